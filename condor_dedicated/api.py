@@ -9,7 +9,6 @@ from typing import Any, Literal
 
 from condor_dedicated.configure.render import render
 from condor_dedicated.configure.settings import Settings
-from condor_dedicated.consult import Source, consult
 from condor_dedicated.diagnosis.catalogue import known_id
 from condor_dedicated.diagnosis.results import (
     Command,
@@ -22,9 +21,10 @@ from condor_dedicated.diagnosis.results import (
     Step,
     Verdict,
 )
-from condor_dedicated.errors import Problem
 from condor_dedicated.report.document import document
 from condor_dedicated.snapshot.model import Gap
+from condor_dedicated.util.errors import Problem
+from condor_dedicated.workflow import Source, consult
 
 __all__ = [
     "Command",

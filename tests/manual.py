@@ -5,10 +5,10 @@ from pathlib import Path
 
 from rich.console import Console
 
-from condor_dedicated.consult import Source, consult
 from condor_dedicated.diagnosis.catalogue import explanation, finding_ids
 from condor_dedicated.report.page import WIDEST, Page
 from condor_dedicated.report.text import write_report
+from condor_dedicated.workflow import Source, consult
 
 ROOT = Path(__file__).parents[1]
 _INTRODUCTION = """\

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from itertools import islice
 
-from condor_dedicated.errors import Problem
-from condor_dedicated.text import printable
+from condor_dedicated.util.errors import Problem
+from condor_dedicated.util.text import printable
 
 # Room for a list of 25,000 machine names.
 MAX_LENGTH = 1_000_000

@@ -19,7 +19,7 @@ from condor_dedicated.cli.options import (
 )
 from condor_dedicated.cli.output import failing_with, note, progress
 from condor_dedicated.diagnosis.catalogue import known_id
-from condor_dedicated.errors import Problem
+from condor_dedicated.util.errors import Problem
 
 if TYPE_CHECKING:
     from condor_dedicated.diagnosis.overview import Overview
@@ -104,8 +104,8 @@ def doctor(
       condor-dedicated doctor --wait 300
       condor-dedicated doctor --format prometheus --output condor_dedicated.prom
     """
-    from condor_dedicated.consult import Source, consult, failure, survey
     from condor_dedicated.diagnosis.overview import Overview
+    from condor_dedicated.workflow import Source, consult, failure, survey
 
     if demo and saved:
         raise typer.BadParameter("--demo and --from exclude each other")
@@ -171,7 +171,7 @@ def _deliver(overview: "Overview", format: Format, output: str) -> None:
         sys.stdout.buffer.write(text.encode())  # Prometheus refuses the CRLF that Windows would put in
         sys.stdout.flush()
     else:
-        from condor_dedicated.saving import save_text
+        from condor_dedicated.util.files import save_text
 
         save_text(output, text)
 

@@ -19,7 +19,7 @@ from condor_dedicated.configure.settings import (
     checked_group,
     checked_schedd,
 )
-from condor_dedicated.errors import Problem
+from condor_dedicated.util.errors import Problem
 
 CHANGED = 2
 

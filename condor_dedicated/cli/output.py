@@ -9,8 +9,8 @@ from contextlib import contextmanager
 
 import typer
 
-from condor_dedicated.errors import Problem
-from condor_dedicated.text import printable
+from condor_dedicated.util.errors import Problem
+from condor_dedicated.util.text import printable
 
 
 def say(text: str) -> None:

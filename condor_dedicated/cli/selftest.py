@@ -65,11 +65,11 @@ def selftest(
       condor-dedicated selftest --platform windows --ports 50000-50100
     """
     from condor_dedicated.configure.host import THIS_PLATFORM
-    from condor_dedicated.consult import Source
     from condor_dedicated.jobs.cargo import Cargo
     from condor_dedicated.jobs.job import Job
     from condor_dedicated.jobs.selftest import SelfTest, exit_status
     from condor_dedicated.report.document import document
+    from condor_dedicated.workflow import Source
 
     as_json = format is Format.JSON
     with stopping_on_signals(), failing_with(3, as_json):

@@ -34,11 +34,11 @@ def snapshot(
       condor-dedicated doctor --from pool.json
     """
     from condor_dedicated.condor.tools import Tools
-    from condor_dedicated.saving import save_text
-    from condor_dedicated.snapshot.anonymize import anonymized
-    from condor_dedicated.snapshot.collect import collect_snapshot
-    from condor_dedicated.snapshot.stored import to_text
-    from condor_dedicated.text import count, listing
+    from condor_dedicated.snapshot.anonymize.rewrite import anonymized
+    from condor_dedicated.snapshot.live.collect import collect_snapshot
+    from condor_dedicated.snapshot.saved.snapshot_file import to_text
+    from condor_dedicated.util.files import save_text
+    from condor_dedicated.util.text import count, listing
 
     with failing_with(COULD_NOT_TELL):
         progress = note if sys.stderr.isatty() else lambda step: None

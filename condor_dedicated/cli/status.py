@@ -14,7 +14,7 @@ from condor_dedicated.cli.options import (
     TimeoutOption,
 )
 from condor_dedicated.cli.output import note, progress, say_json
-from condor_dedicated.errors import Problem
+from condor_dedicated.util.errors import Problem
 
 
 def status(
@@ -38,8 +38,8 @@ def status(
       condor-dedicated status --pool cm.example.org --all
       condor-dedicated status --from pool.json --format json
     """
-    from condor_dedicated.consult import Source, failure, survey
     from condor_dedicated.diagnosis.overview import Overview
+    from condor_dedicated.workflow import Source, failure, survey
 
     if demo and saved:
         raise typer.BadParameter("--demo and --from exclude each other")

@@ -27,7 +27,7 @@ def wrappers(
       condor-dedicated wrappers --platform windows .
     """
     from condor_dedicated.configure.host import THIS_PLATFORM
-    from condor_dedicated.launchers import write_launchers
+    from condor_dedicated.jobs.launchers import write_launchers
 
     with failing_with(1, format is Format.JSON):
         paths = [str(path) for path in write_launchers(folder, platform or THIS_PLATFORM)]

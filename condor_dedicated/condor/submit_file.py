@@ -14,8 +14,8 @@ from condor_dedicated.classads.ad import Ad, quote
 from condor_dedicated.classads.long_form import Attributes
 from condor_dedicated.condor.config import on_disk
 from condor_dedicated.condor.tools import Output, Tools
-from condor_dedicated.errors import Problem
 from condor_dedicated.programs.notes import noted, notes_on
+from condor_dedicated.util.errors import Problem
 
 # What only condor_submit knows is added to each ad, under these names.
 UNUSED = "SubmitUnusedCommands"  # "machine_count,container_image": lines that had no effect, in lower case

@@ -8,7 +8,7 @@ import subprocess
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from condor_dedicated.errors import Problem
+from condor_dedicated.util.errors import Problem
 
 
 class ToolError(Problem):

@@ -15,7 +15,7 @@ from condor_dedicated.condor.tools import ToolError, Tools
 from condor_dedicated.configure.readers import Reader
 from condor_dedicated.configure.settings import Role, Slots
 from condor_dedicated.configure.verify import ADVERTISED, EXPRESSIONS
-from condor_dedicated.errors import Problem
+from condor_dedicated.util.errors import Problem
 
 _LAYOUT = ("NUM_SLOTS_TYPE_1", "SLOT_TYPE_1", "SLOT_TYPE_1_PARTITIONABLE")
 _WATCHED = {

@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from condor_dedicated.errors import Problem
+from condor_dedicated.util.errors import Problem
 
 LARGEST = 1 << 20
 # HTCondor reads no subfolder, whatever the site's LOCAL_CONFIG_DIR_EXCLUDE_REGEXP lets through.

@@ -14,7 +14,7 @@ from condor_dedicated.configure.plain_reader import PlainReader, folders_in
 from condor_dedicated.configure.readers import Reader, ToolReader
 from condor_dedicated.configure.render import USUAL_FOLDER
 from condor_dedicated.configure.settings import Platform, Role
-from condor_dedicated.errors import Problem
+from condor_dedicated.util.errors import Problem
 
 THIS_PLATFORM = Platform.WINDOWS if sys.platform == "win32" else Platform.UNIX
 _USUAL_ROOTS = ("/etc/condor/condor_config", "/usr/local/etc/condor_config", "~condor/condor_config")

@@ -18,7 +18,7 @@ from condor_dedicated.configure.scheduler import known_schedds
 from condor_dedicated.configure.settings import Platform, Role
 from condor_dedicated.configure.trial import try_out
 from condor_dedicated.configure.verify import overrides
-from condor_dedicated.errors import Problem
+from condor_dedicated.util.errors import Problem
 
 _BACKUPS = "condor-dedicated-backups"
 

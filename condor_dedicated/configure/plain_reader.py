@@ -14,7 +14,7 @@ from pathlib import Path
 
 from condor_dedicated.condor.config import Setting
 from condor_dedicated.configure.fragment import FILE_NAME
-from condor_dedicated.errors import Problem
+from condor_dedicated.util.errors import Problem
 
 _MACRO = re.compile(r"\$(ENV)?\(([\w.]+)(?::([^()]*))?\)")
 _SKIPPED = re.compile(r"[.#].*|.*(~|\.(pl|py|sh|rpmsave|rpmnew|dpkg-old|dpkg-dist|cfsaved))")

@@ -14,7 +14,7 @@ from condor_dedicated.configure.outcome import Outcome, Request
 from condor_dedicated.configure.render import render, settings_in
 from condor_dedicated.configure.scheduler import choose
 from condor_dedicated.configure.settings import FIELDS_OF, Policy, Role, Settings, Slots
-from condor_dedicated.errors import Problem
+from condor_dedicated.util.errors import Problem
 
 
 def plan(

@@ -5,11 +5,11 @@ from __future__ import annotations
 import json
 import re
 
+from condor_dedicated.condor.names import scheduler_of
 from condor_dedicated.configure.fragment import FILE_NAME, Provenance, provenance, sealed
 from condor_dedicated.configure.settings import Platform, Policy, Role, Settings, Slots
-from condor_dedicated.errors import Problem
-from condor_dedicated.names import scheduler_of
-from condor_dedicated.shipped import shipped
+from condor_dedicated.util.errors import Problem
+from condor_dedicated.util.files import shipped
 
 USUAL_FOLDER = {Platform.UNIX: "/etc/condor/config.d", Platform.WINDOWS: r"C:\condor\config"}
 _USUAL_LOCAL_FILE = {

@@ -16,8 +16,8 @@ from condor_dedicated.configure.daemons import (
 )
 from condor_dedicated.configure.outcome import Outcome
 from condor_dedicated.configure.settings import Role
-from condor_dedicated.errors import Problem
-from condor_dedicated.text import count
+from condor_dedicated.util.errors import Problem
+from condor_dedicated.util.text import count
 
 
 class Rollout:

@@ -6,11 +6,11 @@ import difflib
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from condor_dedicated.condor.names import host_of, same_host
 from condor_dedicated.condor.tools import ToolError, Tools
 from condor_dedicated.configure.settings import checked_schedd
-from condor_dedicated.errors import Problem
-from condor_dedicated.names import host_of, same_host
-from condor_dedicated.text import listing
+from condor_dedicated.util.errors import Problem
+from condor_dedicated.util.text import listing
 
 
 class Choice(NamedTuple):

@@ -8,8 +8,8 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any
 
-from condor_dedicated.errors import Problem
-from condor_dedicated.names import schedd_of
+from condor_dedicated.condor.names import schedd_of
+from condor_dedicated.util.errors import Problem
 
 OLDEST_RELEASE = (6, 8)
 LONGEST_CLAIM_TIMEOUT = 2**31 - 1

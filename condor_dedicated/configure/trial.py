@@ -17,7 +17,7 @@ from condor_dedicated.configure.readers import EXCLUSION, scratch_file
 from condor_dedicated.configure.rollout import Rollout
 from condor_dedicated.configure.settings import Platform, Role
 from condor_dedicated.configure.verify import broken_expressions, overrides
-from condor_dedicated.errors import Problem
+from condor_dedicated.util.errors import Problem
 
 
 def try_out(request: Request, host: Host, tools: Tools, outcome: Outcome) -> Rollout:

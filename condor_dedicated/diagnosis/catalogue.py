@@ -5,7 +5,7 @@ from __future__ import annotations
 from difflib import get_close_matches
 from pathlib import Path
 
-from condor_dedicated.errors import Problem
+from condor_dedicated.util.errors import Problem
 
 _FOLDER = Path(__file__).parent / "explanations"
 

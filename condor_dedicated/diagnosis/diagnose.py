@@ -9,13 +9,13 @@ from condor_dedicated.classads.ad import Ad
 from condor_dedicated.classads.engine import Engine
 from condor_dedicated.diagnosis.causes.naming import names_another_schedd
 from condor_dedicated.diagnosis.checks import run_checks
-from condor_dedicated.diagnosis.folding import fold
-from condor_dedicated.diagnosis.jobs import Job, logged_jobs
-from condor_dedicated.diagnosis.pool import Pool
+from condor_dedicated.diagnosis.merge import fold
+from condor_dedicated.diagnosis.model.jobs import Job, logged_jobs
+from condor_dedicated.diagnosis.model.pool import Pool
 from condor_dedicated.diagnosis.results import Finding, Report, Severity, SlotCount, Verdict
 from condor_dedicated.diagnosis.verdicts import Judge
-from condor_dedicated.errors import Problem
 from condor_dedicated.snapshot.model import Gap, Snapshot
+from condor_dedicated.util.errors import Problem
 
 _SOURCES = {
     "slots": "condor_status -long",

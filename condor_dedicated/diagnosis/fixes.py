@@ -10,12 +10,12 @@ from pathlib import PurePath, PurePosixPath, PureWindowsPath
 
 from condor_dedicated.condor.config import Setting
 from condor_dedicated.configure.fragment import FILE_NAME
-from condor_dedicated.diagnosis.estate import Claim, Estate
-from condor_dedicated.diagnosis.hosts import Host
-from condor_dedicated.diagnosis.jobs import Job
-from condor_dedicated.diagnosis.pool import Pool
+from condor_dedicated.diagnosis.model.capacity import Claim, Estate
+from condor_dedicated.diagnosis.model.hosts import Host
+from condor_dedicated.diagnosis.model.jobs import Job
+from condor_dedicated.diagnosis.model.pool import Pool
+from condor_dedicated.diagnosis.model.slots import hosts_of
 from condor_dedicated.diagnosis.results import Command
-from condor_dedicated.diagnosis.slots import hosts_of
 
 _PLAIN_ON_WINDOWS = re.compile(r"[\w.:/\\-][\w@.:/\\-]*")
 

@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from condor_dedicated.classads.engine import Engine
+from condor_dedicated.condor.names import schedd_of
 from condor_dedicated.diagnosis.causes.daemons import negotiator_present
-from condor_dedicated.diagnosis.estate import Claim, Estate
-from condor_dedicated.diagnosis.pool import Pool
+from condor_dedicated.diagnosis.model.capacity import Claim, Estate
+from condor_dedicated.diagnosis.model.pool import Pool
+from condor_dedicated.diagnosis.model.slots import Slot, hosts_of
 from condor_dedicated.diagnosis.results import JobVerdict, Report, Severity, Verdict
-from condor_dedicated.diagnosis.slots import Slot, hosts_of
-from condor_dedicated.names import schedd_of
 from condor_dedicated.snapshot.model import Snapshot
 
 

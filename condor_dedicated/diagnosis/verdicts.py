@@ -7,20 +7,20 @@ from typing import NamedTuple
 
 from condor_dedicated.diagnosis.causes import daemons, job_itself
 from condor_dedicated.diagnosis.causes.cause import Cause, blocked
+from condor_dedicated.diagnosis.causes.fifo import Line
+from condor_dedicated.diagnosis.causes.inconclusive import doubt_about_start, require_whole_ads
 from condor_dedicated.diagnosis.causes.limits import over_limit
-from condor_dedicated.diagnosis.causes.line import Line
-from condor_dedicated.diagnosis.causes.never import never
-from condor_dedicated.diagnosis.causes.not_now import not_now
 from condor_dedicated.diagnosis.causes.resources import Resources, examine
-from condor_dedicated.diagnosis.doubts import doubt_about_start, require_whole_ads
-from condor_dedicated.diagnosis.estate import Estate
-from condor_dedicated.diagnosis.fit import Fit
-from condor_dedicated.diagnosis.funnel import Funnels
-from condor_dedicated.diagnosis.jobs import HELD, IDLE, Job
-from condor_dedicated.diagnosis.pool import CannotTell, Pool
+from condor_dedicated.diagnosis.causes.unsatisfiable import never
+from condor_dedicated.diagnosis.causes.waiting import not_now
+from condor_dedicated.diagnosis.matching.autocluster import Shapes
+from condor_dedicated.diagnosis.matching.fit import Fit
+from condor_dedicated.diagnosis.matching.funnel import Funnels
+from condor_dedicated.diagnosis.model.capacity import Estate
+from condor_dedicated.diagnosis.model.jobs import HELD, IDLE, Job
+from condor_dedicated.diagnosis.model.pool import CannotTell, Pool
 from condor_dedicated.diagnosis.results import Finding, Fix, JobVerdict, Step, Verdict
-from condor_dedicated.diagnosis.shapes import Shapes
-from condor_dedicated.errors import Problem
+from condor_dedicated.util.errors import Problem
 
 
 class Judgement(NamedTuple):

@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from condor_dedicated.condor.submit_file import dry_run
-from condor_dedicated.consult import Source, consult, failure
 from condor_dedicated.diagnosis.results import JobVerdict, Report, Severity, Verdict
-from condor_dedicated.errors import Problem
+from condor_dedicated.util.errors import Problem
+from condor_dedicated.workflow import Source, consult, failure
 
 
 def before_submitting(source: Source, submit_file: Path) -> Report:

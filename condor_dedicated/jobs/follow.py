@@ -12,11 +12,11 @@ from condor_dedicated.condor.queue import HELD
 from condor_dedicated.condor.tools import ToolError
 from condor_dedicated.diagnosis.results import Report, Verdict
 from condor_dedicated.jobs import advice
+from condor_dedicated.jobs.launchers import NODE_LOST
 from condor_dedicated.jobs.relay import Relay
 from condor_dedicated.jobs.submission import Submission
-from condor_dedicated.launchers import NODE_LOST
 from condor_dedicated.report.text import headline
-from condor_dedicated.text import duration, host_ranges
+from condor_dedicated.util.text import duration, host_ranges
 
 _POLL = 0.05
 # In seconds. The gaps between diagnoses double, as each one queries the whole pool.

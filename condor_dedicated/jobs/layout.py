@@ -6,7 +6,7 @@ import uuid
 from dataclasses import dataclass
 from pathlib import Path
 
-from condor_dedicated.errors import Problem
+from condor_dedicated.util.errors import Problem
 
 
 @dataclass(frozen=True)

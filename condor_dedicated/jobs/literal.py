@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping
 
-from condor_dedicated.errors import Problem
-from condor_dedicated.text import shortened
+from condor_dedicated.util.errors import Problem
+from condor_dedicated.util.text import shortened
 
 _MACRO = re.compile(r"\$(?=\w*\()")
 # No escape protects these. The schedd expands $$(...) long after condor_submit has undone ours.

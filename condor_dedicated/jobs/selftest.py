@@ -13,9 +13,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from condor_dedicated.classads.ad import quote
-from condor_dedicated.consult import Source
 from condor_dedicated.diagnosis.results import Report, Verdict
-from condor_dedicated.errors import Problem
 from condor_dedicated.jobs import advice
 from condor_dedicated.jobs.bundle import write_bundle
 from condor_dedicated.jobs.follow import Ending, Follower, Outcome
@@ -23,7 +21,9 @@ from condor_dedicated.jobs.job import Job
 from condor_dedicated.jobs.relay import Relay
 from condor_dedicated.jobs.stages import STAGES, Probe, Stage, Status, probed_stages, read_probe
 from condor_dedicated.jobs.submission import Submission
-from condor_dedicated.text import count, duration, host_ranges
+from condor_dedicated.util.errors import Problem
+from condor_dedicated.util.text import count, duration, host_ranges
+from condor_dedicated.workflow import Source
 
 _PROGRAM = Path(__file__).with_name("allreduce.c")
 _NO_COMPILER = "selftest: mpicc cannot build a program on"

@@ -7,7 +7,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from condor_dedicated.text import count, host_ranges, listing
+from condor_dedicated.util.text import count, host_ranges, listing
 
 STAGES = ("scheduled", "nodes-started", "chirp", "network", "mpi", "allreduce")
 

@@ -8,12 +8,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from condor_dedicated.condor.names import schedd_of
 from condor_dedicated.condor.queue import Ticket
 from condor_dedicated.condor.tools import ToolError, ToolTimeout
-from condor_dedicated.consult import Source
 from condor_dedicated.jobs.interrupts import held_back
 from condor_dedicated.jobs.layout import Layout
-from condor_dedicated.names import schedd_of
+from condor_dedicated.workflow import Source
 
 
 class Submission:

@@ -8,10 +8,10 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from condor_dedicated.errors import Problem
 from condor_dedicated.jobs.cargo import Cargo
 from condor_dedicated.programs.files import Kind, kind_of, needed_dlls
 from condor_dedicated.programs.windows_dlls import mpi_of
+from condor_dedicated.util.errors import Problem
 
 _IMPOSSIBLE_NAME = re.compile(r'[<>:"\\|?*\x00-\x1f]|[. ]$|^(con|prn|aux|nul|com[1-9]|lpt[1-9])(\.|$)', re.I)
 # Old Visual C++ runtimes are installed in Windows's own folder, but are no part of it.

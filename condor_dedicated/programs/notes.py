@@ -13,7 +13,7 @@ from itertools import chain, islice
 from pathlib import PureWindowsPath
 
 from condor_dedicated.classads.ad import Ad, quote
-from condor_dedicated.launchers import NAMES
+from condor_dedicated.jobs.launchers import NAMES
 from condor_dedicated.programs.files import Kind, imports, is_batch, kind_of, needed_dlls
 from condor_dedicated.programs.windows_dlls import mpi_of
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from condor_dedicated.diagnosis.overview import Overview, Use
 from condor_dedicated.diagnosis.results import Report, Severity, Verdict
 from condor_dedicated.report.readings import jobs_by_verdict, oldest_wait, slots_by_name
-from condor_dedicated.text import count, host_ranges, listing, printable, shortened
+from condor_dedicated.util.text import count, host_ranges, listing, printable, shortened
 
 _STATES = ("OK", "WARNING", "CRITICAL", "UNKNOWN")
 _LONGEST = 400  # with the performance data, within the 1,024 bytes that NRPE 2 passes on

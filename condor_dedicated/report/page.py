@@ -7,7 +7,7 @@ import textwrap
 from rich.console import Console
 from rich.text import Text
 
-from condor_dedicated.text import printable
+from condor_dedicated.util.text import printable
 
 WIDEST = 100
 

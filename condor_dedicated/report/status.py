@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
+from condor_dedicated.condor.names import PREFIX
 from condor_dedicated.diagnosis.overview import Overview, Place, Scheduler
 from condor_dedicated.diagnosis.results import Severity, Verdict
-from condor_dedicated.names import PREFIX
 from condor_dedicated.report.page import Page
 from condor_dedicated.report.status_map import cell, write_map
-from condor_dedicated.text import count, duration, listing, shortened
+from condor_dedicated.util.text import count, duration, listing, shortened
 
 WIDTH = 80
 _JOBS_SHOWN, _RUNNING_SHOWN = 20, 8

@@ -7,7 +7,7 @@ from itertools import groupby
 
 from condor_dedicated.diagnosis.overview import Cores, HostCores, Use, total
 from condor_dedicated.report.page import Page
-from condor_dedicated.text import count, host_ranges, printable
+from condor_dedicated.util.text import count, host_ranges, printable
 
 MOST_ROWS = 24
 _LABEL, _BAR = 25, 30

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from condor_dedicated.diagnosis.results import Finding, Fix, JobVerdict, Report, Severity, Step, Verdict
 from condor_dedicated.report.page import Page
-from condor_dedicated.text import count, host_ranges, listing
+from condor_dedicated.util.text import count, host_ranges, listing
 
 _BAR = 24
 _FUNNELS_SHOWN, _COMMANDS_SHOWN = 3, 12

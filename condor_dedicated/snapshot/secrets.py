@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from itertools import chain
 
 from condor_dedicated.classads.ad import Ad, quote, unquote
-from condor_dedicated.snapshot.wanted import EVERYTHING, JOB_TEXTS, referred_to
+from condor_dedicated.snapshot.attributes import EVERYTHING, JOB_TEXTS, referred_to
 
 _COMMAND_LINE = re.compile(r"\w*(?:args|arguments|environment)|(?:orig|\w+_)?env")
 _SECRET = re.compile(

@@ -9,7 +9,7 @@ from condor_dedicated.classads.syntax import partition
 from condor_dedicated.condor.bindings import BindingsEngine
 from condor_dedicated.condor.status_engine import TOOL, StatusEngine
 from condor_dedicated.condor.tools import Tools
-from condor_dedicated.snapshot.read import read_snapshot
+from condor_dedicated.snapshot.saved.read import read_snapshot
 
 SHAPES = 10
 

@@ -11,7 +11,7 @@ from pyfakefs import helpers
 
 from condor_dedicated.configure import install
 from condor_dedicated.configure.settings import Platform
-from condor_dedicated.shipped import shipped
+from condor_dedicated.util.files import shipped
 
 NAME = ("--scheduler", "submit.example.org")
 PREFER = (*NAME, "--policy", "prefer")

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from condor_dedicated.configure.fragment import Provenance, provenance, sealed
 from condor_dedicated.configure.render import assignments, render, settings_in
 from condor_dedicated.configure.settings import Platform, Policy, Role, Settings, Slots
-from condor_dedicated.errors import Problem
+from condor_dedicated.util.errors import Problem
 
 PLAIN = Settings("submit.example.org")
 EVERY = [

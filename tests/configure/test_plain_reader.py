@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from condor_dedicated.configure.plain_reader import PlainReader, folders_in
-from condor_dedicated.errors import Problem
+from condor_dedicated.util.errors import Problem
 
 
 @pytest.mark.parametrize(

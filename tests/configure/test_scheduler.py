@@ -2,7 +2,7 @@ import pytest
 
 from condor_dedicated.condor.tools import ToolTimeout
 from condor_dedicated.configure.scheduler import Choice, choose
-from condor_dedicated.errors import Problem
+from condor_dedicated.util.errors import Problem
 
 POOL = {
     "Submit.a.test": "submit.a.test",

@@ -12,7 +12,7 @@ import pytest
 import condor_dedicated
 from condor_dedicated import Problem, Verdict, api, diagnose, render_fragment, report_as_dict
 from tests.contracts import SCHEMAS
-from tests.doctor import CORPUS, program
+from tests.diagnosis import CORPUS, program
 
 pytestmark = pytest.mark.unix
 
@@ -64,7 +64,7 @@ def test_the_fields_and_values():
 def test_the_program_starts_without_loading_it():
     code = "import sys, condor_dedicated.cli.main; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert not {"condor_dedicated.api", "condor_dedicated.consult", "rich"} & set(loaded.split())
+    assert not {"condor_dedicated.api", "condor_dedicated.workflow", "rich"} & set(loaded.split())
 
 
 def test_diagnose_says_what_doctor_says():

@@ -8,10 +8,10 @@ from jsonschema import Draft202012Validator, ValidationError
 from typer.testing import CliRunner
 
 from condor_dedicated.cli.main import app
-from condor_dedicated.snapshot.read import read_snapshot
-from condor_dedicated.snapshot.stored import to_text
+from condor_dedicated.snapshot.saved.read import read_snapshot
+from condor_dedicated.snapshot.saved.snapshot_file import to_text
 from tests.contracts import SCHEMAS, conforming, schema
-from tests.doctor import CORPUS
+from tests.diagnosis import CORPUS
 
 NAMES = sorted(path.stem for path in SCHEMAS.glob("*.json"))
 DATA = CORPUS.parent

@@ -12,8 +12,8 @@ from condor_dedicated.classads.engine import Question, Special, is_true
 from condor_dedicated.classads.prepare import MAX_DEPTH, MAX_NESTING
 from condor_dedicated.classads.syntax import conjuncts
 from condor_dedicated.condor.bindings import load
-from condor_dedicated.errors import Problem
-from condor_dedicated.snapshot.read import read_snapshot
+from condor_dedicated.snapshot.saved.read import read_snapshot
+from condor_dedicated.util.errors import Problem
 from tests.engine.expressions import ADS, LITERALS, expressions
 
 CORPUS = Path(__file__).parents[1] / "data/corpus"

@@ -8,7 +8,7 @@ from condor_dedicated.classads.engine import Question
 from condor_dedicated.classads.prepare import ANY_RELEASE, MAX_DEPTH, MAX_NESTING, prepare
 from condor_dedicated.classads.syntax import conjuncts, mentions, partition, reach, references
 from condor_dedicated.classads.tokens import MAX_LENGTH, MAX_TOKENS
-from condor_dedicated.errors import Problem
+from condor_dedicated.util.errors import Problem
 from tests.engine.expressions import ADS, expressions
 
 

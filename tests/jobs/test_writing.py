@@ -11,9 +11,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from condor_dedicated.errors import Problem
 from condor_dedicated.jobs.cargo import Cargo
 from condor_dedicated.jobs.literal import environment, file_name
+from condor_dedicated.util.errors import Problem
 
 
 @pytest.fixture(autouse=True)

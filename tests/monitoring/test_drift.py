@@ -1,9 +1,9 @@
-"""Whom the drift findings name, and what they say to type. When they fire is in tests/doctor/grid."""
+"""Whom the drift findings name, and what they say to type. When they fire is in tests/diagnosis/grid."""
 
 from dataclasses import replace
 
-from tests.doctor.grid import SCHEDD, ad, judge, snapshot
-from tests.doctor.grid.drift import FRAGMENT, TWO, hosts, pool, with_file
+from tests.diagnosis.grid import SCHEDD, ad, judge, snapshot
+from tests.diagnosis.grid.drift import FRAGMENT, TWO, hosts, pool, with_file
 
 INIT = f"condor-dedicated init --scheduler {SCHEDD}"
 

@@ -8,13 +8,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from condor_dedicated.consult import failure
 from condor_dedicated.diagnosis.overview import Overview
 from condor_dedicated.diagnosis.results import Finding, Report, Severity
 from condor_dedicated.report.nagios import plugin_output
 from condor_dedicated.report.prometheus import metrics
-from tests.doctor import CORPUS, program
-from tests.doctor.grid import job, slot, snapshot
+from condor_dedicated.workflow import failure
+from tests.diagnosis import CORPUS, program
+from tests.diagnosis.grid import job, slot, snapshot
 from tests.monitoring import doctor, plugin, samples
 from tests.status import seen
 
@@ -123,7 +123,7 @@ def test_any_format_can_be_saved(format, tmp_path):
 
 
 def test_a_bug_is_could_not_tell_and_no_warning(monkeypatch):
-    monkeypatch.setattr("condor_dedicated.consult.Source.snapshot", lambda *_: 1 / 0)
+    monkeypatch.setattr("condor_dedicated.workflow.Source.snapshot", lambda *_: 1 / 0)
     runs = {format: doctor("--demo", "--format", format) for format in FORMATS}
     assert {run.exit_code for run in runs.values()} == {3}
     assert "a bug" in plugin(runs["nagios"].stdout)[1]

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.contracts import conforming
-from tests.doctor import CORPUS
+from tests.diagnosis import CORPUS
 from tests.lab import image
 from tests.lab.host import wait_for
 from tests.lab.pool import SCHEDULER, STATIC, Pool, parallel, serial

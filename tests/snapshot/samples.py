@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from condor_dedicated.classads.ad import Ad
-from condor_dedicated.snapshot.read import read_snapshot
+from condor_dedicated.snapshot.saved.read import read_snapshot
 
 DATA = Path(__file__).parents[1] / "data"
 CORPUS = DATA / "corpus"

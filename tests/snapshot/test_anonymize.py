@@ -4,11 +4,11 @@ import pytest
 
 from condor_dedicated.classads.ad import quote
 from condor_dedicated.condor.config import Setting
-from condor_dedicated.names import same_host
-from condor_dedicated.snapshot.anonymize import anonymized
+from condor_dedicated.condor.names import same_host
+from condor_dedicated.snapshot.anonymize.rewrite import anonymized
 from condor_dedicated.snapshot.model import Gap, HostConfig, Origin, Snapshot
-from condor_dedicated.snapshot.read import read_snapshot
-from condor_dedicated.snapshot.stored import to_text
+from condor_dedicated.snapshot.saved.read import read_snapshot
+from condor_dedicated.snapshot.saved.snapshot_file import to_text
 from tests.snapshot.samples import CASES, DATA, ad, read_case
 
 LAB_NAMES = re.compile(r"alice|bob|\blab\b|exec\d|\bsubmit\b|\bcm\b|192\.0\.2", re.IGNORECASE)

@@ -9,7 +9,7 @@ from condor_dedicated.classads.ad import quote
 from condor_dedicated.classads.json_form import parse_json
 from condor_dedicated.classads.long_form import parse_long
 from condor_dedicated.classads.xml_form import parse_xml
-from condor_dedicated.snapshot.read import read_snapshot
+from condor_dedicated.snapshot.saved.read import read_snapshot
 from tests.snapshot.samples import DATA, read_files
 
 DUMPS = DATA / "dumps"

@@ -8,9 +8,9 @@ from contextlib import contextmanager
 import pytest
 
 from condor_dedicated.classads.ad import Ad
+from condor_dedicated.snapshot.live.projection import SAMPLE
 from condor_dedicated.snapshot.model import Origin
-from condor_dedicated.snapshot.projection import SAMPLE
-from condor_dedicated.snapshot.stored import from_text
+from condor_dedicated.snapshot.saved.snapshot_file import from_text
 from tests.lab.host import wait_for
 from tests.lab.pool import DEDICATED, SITE_CONFIG, STATIC, Pool, parallel
 

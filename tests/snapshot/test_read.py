@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from condor_dedicated.errors import Problem
-from condor_dedicated.snapshot import sources
 from condor_dedicated.snapshot.model import Gap
-from condor_dedicated.snapshot.read import read_snapshot
+from condor_dedicated.snapshot.saved import sources
+from condor_dedicated.snapshot.saved.read import read_snapshot
+from condor_dedicated.util.errors import Problem
 from tests.snapshot.samples import CASES, CORPUS, DATA, read_case, read_files, recorded, without_gaps
 
 SLOTS, JOBS = recorded("slots.txt"), recorded("jobs.txt")

@@ -11,16 +11,16 @@ from condor_dedicated.condor.engines import find_engine
 from condor_dedicated.condor.tools import Tools
 from condor_dedicated.diagnosis.diagnose import diagnose
 from condor_dedicated.report.document import document
-from condor_dedicated.snapshot import wanted
-from condor_dedicated.snapshot.anonymize import anonymized
-from condor_dedicated.snapshot.projection import cut, needed
+from condor_dedicated.snapshot import attributes
+from condor_dedicated.snapshot.anonymize.rewrite import anonymized
+from condor_dedicated.snapshot.live.projection import cut, needed
+from condor_dedicated.snapshot.saved.snapshot_file import from_text, to_text
 from condor_dedicated.snapshot.secrets import without_secrets
-from condor_dedicated.snapshot.stored import from_text, to_text
 from tests.snapshot.samples import CASES, read_case
 
 pytestmark = pytest.mark.unix
 
-SETTINGS = {name.upper() for name in (*wanted.HOST_SETTINGS, *wanted.SCHEDD_SETTINGS)}
+SETTINGS = {name.upper() for name in (*attributes.HOST_SETTINGS, *attributes.SCHEDD_SETTINGS)}
 
 
 def report(snapshot):
@@ -39,7 +39,7 @@ def gist(snapshot):
 
 
 def as_collected(snapshot):
-    daemon = {name.lower() for name in wanted.DAEMON_ATTRIBUTES}
+    daemon = {name.lower() for name in attributes.DAEMON_ATTRIBUTES}
     slots = tuple(cut(snapshot.slots, needed(snapshot.slots, snapshot.jobs)))
     return replace(
         snapshot,
@@ -74,7 +74,10 @@ def test_all_that_the_diagnosis_reads_by_name_is_collected():
     code = "".join(
         path.read_text("utf-8") for part in ("diagnosis", "report") for path in (package / part).rglob("*.py")
     )
-    texts = {name.lower() for name in (*wanted.SLOT_ATTRIBUTES, *wanted.DAEMON_ATTRIBUTES, *wanted.JOB_TEXTS)}
+    texts = {
+        name.lower()
+        for name in (*attributes.SLOT_ATTRIBUTES, *attributes.DAEMON_ATTRIBUTES, *attributes.JOB_TEXTS)
+    }
     assert {name.lower() for name in re.findall(r'\.string\("(\w+)"\)', code)} - texts == set()
     assert {name.upper() for name in re.findall(r'\.value\("(\w+)"\)', code)} - SETTINGS - {
         "CONCURRENCY_LIMIT_DEFAULT"

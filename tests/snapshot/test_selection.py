@@ -2,10 +2,10 @@
 
 from condor_dedicated.classads.ad import quote
 from condor_dedicated.classads.long_form import Attributes, parse_long
-from condor_dedicated.snapshot import views
-from condor_dedicated.snapshot.projection import needed
+from condor_dedicated.snapshot.attributes import EVERYTHING
+from condor_dedicated.snapshot.live import daemon_config
+from condor_dedicated.snapshot.live.projection import needed
 from condor_dedicated.snapshot.secrets import without_secrets
-from condor_dedicated.snapshot.wanted import EVERYTHING
 from tests.snapshot.samples import ad
 
 OURS = '"DedicatedScheduler@submit"'
@@ -54,7 +54,7 @@ def test_a_secret_that_matchmaking_reads_is_withheld_and_named():
 
 def test_a_small_pool_is_asked_whole():
     slots = [host(f"n{number // 2}", DedicatedScheduler=OURS) for number in range(10)]
-    daemons, total = views.startds(slots, ["submit"])
+    daemons, total = daemon_config.startds(slots, ["submit"])
     assert ([daemon.host for daemon in daemons], total) == (["n0", "n1", "n2", "n3", "n4"], 5)
 
 
@@ -63,16 +63,22 @@ def test_a_large_pool_is_sampled_by_policy_with_faulty_hosts_first():
     slots += [host("desktop", DedicatedScheduler=OURS, Start="KeyboardIdle > 9")]
     slots += [host(f"plain{number}") for number in range(100)]
     slots += [host("wrong", DedicatedScheduler='"DedicatedScheduler@cm"')]
-    daemons, total = views.startds(slots, ["submit"])
+    daemons, total = daemon_config.startds(slots, ["submit"])
     hosts = [daemon.host for daemon in daemons]
-    assert (hosts[:4], len(hosts), total) == (["wrong", "plain0", "desktop", "good0"], views.MOST_HOSTS, 202)
+    assert (hosts[:4], len(hosts), total) == (
+        ["wrong", "plain0", "desktop", "good0"],
+        daemon_config.MOST_HOSTS,
+        202,
+    )
     assert all(name.startswith("plain") for name in hosts[4:])
     assert len({name[len("plain")] for name in hosts[4:]}) > 5
 
 
 def test_a_unix_host_is_not_asked_for_what_matters_only_on_windows():
     slots = [host("a", OpSys='"LINUX"'), host("b", OpSys='"WINDOWS"'), host("c")]
-    asked = {daemon.host: "CREDD_HOST" in daemon.names for daemon in views.startds(slots, ["submit"])[0]}
+    asked = {
+        daemon.host: "CREDD_HOST" in daemon.names for daemon in daemon_config.startds(slots, ["submit"])[0]
+    }
     assert asked == {"a": False, "b": True, "c": True}
 
 

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from condor_dedicated.errors import Problem
-from condor_dedicated.saving import save_text
 from condor_dedicated.snapshot.model import Gap, Origin, Snapshot
-from condor_dedicated.snapshot.read import read_snapshot
-from condor_dedicated.snapshot.stored import from_text, to_text
+from condor_dedicated.snapshot.saved.read import read_snapshot
+from condor_dedicated.snapshot.saved.snapshot_file import from_text, to_text
+from condor_dedicated.util.errors import Problem
+from condor_dedicated.util.files import save_text
 from tests.snapshot.samples import CASES, DATA, ad, read_case, read_files, recorded
 
 VERSION_1 = DATA / "snapshots" / "version-1.json"

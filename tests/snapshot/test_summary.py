@@ -1,7 +1,7 @@
 import pytest
 
 from condor_dedicated.snapshot.model import Origin
-from condor_dedicated.snapshot.summary import parse_summary
+from condor_dedicated.snapshot.saved.summary import parse_summary
 from tests.snapshot.samples import read_case, read_files, recorded
 
 SUMMARY = recorded("exec1.lab.test.config-summary")

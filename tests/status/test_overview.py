@@ -6,8 +6,8 @@ import pytest
 
 from condor_dedicated.diagnosis.overview import Use
 from condor_dedicated.snapshot.model import Gap
-from tests.doctor import TRUTH
-from tests.doctor.grid import SCHEDD, ad, job, recorded, slot, snapshot
+from tests.diagnosis import TRUTH
+from tests.diagnosis.grid import SCHEDD, ad, job, recorded, slot, snapshot
 from tests.status import PARALLEL, SERIAL, SPARE, carved, seen
 
 DOWN = {

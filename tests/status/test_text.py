@@ -15,9 +15,9 @@ from condor_dedicated.cli.main import app
 from condor_dedicated.diagnosis.overview import HostCores, Use
 from condor_dedicated.report.page import Page
 from condor_dedicated.report.status_map import MOST_ROWS, write_map
-from condor_dedicated.snapshot.stored import to_text
-from tests.doctor import CORPUS, program
-from tests.doctor.grid import job, slot, snapshot
+from condor_dedicated.snapshot.saved.snapshot_file import to_text
+from tests.diagnosis import CORPUS, program
+from tests.diagnosis.grid import job, slot, snapshot
 from tests.status import large_pool
 
 GOLDEN = Path(__file__).parent / "golden"

@@ -7,9 +7,9 @@ import pytest
 
 from condor_dedicated import __version__
 from condor_dedicated.diagnosis import fixes
-from condor_dedicated.diagnosis.hosts import Host
+from condor_dedicated.diagnosis.model.hosts import Host
 from condor_dedicated.snapshot.model import Origin
-from tests.doctor.grid import config
+from tests.diagnosis.grid import config
 from tests.lab import wine
 
 pytestmark = [pytest.mark.wine, pytest.mark.xdist_group("windows")]

@@ -4,9 +4,9 @@ import sys
 
 import pytest
 
-from condor_dedicated.consult import Source, consult
 from condor_dedicated.diagnosis.results import Verdict
-from tests.doctor import CORPUS, TRUTH
+from condor_dedicated.workflow import Source, consult
+from tests.diagnosis import CORPUS, TRUTH
 from tests.engine.conftest import tools_folder  # noqa: F401
 
 pytestmark = pytest.mark.xdist_group("windows")

@@ -6,12 +6,12 @@ from collections import Counter
 from itertools import accumulate
 from typing import NamedTuple
 
-from condor_dedicated.diagnosis.estate import emptied
-from condor_dedicated.diagnosis.fit import Fit
-from condor_dedicated.diagnosis.packing import Demand, Sizes
-from condor_dedicated.diagnosis.shapes import Shape, ever
-from condor_dedicated.diagnosis.slots import Slot
-from condor_dedicated.diagnosis.terms import Terms
+from condor_dedicated.diagnosis.matching.autocluster import Shape, ever
+from condor_dedicated.diagnosis.matching.fit import Fit
+from condor_dedicated.diagnosis.matching.matchmaking import Terms
+from condor_dedicated.diagnosis.matching.packing import Demand, Sizes
+from condor_dedicated.diagnosis.model.capacity import emptied
+from condor_dedicated.diagnosis.model.slots import Slot
 
 _UNITS = {"cpus": "cores", "memory": "MB of memory", "disk": "KB of disk", "gpus": "GPUs"}
 # Sizes that a startd with default settings does not round up.

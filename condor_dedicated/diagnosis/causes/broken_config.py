@@ -9,10 +9,10 @@ from condor_dedicated.condor.config import Setting
 from condor_dedicated.diagnosis import fixes
 from condor_dedicated.diagnosis.causes.misnaming import wrong_quoting
 from condor_dedicated.diagnosis.causes.naming import KNOB, as_string
-from condor_dedicated.diagnosis.hosts import Host
-from condor_dedicated.diagnosis.pool import Pool
+from condor_dedicated.diagnosis.model.hosts import Host
+from condor_dedicated.diagnosis.model.pool import Pool
 from condor_dedicated.diagnosis.results import Finding, Fix, Severity
-from condor_dedicated.text import shortened
+from condor_dedicated.util.text import shortened
 
 _EXPRESSIONS = (
     "START",

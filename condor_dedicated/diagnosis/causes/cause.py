@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from condor_dedicated.diagnosis.jobs import Job
+from condor_dedicated.diagnosis.model.jobs import Job
 from condor_dedicated.diagnosis.results import Finding, Fix, Severity, Verdict
 
 

@@ -10,13 +10,13 @@ from condor_dedicated.classads.engine import Question, Special, Value
 from condor_dedicated.classads.syntax import conjuncts, mentions
 from condor_dedicated.diagnosis import fixes
 from condor_dedicated.diagnosis.causes.cause import Cause, blocked
-from condor_dedicated.diagnosis.fit import Fit
-from condor_dedicated.diagnosis.pool import Pool
+from condor_dedicated.diagnosis.matching.autocluster import Shape, ever
+from condor_dedicated.diagnosis.matching.fit import Fit
+from condor_dedicated.diagnosis.matching.matchmaking import carved
+from condor_dedicated.diagnosis.model.pool import Pool
+from condor_dedicated.diagnosis.model.slots import Slot, hosts_of
 from condor_dedicated.diagnosis.results import Fix
-from condor_dedicated.diagnosis.shapes import Shape, ever
-from condor_dedicated.diagnosis.slots import Slot, hosts_of
-from condor_dedicated.diagnosis.terms import carved
-from condor_dedicated.text import count, listing, shortened
+from condor_dedicated.util.text import count, listing, shortened
 
 _SLOTS_SHOWN, _CLAUSES_SHOWN, _NAMES_SHOWN = 20, 3, 6
 

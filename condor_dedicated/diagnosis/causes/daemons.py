@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.diagnosis import fixes
 from condor_dedicated.diagnosis.causes.naming import KNOB
-from condor_dedicated.diagnosis.hosts import Host
-from condor_dedicated.diagnosis.pool import Pool
+from condor_dedicated.diagnosis.model.hosts import Host
+from condor_dedicated.diagnosis.model.pool import Pool
 from condor_dedicated.diagnosis.results import Command, Finding, Fix, Severity
-from condor_dedicated.text import host_ranges
+from condor_dedicated.util.text import host_ranges
 
 _TIME_TO_ADVERTISE = 25
 

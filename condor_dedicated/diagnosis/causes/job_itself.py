@@ -5,8 +5,8 @@ from __future__ import annotations
 from condor_dedicated.condor.submit_file import ENCODING
 from condor_dedicated.diagnosis import fixes
 from condor_dedicated.diagnosis.causes.cause import Cause, blocked
-from condor_dedicated.diagnosis.jobs import MPI_UNIVERSE, PARALLEL_UNIVERSE, Job
-from condor_dedicated.diagnosis.pool import CannotTell, Pool
+from condor_dedicated.diagnosis.model.jobs import MPI_UNIVERSE, PARALLEL_UNIVERSE, Job
+from condor_dedicated.diagnosis.model.pool import CannotTell, Pool
 from condor_dedicated.diagnosis.results import Finding, Fix, Severity, Verdict
 
 # By HoldReasonCode: what happened, and what to do before releasing the job.

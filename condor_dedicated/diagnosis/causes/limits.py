@@ -11,11 +11,11 @@ from typing import NamedTuple
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.diagnosis import fixes
 from condor_dedicated.diagnosis.causes.cause import Cause, blocked, waiting
-from condor_dedicated.diagnosis.fit import Fit
-from condor_dedicated.diagnosis.jobs import nodes_of
-from condor_dedicated.diagnosis.pool import CannotTell, Pool
+from condor_dedicated.diagnosis.matching.autocluster import ever
+from condor_dedicated.diagnosis.matching.fit import Fit
+from condor_dedicated.diagnosis.model.jobs import nodes_of
+from condor_dedicated.diagnosis.model.pool import CannotTell, Pool
 from condor_dedicated.diagnosis.results import Fix
-from condor_dedicated.diagnosis.shapes import ever
 from condor_dedicated.snapshot.model import Origin
 
 _LIMIT = re.compile(r"([\w.]+)(?::([0-9]{1,9}(?:\.[0-9]*)?))?")

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 
-from condor_dedicated.diagnosis.hosts import Host
-from condor_dedicated.diagnosis.pool import Pool
-from condor_dedicated.names import PREFIX, host_of, same_host, schedd_of
+from condor_dedicated.condor.names import PREFIX, host_of, same_host, schedd_of
+from condor_dedicated.diagnosis.model.hosts import Host
+from condor_dedicated.diagnosis.model.pool import Pool
 
 OWN_NAME = "each host's own name, where the schedd's belongs"
 OTHER_SCHEDD = "another schedd of this pool"

@@ -5,14 +5,14 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import NamedTuple
 
+from condor_dedicated.condor.names import scheduler_of
 from condor_dedicated.diagnosis.causes import daemons
 from condor_dedicated.diagnosis.causes.broken_config import config_errors
 from condor_dedicated.diagnosis.causes.naming import KNOB, names_another_schedd, naming_faults, repair, where
-from condor_dedicated.diagnosis.folding import fold
-from condor_dedicated.diagnosis.pool import Pool
+from condor_dedicated.diagnosis.merge import fold
+from condor_dedicated.diagnosis.model.pool import Pool
 from condor_dedicated.diagnosis.results import Finding, Fix, Severity
-from condor_dedicated.names import scheduler_of
-from condor_dedicated.text import count, host_ranges
+from condor_dedicated.util.text import count, host_ranges
 
 
 class Resources(NamedTuple):

@@ -7,11 +7,11 @@ import pkgutil
 from collections.abc import Sequence
 
 from condor_dedicated.diagnosis.checks.registry import CHECKS
-from condor_dedicated.diagnosis.jobs import Job
-from condor_dedicated.diagnosis.pool import Pool
+from condor_dedicated.diagnosis.model.jobs import Job
+from condor_dedicated.diagnosis.model.pool import Pool
 from condor_dedicated.diagnosis.results import Finding
-from condor_dedicated.errors import Problem
 from condor_dedicated.snapshot.model import Gap
+from condor_dedicated.util.errors import Problem
 
 for _module in pkgutil.iter_modules(__path__):
     importlib.import_module(f"{__name__}.{_module.name}")

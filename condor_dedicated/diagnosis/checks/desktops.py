@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.classads.syntax import reach
 from condor_dedicated.diagnosis.checks.registry import Results, check
-from condor_dedicated.diagnosis.jobs import Job
-from condor_dedicated.diagnosis.pool import Pool
+from condor_dedicated.diagnosis.model.jobs import Job
+from condor_dedicated.diagnosis.model.pool import Pool
 from condor_dedicated.diagnosis.results import Finding, Fix, Severity
 
 _RECENT = 86400

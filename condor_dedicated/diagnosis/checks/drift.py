@@ -6,17 +6,17 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Optional
 
+from condor_dedicated.condor.names import scheduler_of
 from condor_dedicated.configure.fragment import FILE_NAME
 from condor_dedicated.configure.settings import Policy
 from condor_dedicated.diagnosis import fixes
 from condor_dedicated.diagnosis.checks.registry import Results, check
-from condor_dedicated.diagnosis.hosts import Host
-from condor_dedicated.diagnosis.jobs import Job
-from condor_dedicated.diagnosis.pool import CannotTell, Pool
+from condor_dedicated.diagnosis.model.hosts import Host
+from condor_dedicated.diagnosis.model.jobs import Job
+from condor_dedicated.diagnosis.model.pool import CannotTell, Pool
+from condor_dedicated.diagnosis.model.slots import Slot
 from condor_dedicated.diagnosis.results import Finding, Fix, Severity
-from condor_dedicated.diagnosis.slots import Slot
-from condor_dedicated.names import scheduler_of
-from condor_dedicated.text import count, host_ranges, listing, shortened
+from condor_dedicated.util.text import count, host_ranges, listing, shortened
 
 Policies = Mapping[Slot, Optional[str]]  # one slot for each host
 

@@ -6,10 +6,10 @@ from collections.abc import Collection
 
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.classads.syntax import references
-from condor_dedicated.diagnosis.jobs import Job
-from condor_dedicated.diagnosis.pool import Pool
-from condor_dedicated.diagnosis.shapes import Shapes
-from condor_dedicated.diagnosis.slots import Slot
+from condor_dedicated.diagnosis.matching.autocluster import Shapes
+from condor_dedicated.diagnosis.model.jobs import Job
+from condor_dedicated.diagnosis.model.pool import Pool
+from condor_dedicated.diagnosis.model.slots import Slot
 
 
 class Landing:

@@ -11,14 +11,14 @@ from condor_dedicated.classads.syntax import conjuncts
 from condor_dedicated.diagnosis import fixes
 from condor_dedicated.diagnosis.checks.landing import Landing
 from condor_dedicated.diagnosis.checks.registry import Results, check
-from condor_dedicated.diagnosis.jobs import RUNNING, Job
-from condor_dedicated.diagnosis.pool import Pool
+from condor_dedicated.diagnosis.model.jobs import RUNNING, Job
+from condor_dedicated.diagnosis.model.pool import Pool
+from condor_dedicated.diagnosis.model.slots import hosts_of
 from condor_dedicated.diagnosis.results import Finding, Fix, Severity
-from condor_dedicated.diagnosis.slots import hosts_of
 from condor_dedicated.programs import notes
 from condor_dedicated.programs.files import Kind
 from condor_dedicated.snapshot.model import Gap
-from condor_dedicated.text import count, host_ranges, listing
+from condor_dedicated.util.text import count, host_ranges, listing
 
 _ADDED_CLAUSE = re.compile(r'TARGET\.OpSys == "(\w+)"')
 _SHELL_SUFFIXES = ("", ".sh", ".bash", ".csh", ".tcsh", ".ksh", ".zsh")

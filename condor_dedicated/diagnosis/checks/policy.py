@@ -7,16 +7,16 @@ from collections.abc import Sequence
 from condor_dedicated.classads.ad import Ad, quote
 from condor_dedicated.classads.engine import Question, Value, is_true
 from condor_dedicated.classads.syntax import partition, reach
+from condor_dedicated.condor.names import scheduler_of
 from condor_dedicated.diagnosis import fixes
 from condor_dedicated.diagnosis.checks.registry import Results, check
-from condor_dedicated.diagnosis.hosts import Host
-from condor_dedicated.diagnosis.jobs import Job
-from condor_dedicated.diagnosis.pool import Pool
+from condor_dedicated.diagnosis.model.hosts import Host
+from condor_dedicated.diagnosis.model.jobs import Job
+from condor_dedicated.diagnosis.model.pool import Pool
+from condor_dedicated.diagnosis.model.slots import Slot, hosts_of
 from condor_dedicated.diagnosis.results import Finding, Fix, Severity
-from condor_dedicated.diagnosis.slots import Slot, hosts_of
-from condor_dedicated.names import scheduler_of
 from condor_dedicated.snapshot.model import Gap
-from condor_dedicated.text import host_ranges, shortened
+from condor_dedicated.util.text import host_ranges, shortened
 
 _KNOBS = ("WANT_SUSPEND", "SUSPEND", "PREEMPT")
 _MONTH = 30 * 86400

@@ -6,8 +6,8 @@ import re
 from collections.abc import Sequence
 
 from condor_dedicated.diagnosis.checks.registry import Results, check
-from condor_dedicated.diagnosis.jobs import Job
-from condor_dedicated.diagnosis.pool import Pool
+from condor_dedicated.diagnosis.model.jobs import Job
+from condor_dedicated.diagnosis.model.pool import Pool
 from condor_dedicated.diagnosis.results import Finding, Fix, Severity
 
 # From which release, up to which fix. A stable series has the fix in a plain update, so it gets a warning.

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from condor_dedicated.diagnosis.checks.registry import Results, check
 from condor_dedicated.diagnosis.checks.submit import warning
-from condor_dedicated.diagnosis.jobs import Job
-from condor_dedicated.diagnosis.pool import Pool
-from condor_dedicated.text import duration
+from condor_dedicated.diagnosis.model.jobs import Job
+from condor_dedicated.diagnosis.model.pool import Pool
+from condor_dedicated.util.text import duration
 
 
 @check("job-keeps-restarting")

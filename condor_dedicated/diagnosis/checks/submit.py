@@ -7,8 +7,8 @@ from pathlib import PureWindowsPath
 
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.diagnosis.checks.registry import Results, check
-from condor_dedicated.diagnosis.jobs import Job, nodes_of
-from condor_dedicated.diagnosis.pool import Pool
+from condor_dedicated.diagnosis.model.jobs import Job, nodes_of
+from condor_dedicated.diagnosis.model.pool import Pool
 from condor_dedicated.diagnosis.results import Finding, Fix, Severity
 
 # What condor_submit makes of $(Node).

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from condor_dedicated.diagnosis.checks.registry import Results, check
-from condor_dedicated.diagnosis.jobs import Job
-from condor_dedicated.diagnosis.pool import Pool
+from condor_dedicated.diagnosis.model.jobs import Job
+from condor_dedicated.diagnosis.model.pool import Pool
 from condor_dedicated.snapshot.model import Gap
 
 

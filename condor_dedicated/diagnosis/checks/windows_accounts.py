@@ -8,14 +8,14 @@ from collections.abc import Sequence
 from condor_dedicated.classads.engine import Question, is_true
 from condor_dedicated.diagnosis.checks.landing import Landing
 from condor_dedicated.diagnosis.checks.registry import Results, check
-from condor_dedicated.diagnosis.jobs import RUNNING, Job
-from condor_dedicated.diagnosis.pool import NO_AD, Pool
+from condor_dedicated.diagnosis.model.jobs import RUNNING, Job
+from condor_dedicated.diagnosis.model.pool import NO_AD, Pool
+from condor_dedicated.diagnosis.model.slots import Slot, hosts_of
 from condor_dedicated.diagnosis.results import Finding, Fix, Severity
-from condor_dedicated.diagnosis.slots import Slot, hosts_of
 from condor_dedicated.programs import notes
+from condor_dedicated.snapshot.attributes import HOST_SETTINGS
 from condor_dedicated.snapshot.model import Gap
-from condor_dedicated.snapshot.wanted import HOST_SETTINGS
-from condor_dedicated.text import host_ranges
+from condor_dedicated.util.text import host_ranges
 
 _ALLOW = "STARTER_ALLOW_RUNAS_OWNER"
 _OWN_ACCOUNT = "an account that exists on that host alone"

@@ -8,11 +8,11 @@ from collections.abc import Iterator, Sequence
 from condor_dedicated.condor.config import Setting
 from condor_dedicated.diagnosis import fixes
 from condor_dedicated.diagnosis.checks.registry import Results, check
-from condor_dedicated.diagnosis.hosts import Host
-from condor_dedicated.diagnosis.jobs import Job
-from condor_dedicated.diagnosis.pool import Pool
+from condor_dedicated.diagnosis.model.hosts import Host
+from condor_dedicated.diagnosis.model.jobs import Job
+from condor_dedicated.diagnosis.model.pool import Pool
 from condor_dedicated.diagnosis.results import Finding, Fix, Severity
-from condor_dedicated.text import shortened
+from condor_dedicated.util.text import shortened
 
 _FOR_UNIX_SCRIPTS = ("CONDOR_SSHD", "CONDOR_SSH_KEYGEN", "MPI_CONDOR_RSH_PATH", "OPENMPI_INSTALL_PATH")
 _PATHS = ("LOCAL_CONFIG_DIR", "LOCAL_CONFIG_FILE", "EXECUTE", "USER_JOB_WRAPPER")

@@ -1,0 +1,182 @@
+"""Why a job would not fit even if its scheduler's slots were empty."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from condor_dedicated.diagnosis import fixes
+from condor_dedicated.diagnosis.causes import clauses
+from condor_dedicated.diagnosis.causes.alternatives import Smaller, amount, hosts_to_add, smaller_node
+from condor_dedicated.diagnosis.causes.cause import Cause, blocked
+from condor_dedicated.diagnosis.causes.naming import KNOB, names_another_schedd, repair
+from condor_dedicated.diagnosis.matching.autocluster import (
+    Shape,
+    despite_both,
+    despite_requirements,
+    despite_start,
+    ever,
+)
+from condor_dedicated.diagnosis.matching.fit import Fit
+from condor_dedicated.diagnosis.matching.matchmaking import Terms
+from condor_dedicated.diagnosis.results import Command, Finding, Fix, Severity, Verdict
+from condor_dedicated.util.text import count, host_ranges, listing
+
+_WITHOUT_SLOTS = ("config-error", "startd-down")
+
+
+def never(fit: Fit, faults: list[Finding]) -> Cause | None:
+    """`faults` are those of single hosts; one of them is the cause where it took slots that the job needs."""
+    empty = fit.estate.empty
+    if fit.fits(empty, ever):
+        return None
+    if cause := _host_fault(fit, faults):
+        return cause
+    if fit.job.needs_group and fit.fits(empty, ever, grouped=False):
+        return _no_group(fit)
+    shape = fit.tightest(empty, ever)
+    terms = fit.shared(_distinct_terms, shape)
+    job_refuses, slot_refuses = any(t.job_refuses for t in terms), any(t.slot_refuses for t in terms)
+
+    if not fit.room(shape, empty, ever, grouped=False):
+        if all(t.job_refuses for t in terms):
+            return clauses.job_requirements(fit, shape)
+        if fit.room(shape, empty, despite_start, grouped=False):
+            return clauses.start_rejects(fit, shape)
+        if fit.room(shape, empty, despite_both, grouped=False):
+            return clauses.job_requirements(fit, shape)
+        return _too_big(fit, shape)
+    if slot_refuses and fit.fits(empty, despite_start):
+        return clauses.start_rejects(fit, shape)
+    if job_refuses and (fit.fits(empty, despite_requirements) or fit.fits(empty, despite_both)):
+        return clauses.job_requirements(fit, shape)
+    return _too_many(fit, shape, faults)
+
+
+def _distinct_terms(fit: Fit, shape: Shape) -> list[Terms]:
+    return list({shape.terms[slot.index] for slot in fit.estate.slots})
+
+
+def _host_fault(fit: Fit, faults: list[Finding]) -> Cause | None:
+    for fault in faults:
+        hosts = list(map(fit.pool.host, fault.hosts))
+        if fault.id == "config-error":
+            # What such a host would offer is unknown, so it is blamed only where numbers are what lacks.
+            lost = any(not h.slots and h.should_run("STARTD") and h.setting(KNOB) for h in hosts)
+            decisive = lost and all(fit.room(shape, fit.estate.empty, ever) for shape in fit.needs)
+            # Release 25 carries on after a START that it cannot parse, and refuses every job.
+            closed = fault.summary.upper().startswith("START ") and any(
+                shape.terms[slot.index].slot_refuses for shape in fit.needs for h in hosts for slot in h.slots
+            )
+            decisive = decisive or (closed and fit.fits(fit.estate.empty, despite_start))
+        else:
+            decisive = not names_another_schedd(fault) and bool(fit.shared(hosts_to_add, fault.hosts))
+        if decisive:
+            return Cause(Verdict.BLOCKED, replace(fault, severity=Severity.ERROR, clusters=fit.job.clusters))
+    return None
+
+
+def _undedicated_hosts(fit: Fit) -> tuple[list[str], Fix | None]:
+    names = fit.shared(hosts_to_add)
+    commands = [c for name in names for c in repair(fit.pool.host(name), fit.estate.schedd).commands]
+    return names, Fix(f"Making {host_ranges(names)} dedicated is enough.", tuple(commands)) if names else None
+
+
+def _edit(fit: Fit, shape: Shape, **attributes: object) -> tuple[Command, ...]:
+    return sum((fixes.edit_job(fit.pool, fit.job, proc, **attributes) for proc in fit.procs[shape]), ())
+
+
+def _shrink(fit: Fit, shape: Shape, smaller: Smaller) -> Fix:
+    edit = _edit(fit, shape, **{smaller.attribute: smaller.size})
+    carved = [claim for claim in fit.estate.spare if claim.slot.partitionable]
+    if not edit or not carved:
+        return Fix(f"The job fits with {smaller}.", edit)
+    advice = f"The job fits with {smaller}, once the idle claims of the old size expire or are given back."
+    return Fix(advice, edit + fixes.give_back(fit.estate, carved))
+
+
+def _oversize(fit: Fit, shape: Shape) -> tuple[str, list[str]]:
+    slots = [slot for slot in fit.estate.slots if not shape.terms[slot.index].job_refuses]
+    asked = dict(shape.terms[slots[0].index].demand.asked)
+    most = {name: max(shape.usable(slot, slot.total).get(name, 0) for slot in slots) for name in asked}
+    short = [name for name in asked if asked[name] > most[name]]
+    if short:
+        summary = (
+            f"one node needs {listing(amount(name, asked[name]) for name in short)}, and no slot has that"
+        )
+        evidence = [f"The most that an empty slot has is {amount(name, most[name])}." for name in short]
+    else:
+        summary = "no single slot has all that one node needs"
+        evidence = [f"One node needs {listing(amount(name, size) for name, size in asked.items())}."]
+    evidence += [
+        f"Only devices count that pass: {shape.node.device_counts[n]}"
+        for n in short
+        if n in shape.node.device_counts
+    ]
+    if "cpus" in short and not any(slot.partitionable for slot in slots):
+        evidence.append(
+            "These slots are static, and a node cannot span two; init --slots whole-machine joins them."
+        )
+    return summary, evidence
+
+
+def _too_big(fit: Fit, shape: Shape) -> Cause:
+    summary, evidence = fit.shared(_oversize, shape)
+    hosts, fix = _undedicated_hosts(fit)
+    if not fix and (smaller := fit.shared(smaller_node, shape)):
+        fix = _shrink(fit, shape, smaller)
+    fix = fix or Fix("Request less for each node, or add a dedicated host that is big enough.")
+    return blocked(fit.job, "request-exceeds-slot", summary, evidence, fix, tuple(hosts))
+
+
+def _too_many(fit: Fit, shape: Shape, faults: list[Finding]) -> Cause:
+    job, room = fit.job, fit.room(shape, fit.estate.empty, ever, grouped=False)
+    smaller = fit.shared(smaller_node, shape)
+    if len(fit.needs) > 1:
+        summary = f"its {job.nodes} nodes do not fit together, even on the empty pool"
+        evidence = [
+            f"Proc {listing(fit.procs[each])} needs {count(nodes, 'node')}; "
+            f"by itself, {fit.room(each, fit.estate.empty, ever, grouped=False)} would fit."
+            for each, nodes in fit.needs.items()
+        ]
+    else:
+        summary = f"it needs {job.nodes} nodes, and the empty pool holds {room}"
+        other = f", or {job.nodes} with {smaller}" if smaller else ""
+        evidence = [f"{count(room, 'node')} of this shape {'fits' if room == 1 else 'fit'}{other}."]
+        if not any(slot.partitionable for slot in fit.estate.slots):
+            evidence.append("The slots are static, so each holds one node.")
+    if down := [
+        host for f in faults if f.id in _WITHOUT_SLOTS for host in f.hosts if not fit.pool.host(host).slots
+    ]:
+        evidence.append(f"There are no slots from {host_ranges(down)}; another finding says why.")
+
+    hosts, fix = _undedicated_hosts(fit)
+    if not fix and smaller:
+        fix = _shrink(fit, shape, smaller)
+    fewer = fit.room(shape, fit.estate.empty, ever)
+    if not fix and len(job.procs) == 1 and fewer:
+        advice = f"Add dedicated hosts, or use machine_count = {fewer}."
+        fix = Fix(advice, _edit(fit, shape, MinHosts=fewer, MaxHosts=fewer))
+    fix = fix or Fix("Ask for fewer or smaller nodes, or add dedicated hosts.")
+    return blocked(job, "not-enough-resources", summary, evidence, fix, tuple(hosts))
+
+
+def _no_group(fit: Fit) -> Cause:
+    shape = fit.tightest(fit.estate.empty, ever)
+    rooms = [
+        (group, nodes)
+        for group, nodes in shape.room(fit.estate.empty, ever).most_common()
+        if group is not None
+    ]
+    if rooms:
+        summary = f"it wants its {fit.job.nodes} nodes in one scheduling group, and none holds them"
+        evidence = [f"Nodes that fit, by group: {listing(f'{nodes} in {group}' for group, nodes in rooms)}."]
+    else:
+        summary = "it wants a scheduling group, and no slot is in one"
+        evidence = ["No slot advertises ParallelSchedulingGroup. It must be set, and listed in STARTD_ATTRS."]
+    # A group that the scheduler once tried stays pinned in the job's Requirements, through Matched_PSG.
+    unpinned = {"Matched_PSG": "true"} if "Matched_PSG" in fit.job.ad else {}
+    fix = Fix(
+        "Put enough hosts in one group, with condor-dedicated init --group NAME, or let the job span groups.",
+        fixes.edit_job(fit.pool, fit.job, None, WantParallelSchedulingGroups="false", **unpinned),
+    )
+    return blocked(fit.job, "scheduling-group", summary, evidence, fix)

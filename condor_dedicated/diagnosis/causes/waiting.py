@@ -1,0 +1,162 @@
+"""Why a job that fits the empty pool does not fit it now."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import replace
+
+from condor_dedicated.condor.names import schedd_of
+from condor_dedicated.diagnosis import fixes
+from condor_dedicated.diagnosis.causes import clauses
+from condor_dedicated.diagnosis.causes.cause import Cause, blocked, waiting
+from condor_dedicated.diagnosis.matching.autocluster import at_present, ever
+from condor_dedicated.diagnosis.matching.fit import Fit
+from condor_dedicated.diagnosis.model.capacity import Claim
+from condor_dedicated.diagnosis.model.slots import Slot, hosts_of
+from condor_dedicated.diagnosis.results import Fix, Severity
+from condor_dedicated.util.text import count, duration, host_ranges, listing
+
+_HOLDERS_SHOWN = 5
+
+
+def not_now(fit: Fit) -> Cause | None:
+    cause = fit.shared(_for_any_such_job)
+    return cause and cause._replace(finding=replace(cause.finding, clusters=fit.job.clusters))
+
+
+def _for_any_such_job(fit: Fit) -> Cause | None:
+    estate = fit.estate
+    if fit.fits(estate.now, at_present):
+        return None
+    if estate.lost and fit.fits(estate.with_lost_released, at_present):
+        return _claims_lost(fit)
+    if estate.spare and fit.fits(estate.with_spare_released, at_present):
+        return (
+            _claims_lost(fit) if estate.lost and len(estate.lost) == len(estate.spare) else _idle_claims(fit)
+        )
+    return _busy(fit) if fit.fits(estate.empty, at_present) else _unavailable(fit)
+
+
+def _shortfall(fit: Fit) -> str:
+    shape = fit.tightest(fit.estate.now, at_present)
+    room, needed = fit.room(shape, fit.estate.now, at_present), fit.needs[shape]
+    return (
+        f"there is room for {room} of its {count(needed, 'node')}"
+        if room < needed
+        else "its nodes do not all fit"
+    )
+
+
+def _cores(claims: list[Claim]) -> str:
+    return count(sum(claim.ad.integer("Cpus") or 0 for claim in claims), "core")
+
+
+def _claims_lost(fit: Fit) -> Cause:
+    lost = fit.estate.lost
+    names = listing((claim.name for claim in lost), 3)
+    evidence = [
+        f"SchedLog, on every pass: claim id not found for new dynamic slot {names}",
+        f"These claims hold {_cores(lost)}, and without them {_shortfall(fit)}.",
+    ]
+    submit = fit.pool.submit_host(fit.estate.schedd)
+    fix = Fix(
+        "Vacate those hosts, once they run no job. If it recurs, set NEGOTIATOR_CYCLE_DELAY back to its "
+        f"default of 20 s, or use static slots, or upgrade the schedd on {submit.name}.",
+        fixes.give_back(fit.estate, lost),
+    )
+    summary = "the schedd holds claims that it has lost track of"
+    return blocked(fit.job, "claims-lost", summary, evidence, fix, hosts_of(claim.slot for claim in lost))
+
+
+def _idle_claims(fit: Fit) -> Cause:
+    estate, spare = fit.estate, fit.estate.spare
+    sizes = Counter(
+        f"{count(c.ad.integer('Cpus') or 0, 'core')} and {c.ad.integer('Memory')} MB" for c in spare
+    )
+    evidence = [
+        f"The scheduler keeps {count(len(spare), 'idle claim')}, of {listing(sizes, 3)}. "
+        "A claim is not resized, and holds one node at most.",
+    ]
+    if estate.claim_timeout:
+        youngest = max(claim.ad.integer("EnteredCurrentActivity") or 0 for claim in spare)
+        left = max(youngest + estate.claim_timeout - fit.pool.snapshot.taken, 0)
+        evidence.append(
+            f"The last expires in about {duration(left)}: UNUSED_CLAIM_TIMEOUT is {estate.claim_timeout} s."
+        )
+    else:
+        evidence.append("They never expire: UNUSED_CLAIM_TIMEOUT is 0.")
+    submit = fit.pool.submit_host(estate.schedd)
+    shorter = fixes.init(submit, None, "--role", "submit", "--unused-claim-timeout", "60")
+    fix = Fix(
+        f"{'Wait, or have' if estate.claim_timeout else 'Have'} unused claims given back sooner.", (shorter,)
+    )
+    summary = "leftover claims of another shape hold the cores"
+    cause = waiting(fit.job, "idle-claims", summary, evidence, fix, hosts_of(claim.slot for claim in spare))
+    severity = Severity.INFO if estate.claim_timeout else Severity.WARNING
+    return cause._replace(finding=replace(cause.finding, severity=severity))
+
+
+def _holder(claim: Claim) -> str:
+    user = (claim.ad.string("RemoteOwner") or claim.ad.string("RemoteUser") or "").partition("@")[0]
+    if claim.job:
+        return f"Parallel {claim.job.title} of {claim.job.ad.string('Owner') or user}"
+    cluster = (claim.ad.string("JobId") or "").partition(".")[0]
+    schedd = (claim.ad.string("GlobalJobId") or "").partition("#")[0]
+    elsewhere = f" on {schedd}" if schedd and schedd != schedd_of(claim.slot.scheduler or "") else ""
+    kind = "Parallel" if claim.parallel else "Serial"
+    return f"{kind} job {cluster}{elsewhere} of {user}" if cluster else f"A claim of {user or 'another user'}"
+
+
+def _busy(fit: Fit) -> Cause:
+    shape = fit.tightest(fit.estate.now, at_present)
+    holders: dict[str, list[Claim]] = {}
+    for claim in fit.estate.claims:
+        if not claim.spare and ever(shape.terms[claim.slot.index], claim.slot):
+            holders.setdefault(_holder(claim), []).append(claim)
+    biggest = sorted(holders, key=lambda holder: -len(holders[holder]))
+    evidence = [
+        f"{holder} has {_cores(holders[holder])} on {host_ranges(c.slot.host for c in holders[holder])}."
+        for holder in biggest[:_HOLDERS_SHOWN]
+    ]
+    if rest := biggest[_HOLDERS_SHOWN:]:
+        evidence.append(
+            f"{len(rest)} more have {_cores([claim for holder in rest for claim in holders[holder]])}."
+        )
+    serial = [claim for claims in holders.values() for claim in claims if not claim.parallel]
+    outranked = [
+        claim
+        for claim in serial
+        if not claim.slot.partitionable
+        and shape.terms[claim.slot.index].rank > (claim.ad.number("CurrentRank") or 0)
+    ]
+    fix = None
+    if outranked:
+        evidence.append(
+            f"RANK prefers this job on {count(len(outranked), 'slot')}; the jobs there go once retired."
+        )
+    elif serial:
+        fix = Fix("Wait. To have serial jobs make way, see condor-dedicated explain resources-busy.")
+    return waiting(fit.job, "resources-busy", f"other jobs have the slots; {_shortfall(fit)}", evidence, fix)
+
+
+def _unavailable(fit: Fit) -> Cause:
+    shape = fit.tightest(fit.estate.empty, at_present)
+    terms = ((slot, shape.terms[slot.index]) for slot in fit.estate.slots)
+    away = [slot for slot, t in terms if ever(t, slot) and not at_present(t, slot)]
+    states: dict[str, list[Slot]] = {}
+    for slot in away:
+        states.setdefault(slot.absence or "closed to it for the moment", []).append(slot)
+    evidence = [
+        f"{count(len(slots), 'slot')} on {host_ranges(hosts_of(slots))}: {state}."
+        for state, slots in states.items()
+    ]
+    evidence += clauses.show(fit, shape, clauses.failing(fit, shape, "delays"))
+    fix = None
+    if drained := list(map(fit.pool.host, hosts_of(states.get("drained", ())))):
+        commands = tuple(fixes.command(host, "condor_drain", "-cancel", host.name) for host in drained)
+        fix = Fix("If the draining is no longer wanted, cancel it.", commands)
+    elif closed := hosts_of(s for s in away if set(shape.terms[s.index].delays) - set(shape.node.clauses)):
+        commands = tuple(fixes.init(fit.pool.host(name), fit.estate.schedd) for name in closed)
+        fix = Fix("Wait, or let parallel jobs pass START at all times.", commands)
+    summary = f"slots that it needs are {listing(states)}"
+    return waiting(fit.job, "slots-unavailable", summary, evidence, fix, hosts_of(away))

@@ -1,0 +1,76 @@
+"""The fit of one whole job to its scheduler's slots."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Hashable
+from typing import TypeVar, cast
+
+from condor_dedicated.diagnosis.matching.autocluster import Rule, Shape, Shapes
+from condor_dedicated.diagnosis.matching.packing import Bin, packs
+from condor_dedicated.diagnosis.model.capacity import Estate, Layout
+from condor_dedicated.diagnosis.model.jobs import Job, nodes_of
+from condor_dedicated.diagnosis.model.pool import CannotTell
+
+T = TypeVar("T")
+
+
+class Fit:
+    """`needs` counts the job's nodes by shape, and `procs` gives each shape's proc numbers."""
+
+    def __init__(self, job: Job, estate: Estate, shapes: Shapes) -> None:
+        self.job, self.estate, self.pool = job, estate, estate.pool
+        self.needs: Counter[Shape] = Counter()
+        self.procs: dict[Shape, list[int]] = {}
+        for proc in job.procs:
+            shape = shapes.of(job, proc)
+            self.needs[shape] += nodes_of(proc)
+            self.procs.setdefault(shape, []).append(proc.integer("ProcId") or 0)
+
+    def groups(self, layout: Layout, rule: Rule) -> list[str]:
+        """The scheduling groups that have room for each shape taken alone."""
+        rooms = [(shape.room(layout, rule), nodes) for shape, nodes in self.needs.items()]
+        return [g for g in rooms[0][0] if g is not None and all(room[g] >= nodes for room, nodes in rooms)]
+
+    def room(self, shape: Shape, layout: Layout, rule: Rule, grouped: bool = True) -> int:
+        """The most nodes of `shape` that this job could have."""
+        room = shape.room(layout, rule)
+        if grouped and self.job.needs_group:
+            return max((nodes for group, nodes in room.items() if group is not None), default=0)
+        return sum(room.values())
+
+    def fits(self, layout: Layout, rule: Rule, grouped: bool = True) -> bool:
+        """Whether all nodes fit at once. With `grouped` false, a wish for one group is set aside."""
+        if any(self.room(shape, layout, rule, grouped) < nodes for shape, nodes in self.needs.items()):
+            return False
+        if len(self.needs) == 1:
+            return True
+        groups = self.groups(layout, rule) if grouped and self.job.needs_group else [None]
+        outcomes = [packs(self._bins(layout, rule, group), list(self.needs.values())) for group in groups]
+        if None in outcomes and True not in outcomes:
+            raise CannotTell(
+                "its procs fit one by one, but there are too many ways to combine them to try all"
+            )
+        return True in outcomes
+
+    def _bins(self, layout: Layout, rule: Rule, group: str | None) -> list[Bin]:
+        return [
+            Bin(
+                space.amounts,
+                space.divisible,
+                tuple(s.demand(space, rule) if s.room_in(space, rule) else None for s in self.needs),
+            )
+            for space in layout.spaces
+            if group is None or space.slot.group == group
+        ]
+
+    def shared(self, question: Callable[..., T], *arguments: Hashable) -> T:
+        """`question(self, *arguments)`, worked out once for all jobs with the same needs."""
+        key = (question, arguments, *self.needs.items(), self.job.needs_group)
+        if key not in self.estate.answers:
+            self.estate.answers[key] = question(self, *arguments)
+        return cast(T, self.estate.answers[key])
+
+    def tightest(self, layout: Layout, rule: Rule) -> Shape:
+        """The shape that is furthest from fitting."""
+        return min(self.needs, key=lambda shape: self.room(shape, layout, rule) / self.needs[shape])

@@ -1,0 +1,1 @@
+"""A snapshot's ads as hosts, slots, jobs and claims."""

@@ -1,0 +1,89 @@
+"""Everything that is known about each host, in one place."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from condor_dedicated.classads.ad import Ad
+from condor_dedicated.condor.config import Setting
+from condor_dedicated.condor.names import host_of, same_host
+from condor_dedicated.diagnosis.model.slots import Slot
+from condor_dedicated.snapshot.model import ConfigFile, HostConfig, Origin, Snapshot
+
+
+@dataclass(eq=False)
+class Host:
+    name: str
+    slots: list[Slot] = field(default_factory=list)
+    master: Ad | None = None
+    configs: dict[Origin, HostConfig] = field(default_factory=dict)
+
+    def config(self, *origins: Origin) -> HostConfig | None:
+        """The first of these views that is known and that parsed."""
+        if not self.configs:  # as for nearly every host of a large pool
+            return None
+        return next((view for view in map(self.configs.get, origins) if view and not view.error), None)
+
+    @property
+    def written(self) -> HostConfig | None:
+        """The best view of the files."""
+        return self.config(Origin.DISK, Origin.STARTD, Origin.MASTER)
+
+    @property
+    def loaded(self) -> HostConfig | None:
+        """The best view of what the startd goes by."""
+        return self.config(Origin.STARTD, Origin.DISK, Origin.MASTER)
+
+    def setting(self, name: str) -> Setting | None:
+        return self.written.settings.get(name.upper()) if self.written else None
+
+    @property
+    def files(self) -> tuple[ConfigFile, ...]:
+        return self.configs[Origin.DISK].files if Origin.DISK in self.configs else ()
+
+    @cached_property
+    def windows(self) -> bool:
+        if self.slots:
+            return (self.slots[0].ad.string("OpSys") or "").upper().startswith("WIN")
+        if self.master is not None and "CondorPlatform" in self.master:
+            return "win" in self.master["CondorPlatform"].lower().replace("darwin", "")
+        paths = [file.path for file in self.files]
+        paths += [s.file for view in self.configs.values() for s in view.settings.values() if s.file]
+        return any("\\" in path for path in paths)
+
+    def runs(self, daemon: str) -> bool | None:
+        """Whether the master has `daemon` running. None where it is not the master's to run, or not known."""
+        started = self.master.number(f"{daemon}_StartTime") if self.master else None
+        return None if started is None else started > 0
+
+    def should_run(self, daemon: str) -> bool:
+        if self.runs(daemon) is not None or (daemon == "STARTD" and self.slots):
+            return True
+        listed = self.written.value("DAEMON_LIST") if self.written else None
+        return daemon in (listed or "").upper().replace(",", " ").split()
+
+
+def gather_hosts(snapshot: Snapshot, slots: Iterable[Slot]) -> dict[str, Host]:
+    """Hosts by name in lower case."""
+    hosts: dict[str, Host] = {}
+
+    def host(name: str) -> Host:
+        return hosts.get(name.lower()) or hosts.setdefault(name.lower(), Host(name))
+
+    for slot in slots:
+        host(slot.host).slots.append(slot)
+    for master in snapshot.masters or ():
+        host(master.string("Machine") or host_of(master.string("Name") or "")).master = master
+    by_first_label: dict[str, list[str]] = {}
+    for name in hosts:
+        by_first_label.setdefault(name.partition(".")[0], []).append(name)
+    for config in snapshot.configs:
+        # A saved file may be named for the host with or without its domain.
+        name = config.host.lower()
+        known = [other for other in by_first_label.get(name.partition(".")[0], ()) if same_host(name, other)]
+        host(known[0] if name not in hosts and len(known) == 1 else config.host).configs[config.origin] = (
+            config
+        )
+    return hosts

@@ -1,0 +1,119 @@
+"""A snapshot, prepared once for the checks."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from condor_dedicated.classads.ad import Ad
+from condor_dedicated.classads.engine import Engine, Question, Value
+from condor_dedicated.condor.names import PREFIX, host_of, schedd_of
+from condor_dedicated.diagnosis.model.hosts import Host, gather_hosts
+from condor_dedicated.diagnosis.model.jobs import Job, proposed_job, queued_jobs
+from condor_dedicated.diagnosis.model.schedlog import read_log
+from condor_dedicated.diagnosis.model.slots import Slot, build_slots
+from condor_dedicated.snapshot.model import HostConfig, Origin, Snapshot
+from condor_dedicated.util.errors import Problem
+
+NO_AD = Ad()
+
+
+class CannotTell(Problem):
+    """The evidence for an answer is missing. The message says what is."""
+
+
+class Pool:
+    """`proposal` holds the procs of a job that is to be judged as if it had just been submitted."""
+
+    def __init__(self, snapshot: Snapshot, engine: Engine | None, proposal: Sequence[Ad] = ()) -> None:
+        self.snapshot = snapshot
+        self.engine = engine
+        self.log = read_log(snapshot.log or ())
+        self._proposal = proposal
+
+    def evaluate(self, questions: Sequence[Question]) -> list[Value]:
+        return self._engine().evaluate(questions, self.snapshot.taken) if questions else []
+
+    def parses(self, expressions: Sequence[str]) -> list[bool]:
+        return self._engine().parses(expressions) if expressions else []
+
+    def _engine(self) -> Engine:
+        if self.engine is None:
+            raise CannotTell(
+                "evaluating expressions needs the htcondor Python package, or condor_status on PATH"
+            )
+        return self.engine
+
+    @cached_property
+    def slots(self) -> list[Slot]:
+        ads = self.snapshot.slots or ()
+        odd = [ad for ad in ads if "dedicatedscheduler" in ad and ad.string("DedicatedScheduler") is None]
+        values = (
+            self.evaluate([Question("DedicatedScheduler", ad, NO_AD) for ad in odd]) if self.engine else []
+        )
+        computed = {
+            ad.string("Name") or "": value for ad, value in zip(odd, values) if isinstance(value, str)
+        }
+        return build_slots(ads, computed)
+
+    @cached_property
+    def by_scheduler(self) -> dict[str | None, list[Slot]]:
+        """Slots by the scheduler that they name, in lower case."""
+        slots: dict[str | None, list[Slot]] = {}
+        for slot in self.slots:
+            slots.setdefault(slot.scheduler.lower() if slot.scheduler else None, []).append(slot)
+        return slots
+
+    def slots_of(self, scheduler: str) -> list[Slot]:
+        return self.by_scheduler.get(scheduler.lower(), [])
+
+    @cached_property
+    def hosts(self) -> dict[str, Host]:
+        return gather_hosts(self.snapshot, self.slots)
+
+    def host(self, name: str) -> Host:
+        return self.hosts.get(name.lower()) or Host(name)
+
+    @cached_property
+    def _advertised_schedds(self) -> list[str]:
+        names = [ad.string("Name") for ad in self.snapshot.schedds or ()]
+        submitters = (ad.string("Name") or "" for ad in self.snapshot.submitters or ())
+        names += [schedd_of(name) for name in submitters if name.startswith(PREFIX)]
+        return list(dict.fromkeys(filter(None, [*names, self.log.schedd])))
+
+    @cached_property
+    def schedds(self) -> list[str]:
+        """Every schedd that is known to exist."""
+        return list(dict.fromkeys([*self._advertised_schedds, *(j.schedd for j in self.jobs if j.schedd)]))
+
+    @cached_property
+    def schedd(self) -> str | None:
+        """The schedd that the question is about, where there is one."""
+        advertised = self._advertised_schedds
+        return self.snapshot.schedd or self.log.schedd or (advertised[0] if len(advertised) == 1 else None)
+
+    @cached_property
+    def jobs(self) -> list[Job]:
+        """In the order in which the dedicated scheduler considers them."""
+        jobs = queued_jobs(self.snapshot.jobs or (), self.schedd)
+        if self._proposal:
+            jobs.append(proposed_job(self._proposal, self.schedd))
+        return sorted(jobs, key=lambda job: job.place_in_line)
+
+    def submit_host(self, schedd: str | None) -> Host:
+        for ad in self.snapshot.schedds or ():
+            if ad.string("Name") == schedd and (machine := ad.string("Machine")):
+                return self.host(machine)
+        return self.host(host_of(schedd or "the submit host"))
+
+    def schedd_config(self, schedd: str | None) -> HostConfig | None:
+        return self.submit_host(schedd).config(Origin.SCHEDD, Origin.DISK)
+
+    @cached_property
+    def central_manager(self) -> Host | None:
+        for host in self.hosts.values():
+            if host.runs("COLLECTOR"):
+                return host
+        names = [ad.string("Machine") for ad in self.snapshot.negotiators or ()]
+        names += [config.value("CONDOR_HOST") for config in self.snapshot.configs]
+        return next((self.host(name) for name in names if name), None)

@@ -1,0 +1,1 @@
+"""Replaces the users, hosts and addresses in a snapshot."""

@@ -1,0 +1,134 @@
+"""Gives a snapshot other users, hosts and addresses, and the same diagnosis."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+from functools import cache
+
+from condor_dedicated.classads.ad import Ad, quote, unquote
+from condor_dedicated.condor.config import Setting
+from condor_dedicated.programs import notes
+from condor_dedicated.snapshot.ad_types import KINDS
+from condor_dedicated.snapshot.anonymize.aliases import Aliases
+from condor_dedicated.snapshot.anonymize.identities import Identities
+from condor_dedicated.snapshot.model import ConfigFile, Gap, HostConfig, LogLine, Snapshot
+
+_STRING = r'"[^"\\]*(?:\\.[^"\\]*)*"'
+_ATTRIBUTE = r"(?:(?:my|target)\.)?(?P<attribute>\w+)"
+_REGEXP = rf"\bregexp\(\s*(?P<pattern>{_STRING})\s*,\s*{_ATTRIBUTE}\s*(?:,\s*(?P<options>{_STRING})\s*)?\)"
+_PART = re.compile(rf"(?P<regexp>{_REGEXP})|(?P<string>{_STRING})|\b\w+\(|(?P<code>[\w.-]+)", re.IGNORECASE)
+# These take a name apart, so another name gives another result.
+_DISSECTION = re.compile(r"\b(?:substr|size|replace\w*|regexp\w+|strcmp|stricmp)\(([^()]*)", re.IGNORECASE)
+_LONGEST_PATTERN = 20_000  # what HTCondor's regular expressions can hold, with room to spare
+_VERBATIM = ("condorversion", "condorplatform", *map(str.lower, notes.WORDS))
+
+
+def anonymized(snapshot: Snapshot) -> Snapshot:
+    return _Renaming(snapshot).result()
+
+
+class _Renaming:
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+        self._rename = cache(Aliases(Identities(snapshot).roles).rename)
+        self._expression = cache(self._renamed_expression)
+        self._values = cache(self._values_of)
+        self._faithful = True
+
+    def result(self) -> Snapshot:
+        old, rename = self._snapshot, self._rename
+        ads = {kind: tuple(map(self._ad, ads)) for kind in KINDS if (ads := getattr(old, kind))}
+        new = replace(
+            old,
+            schedd=old.schedd and rename(old.schedd),
+            configs=tuple(map(self._config, old.configs)),
+            log=old.log and tuple(LogLine(line.stamp, rename(line.message)) for line in old.log),
+            gaps=tuple(gap if gap.what in KINDS else replace(gap, what=rename(gap.what)) for gap in old.gaps),
+            **ads,  # type: ignore[arg-type]
+        )
+        gaps = tuple(replace(gap, why=rename(gap.why)) for gap in new.gaps)
+        if self._faithful:
+            return replace(new, gaps=gaps)
+        gap = Gap(
+            "slots", "an expression takes a name apart, so it may match otherwise now that names are replaced"
+        )
+        return replace(new, gaps=(*gaps, gap), partial=new.partial | {"slots"})
+
+    def _ad(self, ad: Ad) -> Ad:
+        return Ad.adopt({name: it if name in _VERBATIM else self._expression(it) for name, it in ad.items()})
+
+    def _config(self, config: HostConfig) -> HostConfig:
+        return replace(
+            config,
+            host=self._rename(config.host),
+            settings={self._limit(name): self._setting(it) for name, it in config.settings.items()},
+            files=tuple(map(self._file, config.files)),
+            error=config.error and self._rename(config.error),
+        )
+
+    def _limit(self, name: str) -> str:
+        """A concurrency limit may be named after a user."""
+        return self._rename(name) if "LIMIT" in name.upper() else name
+
+    def _file(self, file: ConfigFile) -> ConfigFile:
+        lines = tuple(map(self._setting, file.scheduler_lines))
+        return replace(file, path=self._rename(file.path), scheduler_lines=lines)
+
+    def _setting(self, setting: Setting) -> Setting:
+        return replace(
+            setting,
+            name=self._limit(setting.name),
+            value=setting.value and self._written(setting.value),
+            raw=self._written(setting.raw),
+            file=setting.file and self._rename(setting.file),
+        )
+
+    def _written(self, value: str) -> str:
+        """In a configuration a backslash escapes nothing, as in an old ClassAd."""
+        if "regexp(" in value.lower():
+            return self._expression(value.replace("\\", "\\\\")).replace("\\\\", "\\")
+        return self._rename(value)
+
+    def _renamed_expression(self, source: str) -> str:
+        for arguments in _DISSECTION.findall(source):
+            if any(self._values(name.lower()) for name in re.findall(r"\w+", arguments)):
+                self._faithful = False
+        return _PART.sub(self._part, source)
+
+    def _part(self, part: re.Match[str]) -> str:
+        if part["regexp"]:
+            head, tail = (
+                part[0][: part.start("pattern") - part.start()],
+                part[0][part.end("pattern") - part.start() :],
+            )
+            return head + self._pattern(part["pattern"], part["attribute"], part["options"] or "") + tail
+        if part["string"]:
+            return self._string(part[0])
+        return self._rename(part[0]) if part["code"] else part[0]
+
+    def _string(self, literal: str) -> str:
+        text = unquote(literal) or ""
+        return literal if self._rename(text) == text else quote(self._rename(text))
+
+    def _pattern(self, literal: str, attribute: str, options: str) -> str:
+        """A pattern over names becomes the list of the aliases of those that it matched."""
+        values = self._values(attribute.lower())
+        if not values:
+            return self._string(literal)
+        try:
+            pattern = re.compile(unquote(literal) or "", re.IGNORECASE if "i" in options.lower() else 0)
+        except (re.error, RecursionError, OverflowError):
+            self._faithful = False
+            return '"^$"'
+        matched = "|".join(re.escape(self._rename(value)) for value in values if pattern.search(value))
+        if len(matched) > _LONGEST_PATTERN:
+            self._faithful = False
+            return '"."'
+        return quote(f"^({matched})$")
+
+    def _values_of(self, attribute: str) -> list[str]:
+        """The texts that an attribute has in any ad, if any of them gets renamed."""
+        ads = (ad for kind in ("slots", "jobs") for ad in getattr(self._snapshot, kind) or ())
+        values = sorted({value for ad in ads if (value := ad.string(attribute))})
+        return values if any(self._rename(value) != value for value in values) else []

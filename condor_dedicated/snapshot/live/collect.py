@@ -1,0 +1,192 @@
+"""Takes a snapshot of a live pool, as any user, on any host that has HTCondor's tools."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import replace
+
+from condor_dedicated.classads.ad import Ad
+from condor_dedicated.condor.names import same_host
+from condor_dedicated.condor.queries import Answer, advertised
+from condor_dedicated.condor.tools import ToolError, Tools
+from condor_dedicated.programs.notes import noted, notes_on
+from condor_dedicated.snapshot import schedlog
+from condor_dedicated.snapshot.attributes import DAEMON_ATTRIBUTES
+from condor_dedicated.snapshot.live import daemon_config
+from condor_dedicated.snapshot.live.deadline import Deadline
+from condor_dedicated.snapshot.live.projection import SlotQuery
+from condor_dedicated.snapshot.live.queues import Queues, fetch_queues
+from condor_dedicated.snapshot.model import Gap, HostConfig, LogLine, Snapshot
+from condor_dedicated.snapshot.secrets import without_secrets
+from condor_dedicated.util.text import count, listing
+
+_DAEMONS = ("schedds", "submitters", "negotiators", "masters")
+_MOST_THREADS = 128
+# Shares of the time limit. Any large pool has a host that is down, and it should not cost the whole limit.
+_WAIT_FOR_JOBS = 0.2
+_WAIT_FOR_A_HOST = 0.3
+_WAIT_FOR_PROGRAMS = 0.2
+_STAGGER = 0.03  # seconds between hosts while the slots are read, which a burst of processes would hold up
+
+
+def collect_snapshot(
+    tools: Tools,
+    schedd: str | None,
+    extra_jobs: Sequence[Ad] = (),
+    progress: Callable[[str], None] = lambda step: None,
+) -> Snapshot:
+    """It ends in about `tools.timeout`, with a Gap for all that did not answer by then.
+
+    The slots will hold what `extra_jobs` refer to. Raises Problem without HTCondor, or for an unknown schedd.
+    """
+    with ThreadPoolExecutor(_MOST_THREADS) as threads:
+        return _Collection(tools, threads, progress).take(schedd, extra_jobs)
+
+
+class _Collection:
+    def __init__(self, tools: Tools, threads: ThreadPoolExecutor, progress: Callable[[str], None]) -> None:
+        self._deadline = Deadline(tools)
+        self._threads, self._progress = threads, progress
+        self._gaps: list[Gap] = []
+        self._partial: set[str] = set()
+        self._answers = {
+            kind: threads.submit(advertised, tools, kind, DAEMON_ATTRIBUTES) for kind in _DAEMONS
+        }
+        self._slot_query = threads.submit(SlotQuery, self._deadline)
+        self._views: dict[daemon_config.Daemon, Future[HostConfig]] = {}
+
+    def take(self, schedd: str | None, extra_jobs: Sequence[Ad]) -> Snapshot:
+        self._progress("asking the collector and the schedd")
+        here = daemon_config.this_host(self._deadline.tools())
+        fetching = self._threads.submit(fetch_queues, self._deadline, schedd, here, self._ads)
+        # The jobs say which attributes of the slots matter. If they are late, the rest goes on without them.
+        wait([fetching], self._deadline.seconds(_WAIT_FOR_JOBS))
+        early = fetching.result() if fetching.done() else None
+        self._progress("reading the slots, and asking hosts for their configuration")
+        reading = self._threads.submit(self._slots, [*(early.jobs or () if early else ()), *extra_jobs])
+        self._ask_hosts(early, reading)
+        queues = fetching.result()
+        asked = [ad for ad in self._ads("schedds") or () if ad.string("Name") in queues.schedds]
+        self._ask(daemon_config.schedd_daemons(asked if queues.jobs is not None else ()))
+        self._ask(
+            daemon_config.limit_keepers(self._ads("negotiators") or (), [*(queues.jobs or ()), *extra_jobs])
+        )
+        slots = reading.result()
+        if slots and queues.jobs and not early:
+            slots = self._slots([*queues.jobs, *extra_jobs])
+        snapshot = Snapshot(
+            taken=_now(queues.jobs or ()),
+            schedd=queues.schedds[0] if len(queues.schedds) == 1 else None,
+            slots=self._kept("slots", slots) if slots else None,
+            schedds=self._recorded("schedds"),
+            submitters=self._recorded("submitters"),
+            negotiators=self._recorded("negotiators"),
+            masters=self._recorded("masters"),
+            jobs=self._jobs(queues, slots.formulas if slots else ()),
+            configs=(*self._own_config(here.config), *self._host_configs()),
+            log=self._log(here.schedd_log) if queues.local else None,
+        )
+        return replace(snapshot, gaps=tuple(self._gaps), partial=frozenset(self._partial))
+
+    def _ads(self, kind: str) -> Sequence[Ad] | None:
+        answer = self._answers[kind]
+        return None if answer.exception() else answer.result().ads
+
+    def _recorded(self, kind: str) -> tuple[Ad, ...] | None:
+        try:
+            return self._kept(kind, self._answers[kind].result())
+        except ToolError as error:
+            self._gaps.append(Gap(kind, str(error)))
+            return None
+
+    def _kept(self, kind: str, answer: Answer) -> tuple[Ad, ...]:
+        if answer.unreadable:
+            self._partial.add(kind)
+            self._gaps.append(Gap(kind, f"{count(answer.unreadable, 'line')} could not be read"))
+        return tuple(answer.ads)
+
+    def _slots(self, jobs: Sequence[Ad]) -> Answer | None:
+        try:
+            return self._slot_query.result().enough_for(jobs)
+        except ToolError as error:
+            self._gaps.append(Gap("slots", str(error)))
+            return None
+
+    def _jobs(self, queues: Queues, slots: Sequence[Ad]) -> tuple[Ad, ...] | None:
+        self._gaps += queues.gaps
+        if queues.jobs is None:
+            return None
+        jobs, missed = without_secrets(queues.jobs, slots)
+        if missed:
+            why = f"matchmaking here reads {listing(sorted(missed))}, which is withheld as a secret"
+            self._gaps.append(Gap("jobs", why))
+        if missed or queues.gaps:
+            self._partial.add("jobs")
+        notes = notes_on(queues.jobs, self._deadline.seconds(_WAIT_FOR_PROGRAMS), queues.local)
+        if late := len(jobs) - len(notes):
+            self._gaps.append(Gap(f"the programs of {count(late, 'job ad')}", "reading them took too long"))
+        return noted(jobs, notes)
+
+    def _ask_hosts(self, queues: Queues | None, reading: Future[Answer | None]) -> None:
+        if self._slot_query.exception():
+            return
+        try:
+            slots = self._slot_query.result().of_each_host(daemon_config.CHOICE_ATTRIBUTES)
+        except ToolError as error:
+            self._gaps.append(Gap("the hosts' configuration", str(error)))
+            return
+        known = [name for ad in self._ads("schedds") or () if (name := ad.string("Name"))]
+        for noun, (daemons, total) in (
+            ("execute host", daemon_config.startds(slots, queues.schedds if queues else known)),
+            ("host without slots", daemon_config.idle_masters(self._ads("masters") or (), slots)),
+        ):
+            for daemon in daemons:
+                self._ask([daemon])
+                wait([reading], _STAGGER)
+            if len(daemons) < total:
+                what = f"the configuration of every {noun}"
+                self._gaps.append(Gap(what, f"a sample of {len(daemons)} of the {total} was asked"))
+
+    def _ask(self, daemons: Sequence[daemon_config.Daemon]) -> None:
+        for daemon in daemons:
+            self._views[daemon] = self._threads.submit(
+                daemon_config.view, self._deadline.tools(_WAIT_FOR_A_HOST), daemon
+            )
+
+    def _host_configs(self) -> list[HostConfig]:
+        configs = []
+        silent: dict[str, list[tuple[str, ToolError]]] = {}
+        for daemon, answer in self._views.items():
+            try:
+                configs.append(answer.result())
+            except ToolError as error:
+                silent.setdefault(daemon.origin.value, []).append((daemon.host, error))
+        for name, failures in silent.items():
+            what = f"the {name}'s configuration on {listing(host for host, _ in failures)}"
+            self._gaps.append(Gap(what, str(failures[0][1])))
+        return configs
+
+    def _own_config(self, config: HostConfig) -> list[HostConfig]:
+        """With --pool, this host's files may well be about another pool."""
+        hosts = (master.string("Machine") or "" for master in self._ads("masters") or ())
+        member = not self._deadline.tools().pool or any(same_host(host, config.host) for host in hosts)
+        if not member and not config.error:
+            return []
+        # HTCondor's tools pass over such a file in silence, though the daemons read it.
+        if hidden := [file.path for file in config.files if file.read and not os.access(file.path, os.R_OK)]:
+            self._gaps.append(Gap(f"the configuration in {listing(hidden)}", "this user may not read it"))
+        return [config]
+
+    def _log(self, path: str | None) -> tuple[LogLine, ...] | None:
+        try:
+            return schedlog.tail(path) if path else None
+        except OSError as error:
+            self._gaps.append(Gap("SchedLog", f"cannot read {path}: {error.strerror}"))
+            return None
+
+
+def _now(jobs: Sequence[Ad]) -> int:
+    return max((job.integer("ServerTime") or 0 for job in jobs), default=0) or int(time.time())

@@ -1,0 +1,100 @@
+"""Lists this host's configuration files, with what is wrong with each as a file."""
+
+from __future__ import annotations
+
+import codecs
+import json
+import os
+import re
+import stat
+from collections.abc import Iterator
+from contextlib import suppress
+
+from condor_dedicated.condor.config import Setting
+from condor_dedicated.configure.fragment import Provenance, provenance
+from condor_dedicated.configure.host import root_config
+from condor_dedicated.snapshot.model import ConfigFile, HostConfig
+from condor_dedicated.snapshot.saved.summary import parse_summary
+
+EXCLUSION = "LOCAL_CONFIG_DIR_EXCLUDE_REGEXP"
+_DEFAULT_EXCLUSION = r"^[.#]|(?:~|\.(?:pl|py|sh|rpmsave|rpmnew|dpkg-old|dpkg-dist|cfsaved))$"
+_MOST_BYTES = 4 << 20  # read of one file
+
+_CULPRIT = re.compile(r"config source (?!Error)(.+)$")
+_ASSIGNMENT = re.compile(r"\s*([\w.]+)\s*=(?![=?!])\s*(.*?)\s*")
+
+
+def config_files(config: HostConfig) -> tuple[ConfigFile, ...]:
+    """The files of LOCAL_CONFIG_DIR and LOCAL_CONFIG_FILE, in the order that HTCondor reads them."""
+    culprit = _CULPRIT.search(config.error or "")
+    if config.error:
+        config = _root_config(config.host)
+    try:
+        exclusion = re.compile(config.value(EXCLUSION) or _DEFAULT_EXCLUSION)
+    except re.error:
+        exclusion = re.compile(_DEFAULT_EXCLUSION)
+    paths = {}
+    for folder in _items(config.value("LOCAL_CONFIG_DIR")):
+        with suppress(OSError):
+            for name in sorted(os.listdir(folder)):
+                paths[os.path.join(folder, name)] = not exclusion.search(name)
+    for path in [*_items(config.value("LOCAL_CONFIG_FILE")), *([culprit[1]] if culprit else [])]:
+        paths[path] = True
+    return tuple(_examined(path, read) for path, read in paths.items() if os.path.isfile(path))
+
+
+def _root_config(host: str) -> HostConfig:
+    """The main file alone. HTCondor tells nothing, not even where its files are, while one is broken."""
+    root = root_config()
+    return parse_summary(host, _lines(_content(str(root))) if root and root.is_file() else [])
+
+
+def _items(value: str | None) -> list[str]:
+    parts = [part.strip() for part in (value or "").split(",")]
+    return [item for part in parts for item in ([part] if os.path.exists(part) else part.split())]
+
+
+def _content(path: str) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            return file.read(_MOST_BYTES)
+    except OSError:
+        return b""
+
+
+def _lines(content: bytes) -> list[str]:
+    return content.decode(json.detect_encoding(content), "replace").replace("\r\n", "\n").split("\n")
+
+
+def _examined(path: str, read: bool) -> ConfigFile:
+    content = _content(path)
+    lines = _lines(content)
+    faults = {
+        "bom": content.startswith(codecs.BOM_UTF8),
+        "utf-16": json.detect_encoding(content).startswith("utf-16"),
+        "trailing-backslash": _swallows_a_setting(lines),
+        "not-world-readable": os.name == "posix" and not os.stat(path).st_mode & stat.S_IROTH,
+        "edited": provenance(content) is Provenance.EDITED,
+    }
+    present = tuple(fault for fault, found in faults.items() if found)
+    return ConfigFile(path, read, tuple(_scheduler_lines(path, lines)), present)
+
+
+def _scheduler_lines(path: str, lines: list[str]) -> Iterator[Setting]:
+    for number, line in enumerate(lines, 1):
+        found = "dedicatedscheduler" in line.lower() and _ASSIGNMENT.fullmatch(line)
+        if found and found[1].rpartition(".")[2].lower() == "dedicatedscheduler":
+            yield Setting(found[1], None if "$" in found[2] else found[2], found[2], path, number)
+
+
+def _swallows_a_setting(lines: list[str]) -> bool:
+    """A backslash may continue a value on purpose, and inside `[ ]` or quotes even onto `name = value`."""
+    value = ""
+    for line in lines:
+        if line.lstrip().startswith("#"):
+            continue
+        enclosed = value.count("[") > value.count("]") or value.count('"') % 2
+        if value and not enclosed and _ASSIGNMENT.fullmatch(line) and not value.rstrip("\\ ").endswith("="):
+            return True
+        value = value + line.rstrip() if line.rstrip().endswith("\\") else ""
+    return False

@@ -1,0 +1,135 @@
+"""Asks this host's files, and running daemons, for their configuration."""
+
+from __future__ import annotations
+
+import re
+import socket
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, zip_longest
+from typing import NamedTuple
+
+from condor_dedicated.classads.ad import Ad
+from condor_dedicated.condor.config import ConfigBroken, in_daemon, on_disk
+from condor_dedicated.condor.names import scheduler_of
+from condor_dedicated.condor.tools import Tools
+from condor_dedicated.snapshot.attributes import HOST_SETTINGS, SCHEDD_SETTINGS, UNIX_SETTINGS
+from condor_dedicated.snapshot.live.config_files import EXCLUSION, config_files
+from condor_dedicated.snapshot.model import HostConfig, Origin
+
+MOST_HOSTS = 16  # startds that are asked, and as many masters
+_MOST_LIMITS = 100
+_POLICY = ("dedicatedscheduler", "start", "rank", "dedicatedpolicy", "opsys")
+CHOICE_ATTRIBUTES = ("machine", "myaddress", "offline", *_POLICY)  # all that the choice of hosts reads
+_OF_STARTD = ("STARTD.DedicatedScheduler", "STARTD.START", "STARTD.RANK")
+
+
+@dataclass(frozen=True)
+class ThisHost:
+    config: HostConfig
+    schedd: str | None = None  # the name that its own schedd should have, if it is to run one
+    remote_schedd: str | None = None  # SCHEDD_HOST, where condor_q turns by default
+    schedd_log: str | None = None
+
+
+class Daemon(NamedTuple):
+    host: str
+    origin: Origin
+    address: str
+    names: tuple[str, ...]
+
+
+def this_host(tools: Tools) -> ThisHost:
+    try:
+        settings = on_disk(tools, [*HOST_SETTINGS, "FULL_HOSTNAME", EXCLUSION])
+        settings |= on_disk(tools, [*SCHEDD_SETTINGS, "SCHEDD_LOG", "SCHEDD_HOST"], "SCHEDD")
+    except ConfigBroken as error:
+        broken = HostConfig(socket.gethostname(), Origin.DISK, error=str(error).partition(": ")[2])
+        return ThisHost(replace(broken, files=config_files(broken)))
+    everything = HostConfig("", Origin.DISK, settings)
+    host = everything.value("FULL_HOSTNAME") or socket.gethostname()
+    wanted = {name.upper() for name in (*HOST_SETTINGS, *SCHEDD_SETTINGS)}
+    kept = {name: setting for name, setting in settings.items() if name in wanted}
+    name = everything.value("SCHEDD_NAME") or host
+    runs_schedd = "SCHEDD" in re.split(r"[\s,]+", (everything.value("DAEMON_LIST") or "").upper())
+    return ThisHost(
+        HostConfig(host, Origin.DISK, kept, config_files(everything)),
+        schedd=(name if "@" in name or name == host else f"{name}@{host}") if runs_schedd else None,
+        remote_schedd=everything.value("SCHEDD_HOST"),
+        schedd_log=everything.value("SCHEDD_LOG"),
+    )
+
+
+def view(tools: Tools, daemon: Daemon) -> HostConfig:
+    settings = in_daemon(tools, daemon.address, daemon.origin.value, daemon.names)
+    del settings["SUBSYSTEM"]
+    for name in map(str.upper, _OF_STARTD):
+        if (own := settings.pop(name, None)) and own.file:
+            settings[name.partition(".")[2]] = own
+    return HostConfig(daemon.host, daemon.origin, settings)
+
+
+def _daemons(ads: Sequence[Ad], origin: Origin, names: Sequence[str]) -> list[Daemon]:
+    places = ((ad.string("Machine"), ad.string("MyAddress") or "") for ad in ads)
+    return [Daemon(host, origin, at, tuple(names)) for host, at in places if host and at.startswith("<")]
+
+
+def startds(slots: Sequence[Ad], schedds: Sequence[str]) -> tuple[list[Daemon], int]:
+    """The startds to ask, and how many there are.
+
+    A large pool is sampled: one host for each policy, and the remaining turns for hosts that look faulty,
+    since one ad can have several causes.
+    """
+    hosts: dict[tuple[str | None, ...], Ad] = {}
+    for slot in slots:
+        if not slot.boolean("Offline"):
+            hosts.setdefault(slot.sources(("machine",)), slot)
+    policies: dict[tuple[str | None, ...], list[Ad]] = {}
+    for slot in sorted(hosts.values(), key=lambda slot: slot.get("Machine", "")):
+        policies.setdefault(slot.sources(_POLICY), []).append(slot)
+    right = {scheduler_of(schedd).lower() for schedd in schedds}
+    faulty: list[list[Ad]] = []
+    sound: list[list[Ad]] = []
+    for group in policies.values():
+        (sound if (group[0].string("DedicatedScheduler") or "").lower() in right else faulty).append(group)
+    faulty.sort(key=lambda group: "DedicatedScheduler" not in group[0])
+    half = MOST_HOSTS // 2  # a pool with many faulty policies must not crowd out its dedicated hosts
+    chosen = [group[0] for group in (*faulty[:half], *sound[:half], *faulty[half:], *sound[half:])]
+    rest = [group[1:] for group in (faulty if len(hosts) > MOST_HOSTS else faulty + sound)]
+    chosen += [slot for slot in chain.from_iterable(zip_longest(*map(_spread, rest))) if slot]
+    return [one for slot in chosen[:MOST_HOSTS] for one in _startd(slot)], len(hosts)
+
+
+def _spread(slots: list[Ad]) -> list[Ad]:
+    """From all over the list, since neighbours in name tend to be configured alike."""
+    turns = min(len(slots), MOST_HOSTS)
+    return [slots[turn * len(slots) // turns] for turn in range(turns)]
+
+
+def _startd(slot: Ad) -> list[Daemon]:
+    windows = (slot.string("OpSys") or "WINDOWS").upper().startswith("WIN")
+    return _daemons([slot], Origin.STARTD, HOST_SETTINGS if windows else UNIX_SETTINGS)
+
+
+def idle_masters(masters: Sequence[Ad], slots: Sequence[Ad]) -> tuple[list[Daemon], int]:
+    """The masters to ask, of hosts that have no slot, and how many there are."""
+    busy = {(slot.string("Machine") or "").lower() for slot in slots}
+    idle = [master for master in masters if (master.string("Machine") or "").lower() not in busy]
+    idle.sort(key=lambda master: "STARTD_StartTime" not in master)
+    return _daemons(idle[:MOST_HOSTS], Origin.MASTER, (*HOST_SETTINGS, *_OF_STARTD)), len(idle)
+
+
+def schedd_daemons(schedds: Sequence[Ad]) -> list[Daemon]:
+    return _daemons(schedds, Origin.SCHEDD, SCHEDD_SETTINGS)
+
+
+def limit_keepers(negotiators: Sequence[Ad], jobs: Sequence[Ad]) -> list[Daemon]:
+    """The negotiators, where jobs name concurrency limits."""
+    texts = (job.string("ConcurrencyLimits") or "" for job in jobs)
+    limits = {limit.upper() for text in texts for limit in re.findall(r"(?:^|[\s,])([A-Za-z_][\w.]*)", text)}
+    names = ["CONCURRENCY_LIMIT_DEFAULT"]
+    for limit in sorted(limits)[:_MOST_LIMITS]:
+        names.append(f"{limit}_LIMIT")
+        if "." in limit:
+            names.append(f"CONCURRENCY_LIMIT_DEFAULT_{limit.partition('.')[0]}")
+    return _daemons(negotiators[:MOST_HOSTS], Origin.NEGOTIATOR, names) if limits else []

@@ -1,0 +1,116 @@
+"""Decides which schedds a snapshot is about, and fetches their parallel jobs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+from condor_dedicated.classads.ad import Ad
+from condor_dedicated.condor.names import PREFIX, host_of, same_host, schedd_of
+from condor_dedicated.condor.queries import Answer, parallel_jobs
+from condor_dedicated.condor.tools import ToolError
+from condor_dedicated.snapshot.live.daemon_config import ThisHost
+from condor_dedicated.snapshot.live.deadline import Deadline
+from condor_dedicated.snapshot.model import Gap
+from condor_dedicated.util.errors import Problem
+from condor_dedicated.util.text import count, listing
+
+MOST_SCHEDDS = 32
+
+Collector = Callable[[str], "Sequence[Ad] | None"]  # waits for the ads of one kind
+
+
+@dataclass
+class Queues:
+    schedds: list[str] = field(default_factory=list)
+    local: bool = False  # whether they are this host's own schedd, and no other
+    jobs: list[Ad] | None = None
+    gaps: list[Gap] = field(default_factory=list)
+
+
+def fetch_queues(deadline: Deadline, asked: str | None, here: ThisHost, collector: Collector) -> Queues:
+    """The schedd that was named, else this host's, else all. Raises Problem for a name that is unknown."""
+    tools = deadline.tools()
+    if not tools.pool:
+        asked = asked or here.remote_schedd
+        if here.schedd and not here.remote_schedd and _means(asked or here.schedd, here.schedd):
+            return _own_queue(deadline, here.schedd, here, collector)
+    if (ads := collector("schedds")) is None:
+        return Queues(gaps=[Gap("jobs", "no schedd could be found without the collector")])
+    names = _names(ads)
+    if asked:
+        return _fetched(deadline, [_resolved(asked, names)], here)
+    if here.schedd in names:
+        return _fetched(deadline, [here.schedd], here)
+    if not names:
+        return Queues(gaps=[Gap("jobs", "the collector knows no schedd")])
+    if len(names) > MOST_SCHEDDS:
+        active = {
+            schedd_of(name) for name in _names(collector("submitters") or ()) if name.startswith(PREFIX)
+        }
+        names.sort(key=lambda name: name not in active)
+    queues = _fetched(deadline, names[:MOST_SCHEDDS], here)
+    if rest := names[MOST_SCHEDDS:]:
+        queues.gaps.append(Gap("jobs", f"{count(len(rest), 'schedd')} not asked; choose one with --name"))
+    return queues
+
+
+def _own_queue(deadline: Deadline, expected: str, here: ThisHost, collector: Collector) -> Queues:
+    """A running schedd's name may differ from that on disk, so its jobs and its ad have the last word."""
+    queues = Queues(local=True)
+    _add(queues, "", _attempt(deadline, None))
+    ads = collector("schedds") or ()
+    advertised = _names([ad for ad in ads if same_host(ad.string("Machine") or "", here.config.host)])
+    if len(advertised) > 1:
+        advertised = [name for name in advertised if _means(expected, name)]
+    in_jobs = [name.partition("#")[0] for job in queues.jobs or () if (name := job.string("GlobalJobId"))]
+    queues.schedds = [(advertised or in_jobs[-1:] or [expected])[0]]
+    return queues
+
+
+def _fetched(deadline: Deadline, names: list[str], here: ThisHost) -> Queues:
+    queues = Queues(names, local=names == [here.schedd])
+    with ThreadPoolExecutor(len(names)) as threads:
+        for name, answer in zip(names, threads.map(lambda name: _attempt(deadline, name), names)):
+            _add(queues, f"{name}: ", answer)
+    return queues
+
+
+def _attempt(deadline: Deadline, schedd: str | None) -> Answer | ToolError:
+    try:
+        return parallel_jobs(deadline.tools(), schedd)
+    except ToolError as error:
+        return error
+
+
+def _add(queues: Queues, label: str, answer: Answer | ToolError) -> None:
+    if isinstance(answer, ToolError):
+        queues.gaps.append(Gap("jobs", f"{label}{answer}"))
+        return
+    queues.jobs = [*(queues.jobs or ()), *answer.ads]
+    if answer.unreadable:
+        queues.gaps.append(Gap("jobs", f"{label}{count(answer.unreadable, 'line')} could not be read"))
+
+
+def _names(ads: Sequence[Ad]) -> list[str]:
+    return sorted({name for ad in ads if (name := ad.string("Name"))})
+
+
+def _means(asked: str, name: str) -> bool:
+    asked = schedd_of(asked)
+    same_prefix = asked.rpartition("@")[0].lower() == name.rpartition("@")[0].lower()
+    return same_prefix and same_host(host_of(asked), host_of(name))
+
+
+def _resolved(asked: str, names: list[str]) -> str:
+    for matches in (
+        [name for name in names if name.lower() == schedd_of(asked).lower()],
+        [name for name in names if _means(asked, name)],
+        [name for name in names if same_host(asked, host_of(name))],
+    ):
+        if len(matches) == 1:
+            return matches[0]
+        if matches:
+            raise Problem(f"{asked} could mean the schedds {listing(matches)}: give the whole name")
+    raise Problem(f"the collector knows no schedd {asked}. It knows {listing(names, 10) or 'none'}")

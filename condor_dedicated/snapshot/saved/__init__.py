@@ -1,0 +1,1 @@
+"""Reads a snapshot from files, and writes one."""

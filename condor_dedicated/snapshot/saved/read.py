@@ -1,0 +1,195 @@
+"""Builds a snapshot from files: a saved snapshot, or the output of HTCondor's tools."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import chain
+
+from condor_dedicated.classads.ad import Ad
+from condor_dedicated.snapshot import ad_types, schedlog
+from condor_dedicated.snapshot.model import Gap, HostConfig, LogLine, Snapshot
+from condor_dedicated.snapshot.saved import snapshot_file
+from condor_dedicated.snapshot.saved.long_ads import Reading, read_blocks
+from condor_dedicated.snapshot.saved.sources import STDIN, Source, sources
+from condor_dedicated.snapshot.saved.summary import bare_name, host_in_name, parse_summary
+from condor_dedicated.snapshot.saved.transcript import Paste, Summary, take_apart
+from condor_dedicated.util.errors import Problem
+from condor_dedicated.util.text import listing
+
+USABLE = (
+    "a file from `condor-dedicated snapshot`, output of condor_status or condor_q with -long, -json or -xml, "
+    "SchedLog, or output of `condor_config_val -summary`"
+)
+_MOST_FAULTS = 5  # reported for one file
+# Without these, the ads came from a projection, and any other attribute may have been left out too.
+_ESSENTIAL = {"slots": ("Requirements", "State"), "jobs": ("Requirements", "JobStatus")}
+
+
+def read_snapshot(paths: Sequence[str]) -> Snapshot:
+    """`paths` are files, folders, or `-` for standard input."""
+    evidence = _Evidence()
+    saved: dict[str, Snapshot] = {}
+    for source in sources(paths):
+        if isinstance(source, Gap):
+            evidence.gaps.append(source)
+        elif snapshot_file.is_stored(source.text):
+            if (another := snapshot_file.from_text(source.text, source.name)) not in saved.values():
+                if saved:
+                    raise Problem(f"{listing([*saved, source.name])} are two snapshots: name one with --from")
+                saved[source.name] = another
+        else:
+            evidence.add(source)
+    snapshot = evidence.snapshot()
+    if saved:
+        return _supplemented(saved.popitem()[1], snapshot)
+    if not (snapshot.configs or snapshot.log or any(getattr(snapshot, kind) for kind in ad_types.KINDS)):
+        reasons = "".join(f"\n  {gap.what}: {gap.why}" for gap in snapshot.gaps[:_MOST_FAULTS])
+        names = listing(STDIN if path == "-" else path for path in paths)
+        raise Problem(f"nothing to diagnose in {names}. Give {USABLE}.{reasons}")
+    return snapshot
+
+
+def _supplemented(saved: Snapshot, more: Snapshot) -> Snapshot:
+    """Other files fill in what a saved snapshot lacks. Ads of one kind from two moments are never mixed."""
+    given = {name: value for name in (*ad_types.KINDS, "log") if (value := getattr(more, name)) is not None}
+    filled = {name: value for name, value in given.items() if getattr(saved, name) is None}
+    known = {(config.host, config.origin) for config in saved.configs}
+    ignored = [name for name in given if name not in filled]
+    return replace(
+        saved,
+        configs=(*saved.configs, *(it for it in more.configs if (it.host, it.origin) not in known)),
+        gaps=(
+            *(gap for gap in saved.gaps if gap.what not in filled),
+            *more.gaps,
+            *(Gap(f"{name} in the other files", "skipped: the snapshot has its own") for name in ignored),
+        ),
+        partial=saved.partial | more.partial.intersection(filled),
+        **filled,
+    )
+
+
+class _Evidence:
+    """What the files read so far hold."""
+
+    def __init__(self) -> None:
+        self.gaps: list[Gap] = []
+        self._ads: dict[str, dict[object, Ad]] = {}
+        self._empty: dict[str, str] = {}  # a kind that was asked for in vain, and the file that shows it
+        self._partial: set[str] = set()
+        self._summaries: list[tuple[str, bool, Summary]] = []
+        self._logs: list[list[LogLine]] = []
+
+    def add(self, source: Source) -> None:
+        name = source.name
+        if (
+            source.text.lstrip("\0")[:4096].count("\0") > 8
+        ):  # a log may begin with a hole, and have a stray one
+            self.gaps.append(Gap(name, "skipped: not text; unpack it if it is an archive"))
+            return
+        paste = take_apart(source.text)
+        found_ads = self._add_ads(name, paste)
+        alone = not found_ads and len(paste.summaries) == 1
+        self._summaries += [(name, alone, summary) for summary in paste.summaries]
+        self.gaps += [Gap(name, f"it is cut short at line {it.cut}") for it in paste.summaries if it.cut]
+        self._logs += [paste.log] if paste.log else []
+        self._empty.update(dict.fromkeys(paste.silent, name))
+        for kind in sorted(paste.selected):
+            self._partial.add(kind)
+            self.gaps.append(Gap(name, f"its command asked for only some of the {kind}"))
+        if found_ads or paste.summaries or paste.log or paste.silent:
+            return
+        if paste.blank and (named := _kind_of_empty(name)):
+            self._empty[named] = name
+        elif paste.blank:
+            self.gaps.append(Gap(name, "skipped: it is empty"))
+        else:
+            self.gaps.append(Gap(name, "skipped: no ads, configuration summary or dedicated scheduler's log"))
+
+    def _add_ads(self, name: str, paste: Paste) -> bool:
+        readings = [
+            *read_blocks(paste.blocks),
+            *(Reading(kind, ad) for ad in paste.ads if (kind := ad_types.kind_of(ad))),
+            *(Reading(kind, None, f"it is damaged or cut short at line {at}") for kind, at in paste.broken),
+        ]
+        faults: dict[str, None] = {}
+        for kind, ad, fault in readings:
+            if kind == ad_types.OTHER:
+                continue
+            if kind and ad is not None:
+                fault = self._keep(kind, ad, fault)
+            if fault:
+                faults[fault] = None
+                self._partial.update([kind] if kind else [])
+        self.gaps += [Gap(name, fault) for fault in list(faults)[:_MOST_FAULTS]]
+        if len(faults) > _MOST_FAULTS:
+            self.gaps.append(Gap(name, f"it is damaged in {len(faults) - _MOST_FAULTS} more places"))
+        return any(reading.kind != ad_types.OTHER for reading in readings)
+
+    def _keep(self, kind: str, ad: Ad, fault: str | None) -> str | None:
+        """Keep the newest copy of each ad, and return what is wrong with this one."""
+        identity = ad_types.identity(kind, ad)
+        if identity is None:
+            return fault or f"some {kind} lack {'ClusterId' if kind == 'jobs' else 'Name'}"
+        kept = self._ads.setdefault(kind, {})
+        if identity not in kept or ad_types.stamp(ad) > ad_types.stamp(kept[identity]):
+            kept[identity] = ad
+        if lacking := [name for name in _ESSENTIAL.get(kind, ()) if name not in ad]:
+            return fault or f"some {kind} lack {listing(lacking)}: send whole ads, without -attributes"
+        return fault
+
+    def snapshot(self) -> Snapshot:
+        ads = {kind: tuple(kept.values()) for kind, kept in self._ads.items()}
+        answered = any(kind in ads for kind in ad_types.COLLECTED)
+        for kind, name in self._empty.items():
+            if answered or kind == "jobs":
+                ads.setdefault(kind, ())
+            else:
+                self.gaps.append(
+                    Gap(name, f"it has no {kind}, and nothing shows that the collector answered")
+                )
+        hosts = {ad.string("Machine") for kind in ad_types.COLLECTED for ad in ads.get(kind, ())}
+        configs = self._configs([host for host in hosts if host])
+        # Rotated logs come in any order, and stamps of one format compare well enough as text.
+        log = list(chain.from_iterable(sorted(self._logs, key=lambda lines: _order(lines[0]))))
+        return Snapshot(
+            taken=ad_types.latest(chain.from_iterable(ads.values())),
+            slots=ads.get("slots"),
+            schedds=ads.get("schedds"),
+            submitters=ads.get("submitters"),
+            negotiators=ads.get("negotiators"),
+            masters=ads.get("masters"),
+            jobs=ads.get("jobs"),
+            configs=configs,
+            log=tuple(log[-schedlog.MOST_LINES :]) or None,
+            gaps=tuple(self.gaps),
+            partial=frozenset(self._partial),
+        )
+
+    def _configs(self, hosts: list[str]) -> tuple[HostConfig, ...]:
+        configs = {}
+        for name, alone, summary in self._summaries:
+            prompted = summary.prompt_host and (
+                host_in_name(summary.prompt_host, hosts) or summary.prompt_host
+            )
+            named = host_in_name(name, hosts)
+            guessed = bare_name(name) if alone and name != STDIN else None
+            if host := (named or prompted or guessed) if alone else (prompted or named):
+                configs[host] = parse_summary(host, summary.lines)
+            else:
+                why = "skipped a configuration summary: save it in a file whose name starts with its host's"
+                self.gaps.append(Gap(name, why))
+        return tuple(configs.values())
+
+
+def _kind_of_empty(file_name: str) -> str | None:
+    stem, suffix = os.path.splitext(file_name.lower())
+    if suffix in (".err", ".sub", ".log") or stem.endswith("log") or "config" in file_name.lower():
+        return None
+    return ad_types.kind_named(file_name)
+
+
+def _order(line: LogLine) -> tuple[str, str]:
+    """HTCondor's default stamp is month/day/year."""
+    return (line.stamp[6:8] if line.stamp[2:6:3] == "//" else "", line.stamp)

@@ -1,0 +1,72 @@
+"""Finds the files that `--from` names, and gives their text."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from typing import BinaryIO, NamedTuple
+
+from condor_dedicated.snapshot.model import Gap
+from condor_dedicated.util.errors import Problem
+
+MOST_BYTES = 1 << 30
+MOST_FILES = 20_000
+STDIN = "standard input"
+
+
+class Source(NamedTuple):
+    name: str
+    text: str
+
+
+def sources(paths: Sequence[str]) -> Iterator[Source | Gap]:
+    """A path that cannot be read is a Problem. Something unreadable inside a folder is only a Gap."""
+    for path in dict.fromkeys(paths):
+        if path == "-":
+            if sys.stdin is None or sys.stdin.isatty():
+                raise Problem("--from - reads a pipe or a redirected file, and there is none")
+            yield Source(STDIN, _text(sys.stdin.buffer, STDIN))
+            continue
+        try:
+            yield from _folder(path) if os.path.isdir(path) else [_file(path)]
+        except OSError as error:
+            raise Problem(f"cannot read {path}: {error.strerror}") from None
+
+
+def _folder(path: str) -> Iterator[Source | Gap]:
+    names = sorted(os.listdir(path))
+    if len(names) > MOST_FILES:
+        raise Problem(f"{path} holds more than {MOST_FILES} files, which is the limit")
+    for name in names:
+        inside = os.path.join(path, name)
+        try:
+            if os.path.isfile(inside):
+                yield _file(inside)
+            else:
+                what = "a folder; name it with --from to read it" if os.path.isdir(inside) else "not a file"
+                yield Gap(name, f"skipped: {what}")
+        except OSError as error:
+            yield Gap(name, f"skipped: {error.strerror}")
+
+
+def _file(path: str) -> Source:
+    _check_size(os.path.getsize(path), path)
+    with open(path, "rb") as file:
+        return Source(os.path.basename(path), _text(file, path))
+
+
+def _text(stream: BinaryIO, name: str) -> str:
+    data = bytearray()
+    while chunk := stream.read(1 << 20):
+        data += chunk
+        _check_size(len(data), name)
+    # Files that were joined together have byte-order marks in the middle.
+    text = data.decode(json.detect_encoding(data), "replace").replace("\ufeff", "")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _check_size(size: int, name: str) -> None:
+    if size > MOST_BYTES:
+        raise Problem(f"{name} is larger than {MOST_BYTES >> 20} MiB, which is the limit for one file")

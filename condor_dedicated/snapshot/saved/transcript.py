@@ -1,0 +1,207 @@
+"""Takes apart one text, which may hold several tools' output with prompts and prose between them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from condor_dedicated.classads.ad import Ad
+from condor_dedicated.classads.json_form import parse_json
+from condor_dedicated.classads.long_form import Attribute, Attributes
+from condor_dedicated.classads.xml_form import parse_xml
+from condor_dedicated.snapshot import schedlog
+from condor_dedicated.snapshot.ad_types import KINDS, kind_named, kind_of
+from condor_dedicated.snapshot.model import LogLine
+from condor_dedicated.snapshot.saved.summary import COMPLAINT
+
+_DOCUMENT = re.compile(r'\[\s*(?:\{\s*"|\]\s*?$)|\{\s*"|<\?xml|<classads', re.MULTILINE)
+_SUMMARY = re.compile(r"# (?:condor_config_val \$CondorVersion|from (?:/|[A-Za-z]:|<))")
+_COMMAND = re.compile(r"(?:^|[$#%>+] *|sudo )(?:\S*[/\\])?(condor_(?:status|q|config_val))(?:\.exe)?\b(.*)")
+_PROMPT = re.compile(
+    r"\[?[\w.-]+@([\w.-]+)[^=\"]{0,200}?[$#%>](?: |$)|(?:PS )?[A-Z]:\\[^>]*>|PS ?>|[$%+](?: |$)"
+)
+_BANNER = re.compile(r"-- (?:Schedd|Submitter)|[-=*#~`_]{3}|#|Total for ")
+_SELECTION = re.compile(
+    r"(?:^| )-(?:con|avail|claimed|run|state|limit|compact|direct)|\| *(?:head|tail|grep)"
+)
+_TERMINAL_CODES = re.compile(r"\x1b(?:\[[\d;?]*[A-Za-z]|\][^\x07\x1b\n]*\x07)")
+_LONGEST_PROMPT = 1000
+
+
+@dataclass
+class Block:
+    """Lines that make up one `-long` ad."""
+
+    first: int
+    last: int = 0
+    sources: dict[str, str] = field(default_factory=dict)
+    unreadable: list[int] = field(default_factory=list)
+    closed: bool = False  # by a blank line, as the tools close every ad
+    after_log: bool = False
+
+
+@dataclass
+class Summary:
+    prompt_host: str | None
+    lines: list[str] = field(default_factory=list)
+    cut: int | None = None  # the line in which the text breaks off
+
+
+@dataclass
+class Paste:
+    blocks: list[Block] = field(default_factory=list)
+    ads: list[Ad] = field(default_factory=list)  # from JSON and XML
+    broken: list[tuple[str | None, int]] = field(default_factory=list)  # their damage: kind and line
+    summaries: list[Summary] = field(default_factory=list)
+    log: list[LogLine] = field(default_factory=list)
+    silent: set[str] = field(default_factory=set)  # kinds that a command asked for, and got no output
+    selected: set[str] = field(default_factory=set)  # kinds that a command asked for only some of
+    blank: bool = True  # it holds nothing but space, banners and empty documents
+
+
+def take_apart(text: str) -> Paste:
+    text = _TERMINAL_CODES.sub("", text) if "\x1b" in text else text
+    if (
+        "\xa0" in text
+    ):  # from a web page or mail; but after a plain ` = ` it is the user's, and may be the fault
+        text = "\n".join(line if " = " in line else line.replace("\xa0", " ") for line in text.split("\n"))
+    return _Reader(text.replace("\0", "")).read()
+
+
+class _Reader:
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._paste = Paste()
+        self._start = self._next = self._number = 0  # this line's offset, the next one's, this one's number
+        self._block: Block | None = None
+        self._summary: Summary | None = None
+        self._host: str | None = None  # in the last prompt
+        self._asked: str | None = None  # the kind that the last command asked for, until any output comes
+        self._in_log = False  # no blank line or prompt has come since a line of a log
+        self._attributes = Attributes()
+
+    def read(self) -> Paste:
+        attributes = self._attributes
+        for line in self._lines():
+            if not line.replace(">", "").strip():  # a mail program quotes blank lines too
+                if self._block:
+                    self._block.closed = True
+                self._block, self._in_log = None, False
+            elif line[0].isdigit() and self._log(line):
+                pass  # a log's lines never recur, so they stay out of `attributes`
+            elif self._summary or (attribute := attributes[line]) is None:
+                self._other(line.strip())
+            else:
+                name, source = attribute
+                if self._block is None or name in self._block.sources:
+                    self._block = self._open()
+                self._block.sources[name] = source
+                self._block.last = self._number
+        # The schedd prints ads into its log, with no blank line after them.
+        self._paste.blocks = [block for block in self._paste.blocks if block.closed or not block.after_log]
+        return self._paste
+
+    def _lines(self) -> Iterator[str]:
+        text = self._text
+        while self._next < len(text):
+            self._start = self._next
+            end = text.find("\n", self._start)
+            self._next = len(text) if end < 0 else end + 1
+            self._number += 1
+            yield text[self._start : self._next].rstrip("\n")
+
+    def _open(self) -> Block:
+        self._paste.blocks.append(Block(self._number, after_log=self._in_log))
+        self._saw_output()
+        return self._paste.blocks[-1]
+
+    def _saw_output(self) -> None:
+        self._block = self._summary = self._asked = None
+        self._paste.blank = self._in_log = False
+
+    def _log(self, line: str) -> bool:
+        if not schedlog.is_logged(line):
+            return False
+        self._saw_output()
+        self._in_log = True
+        if entry := schedlog.relevant(line):
+            self._paste.log.append(entry)
+        return True
+
+    def _other(self, line: str) -> None:
+        start = self._text.find(line[0], self._start)
+        if self._log(line):
+            return
+        if _DOCUMENT.match(self._text, start):
+            self._document(start)
+        elif _SUMMARY.match(line) or COMPLAINT.match(line):
+            if self._summary is None or "$CondorVersion" in line:
+                self._saw_output()
+                self._summary = Summary(self._host)
+                self._paste.summaries.append(self._summary)
+            self._summary.lines.append(line)
+        elif not self._prompt(line[:_LONGEST_PROMPT]):
+            self._stray(line)
+
+    def _stray(self, line: str) -> None:
+        if self._summary:
+            self._summarized(self._summary, line)
+        elif _BANNER.match(line):
+            self._in_log = False
+        elif self._block:
+            self._block.unreadable.append(self._number)
+        elif (" = " in line and not self._in_log) or self._starts_an_ad(line):
+            self._block = self._open()
+            self._block.unreadable.append(self._number)
+        else:
+            self._asked, self._paste.blank = None, False
+
+    def _summarized(self, summary: Summary, line: str) -> None:
+        if not self._text.endswith("\n") and self._next == len(self._text) and line.count('"') % 2:
+            summary.cut = self._number
+            return
+        summary.lines.append(line)
+        if line.startswith('MyType = "'):  # a dump follows the summary directly: take back its sorted lines
+            taken: list[Attribute] = []
+            while summary.lines and (attribute := self._attributes[summary.lines[-1]]):
+                if taken and attribute[0] >= taken[-1][0]:
+                    break
+                taken.append(attribute)
+                summary.lines.pop()
+            self._block = self._open()
+            self._block.sources.update(reversed(taken))
+
+    def _starts_an_ad(self, line: str) -> bool:
+        """Whether the text breaks off in the first word of an ad."""
+        names = self._paste.blocks[-1].sources if self._paste.blocks else ()
+        return self._next == len(self._text) and next(iter(names), "").startswith(line.rstrip(" =").lower())
+
+    def _prompt(self, line: str) -> bool:
+        prompt = _PROMPT.match(line)
+        command = _COMMAND.search(line) if prompt or " = " not in line else None
+        if not prompt and not command:
+            return False
+        if self._asked:
+            self._paste.silent.add(self._asked)
+        self._block = self._summary = self._asked = None
+        self._host, self._in_log = prompt[1] if prompt else None, False
+        if command and command[1] != "condor_config_val":
+            kind = kind_named(" ".join([command[1], *re.findall(r" -\w+", command[2])]))
+            if kind and kind != "jobs" and _SELECTION.search(command[2]):
+                self._paste.selected.add(kind)
+            elif prompt and not re.search("[>|]", command[2]):
+                self._asked = kind
+        return True
+
+    def _document(self, start: int) -> None:
+        dump = (parse_xml if self._text[start] == "<" else parse_json)(self._text, start)
+        self._block = self._summary = None
+        if dump.ads or dump.broken is not None:
+            self._saw_output()
+        self._paste.ads += dump.ads
+        if dump.broken is not None:
+            kind = next((kind for kind in map(kind_of, dump.ads) if kind in KINDS), None)
+            self._paste.broken.append((kind, self._number + self._text.count("\n", start, dump.broken)))
+        self._number += self._text.count("\n", start, dump.end) - 1
+        self._next = dump.end

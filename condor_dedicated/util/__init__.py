@@ -1,0 +1,1 @@
+"""Errors, files and phrases, which every layer may use."""

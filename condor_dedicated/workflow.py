@@ -1,0 +1,95 @@
+"""Joins the two ends: takes a snapshot from wherever the user points, and has it diagnosed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from condor_dedicated.classads.ad import Ad
+from condor_dedicated.classads.engine import Engine
+from condor_dedicated.condor.engines import find_engine
+from condor_dedicated.condor.names import schedd_of
+from condor_dedicated.condor.submit_file import dry_run
+from condor_dedicated.condor.tools import ToolMissing, Tools
+from condor_dedicated.diagnosis.diagnose import diagnose
+from condor_dedicated.diagnosis.overview import Overview, overview
+from condor_dedicated.diagnosis.results import Report
+from condor_dedicated.snapshot.model import Gap, Snapshot
+from condor_dedicated.util.errors import Problem
+
+Progress = Callable[[str], None]
+_DEMO = Path(__file__).parent / "snapshot" / "demo.json"
+
+
+def _quietly(step: str) -> None:
+    pass
+
+
+@dataclass(frozen=True)
+class Source:
+    """The live pool, unless `saved` paths or the `demo` are given."""
+
+    pool: str | None = None
+    schedd: str | None = None
+    timeout: float = 10
+    saved: tuple[str, ...] = ()
+    demo: bool = False
+
+    @property
+    def tools(self) -> Tools:
+        return Tools(self.pool, self.timeout)
+
+    def snapshot(self, extra_jobs: Sequence[Ad] = (), progress: Progress = _quietly) -> Snapshot:
+        if self.saved or self.demo:
+            from condor_dedicated.snapshot.saved.read import read_snapshot
+
+            progress("reading")
+            snapshot = read_snapshot(self.saved or [str(_DEMO)])
+            return replace(snapshot, schedd=schedd_of(self.schedd)) if self.schedd else snapshot
+
+        from condor_dedicated.snapshot.live.collect import collect_snapshot
+
+        try:
+            return collect_snapshot(self.tools, self.schedd, extra_jobs, progress)
+        except ToolMissing as missing:
+            raise Problem(f"{missing}. Without it, use --from with saved output, or --demo") from None
+
+
+def _examine(
+    source: Source,
+    clusters: Collection[int],
+    submit_file: str | None,
+    ignore: Collection[str],
+    progress: Progress,
+) -> tuple[Snapshot, Engine | None, Report]:
+    proposal = dry_run(source.tools, submit_file) if submit_file else ()
+    snapshot, engine = source.snapshot(proposal, progress), find_engine(source.tools)
+    progress("fitting jobs to slots")
+    return snapshot, engine, diagnose(snapshot, engine, clusters, proposal, ignore)
+
+
+def consult(
+    source: Source,
+    clusters: Collection[int] = (),
+    submit_file: str | None = None,
+    ignore: Collection[str] = (),
+    progress: Progress = _quietly,
+) -> Report:
+    return _examine(source, clusters, submit_file, ignore, progress)[-1]
+
+
+def survey(
+    source: Source,
+    progress: Progress,
+    clusters: Collection[int] = (),
+    submit_file: str | None = None,
+    ignore: Collection[str] = (),
+) -> Overview:
+    """The state of the pool beside its diagnosis."""
+    return overview(*_examine(source, clusters, submit_file, ignore, progress))
+
+
+def failure(problem: Exception) -> Report:
+    """The report for when there was nothing to diagnose."""
+    return Report(not_checked=(Gap("the pool", str(problem)),), conclusive=False)

@@ -1,0 +1,66 @@
+from tests.diagnosis.grid import (
+    SCHEDD,
+    SCHEDULER,
+    Case,
+    ad,
+    config,
+    job,
+    partitionable,
+    recorded,
+    slot,
+    snapshot,
+)
+
+PREFER = f"Scheduler =?= {SCHEDULER}"
+PER_NODE = '"out.#pArAlLeLnOdE#"'
+
+
+def with_job(**sources):
+    return lambda: snapshot(jobs=[job(**sources)])
+
+
+def with_policy(**values):
+    return lambda: snapshot(configs=[config(**values)])
+
+
+def release(number):
+    schedd = ad(Name=f'"{SCHEDD}"', CondorVersion=f'"$CondorVersion: {number} 2025-01-01 $"')
+    return lambda: snapshot(schedds=(schedd,))
+
+
+CASES = [
+    Case("policy-interrupts-dedicated", recorded("desktop-policy"), with_policy(SUSPEND="KeyboardIdle < 60")),
+    Case(
+        "policy-interrupts-dedicated",
+        with_policy(PREEMPT="TotalJobRunTime > 86400"),
+        with_policy(PREEMPT=f"Scheduler =!= {SCHEDULER} && TotalJobRunTime > 86400"),
+    ),
+    Case(
+        "policy-interrupts-dedicated",
+        with_policy(PREEMPT="LoadAvg - CondorLoadAvg > 0.5"),
+        with_policy(PREEMPT="MemoryUsage > Memory"),
+    ),
+    Case("rank-ineffective", recorded("rank-on-partitionable"), recorded("ok-only-dedicated")),
+    Case("rank-ineffective", recorded("manual-rank-precedence"), lambda: snapshot([slot(Rank=PREFER)])),
+    Case(
+        "rank-ineffective",
+        lambda: snapshot([partitionable(Rank=PREFER, DedicatedPolicy='"prefer"')]),
+        lambda: snapshot([partitionable(Rank=PREFER, DedicatedPolicy='"opportunistic"')]),
+    ),
+    Case("mpirun-as-executable", recorded("bare-mpirun"), with_job(Cmd='"/home/alice/condor_mpirun"')),
+    Case("mpirun-as-executable", with_job(Cmd='"mpiexec.hydra"'), with_job(Cmd='"mpiexec"', nodes=1)),
+    Case("output-collision", with_job(Out='"out"'), with_job(Out=PER_NODE)),
+    Case(
+        "output-may-truncate",
+        with_job(Out=PER_NODE),
+        with_job(Out=PER_NODE, ParallelShutdownPolicy='"WAIT_FOR_ALL"'),
+    ),
+    Case("output-may-truncate", with_job(ParallelShutdownPolicy='"wait_for_all"'), with_job()),
+    Case(
+        "job-keeps-restarting",
+        with_job(NumShadowStarts=4, RemoteWallClockTime=9),
+        with_job(NumShadowStarts=4, RemoteWallClockTime=9000),
+    ),
+    Case("container-ignored", with_job(ContainerImage='"mpi.sif"'), with_job()),
+    Case("schedd-may-crash", release("24.0.7"), release("24.0.8")),
+]
