@@ -2,8 +2,7 @@
 
 from typing import Any, Mapping
 
-FAILED = 125  # the same job would fail again
-NODE_LOST = 122  # another try may succeed
+from .interface import FAILED, NODE_LOST
 
 
 class Failure(Exception):

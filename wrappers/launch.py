@@ -6,7 +6,8 @@ import time
 from typing import Dict, List, Optional, Union
 
 from .crew import Crew
-from .failure import NODE_LOST, Failure
+from .failure import Failure
+from .interface import NODE_LOST
 from .link import Message
 from .mpi.base import Peer
 from .telling import note

@@ -4,8 +4,9 @@ import os
 import sys
 from typing import Optional
 
-from .failure import FAILED, Failure, signed
+from .failure import Failure, signed
 from .head import lead
+from .interface import FAILED
 from .job import Job
 from .options import HELP, parse
 from .telling import announce, note

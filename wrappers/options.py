@@ -2,13 +2,14 @@
 
 import json
 import os
-import re
 import shlex
-from typing import Any, Callable, Dict, List, Mapping, NamedTuple, Optional, Sequence, Tuple
+from typing import Any, Dict, List, Mapping, NamedTuple, Optional, Sequence, Tuple
 
 from .failure import Failure
+from .interface import FAILED, NODE_LOST, OPTIONS, Option
 
-HELP = """\
+_OPTION_LINES = "\n".join(f"  {o.flag + ' ' + o.metavar:23}{o.help}" for o in OPTIONS.values())
+HELP = f"""\
 usage: condor_mpirun [OPTIONS] [--] PROGRAM [ARG...]
 
 Runs an MPI program on the nodes of an HTCondor parallel job. Make it the job's executable:
@@ -19,20 +20,10 @@ Runs an MPI program on the nodes of an HTCondor parallel job. Make it the job's 
   transfer_input_files = prog
   machine_count = 4
 
-  --mpi NAME             openmpi, mpich or lam; on Windows msmpi or mpich2. Default: the one PROGRAM needs
-  --prefix DIR           where that MPI is installed on the nodes
-  --setup SCRIPT         a shell script that each node sources first, for `module load`; on Windows a .cmd
-  --mpiexec-option OPT   one more word for mpiexec; repeatable
-  --network CIDR|IFACE   the network to use. Default: that of HTCondor's own address
-  --ports LOW-HIGH       the TCP ports to listen on
-  --ranks-per-node N     default: one per requested core
-  --threads-per-rank N   default: the node's cores, shared out
-  --timeout SECONDS      how long to wait for a node. Default: 300
-  --arguments-file FILE  a JSON list of strings that stands for the rest of the command line
-  --probe                run no program; check the nodes and print a JSON report
+{_OPTION_LINES}
 
 Each option can also come from the environment: CONDOR_MPIRUN_RANKS_PER_NODE and so on.
-The exit code is the program's, or 122 when a node was lost, or 125 when the launch failed."""
+The exit code is the program's, or {NODE_LOST} when a node was lost, or {FAILED} when the launch failed."""
 
 LARGEST_ARGUMENTS_FILE = 16 * 2**20
 
@@ -57,43 +48,6 @@ class Options(NamedTuple):
         return min(self.timeout, 60)
 
 
-def _text(value: str) -> str:
-    if not value:
-        raise ValueError("a value")
-    return value
-
-
-def _count(value: str) -> int:
-    if not re.fullmatch("[0-9]{1,5}", value) or not int(value):
-        raise ValueError("a whole number from 1 to 99999")
-    return int(value)
-
-
-def _seconds(value: str) -> float:
-    if not re.fullmatch(r"[0-9]{1,5}(\.[0-9]*)?", value) or not 1 <= float(value) <= 86400:
-        raise ValueError("1 to 86400 seconds")
-    return float(value)
-
-
-def _ports(value: str) -> Tuple[int, int]:
-    found = re.fullmatch("([0-9]{1,5})[-:]([0-9]{1,5})", value)
-    if not found or not 1024 <= int(found[1]) < int(found[2]) <= 65535:
-        raise ValueError("LOW-HIGH, within 1024-65535")
-    return int(found[1]), int(found[2])
-
-
-_READERS: Dict[str, Callable[[str], Any]] = {
-    "mpi": lambda value: _text(value).lower(),
-    "prefix": _text,
-    "setup": _text,
-    "network": _text,
-    "ports": _ports,
-    "ranks_per_node": _count,
-    "threads_per_rank": _count,
-    "timeout": _seconds,
-}
-
-
 def parse(arguments: Sequence[str], environment: Mapping[str, str]) -> Options:
     """The command line wins over the environment. Everything from the program on is the program's."""
     values = _from_environment(environment)
@@ -103,7 +57,7 @@ def parse(arguments: Sequence[str], environment: Mapping[str, str]) -> Options:
     while words and words[0].startswith("-"):
         word = words.pop(0)
         flag, equals, value = word.partition("=")
-        field = flag[2:].replace("-", "_") if flag.startswith("--") else ""
+        option = OPTIONS.get(flag.replace("_", "-")) if flag.startswith("--") else None
         if word == "--":
             break
         if word in ("-h", "--help"):
@@ -111,15 +65,15 @@ def parse(arguments: Sequence[str], environment: Mapping[str, str]) -> Options:
         if word == "--probe":
             values["probe"] = True
             continue
-        if field not in (*_READERS, "mpiexec_option", "arguments_file"):
+        if not option or not option.metavar:
             raise Failure(f"no such option: {flag!r}. Options for mpiexec go after --mpiexec-option")
         if not equals and not words:
             raise Failure(f"{flag} needs a value")
         value = value if equals else words.pop(0)
-        if field == "mpiexec_option":
-            values[field].append(value)
-        elif field != "arguments_file":
-            values[field] = _read(field, value, flag)
+        if option.field == "mpiexec_option":
+            values[option.field].append(value)
+        elif option.field != "arguments_file":
+            values[option.field] = _read(option, value, flag)
         elif file_read:
             raise Failure("only one --arguments-file can be given")
         else:
@@ -129,19 +83,18 @@ def parse(arguments: Sequence[str], environment: Mapping[str, str]) -> Options:
     return Options(command=words, **values)
 
 
-def _read(field: str, value: str, source: str) -> Any:
+def _read(option: Option, value: str, source: str) -> object:
     try:
-        return _READERS[field](value.strip() if field not in ("prefix", "setup") else value)
+        return option.parse(value)
     except ValueError as wanted:
         raise Failure(f"{source} needs {wanted}, not {value!r}") from None
 
 
 def _from_environment(environment: Mapping[str, str]) -> Dict[str, Any]:
     values: Dict[str, Any] = {"probe": environment.get("CONDOR_MPIRUN_PROBE", "").lower() in ("1", "true")}
-    for field in _READERS:
-        name = f"CONDOR_MPIRUN_{field.upper()}"
-        if environment.get(name):
-            values[field] = _read(field, environment[name], name)
+    for option in OPTIONS.values():
+        if environment.get(option.variable) and option.field not in ("probe", "arguments_file"):
+            values[option.field] = _read(option, environment[option.variable], option.variable)
     try:
         values["mpiexec_option"] = shlex.split(environment.get("CONDOR_MPIRUN_MPIEXEC_OPTION", ""))
     except ValueError as error:

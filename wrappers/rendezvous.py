@@ -10,7 +10,8 @@ from contextlib import suppress
 from typing import Callable, Dict, List, Optional
 
 from .chirp import Chirp
-from .failure import FAILED, NODE_LOST, Failure, Silent
+from .failure import Failure, Silent
+from .interface import FAILED, NODE_LOST
 from .job import Job
 from .link import Link, Message
 from .threads import background

@@ -4,7 +4,8 @@ import signal
 from contextlib import contextmanager
 from typing import Iterator
 
-from .failure import NODE_LOST, Failure
+from .failure import Failure
+from .interface import NODE_LOST
 
 _SIGNALS = [
     getattr(signal, name) for name in ("SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT") if hasattr(signal, name)

@@ -139,9 +139,9 @@ def run(
     from condor_dedicated.configure.host import THIS_PLATFORM
     from condor_dedicated.jobs.cargo import Cargo
     from condor_dedicated.jobs.job import Job
-    from condor_dedicated.jobs.launchers import FAILED
     from condor_dedicated.jobs.run import Manner, Terminal, run_job, write_only
     from condor_dedicated.jobs.windows import add_dlls, windows_program
+    from condor_dedicated.util.launcher import FAILED
     from condor_dedicated.workflow import Source
 
     if write is not None and (detach or write in ("", "-") or os.path.isdir(write)):

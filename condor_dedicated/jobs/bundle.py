@@ -10,11 +10,12 @@ from collections.abc import Callable
 from typing import BinaryIO
 
 from condor_dedicated.jobs.job import Job
-from condor_dedicated.jobs.launchers import LAUNCHER, write_launchers
+from condor_dedicated.jobs.launchers import write_launchers
 from condor_dedicated.jobs.layout import Layout
 from condor_dedicated.jobs.literal import literal
 from condor_dedicated.jobs.submit_text import submit_text
 from condor_dedicated.util.files import save_text
+from condor_dedicated.util.launcher import LAUNCHER
 
 _QUIET_SECONDS = 3
 

@@ -7,9 +7,9 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from condor_dedicated.jobs.launchers import LAUNCHER
 from condor_dedicated.jobs.literal import file_name
 from condor_dedicated.util.errors import Problem
+from condor_dedicated.util.launcher import LAUNCHER
 
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 

@@ -12,10 +12,10 @@ from condor_dedicated.condor.queue import HELD
 from condor_dedicated.condor.tools import ToolError
 from condor_dedicated.diagnosis.results import Report, Verdict
 from condor_dedicated.jobs import advice
-from condor_dedicated.jobs.launchers import NODE_LOST
 from condor_dedicated.jobs.relay import Relay
 from condor_dedicated.jobs.submission import Submission
 from condor_dedicated.report.text import headline
+from condor_dedicated.util.launcher import NODE_LOST
 from condor_dedicated.util.text import duration, host_ranges
 
 _POLL = 0.05

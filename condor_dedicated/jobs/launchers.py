@@ -12,23 +12,8 @@ from pathlib import Path
 from condor_dedicated.configure.settings import Platform
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.files import shipped
+from condor_dedicated.util.launcher import FAILED, LAUNCHER, UNIX_LAUNCHERS, WINDOWS_LAUNCHERS
 from condor_dedicated.util.text import listing
-
-LAUNCHER = "condor_mpirun"
-# The exit codes that the launcher reserves. Only a lost node is worth another try.
-FAILED = 125
-NODE_LOST = 122
-
-# Each name, and the MPI that it takes when nothing shows which one the program needs.
-NAMES = {
-    LAUNCHER: None,
-    "openmpiscript": "openmpi",
-    "mp1script": "mpich",
-    "mp2script": "mpich",
-    "lamscript": "lam",
-}
-
-_WINDOWS_NAMES = {LAUNCHER: None, "mp2script": "mpich2"}
 
 # A shell script with a zip archive behind it. EL8 may have no python3 but its platform-python.
 _UNIX_HEADER = f"""\
@@ -45,9 +30,9 @@ exit {FAILED}
 
 def write_launchers(folder: Path, platform: Platform, names: Iterable[str] | None = None) -> list[Path]:
     """Write the launchers called `names` (default: all) into `folder`, which is created if need be."""
-    known, suffix, header = NAMES, "", _UNIX_HEADER
+    known, suffix, header = UNIX_LAUNCHERS, "", _UNIX_HEADER
     if Platform(platform) is Platform.WINDOWS:
-        known, suffix = _WINDOWS_NAMES, ".cmd"
+        known, suffix = WINDOWS_LAUNCHERS, ".cmd"
         header = (shipped("wrappers") / "windows/start.cmd").read_text("ascii").replace("\n", "\r\n")
     wanted = list(known if names is None else names)
     if unknown := [name for name in wanted if name not in known]:

@@ -15,12 +15,12 @@ from condor_dedicated.jobs import advice
 from condor_dedicated.jobs.bundle import save_stdin, write_bundle
 from condor_dedicated.jobs.follow import Ending, Follower, Outcome
 from condor_dedicated.jobs.job import Job
-from condor_dedicated.jobs.launchers import LAUNCHER
 from condor_dedicated.jobs.layout import Layout
 from condor_dedicated.jobs.relay import Relay
 from condor_dedicated.jobs.submission import Submission
 from condor_dedicated.jobs.submit_text import submit_text
 from condor_dedicated.util.errors import Problem
+from condor_dedicated.util.launcher import LAUNCHER
 from condor_dedicated.workflow import Source
 
 

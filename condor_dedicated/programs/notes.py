@@ -13,9 +13,9 @@ from itertools import chain, islice
 from pathlib import PureWindowsPath
 
 from condor_dedicated.classads.ad import Ad, quote
-from condor_dedicated.jobs.launchers import NAMES
 from condor_dedicated.programs.files import Kind, imports, is_batch, kind_of, needed_dlls
 from condor_dedicated.programs.windows_dlls import mpi_of
+from condor_dedicated.util.launcher import UNIX_LAUNCHERS, WINDOWS_LAUNCHERS
 
 # The notes. Stored snapshots hold them, and one that is absent is not known.
 EXECUTABLE_KIND = "SeenExecutableKind"
@@ -34,7 +34,7 @@ _SETS_PATH = re.compile(r"(?:^|[\s;|'])path=", re.IGNORECASE)
 
 
 def is_launcher(executable: str) -> bool:
-    return PureWindowsPath(executable).stem.lower() in NAMES
+    return PureWindowsPath(executable).stem.lower() in {*UNIX_LAUNCHERS, *WINDOWS_LAUNCHERS}
 
 
 def notes_on(jobs: Sequence[Ad], seconds: float, local: bool = True) -> list[dict[str, str]]:

@@ -7,7 +7,8 @@ import shutil
 import pytest
 
 from condor_dedicated.configure.settings import Platform
-from condor_dedicated.jobs.launchers import FAILED, write_launchers
+from condor_dedicated.jobs.launchers import write_launchers
+from condor_dedicated.util.launcher import FAILED
 from tests.lab import wine
 from tests.windows import standins
 from tests.windows.standins import AWKWARD

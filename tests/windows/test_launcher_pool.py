@@ -9,7 +9,7 @@ import subprocess
 
 import pytest
 
-from condor_dedicated.jobs.launchers import FAILED, NODE_LOST
+from condor_dedicated.util.launcher import FAILED, NODE_LOST
 from tests.jobs.driving import Desk
 from tests.lab import wine
 from tests.lab.host import wait_for

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from condor_dedicated.jobs.launchers import FAILED, NODE_LOST
+from condor_dedicated.util.launcher import FAILED, NODE_LOST
 from tests.lab.host import wait_for
 from tests.lab.pool import HELD
 from tests.wrappers.jobs import SPREAD, WAIT_FOR_ALL, Job, job_processes, launcher_pid, running_pool

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wrappers.failure import FAILED, Failure
+from wrappers.failure import Failure
+from wrappers.interface import FAILED
 from wrappers.node import layout
 from wrappers.options import LARGEST_ARGUMENTS_FILE, Options, parse
 from wrappers.program import read_ldd

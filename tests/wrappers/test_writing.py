@@ -12,7 +12,7 @@ import pytest
 from condor_dedicated.configure.settings import Platform
 from condor_dedicated.jobs import launchers
 from condor_dedicated.util.errors import Problem
-from wrappers import failure
+from condor_dedicated.util.launcher import FAILED
 
 NAMES = ["condor_mpirun", "openmpiscript", "mp1script", "mp2script", "lamscript"]
 
@@ -39,7 +39,7 @@ def test_a_launcher_runs_by_itself_and_says_when_it_is_not_in_a_job(tmp_path):
     start = [sys.executable, "-I", "-S", path] if os.name == "nt" else [path]
     assert "--ranks-per-node" in subprocess.run([*start, "--help"], capture_output=True, text=True).stdout
     done = subprocess.run([*start, "prog"], capture_output=True, text=True)
-    assert done.returncode == launchers.FAILED
+    assert done.returncode == FAILED
     assert "universe = parallel" in done.stderr
 
 
@@ -49,10 +49,6 @@ def test_its_source_is_python_36_and_needs_nothing_of_this_package(tmp_path):
         tree = ast.parse(archive.read(name), feature_version=(3, 6))
         imports = [ast.unparse(n) for n in ast.walk(tree) if isinstance(n, (ast.Import, ast.ImportFrom))]
         assert not [line for line in imports if "condor_dedicated" in line or "__future__" in line]
-
-
-def test_the_package_knows_the_launchers_exit_codes():
-    assert (launchers.FAILED, launchers.NODE_LOST) == (failure.FAILED, failure.NODE_LOST)
 
 
 def test_a_folder_that_cannot_be_written(tmp_path):

@@ -2,7 +2,8 @@
 
 from typing import List, Optional, Sequence
 
-from ..failure import FAILED, NODE_LOST, Failure
+from ..failure import Failure
+from ..interface import FAILED, NODE_LOST
 from ..link import Message
 from ..mpi.base import Mpi, Peer
 from ..node import Node, layout

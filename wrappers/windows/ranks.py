@@ -9,7 +9,8 @@ import sys
 from contextlib import suppress
 from typing import Dict, List, Mapping, Sequence
 
-from ..failure import FAILED, Failure, signed
+from ..failure import Failure, signed
+from ..interface import FAILED
 from ..link import Link, Report
 from ..processes import Command
 from ..threads import background
