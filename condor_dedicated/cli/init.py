@@ -10,16 +10,16 @@ import typer
 
 from condor_dedicated.cli.options import Format, FormatOption, PoolOption, TimeoutOption
 from condor_dedicated.cli.output import failing_with, note, say, say_json
+from condor_dedicated.condor.config.fragment import Policy
 from condor_dedicated.configure.settings import (
     LONGEST_CLAIM_TIMEOUT,
-    Platform,
-    Policy,
     Role,
     Slots,
     checked_group,
     checked_schedd,
 )
 from condor_dedicated.util.errors import Problem
+from condor_dedicated.util.platform import Platform
 
 CHANGED = 2
 
@@ -147,9 +147,9 @@ def init(
     """
     from condor_dedicated.condor.tools import Tools
     from condor_dedicated.configure import advice, summary
-    from condor_dedicated.configure.host import THIS_PLATFORM
     from condor_dedicated.configure.install import install, render_for_elsewhere
     from condor_dedicated.configure.outcome import Request
+    from condor_dedicated.util.platform import THIS_PLATFORM
 
     elsewhere = stdout or output is not None
     if stdout and (output or check or diff or remove):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Optional, TextIO
 import typer
 
 from condor_dedicated.cli.output import note
-from condor_dedicated.configure.settings import Platform
+from condor_dedicated.util.platform import Platform
 
 if TYPE_CHECKING:
     from condor_dedicated.diagnosis.results import Report

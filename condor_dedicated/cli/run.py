@@ -25,7 +25,7 @@ from condor_dedicated.cli.job_options import (
 )
 from condor_dedicated.cli.options import NameOption, PoolOption, TimeoutOption
 from condor_dedicated.cli.output import failing_with
-from condor_dedicated.configure.settings import Platform
+from condor_dedicated.util.platform import Platform
 
 # Everything from PROGRAM on is the program's, with or without `--`.
 SETTINGS = {"allow_interspersed_args": False}
@@ -136,12 +136,12 @@ def run(
       condor-dedicated run -N 4 --write job.sub -- ./prog
       condor-dedicated run -N 2 --platform windows -- prog.exe
     """
-    from condor_dedicated.configure.host import THIS_PLATFORM
     from condor_dedicated.jobs.cargo import Cargo
     from condor_dedicated.jobs.job import Job
     from condor_dedicated.jobs.run import Manner, Terminal, run_job, write_only
     from condor_dedicated.jobs.windows import add_dlls, windows_program
     from condor_dedicated.util.launcher import FAILED
+    from condor_dedicated.util.platform import THIS_PLATFORM
     from condor_dedicated.workflow import Source
 
     if write is not None and (detach or write in ("", "-") or os.path.isdir(write)):

@@ -64,11 +64,11 @@ def selftest(
       condor-dedicated selftest -N 8 --mpi mpich --format json
       condor-dedicated selftest --platform windows --ports 50000-50100
     """
-    from condor_dedicated.configure.host import THIS_PLATFORM
     from condor_dedicated.jobs.cargo import Cargo
     from condor_dedicated.jobs.job import Job
     from condor_dedicated.jobs.selftest import SelfTest, exit_status
     from condor_dedicated.report.document import document
+    from condor_dedicated.util.platform import THIS_PLATFORM
     from condor_dedicated.workflow import Source
 
     as_json = format is Format.JSON

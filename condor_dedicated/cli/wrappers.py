@@ -26,8 +26,8 @@ def wrappers(
       condor-dedicated wrappers /usr/local/libexec/condor-mpi
       condor-dedicated wrappers --platform windows .
     """
-    from condor_dedicated.configure.host import THIS_PLATFORM
     from condor_dedicated.jobs.launchers import write_launchers
+    from condor_dedicated.util.platform import THIS_PLATFORM
 
     with failing_with(1, format is Format.JSON):
         paths = [str(path) for path in write_launchers(folder, platform or THIS_PLATFORM)]

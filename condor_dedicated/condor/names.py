@@ -1,4 +1,6 @@
-"""The dedicated scheduler's name."""
+"""The dedicated scheduler's name, and the schedd that a typed name means."""
+
+from collections.abc import Mapping
 
 PREFIX = "DedicatedScheduler@"
 
@@ -21,3 +23,24 @@ def same_host(one: str, other: str) -> bool:
     """Whether two names mean one host, where either may lack its domain."""
     short, long = sorted((one.lower(), other.lower()), key=len)
     return long == short or long.startswith(short + ".")
+
+
+def matching_schedds(asked: str, known: Mapping[str, str]) -> list[str]:
+    """The schedds that `asked` fits best: several if it is ambiguous. `known` has each one's Machine."""
+    asked = schedd_of(asked).lower()
+    label, _, host = asked.rpartition("@")
+    labels = {name: name.lower().rpartition("@")[0] for name in sorted(known)}
+    possible = [name for name in labels if label in ("", labels[name])]
+    on_host = [name for name in possible if same_host(host, host_of(name))]
+    return (
+        [name for name in known if name.lower() == asked][:1]
+        or [name for name in on_host if labels[name] == label]
+        or on_host
+        or [name for name in possible if same_host(host, known[name])]
+    )
+
+
+def same_schedd(asked: str, name: str) -> bool:
+    """Whether two names differ only in letter case, the prefix, or a domain that one of them lacks."""
+    label, _, host = schedd_of(asked).lower().rpartition("@")
+    return label == name.lower().rpartition("@")[0] and same_host(host, host_of(name))

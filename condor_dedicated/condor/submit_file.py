@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import getpass
-import json
 import os
 import re
 import tempfile
@@ -16,6 +15,7 @@ from condor_dedicated.condor.config import on_disk
 from condor_dedicated.condor.tools import Output, Tools
 from condor_dedicated.programs.notes import noted, notes_on
 from condor_dedicated.util.errors import Problem
+from condor_dedicated.util.files import decode, encoding_of
 
 # What only condor_submit knows is added to each ad, under these names.
 UNUSED = "SubmitUnusedCommands"  # "machine_count,container_image": lines that had no effect, in lower case
@@ -32,7 +32,7 @@ def dry_run(tools: Tools, path: str | os.PathLike[str]) -> tuple[Ad, ...]:
     """One whole ad for each proc, as condor_submit would send them from the current folder."""
     path = os.fspath(path)
     content = _content(path)
-    encoding = json.detect_encoding(content)
+    encoding = encoding_of(content)
     with _readable(path, content, encoding) as readable:
         output = tools.attempt("condor_submit", "-dry-run", "-", *_NO_FACTORY, "-file", readable)
     if output.status:
@@ -73,7 +73,7 @@ def _readable(path: str, content: bytes, encoding: str) -> Iterator[str]:
     with tempfile.TemporaryDirectory() as folder:
         copy = os.path.join(folder, os.path.basename(path))
         with open(copy, "wb") as file:
-            file.write(content.decode(encoding, "replace").encode())
+            file.write(decode(content).encode())
         yield copy
 
 

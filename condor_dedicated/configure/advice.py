@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from condor_dedicated.condor.config.fragment import Policy
 from condor_dedicated.configure.daemons import Slot
 from condor_dedicated.configure.host import Host
-from condor_dedicated.configure.settings import Platform, Policy, Role, Settings, Slots
+from condor_dedicated.configure.settings import Role, Settings, Slots
+from condor_dedicated.util.platform import Platform
 
 _FIRST_PARTITIONABLE_BY_DEFAULT = (23, 0)
 _TYPES = range(1, 10)

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from condor_dedicated.util.errors import Problem
+from condor_dedicated.util.files import rename, write_atomically
 
 LARGEST = 1 << 20
 # HTCondor reads no subfolder, whatever the site's LOCAL_CONFIG_DIR_EXCLUDE_REGEXP lets through.
@@ -62,40 +63,26 @@ def folder_made(folder: Path) -> Iterator[None]:
 def replaced(path: Path, content: bytes | None) -> Iterator[None]:
     """Give `path` this content, or remove it for None, and undo that if the block fails. Hold the lock."""
     staging = path.parent / _STAGING
-    old, new = staging / "old", staging / "new"
+    old = staging / "old"
     clear_leftovers(path.parent)
     staging.mkdir()
     try:
         if os.path.lexists(path):  # copied now, so that undoing needs no space on the disk
             shutil.copy2(path, old, follow_symlinks=False)
         if content is not None:
-            with new.open("wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-            new.chmod(0o644)
-            _rename(new, path)
+            write_atomically(path, content, 0o644, drafts=staging)
         else:
             path.unlink()
         try:
             yield
         except BaseException:
             if os.path.lexists(old):
-                _rename(old, path)
+                rename(old, path)
             else:
                 path.unlink()
             raise
     finally:
         clear_leftovers(path.parent)
-
-
-def _rename(source: Path, target: Path) -> None:
-    """Windows refuses for as long as any HTCondor tool is reading the target."""
-    for _ in range(20):
-        with suppress(PermissionError):
-            return os.replace(source, target)
-        time.sleep(0.1)
-    return os.replace(source, target)
 
 
 def clear_leftovers(folder: Path) -> None:

@@ -4,20 +4,18 @@ from __future__ import annotations
 
 import os
 import re
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from condor_dedicated.condor.config.fragment import FILE_NAME
+from condor_dedicated.condor.config.locations import root_config
 from condor_dedicated.condor.tools import Tools
-from condor_dedicated.configure.fragment import FILE_NAME
 from condor_dedicated.configure.plain_reader import PlainReader, folders_in
 from condor_dedicated.configure.readers import Reader, ToolReader
 from condor_dedicated.configure.render import USUAL_FOLDER
-from condor_dedicated.configure.settings import Platform, Role
+from condor_dedicated.configure.settings import Role
 from condor_dedicated.util.errors import Problem
-
-THIS_PLATFORM = Platform.WINDOWS if sys.platform == "win32" else Platform.UNIX
-_USUAL_ROOTS = ("/etc/condor/condor_config", "/usr/local/etc/condor_config", "~condor/condor_config")
+from condor_dedicated.util.platform import THIS_PLATFORM
 
 
 @dataclass(frozen=True)
@@ -82,14 +80,6 @@ def find_host(tools: Tools) -> Host:
     )
 
 
-def root_config() -> Path | None:
-    """The main configuration file, looked for where HTCondor looks."""
-    if named := os.environ.get("CONDOR_CONFIG") or _in_registry():
-        return Path(named).absolute()
-    usual = map(os.path.expanduser, _USUAL_ROOTS if THIS_PLATFORM is Platform.UNIX else ())
-    return next((Path(path) for path in usual if os.path.isfile(path)), None)
-
-
 def reach_tools(tools: Tools) -> None:
     """Put the tools on PATH where they lie beside the configuration, as on Windows or from a tarball."""
     root = root_config()
@@ -99,18 +89,3 @@ def reach_tools(tools: Tools) -> None:
         if any(folder.glob("condor_config_val*")):
             os.environ["PATH"] = os.pathsep.join(filter(None, [os.environ.get("PATH"), str(folder)]))
             return
-
-
-def _in_registry() -> str | None:
-    if sys.platform == "win32":
-        import winreg
-
-        for view in (winreg.KEY_WOW64_64KEY, winreg.KEY_WOW64_32KEY):
-            try:
-                with winreg.OpenKey(
-                    winreg.HKEY_LOCAL_MACHINE, r"SOFTWARE\Condor", 0, winreg.KEY_READ | view
-                ) as key:
-                    return winreg.ExpandEnvironmentStrings(str(winreg.QueryValueEx(key, "CONDOR_CONFIG")[0]))
-            except OSError:
-                continue
-    return None

@@ -11,14 +11,15 @@ from pathlib import Path
 
 from condor_dedicated.condor.tools import ToolError, ToolMissing, Tools
 from condor_dedicated.configure import advice, files
-from condor_dedicated.configure.host import THIS_PLATFORM, Host, find_host, reach_tools, same_file
+from condor_dedicated.configure.host import Host, find_host, reach_tools, same_file
 from condor_dedicated.configure.outcome import Outcome, Request
 from condor_dedicated.configure.plan import not_ours, plan
 from condor_dedicated.configure.scheduler import known_schedds
-from condor_dedicated.configure.settings import Platform, Role
+from condor_dedicated.configure.settings import Role
 from condor_dedicated.configure.trial import try_out
 from condor_dedicated.configure.verify import overrides
 from condor_dedicated.util.errors import Problem
+from condor_dedicated.util.platform import THIS_PLATFORM, Platform
 
 _BACKUPS = "condor-dedicated-backups"
 

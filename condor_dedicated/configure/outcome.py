@@ -5,9 +5,11 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from condor_dedicated.condor.config.fragment import Policy
 from condor_dedicated.configure.daemons import Need
-from condor_dedicated.configure.settings import Platform, Policy, Role, Settings, Slots
+from condor_dedicated.configure.settings import Role, Settings, Slots
 from condor_dedicated.configure.verify import Override
+from condor_dedicated.util.platform import Platform
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from condor_dedicated.condor.config import Setting
-from condor_dedicated.configure.fragment import FILE_NAME
+from condor_dedicated.condor.config.fragment import FILE_NAME
 from condor_dedicated.util.errors import Problem
 
 _MACRO = re.compile(r"\$(ENV)?\(([\w.]+)(?::([^()]*))?\)")

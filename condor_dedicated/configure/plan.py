@@ -6,15 +6,15 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from condor_dedicated.condor.config.fragment import Policy, Provenance, provenance
 from condor_dedicated.condor.tools import ToolError
 from condor_dedicated.configure.files import Existing
-from condor_dedicated.configure.fragment import Provenance, provenance
-from condor_dedicated.configure.host import THIS_PLATFORM
 from condor_dedicated.configure.outcome import Outcome, Request
 from condor_dedicated.configure.render import render, settings_in
 from condor_dedicated.configure.scheduler import choose
-from condor_dedicated.configure.settings import FIELDS_OF, Policy, Role, Settings, Slots
+from condor_dedicated.configure.settings import FIELDS_OF, Role, Settings, Slots
 from condor_dedicated.util.errors import Problem
+from condor_dedicated.util.platform import THIS_PLATFORM
 
 
 def plan(

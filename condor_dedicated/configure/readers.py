@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Protocol
 
 from condor_dedicated.condor.config import ConfigBroken, Setting, on_disk
+from condor_dedicated.condor.config.fragment import FILE_NAME
 from condor_dedicated.condor.tools import Tools
-from condor_dedicated.configure.fragment import FILE_NAME
 
 EXCLUSION = "LOCAL_CONFIG_DIR_EXCLUDE_REGEXP"
 _PLACED = re.compile(r"^([\w.]+) @?=.*?^ # at: ([^\n]*?)(?:, use [^\n]*)?$", re.MULTILINE | re.DOTALL)

@@ -6,7 +6,7 @@ import difflib
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from condor_dedicated.condor.names import host_of, same_host
+from condor_dedicated.condor.names import host_of, matching_schedds
 from condor_dedicated.condor.tools import ToolError, Tools
 from condor_dedicated.configure.settings import checked_schedd
 from condor_dedicated.util.errors import Problem
@@ -39,14 +39,18 @@ def choose(
         return Choice(checked_schedd(_only(known)))
     if isinstance(known, ToolError):
         doubt = f"the collector could not be asked ({known})"
-    elif matches := _matches(asked, known):
+    elif matches := matching_schedds(asked, known):
         if len(matches) > 1:
             raise Problem(f"{asked} could mean {listing(matches, 20)}. Give --scheduler one of these names")
         return Choice(checked_schedd(matches[0]))
     else:
         doubt = "the collector knows no such schedd"
     # Otherwise an outage would turn the full name back into the short one that was typed.
-    if installed and len(asked) <= len(installed) and _matches(asked, {installed: host_of(installed)}):
+    if (
+        installed
+        and len(asked) <= len(installed)
+        and matching_schedds(asked, {installed: host_of(installed)})
+    ):
         return Choice(installed, doubt)
     if not (isinstance(known, ToolError) or force):
         raise Problem(
@@ -73,18 +77,6 @@ def _only(known: Mapping[str, str] | ToolError) -> str:
             f"the pool has {len(known)} schedds: {listing(sorted(known), 20)}. Choose one with --scheduler"
         )
     return next(iter(known))
-
-
-def _matches(asked: str, known: Mapping[str, str]) -> list[str]:
-    if exact := [name for name in known if name.lower() == asked.lower()]:
-        return exact[:1]
-    label, _, host = asked.lower().rpartition("@")
-    return sorted(
-        name
-        for name, machine in known.items()
-        if label in ("", name.lower().rpartition("@")[0])
-        and (same_host(host, host_of(name)) or same_host(host, machine))
-    )
 
 
 def _suggestion(asked: str, known: Mapping[str, str]) -> str:

@@ -8,8 +8,10 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any
 
+from condor_dedicated.condor.config.fragment import Policy
 from condor_dedicated.condor.names import schedd_of
 from condor_dedicated.util.errors import Problem
+from condor_dedicated.util.platform import Platform
 
 OLDEST_RELEASE = (6, 8)
 LONGEST_CLAIM_TIMEOUT = 2**31 - 1
@@ -28,21 +30,10 @@ class Role(str, enum.Enum):
         return "STARTD" if self is Role.EXECUTE else "SCHEDD"
 
 
-class Policy(str, enum.Enum):
-    OPPORTUNISTIC = "opportunistic"
-    PREFER = "prefer"
-    DEDICATED = "dedicated"
-
-
 class Slots(str, enum.Enum):
     KEEP = "keep"
     STATIC = "static"
     WHOLE_MACHINE = "whole-machine"
-
-
-class Platform(str, enum.Enum):
-    UNIX = "unix"
-    WINDOWS = "windows"
 
 
 FIELDS_OF = {

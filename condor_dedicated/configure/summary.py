@@ -5,9 +5,9 @@ from __future__ import annotations
 import difflib
 from collections.abc import Iterator
 
+from condor_dedicated.condor.config.fragment import FILE_NAME
 from condor_dedicated.condor.names import scheduler_of
 from condor_dedicated.configure.daemons import Need
-from condor_dedicated.configure.fragment import FILE_NAME
 from condor_dedicated.configure.outcome import Outcome, Request
 
 _COMMAND = {Need.RECONFIG: "condor_reconfig", Need.RESTART: "condor_restart -peaceful -daemon startd"}

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import PurePath, PurePosixPath, PureWindowsPath
 
 from condor_dedicated.condor.config import Setting
-from condor_dedicated.configure.fragment import FILE_NAME
+from condor_dedicated.condor.config.fragment import FILE_NAME
 from condor_dedicated.diagnosis.model.capacity import Claim, Estate
 from condor_dedicated.diagnosis.model.hosts import Host
 from condor_dedicated.diagnosis.model.jobs import Job

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from condor_dedicated.configure.settings import Platform
+from condor_dedicated.util.platform import Platform
 
 
 @dataclass(frozen=True)

@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import io
-import os
-import uuid
 import zipfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from condor_dedicated.configure.settings import Platform
 from condor_dedicated.util.errors import Problem
-from condor_dedicated.util.files import shipped
+from condor_dedicated.util.files import shipped, write_atomically
 from condor_dedicated.util.launcher import FAILED, LAUNCHER, UNIX_LAUNCHERS, WINDOWS_LAUNCHERS
+from condor_dedicated.util.platform import Platform
 from condor_dedicated.util.text import listing
 
 # A shell script with a zip archive behind it. EL8 may have no python3 but its platform-python.
@@ -48,13 +46,9 @@ def write_launchers(folder: Path, platform: Platform, names: Iterable[str] | Non
 
 def _install(path: Path, content: bytes) -> None:
     """Replace the name and not what it points to: a link may lead to one of HTCondor's own scripts."""
-    draft = path.with_name(f".{uuid.uuid4().hex}.part")
     try:
-        draft.write_bytes(content)
-        draft.chmod(0o755)
-        os.replace(draft, path)
+        write_atomically(path, content, 0o755)
     except OSError as error:
-        draft.unlink(missing_ok=True)
         raise Problem(f"cannot write {path}: {error.strerror}") from None
 
 

@@ -8,13 +8,12 @@ from pathlib import Path
 
 from condor_dedicated.classads.ad import quote
 from condor_dedicated.condor.queue import TAG
-from condor_dedicated.configure.host import THIS_PLATFORM
-from condor_dedicated.configure.settings import Platform
 from condor_dedicated.jobs.job import Job
 from condor_dedicated.jobs.layout import Layout
 from condor_dedicated.jobs.literal import environment, file_list, file_name, literal
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.launcher import NODE_LOST
+from condor_dedicated.util.platform import THIS_PLATFORM, Platform
 
 # A line of the user's that set one of these would break the job, or our view of it.
 _OURS = {

@@ -1,9 +1,11 @@
-"""Saves a command's output so that a reader sees the old file or the new one, and never a part."""
+"""Turns a file's bytes into text, and writes files so that a reader never sees a part of one."""
 
 from __future__ import annotations
 
+import json
 import os
-import shutil
+import stat
+import time
 import uuid
 from contextlib import suppress
 from pathlib import Path
@@ -11,30 +13,56 @@ from pathlib import Path
 from condor_dedicated.util.errors import Problem
 
 
+def encoding_of(content: bytes | bytearray) -> str:
+    """`utf-8` for plain text, and otherwise what it was saved as: `utf-8-sig`, `utf-16` and so on."""
+    return json.detect_encoding(content)
+
+
+def decode(content: bytes | bytearray) -> str:
+    """The text of a file as people save it, without its byte-order mark. Line ends stay as they are."""
+    return content.decode(encoding_of(content), "replace")
+
+
 def save_text(path: str, text: str) -> None:
+    """Save a command's output, through any link."""
     try:
         if os.path.exists(path) and not os.path.isfile(path):  # /dev/null and pipes must stay what they are
             with open(path, "wb") as stream:
                 stream.write(text.encode())
         else:
-            _replace(os.path.realpath(path), text.encode())
+            write_atomically(Path(os.path.realpath(path)), text.encode())
     except OSError as error:
         raise Problem(f"cannot write {path}: {error.strerror}") from None
 
 
-def _replace(path: str, content: bytes) -> None:
-    draft = os.path.join(os.path.dirname(path), f".{uuid.uuid4().hex}.part")
+def write_atomically(path: Path, content: bytes, mode: int | None = None, drafts: Path | None = None) -> None:
+    """Replace the name `path`, and not what a link there points to. Raises OSError.
+
+    `mode` defaults to that of the old file. `drafts` is the folder for the unfinished file: `path`'s own.
+    """
+    draft = (drafts or path.parent) / f".{uuid.uuid4().hex}.part"
+    if mode is None and path.exists():
+        mode = stat.S_IMODE(path.stat().st_mode)
     try:
-        with open(draft, "xb") as file:
-            if os.path.exists(path):
-                shutil.copymode(path, draft)
+        with draft.open("xb") as file:
+            if mode is not None:
+                draft.chmod(mode)
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        os.replace(draft, path)
+        rename(draft, path)
     finally:
         with suppress(OSError):
-            os.unlink(draft)
+            draft.unlink()
+
+
+def rename(source: Path, target: Path) -> None:
+    """os.replace, tried for 2 s: Windows refuses it while another program has the target open."""
+    for _ in range(20):
+        with suppress(PermissionError):
+            return os.replace(source, target)
+        time.sleep(0.1)
+    return os.replace(source, target)
 
 
 def shipped(folder: str) -> Path:

@@ -2,11 +2,11 @@
 
 import pytest
 
+from condor_dedicated.condor.config.fragment import FILE_NAME, Policy
 from condor_dedicated.configure import host as host_module
-from condor_dedicated.configure.fragment import FILE_NAME
-from condor_dedicated.configure.host import THIS_PLATFORM
 from condor_dedicated.configure.render import USUAL_FOLDER, render, settings_in
-from condor_dedicated.configure.settings import Platform, Policy, Role, Settings, Slots
+from condor_dedicated.configure.settings import Role, Settings, Slots
+from condor_dedicated.util.platform import THIS_PLATFORM, Platform
 
 SUBMIT = "submit.example.org"
 NAME = ("--scheduler", SUBMIT)

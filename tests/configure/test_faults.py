@@ -10,8 +10,8 @@ import pytest
 from pyfakefs import helpers
 
 from condor_dedicated.configure import install
-from condor_dedicated.configure.settings import Platform
 from condor_dedicated.util.files import shipped
+from condor_dedicated.util.platform import Platform
 
 NAME = ("--scheduler", "submit.example.org")
 PREFER = (*NAME, "--policy", "prefer")

@@ -6,10 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from condor_dedicated.configure.fragment import Provenance, provenance, sealed
+from condor_dedicated.condor.config.fragment import Policy, Provenance, provenance, sealed
 from condor_dedicated.configure.render import assignments, render, settings_in
-from condor_dedicated.configure.settings import Platform, Policy, Role, Settings, Slots
+from condor_dedicated.configure.settings import Role, Settings, Slots
 from condor_dedicated.util.errors import Problem
+from condor_dedicated.util.platform import Platform
 
 PLAIN = Settings("submit.example.org")
 EVERY = [

@@ -17,6 +17,7 @@ DOWN = ToolTimeout("no answer")
     ("asked", "name"),
     [
         ("submit.a.test", "Submit.a.test"),
+        ("submit", "Submit.a.test"),
         ("MPI@submit", "mpi@submit.a.test"),
         ("gate", "jobs@gate.a.test"),
         ("gate.a.test", "jobs@gate.a.test"),
@@ -35,7 +36,7 @@ def test_a_name_gets_the_collector_s_spelling(asked, name):
         (None, {}, "answers, but knows no schedd"),
         (None, DOWN, r"cannot ask the collector .*no answer"),
         (None, {'x"\nSTART=': "x"}, "not a schedd's name"),
-        ("submit", POOL, "could mean Submit.a.test and mpi@submit.a.test"),
+        ("gate", {**POOL, "mpi@gate.a.test": "gate.a.test"}, "could mean jobs@gate.a.test and mpi@gate"),
         ("gaet", POOL, "Did you mean jobs@gate.a.test"),
         ("other@gate.a.test", POOL, "Did you mean jobs@gate.a.test"),
         ("zzz", POOL, "It knows Submit.a.test"),

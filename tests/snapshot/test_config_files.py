@@ -3,7 +3,7 @@ import os
 import pytest
 
 from condor_dedicated.condor.config import Setting
-from condor_dedicated.configure.fragment import sealed
+from condor_dedicated.condor.config.fragment import sealed
 from condor_dedicated.snapshot.live.config_files import config_files
 from condor_dedicated.snapshot.model import HostConfig, Origin
 

@@ -6,9 +6,9 @@ import shutil
 
 import pytest
 
-from condor_dedicated.configure.settings import Platform
 from condor_dedicated.jobs.launchers import write_launchers
 from condor_dedicated.util.launcher import FAILED
+from condor_dedicated.util.platform import Platform
 from tests.lab import wine
 from tests.windows import standins
 from tests.windows.standins import AWKWARD

@@ -9,10 +9,10 @@ import zipfile
 
 import pytest
 
-from condor_dedicated.configure.settings import Platform
 from condor_dedicated.jobs import launchers
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.launcher import FAILED
+from condor_dedicated.util.platform import Platform
 
 NAMES = ["condor_mpirun", "openmpiscript", "mp1script", "mp2script", "lamscript"]
 

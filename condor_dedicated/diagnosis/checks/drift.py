@@ -6,9 +6,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Optional
 
+from condor_dedicated.condor.config.fragment import FILE_NAME, Policy
 from condor_dedicated.condor.names import scheduler_of
-from condor_dedicated.configure.fragment import FILE_NAME
-from condor_dedicated.configure.settings import Policy
 from condor_dedicated.diagnosis import fixes
 from condor_dedicated.diagnosis.checks.registry import Results, check
 from condor_dedicated.diagnosis.model.hosts import Host

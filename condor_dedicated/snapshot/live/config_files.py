@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
-import json
 import os
 import re
 import stat
@@ -11,10 +9,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from condor_dedicated.condor.config import Setting
-from condor_dedicated.configure.fragment import Provenance, provenance
-from condor_dedicated.configure.host import root_config
+from condor_dedicated.condor.config.fragment import Provenance, provenance
+from condor_dedicated.condor.config.locations import root_config
 from condor_dedicated.snapshot.model import ConfigFile, HostConfig
 from condor_dedicated.snapshot.saved.summary import parse_summary
+from condor_dedicated.util.files import decode, encoding_of
 
 EXCLUSION = "LOCAL_CONFIG_DIR_EXCLUDE_REGEXP"
 _DEFAULT_EXCLUSION = r"^[.#]|(?:~|\.(?:pl|py|sh|rpmsave|rpmnew|dpkg-old|dpkg-dist|cfsaved))$"
@@ -63,15 +62,15 @@ def _content(path: str) -> bytes:
 
 
 def _lines(content: bytes) -> list[str]:
-    return content.decode(json.detect_encoding(content), "replace").replace("\r\n", "\n").split("\n")
+    return decode(content).replace("\r\n", "\n").split("\n")
 
 
 def _examined(path: str, read: bool) -> ConfigFile:
     content = _content(path)
     lines = _lines(content)
     faults = {
-        "bom": content.startswith(codecs.BOM_UTF8),
-        "utf-16": json.detect_encoding(content).startswith("utf-16"),
+        "bom": encoding_of(content) == "utf-8-sig",
+        "utf-16": encoding_of(content).startswith("utf-16"),
         "trailing-backslash": _swallows_a_setting(lines),
         "not-world-readable": os.name == "posix" and not os.stat(path).st_mode & stat.S_IROTH,
         "edited": provenance(content) is Provenance.EDITED,

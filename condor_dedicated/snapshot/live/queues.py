@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from condor_dedicated.classads.ad import Ad
-from condor_dedicated.condor.names import PREFIX, host_of, same_host, schedd_of
+from condor_dedicated.condor.names import PREFIX, matching_schedds, same_host, same_schedd, schedd_of
 from condor_dedicated.condor.queries import Answer, parallel_jobs
 from condor_dedicated.condor.tools import ToolError
 from condor_dedicated.snapshot.live.daemon_config import ThisHost
@@ -34,13 +34,13 @@ def fetch_queues(deadline: Deadline, asked: str | None, here: ThisHost, collecto
     tools = deadline.tools()
     if not tools.pool:
         asked = asked or here.remote_schedd
-        if here.schedd and not here.remote_schedd and _means(asked or here.schedd, here.schedd):
+        if here.schedd and not here.remote_schedd and same_schedd(asked or here.schedd, here.schedd):
             return _own_queue(deadline, here.schedd, here, collector)
     if (ads := collector("schedds")) is None:
         return Queues(gaps=[Gap("jobs", "no schedd could be found without the collector")])
     names = _names(ads)
     if asked:
-        return _fetched(deadline, [_resolved(asked, names)], here)
+        return _fetched(deadline, [_resolved(asked, ads)], here)
     if here.schedd in names:
         return _fetched(deadline, [here.schedd], here)
     if not names:
@@ -63,7 +63,7 @@ def _own_queue(deadline: Deadline, expected: str, here: ThisHost, collector: Col
     ads = collector("schedds") or ()
     advertised = _names([ad for ad in ads if same_host(ad.string("Machine") or "", here.config.host)])
     if len(advertised) > 1:
-        advertised = [name for name in advertised if _means(expected, name)]
+        advertised = [name for name in advertised if same_schedd(expected, name)]
     in_jobs = [name.partition("#")[0] for job in queues.jobs or () if (name := job.string("GlobalJobId"))]
     queues.schedds = [(advertised or in_jobs[-1:] or [expected])[0]]
     return queues
@@ -97,20 +97,11 @@ def _names(ads: Sequence[Ad]) -> list[str]:
     return sorted({name for ad in ads if (name := ad.string("Name"))})
 
 
-def _means(asked: str, name: str) -> bool:
-    asked = schedd_of(asked)
-    same_prefix = asked.rpartition("@")[0].lower() == name.rpartition("@")[0].lower()
-    return same_prefix and same_host(host_of(asked), host_of(name))
-
-
-def _resolved(asked: str, names: list[str]) -> str:
-    for matches in (
-        [name for name in names if name.lower() == schedd_of(asked).lower()],
-        [name for name in names if _means(asked, name)],
-        [name for name in names if same_host(asked, host_of(name))],
-    ):
-        if len(matches) == 1:
-            return matches[0]
-        if matches:
-            raise Problem(f"{asked} could mean the schedds {listing(matches)}: give the whole name")
-    raise Problem(f"the collector knows no schedd {asked}. It knows {listing(names, 10) or 'none'}")
+def _resolved(asked: str, ads: Sequence[Ad]) -> str:
+    known = {name: ad.string("Machine") or name for ad in ads if (name := ad.string("Name"))}
+    matches = matching_schedds(asked, known)
+    if len(matches) > 1:
+        raise Problem(f"{asked} could mean the schedds {listing(matches)}: give the whole name")
+    if not matches:
+        raise Problem(f"the collector knows no schedd {asked}. It knows {listing(_names(ads), 10) or 'none'}")
+    return matches[0]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import sys
 from collections.abc import Iterator, Sequence
@@ -10,6 +9,7 @@ from typing import BinaryIO, NamedTuple
 
 from condor_dedicated.snapshot.model import Gap
 from condor_dedicated.util.errors import Problem
+from condor_dedicated.util.files import decode
 
 MOST_BYTES = 1 << 30
 MOST_FILES = 20_000
@@ -63,7 +63,7 @@ def _text(stream: BinaryIO, name: str) -> str:
         data += chunk
         _check_size(len(data), name)
     # Files that were joined together have byte-order marks in the middle.
-    text = data.decode(json.detect_encoding(data), "replace").replace("\ufeff", "")
+    text = decode(data).replace("\ufeff", "")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

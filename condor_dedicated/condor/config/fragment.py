@@ -15,7 +15,17 @@ FORMAT = 1
 _SEAL = re.compile(rb"# condor-dedicated: format (\d+), sha256 ([0-9a-f]{64})")
 
 
+class Policy(str, enum.Enum):
+    """What a host does with other jobs. Its slots advertise this as DedicatedPolicy."""
+
+    OPPORTUNISTIC = "opportunistic"
+    PREFER = "prefer"
+    DEDICATED = "dedicated"
+
+
 class Provenance(enum.Enum):
+    """Who last wrote a file, as its seal tells."""
+
     FOREIGN = "not written by init"
     INTACT = "as init wrote it"
     EDITED = "edited since init wrote it"

@@ -1,0 +1,34 @@
+"""Where HTCondor looks for its configuration files."""
+
+from __future__ import annotations
+
+import os
+import sys
+from pathlib import Path
+
+from condor_dedicated.util.platform import THIS_PLATFORM, Platform
+
+_USUAL_ROOTS = ("/etc/condor/condor_config", "/usr/local/etc/condor_config", "~condor/condor_config")
+
+
+def root_config() -> Path | None:
+    """The main configuration file, looked for where HTCondor looks."""
+    if named := os.environ.get("CONDOR_CONFIG") or _in_registry():
+        return Path(named).absolute()
+    usual = map(os.path.expanduser, _USUAL_ROOTS if THIS_PLATFORM is Platform.UNIX else ())
+    return next((Path(path) for path in usual if os.path.isfile(path)), None)
+
+
+def _in_registry() -> str | None:
+    if sys.platform == "win32":
+        import winreg
+
+        for view in (winreg.KEY_WOW64_64KEY, winreg.KEY_WOW64_32KEY):
+            try:
+                with winreg.OpenKey(
+                    winreg.HKEY_LOCAL_MACHINE, r"SOFTWARE\Condor", 0, winreg.KEY_READ | view
+                ) as key:
+                    return winreg.ExpandEnvironmentStrings(str(winreg.QueryValueEx(key, "CONDOR_CONFIG")[0]))
+            except OSError:
+                continue
+    return None
