@@ -10,6 +10,7 @@ import typer
 
 from condor_dedicated import __version__
 from condor_dedicated.cli import doctor, explain, init, run, selftest, snapshot, status, wrappers
+from condor_dedicated.util.text import printable
 
 USAGE_ERROR = 3
 
@@ -26,10 +27,28 @@ def _version(wanted: bool) -> None:
         raise typer.Exit
 
 
+def _log_to_stderr() -> None:
+    import logging
+
+    class PrintableFormatter(logging.Formatter):
+        """A formatter that escapes what a terminal would obey, in tracebacks too."""
+
+        def format(self, record: logging.LogRecord) -> str:
+            return printable(super().format(record))
+
+    handler, logger = logging.StreamHandler(), logging.getLogger("condor_dedicated")
+    handler.setFormatter(PrintableFormatter("+ %(message)s"))
+    logger.addHandler(handler)
+    logger.setLevel(logging.DEBUG)
+
+
 @app.callback(no_args_is_help=True)
 def overview(
     version: Annotated[
         bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+    verbose: Annotated[
+        bool, typer.Option("--verbose", help="Log each condor_* and mpiexec command to stderr.")
     ] = False,
 ) -> None:
     """Make MPI jobs run on HTCondor: configure the dedicated scheduler, and find why a job is idle.
@@ -40,6 +59,8 @@ def overview(
       condor-dedicated doctor            why is my parallel job idle?
       condor-dedicated init --reconfig   make this execute node a dedicated resource
     """
+    if verbose:
+        _log_to_stderr()
 
 
 app.command()(init.init)

@@ -11,8 +11,8 @@ from contextlib import contextmanager, suppress
 
 from condor_dedicated.classads.ad import Ad, quote
 from condor_dedicated.classads.long_form import Attributes
-from condor_dedicated.condor.config import on_disk
-from condor_dedicated.condor.tools import Output, Tools
+from condor_dedicated.condor.config.config_val import on_disk
+from condor_dedicated.condor.tools import ToolOutput, Tools
 from condor_dedicated.programs.notes import noted, notes_on
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.files import decode, encoding_of
@@ -77,7 +77,7 @@ def _readable(path: str, content: bytes, encoding: str) -> Iterator[str]:
         yield copy
 
 
-def _complaint(output: Output) -> str:
+def _complaint(output: ToolOutput) -> str:
     said = output.err.strip() or output.out.replace("Dry-Run job(s)", "")
     return " ".join(said[max(said.find("ERROR"), 0) :].split())[:600] or output.complaint
 

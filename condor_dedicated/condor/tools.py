@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import logging
 import os
+import shlex
 import shutil
 import subprocess
 from collections.abc import Mapping
@@ -12,19 +14,21 @@ from condor_dedicated.util.errors import Problem
 
 
 class ToolError(Problem):
-    """A tool is missing, failed or did not answer."""
+    """The error for a tool that is missing, failed or did not answer."""
 
 
 class ToolMissing(ToolError):
-    pass
+    """The error for a tool that is not on PATH."""
 
 
 class ToolTimeout(ToolError):
-    pass
+    """The error for a tool that did not answer in time."""
 
 
 @dataclass(frozen=True)
-class Output:
+class ToolOutput:
+    """A tool's exit status, and what it printed."""
+
     status: int
     out: str
     err: str
@@ -54,11 +58,13 @@ class Tools:
             path = shutil.which(tool, path=os.path.join(os.path.dirname(os.path.dirname(sibling)), "sbin"))
         return path
 
-    def attempt(self, tool: str, *arguments: str, env: Mapping[str, str] | None = None) -> Output:
+    def attempt(self, tool: str, *arguments: str, env: Mapping[str, str] | None = None) -> ToolOutput:
         """Run a tool whose exit status the caller judges. `env` adds to the environment."""
         path = self.find(tool)
         if path is None:
             raise ToolMissing(f"{tool} is not on PATH: HTCondor is not installed here, or not set up")
+        variables = [f"{name}={value}" for name, value in (env or {}).items()]
+        logging.getLogger(__name__).info("%s", shlex.join([*variables, tool, *arguments]))
         try:
             done = subprocess.run(
                 [path, *arguments],
@@ -73,7 +79,7 @@ class Tools:
             raise ToolTimeout(f"{tool} gave no answer within {self.timeout:.3g} s") from None
         except (OSError, ValueError) as error:
             raise ToolError(f"{tool} could not be started: {error}") from None
-        return Output(done.returncode, done.stdout, done.stderr)
+        return ToolOutput(done.returncode, done.stdout, done.stderr)
 
     def run(self, tool: str, *arguments: str, env: Mapping[str, str] | None = None) -> str:
         """Run a tool that must succeed, and return its output."""

@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from condor_dedicated.classads.ad import quote, unquote
-from condor_dedicated.condor.config import Setting, in_daemon
+from condor_dedicated.condor.config import Setting
+from condor_dedicated.condor.config.config_val import in_daemon
+from condor_dedicated.condor.config.readers import ConfigReader
 from condor_dedicated.condor.tools import ToolError, Tools
-from condor_dedicated.configure.readers import Reader
 from condor_dedicated.configure.settings import Role, Slots
 from condor_dedicated.configure.verify import ADVERTISED, EXPRESSIONS
 from condor_dedicated.util.errors import Problem
@@ -84,7 +85,9 @@ class Goal:
     left: Slots
 
     @classmethod
-    def read(cls, reader: Reader, sources: Sequence[str], role: Role, slots: Slots, left: Slots) -> Goal:
+    def read(
+        cls, reader: ConfigReader, sources: Sequence[str], role: Role, slots: Slots, left: Slots
+    ) -> Goal:
         names = [*_WATCHED[role], f"{role.daemon}_ADDRESS_FILE"]
         return cls(role, reader.values(names, role.daemon, sources), slots, left)
 

@@ -7,12 +7,11 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from condor_dedicated.condor.config import split_list, split_paths
 from condor_dedicated.condor.config.fragment import FILE_NAME
-from condor_dedicated.condor.config.locations import root_config
+from condor_dedicated.condor.config.locations import USUAL_FOLDER, root_config
+from condor_dedicated.condor.config.readers import ConfigReader, ConfigValReader, FileReader
 from condor_dedicated.condor.tools import Tools
-from condor_dedicated.configure.plain_reader import PlainReader, folders_in
-from condor_dedicated.configure.readers import Reader, ToolReader
-from condor_dedicated.configure.render import USUAL_FOLDER
 from condor_dedicated.configure.settings import Role
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.platform import THIS_PLATFORM
@@ -22,7 +21,7 @@ from condor_dedicated.util.platform import THIS_PLATFORM
 class Host:
     """`folders` is LOCAL_CONFIG_DIR, whose last entry is the administrator's. `roles` is None if unknown."""
 
-    reader: Reader
+    reader: ConfigReader
     folders: tuple[Path, ...]
     roles: tuple[Role, ...] | None
     version: tuple[int, int] | None
@@ -33,7 +32,7 @@ class Host:
 
     def around_fragment(self) -> tuple[list[str], list[str]]:
         """The files that HTCondor reads before the fragment, and those that it reads after it."""
-        sources = [source for source in self.reader.sources() if not same_file(source, self.path)]
+        sources = [source for source in self.reader.sources if not same_file(source, self.path)]
         before = [
             index
             for index, source in enumerate(map(Path, sources))
@@ -56,21 +55,21 @@ def find_host(tools: Tools) -> Host:
     root = root_config()
     reach_tools(tools)
     if tools.find("condor_config_val"):
-        reader: Reader = ToolReader(tools, root)
+        reader: ConfigReader = ConfigValReader(tools, root)
     elif root is None or root.is_file():
-        reader = PlainReader(root)
+        reader = FileReader(root)
     else:
         raise Problem(
             f"HTCondor's configuration should be {root}, by CONDOR_CONFIG, but there is no such file"
         )
     basics = {name: setting.value or "" for name, setting in reader.basics.items()}
-    folders = folders_in(basics.get("LOCAL_CONFIG_DIR", ""))
+    folders = split_paths(basics.get("LOCAL_CONFIG_DIR", ""))
     if not folders and (reader.exact or root):
         raise Problem(
             "LOCAL_CONFIG_DIR is not set, so HTCondor reads no folder of fragments. "
             f"Set it in {root or 'the main configuration file'}, or write the fragment with --output"
         )
-    daemons = re.split(r"[\s,]+", basics.get("DAEMON_LIST", "").upper())
+    daemons = split_list(basics.get("DAEMON_LIST"))
     release = re.match(r"(\d+)\.(\d+)", basics.get("CONDOR_VERSION", ""))
     return Host(
         reader,

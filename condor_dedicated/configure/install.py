@@ -56,7 +56,7 @@ def install(request: Request, tools: Tools, progress: Callable[[str], None]) -> 
             undo.enter_context(rollout.reverted_on_failure())
         if outcome.changed:
             _write(undo, outcome, host.path, there, host.path.parent.parent / _BACKUPS)
-        if outcome.settings and host.reader.sources():
+        if outcome.settings and host.reader.sources:
             _read_back(host, tools, outcome)
         if request.reconfig:
             rollout.apply(outcome, request.wait, progress)
@@ -130,7 +130,7 @@ def _read_back(host: Host, tools: Tools, outcome: Outcome) -> None:
     """The trial stood in for HTCondor's own walk through the files. This is the real one."""
     assert outcome.settings
     reader = find_host(tools).reader
-    if not any(same_file(source, host.path) for source in reader.sources()):
+    if not any(same_file(source, host.path) for source in reader.sources):
         raise Problem(
             f"HTCondor does not read {host.path}. Does LOCAL_CONFIG_DIR_EXCLUDE_REGEXP match its name?"
         )

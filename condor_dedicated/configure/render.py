@@ -6,13 +6,13 @@ import json
 import re
 
 from condor_dedicated.condor.config.fragment import FILE_NAME, Policy, Provenance, provenance, sealed
+from condor_dedicated.condor.config.locations import USUAL_FOLDER
 from condor_dedicated.condor.names import scheduler_of
 from condor_dedicated.configure.settings import Role, Settings, Slots
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.files import shipped
 from condor_dedicated.util.platform import Platform
 
-USUAL_FOLDER = {Platform.UNIX: "/etc/condor/config.d", Platform.WINDOWS: r"C:\condor\config"}
 _USUAL_LOCAL_FILE = {
     Platform.UNIX: "/etc/condor/condor_config.local",
     Platform.WINDOWS: r"C:\condor\condor_config.local",

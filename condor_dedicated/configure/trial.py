@@ -7,13 +7,14 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from condor_dedicated.condor.config.fragment import FILE_NAME
+from condor_dedicated.condor.config.locations import EXCLUSION
+from condor_dedicated.condor.config.readers import scratch_file
 from condor_dedicated.condor.engines import find_engine
 from condor_dedicated.condor.tools import Tools
 from condor_dedicated.configure import advice
 from condor_dedicated.configure.daemons import Goal, Need
 from condor_dedicated.configure.host import Host
 from condor_dedicated.configure.outcome import Outcome, Request, layout_of
-from condor_dedicated.configure.readers import EXCLUSION, scratch_file
 from condor_dedicated.configure.rollout import Rollout
 from condor_dedicated.configure.settings import Role
 from condor_dedicated.configure.verify import broken_expressions, overrides

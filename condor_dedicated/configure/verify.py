@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from condor_dedicated.classads.engine import Engine
-from condor_dedicated.condor.config import Setting
+from condor_dedicated.condor.config import Setting, split_list
+from condor_dedicated.condor.config.readers import ConfigReader
 from condor_dedicated.configure.host import Host, same_file
-from condor_dedicated.configure.readers import Reader
 from condor_dedicated.configure.render import assignments
 from condor_dedicated.configure.settings import Role, Settings, Slots
 
@@ -42,7 +42,7 @@ class Override:
 
 
 def overrides(
-    reader: Reader, settings: Settings, fragment: Path, sources: Sequence[str] | None = None
+    reader: ConfigReader, settings: Settings, fragment: Path, sources: Sequence[str] | None = None
 ) -> list[Override]:
     """`fragment` is the file that holds `settings`, among `sources` or the host's own files."""
     return [
@@ -51,7 +51,7 @@ def overrides(
 
 
 def _overrides(
-    reader: Reader, settings: Settings, role: Role, fragment: Path, sources: Sequence[str] | None
+    reader: ConfigReader, settings: Settings, role: Role, fragment: Path, sources: Sequence[str] | None
 ) -> Iterator[Override]:
     ours = assignments(settings, role)
     if role is Role.SUBMIT:  # with no flag, the fragment leaves the choice to other files
@@ -86,8 +86,7 @@ def _rivals(settings: Settings, ours: Mapping[str, str]) -> list[str]:
 def _differs(setting: Setting, name: str, raw: str, ours: Mapping[str, str]) -> bool:
     value = (setting.value or "").lower()
     if name in _LISTS:
-        listed = re.split(r"[\s,]+", value)
-        return any(wanted.lower() not in listed for wanted in ADVERTISED if wanted in ours)
+        return any(wanted.upper() not in split_list(value) for wanted in ADVERTISED if wanted in ours)
     return raw.lower() not in (value, setting.raw.lower())
 
 

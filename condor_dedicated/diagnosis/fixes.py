@@ -8,14 +8,16 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import PurePath, PurePosixPath, PureWindowsPath
 
-from condor_dedicated.condor.config import Setting
+from condor_dedicated.condor.config import Setting, split_paths
 from condor_dedicated.condor.config.fragment import FILE_NAME
+from condor_dedicated.condor.config.locations import USUAL_FOLDER
 from condor_dedicated.diagnosis.model.capacity import Claim, Estate
 from condor_dedicated.diagnosis.model.hosts import Host
 from condor_dedicated.diagnosis.model.jobs import Job
 from condor_dedicated.diagnosis.model.pool import Pool
 from condor_dedicated.diagnosis.model.slots import hosts_of
 from condor_dedicated.diagnosis.results import Command
+from condor_dedicated.util.platform import Platform
 
 _PLAIN_ON_WINDOWS = re.compile(r"[\w.:/\\-][\w@.:/\\-]*")
 
@@ -82,8 +84,8 @@ def path_on(host: Host, path: str) -> PurePath:
 
 def config_folder(host: Host) -> PurePath:
     listed = host.written.value("LOCAL_CONFIG_DIR") if host.written else None
-    default = r"C:\condor\config" if host.windows else "/etc/condor/config.d"
-    return path_on(host, (listed or "").split(",")[-1].strip() or default)
+    usual = USUAL_FOLDER[Platform.WINDOWS if host.windows else Platform.UNIX]
+    return path_on(host, (split_paths(listed) or [usual])[-1])
 
 
 def add_daemon(host: Host, daemon: str) -> Command:

@@ -3,8 +3,9 @@
 import pytest
 
 from condor_dedicated.condor.config.fragment import FILE_NAME, Policy
+from condor_dedicated.condor.config.locations import USUAL_FOLDER
 from condor_dedicated.configure import host as host_module
-from condor_dedicated.configure.render import USUAL_FOLDER, render, settings_in
+from condor_dedicated.configure.render import render, settings_in
 from condor_dedicated.configure.settings import Role, Settings, Slots
 from condor_dedicated.util.platform import THIS_PLATFORM, Platform
 

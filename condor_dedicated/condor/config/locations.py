@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 from pathlib import Path
 
 from condor_dedicated.util.platform import THIS_PLATFORM, Platform
 
+EXCLUSION = "LOCAL_CONFIG_DIR_EXCLUDE_REGEXP"
+USUAL_FOLDER = {Platform.UNIX: "/etc/condor/config.d", Platform.WINDOWS: r"C:\condor\config"}
+_DEFAULT_EXCLUSION = re.compile(r"^[.#]|(?:~|\.(?:pl|py|sh|rpmsave|rpmnew|dpkg-old|dpkg-dist|cfsaved))$")
 _USUAL_ROOTS = ("/etc/condor/condor_config", "/usr/local/etc/condor_config", "~condor/condor_config")
 
 
@@ -17,6 +21,17 @@ def root_config() -> Path | None:
         return Path(named).absolute()
     usual = map(os.path.expanduser, _USUAL_ROOTS if THIS_PLATFORM is Platform.UNIX else ())
     return next((Path(path) for path in usual if os.path.isfile(path)), None)
+
+
+def files_in(folder: str, exclusion: str | None = None) -> dict[str, bool]:
+    """The files of a LOCAL_CONFIG_DIR folder in the order of reading, and whether HTCondor reads each."""
+    try:
+        skipped = re.compile(exclusion or _DEFAULT_EXCLUSION)
+    except re.error:
+        skipped = _DEFAULT_EXCLUSION
+    names = sorted(os.listdir(folder)) if os.path.isdir(folder) else []
+    files = {os.path.join(folder, name): not skipped.search(name) for name in names}
+    return {path: read for path, read in files.items() if os.path.isfile(path)}
 
 
 def _in_registry() -> str | None:

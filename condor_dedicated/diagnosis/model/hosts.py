@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from condor_dedicated.classads.ad import Ad
-from condor_dedicated.condor.config import Setting
+from condor_dedicated.condor.config import Setting, split_list
 from condor_dedicated.condor.names import host_of, same_host
 from condor_dedicated.diagnosis.model.slots import Slot
 from condor_dedicated.snapshot.model import ConfigFile, HostConfig, Origin, Snapshot
@@ -62,7 +62,7 @@ class Host:
         if self.runs(daemon) is not None or (daemon == "STARTD" and self.slots):
             return True
         listed = self.written.value("DAEMON_LIST") if self.written else None
-        return daemon in (listed or "").upper().replace(",", " ").split()
+        return daemon in split_list(listed)
 
 
 def gather_hosts(snapshot: Snapshot, slots: Iterable[Slot]) -> dict[str, Host]:

@@ -7,20 +7,18 @@ import re
 import stat
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 
-from condor_dedicated.condor.config import Setting
 from condor_dedicated.condor.config.fragment import Provenance, provenance
-from condor_dedicated.condor.config.locations import root_config
+from condor_dedicated.condor.config.locations import EXCLUSION, files_in, root_config
+from condor_dedicated.condor.config.syntax import Setting, assignment, split_paths
 from condor_dedicated.snapshot.model import ConfigFile, HostConfig
 from condor_dedicated.snapshot.saved.summary import parse_summary
 from condor_dedicated.util.files import decode, encoding_of
 
-EXCLUSION = "LOCAL_CONFIG_DIR_EXCLUDE_REGEXP"
-_DEFAULT_EXCLUSION = r"^[.#]|(?:~|\.(?:pl|py|sh|rpmsave|rpmnew|dpkg-old|dpkg-dist|cfsaved))$"
 _MOST_BYTES = 4 << 20  # read of one file
 
 _CULPRIT = re.compile(r"config source (?!Error)(.+)$")
-_ASSIGNMENT = re.compile(r"\s*([\w.]+)\s*=(?![=?!])\s*(.*?)\s*")
 
 
 def config_files(config: HostConfig) -> tuple[ConfigFile, ...]:
@@ -28,16 +26,11 @@ def config_files(config: HostConfig) -> tuple[ConfigFile, ...]:
     culprit = _CULPRIT.search(config.error or "")
     if config.error:
         config = _root_config(config.host)
-    try:
-        exclusion = re.compile(config.value(EXCLUSION) or _DEFAULT_EXCLUSION)
-    except re.error:
-        exclusion = re.compile(_DEFAULT_EXCLUSION)
-    paths = {}
-    for folder in _items(config.value("LOCAL_CONFIG_DIR")):
+    paths: dict[str, bool] = {}
+    for folder in split_paths(config.value("LOCAL_CONFIG_DIR")):
         with suppress(OSError):
-            for name in sorted(os.listdir(folder)):
-                paths[os.path.join(folder, name)] = not exclusion.search(name)
-    for path in [*_items(config.value("LOCAL_CONFIG_FILE")), *([culprit[1]] if culprit else [])]:
+            paths |= files_in(folder, config.value(EXCLUSION))
+    for path in [*split_paths(config.value("LOCAL_CONFIG_FILE")), *([culprit[1]] if culprit else [])]:
         paths[path] = True
     return tuple(_examined(path, read) for path, read in paths.items() if os.path.isfile(path))
 
@@ -46,11 +39,6 @@ def _root_config(host: str) -> HostConfig:
     """The main file alone. HTCondor tells nothing, not even where its files are, while one is broken."""
     root = root_config()
     return parse_summary(host, _lines(_content(str(root))) if root and root.is_file() else [])
-
-
-def _items(value: str | None) -> list[str]:
-    parts = [part.strip() for part in (value or "").split(",")]
-    return [item for part in parts for item in ([part] if os.path.exists(part) else part.split())]
 
 
 def _content(path: str) -> bytes:
@@ -81,9 +69,9 @@ def _examined(path: str, read: bool) -> ConfigFile:
 
 def _scheduler_lines(path: str, lines: list[str]) -> Iterator[Setting]:
     for number, line in enumerate(lines, 1):
-        found = "dedicatedscheduler" in line.lower() and _ASSIGNMENT.fullmatch(line)
-        if found and found[1].rpartition(".")[2].lower() == "dedicatedscheduler":
-            yield Setting(found[1], None if "$" in found[2] else found[2], found[2], path, number)
+        found = assignment(line, path, number)
+        if found and found.name.rpartition(".")[2].lower() == "dedicatedscheduler":
+            yield replace(found, value=None if "$" in found.raw else found.raw)
 
 
 def _swallows_a_setting(lines: list[str]) -> bool:
@@ -93,7 +81,7 @@ def _swallows_a_setting(lines: list[str]) -> bool:
         if line.lstrip().startswith("#"):
             continue
         enclosed = value.count("[") > value.count("]") or value.count('"') % 2
-        if value and not enclosed and _ASSIGNMENT.fullmatch(line) and not value.rstrip("\\ ").endswith("="):
+        if value and not enclosed and assignment(line) and not value.rstrip("\\ ").endswith("="):
             return True
         value = value + line.rstrip() if line.rstrip().endswith("\\") else ""
     return False

@@ -10,11 +10,13 @@ from itertools import chain, zip_longest
 from typing import NamedTuple
 
 from condor_dedicated.classads.ad import Ad
-from condor_dedicated.condor.config import ConfigBroken, in_daemon, on_disk
+from condor_dedicated.condor.config import split_list
+from condor_dedicated.condor.config.config_val import ConfigBroken, in_daemon, on_disk
+from condor_dedicated.condor.config.locations import EXCLUSION
 from condor_dedicated.condor.names import scheduler_of
 from condor_dedicated.condor.tools import Tools
 from condor_dedicated.snapshot.attributes import HOST_SETTINGS, SCHEDD_SETTINGS, UNIX_SETTINGS
-from condor_dedicated.snapshot.live.config_files import EXCLUSION, config_files
+from condor_dedicated.snapshot.live.config_files import config_files
 from condor_dedicated.snapshot.model import HostConfig, Origin
 
 MOST_HOSTS = 16  # startds that are asked, and as many masters
@@ -51,7 +53,7 @@ def this_host(tools: Tools) -> ThisHost:
     wanted = {name.upper() for name in (*HOST_SETTINGS, *SCHEDD_SETTINGS)}
     kept = {name: setting for name, setting in settings.items() if name in wanted}
     name = everything.value("SCHEDD_NAME") or host
-    runs_schedd = "SCHEDD" in re.split(r"[\s,]+", (everything.value("DAEMON_LIST") or "").upper())
+    runs_schedd = "SCHEDD" in split_list(everything.value("DAEMON_LIST"))
     return ThisHost(
         HostConfig(host, Origin.DISK, kept, config_files(everything)),
         schedd=(name if "@" in name or name == host else f"{name}@{host}") if runs_schedd else None,

@@ -23,6 +23,8 @@ Collector = Callable[[str], "Sequence[Ad] | None"]  # waits for the ads of one k
 
 @dataclass
 class Queues:
+    """The schedds that a snapshot is about, and their parallel jobs."""
+
     schedds: list[str] = field(default_factory=list)
     local: bool = False  # whether they are this host's own schedd, and no other
     jobs: list[Ad] | None = None

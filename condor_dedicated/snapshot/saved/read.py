@@ -12,7 +12,7 @@ from condor_dedicated.snapshot import ad_types, schedlog
 from condor_dedicated.snapshot.model import Gap, HostConfig, LogLine, Snapshot
 from condor_dedicated.snapshot.saved import snapshot_file
 from condor_dedicated.snapshot.saved.long_ads import Reading, read_blocks
-from condor_dedicated.snapshot.saved.sources import STDIN, Source, sources
+from condor_dedicated.snapshot.saved.sources import STDIN, InputFile, sources
 from condor_dedicated.snapshot.saved.summary import bare_name, host_in_name, parse_summary
 from condor_dedicated.snapshot.saved.transcript import Paste, Summary, take_apart
 from condor_dedicated.util.errors import Problem
@@ -81,7 +81,7 @@ class _Evidence:
         self._summaries: list[tuple[str, bool, Summary]] = []
         self._logs: list[list[LogLine]] = []
 
-    def add(self, source: Source) -> None:
+    def add(self, source: InputFile) -> None:
         name = source.name
         if (
             source.text.lstrip("\0")[:4096].count("\0") > 8

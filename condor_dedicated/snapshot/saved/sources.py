@@ -16,18 +16,20 @@ MOST_FILES = 20_000
 STDIN = "standard input"
 
 
-class Source(NamedTuple):
+class InputFile(NamedTuple):
+    """The text of one file, or of standard input."""
+
     name: str
     text: str
 
 
-def sources(paths: Sequence[str]) -> Iterator[Source | Gap]:
+def sources(paths: Sequence[str]) -> Iterator[InputFile | Gap]:
     """A path that cannot be read is a Problem. Something unreadable inside a folder is only a Gap."""
     for path in dict.fromkeys(paths):
         if path == "-":
             if sys.stdin is None or sys.stdin.isatty():
                 raise Problem("--from - reads a pipe or a redirected file, and there is none")
-            yield Source(STDIN, _text(sys.stdin.buffer, STDIN))
+            yield InputFile(STDIN, _text(sys.stdin.buffer, STDIN))
             continue
         try:
             yield from _folder(path) if os.path.isdir(path) else [_file(path)]
@@ -35,7 +37,7 @@ def sources(paths: Sequence[str]) -> Iterator[Source | Gap]:
             raise Problem(f"cannot read {path}: {error.strerror}") from None
 
 
-def _folder(path: str) -> Iterator[Source | Gap]:
+def _folder(path: str) -> Iterator[InputFile | Gap]:
     names = sorted(os.listdir(path))
     if len(names) > MOST_FILES:
         raise Problem(f"{path} holds more than {MOST_FILES} files, which is the limit")
@@ -51,10 +53,10 @@ def _folder(path: str) -> Iterator[Source | Gap]:
             yield Gap(name, f"skipped: {error.strerror}")
 
 
-def _file(path: str) -> Source:
+def _file(path: str) -> InputFile:
     _check_size(os.path.getsize(path), path)
     with open(path, "rb") as file:
-        return Source(os.path.basename(path), _text(file, path))
+        return InputFile(os.path.basename(path), _text(file, path))
 
 
 def _text(stream: BinaryIO, name: str) -> str:

@@ -6,20 +6,13 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from condor_dedicated.condor.config import Setting
+from condor_dedicated.condor.config.syntax import Macros, Setting, assignment, statements
 from condor_dedicated.snapshot.attributes import SCHEDD_SETTINGS
 from condor_dedicated.snapshot.model import HostConfig, Origin
-
-LONGEST_VALUE = 100_000
-DEEPEST_MACRO = 50
 
 COMPLAINT = re.compile(
     r"Configuration Error|(?:Config source )?Error \".*\", Line \d|ERROR: Can't read config"
 )
-_SOURCE = re.compile(r"# from (.*)")
-_SETTING = re.compile(r"([\w.]+) *(?:= *(.*)|@=(\w+))")
-_MACRO = re.compile(r"\$\(([\w.]+)(?::([^()]*))?\)")
-_FUNCTION = re.compile(r"\$\w*\(")
 # The defaults that slot policies are built from. They are the same in 23.9 and 25.14.
 _DEFAULTS = {
     "MINUTE": "60",
@@ -67,7 +60,13 @@ def parse_summary(host: str, lines: Sequence[str]) -> HostConfig:
         prefix, _, name = full_name.partition(".")
         if prefix == ("SCHEDD" if name in SCHEDD_SETTINGS else "STARTD"):
             settings[name] = setting
-    macros = _Macros(host, {name: setting.raw for name, setting in settings.items()})
+    # A summary leaves out HTCondor's defaults, so a value that needs one that is not listed here is None.
+    known = {
+        **_DEFAULTS,
+        "HOSTNAME": host.partition(".")[0],
+        **({"FULL_HOSTNAME": host} if "." in host else {}),
+    }
+    macros = Macros({name: Setting(name, raw, raw) for name, raw in known.items()} | settings, complete=False)
     return HostConfig(
         host, Origin.DISK, {name: replace(it, value=macros.value(name)) for name, it in settings.items()}
     )
@@ -75,39 +74,8 @@ def parse_summary(host: str, lines: Sequence[str]) -> HostConfig:
 
 def _settings(lines: Sequence[str]) -> Iterator[Setting]:
     file = None
-    rest = (line.strip() for line in lines)
-    for line in rest:
-        if source := _SOURCE.fullmatch(line):
-            file = source[1]
-        elif setting := _SETTING.fullmatch(line):
-            name, raw, tag = setting.groups()
-            if tag:
-                raw = " ".join(iter(lambda: next(rest, f"@{tag}"), f"@{tag}"))  # noqa: B023
-            yield Setting(name, None, raw, file)
-
-
-class _Macros:
-    """A summary leaves out HTCondor's defaults, so a value that needs one not listed here is None."""
-
-    def __init__(self, host: str, raws: dict[str, str]) -> None:
-        names = {"HOSTNAME": host.partition(".")[0], **({"FULL_HOSTNAME": host} if "." in host else {})}
-        self._raws = {**_DEFAULTS, **names, **raws}
-        self._values: dict[str, str | None] = {}
-
-    def value(self, name: str, depth: int = 0) -> str | None:
-        if name not in self._values and name in self._raws and depth < DEEPEST_MACRO:
-            self._values[name] = None  # what a macro that refers to itself will find
-            self._values[name] = self._expanded(self._raws[name], depth + 1)
-        return self._values.get(name)
-
-    def _expanded(self, raw: str, depth: int) -> str | None:
-        value, at = "", 0
-        for macro in _MACRO.finditer(raw):
-            name = macro[1].upper()
-            part = self.value(name, depth) if name in self._raws else macro[2]
-            if part is None or len(value) > LONGEST_VALUE:
-                return None
-            value += raw[at : macro.start()] + part
-            at = macro.end()
-        value += raw[at:]
-        return None if _FUNCTION.search(value) else value.strip()
+    for _, line in statements(lines, continued=False):
+        if line.startswith("# from "):
+            file = line.removeprefix("# from ")
+        elif setting := assignment(line, file):
+            yield setting

@@ -2,25 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from condor_dedicated.configure.plain_reader import PlainReader, folders_in
+from condor_dedicated.condor.config.readers import FileReader
 from condor_dedicated.util.errors import Problem
-
-
-@pytest.mark.parametrize(
-    ("value", "folders"),
-    [
-        (
-            "/usr/share/condor/config.d,/etc/condor/config.d",
-            ["/usr/share/condor/config.d", "/etc/condor/config.d"],
-        ),
-        (" /a  /b , /c", ["/a", "/b", "/c"]),
-        (r"C:\PROGRA~1\condor\config D:\site", [r"C:\PROGRA~1\condor\config", r"D:\site"]),
-        (r"C:\Program Files\condor\config", [r"C:\Program Files\condor\config"]),
-        ("", []),
-    ],
-)
-def test_folders_in(value, folders):
-    assert folders_in(value) == folders
 
 
 def test_order_includes_and_prefixes(tmp_path):
@@ -34,7 +17,7 @@ def test_order_includes_and_prefixes(tmp_path):
         "local": "A = $(A) local\nB = plain",
     }.items():
         (tmp_path / name).write_text(text)
-    found = PlainReader(tmp_path / "root").values(["A", "B", "C"], "STARTD")
+    found = FileReader(tmp_path / "root").values(["A", "B", "C"], "STARTD")
     assert {name: one.value for name, one in found.items()} == {
         "A": "root one two included local",
         "B": "startd",
@@ -48,7 +31,7 @@ def test_order_includes_and_prefixes(tmp_path):
 def test_endless_configuration_is_refused(tmp_path, text):
     (tmp_path / "root").write_text(text)
     with pytest.raises(Problem):
-        PlainReader(tmp_path / "root").values(["A"], "STARTD")
+        FileReader(tmp_path / "root").values(["A"], "STARTD")
 
 
 PIECES = [
@@ -77,7 +60,7 @@ def test_line_endings_make_no_difference(tmp_path_factory, pieces):
     for ending in ("\n", "\r\n"):
         root.write_bytes("".join(pieces).replace("\r\n", "\n").replace("\n", ending).encode())
         try:
-            readings.append(PlainReader(root).values(["A", "B"], "STARTD"))
+            readings.append(FileReader(root).values(["A", "B"], "STARTD"))
         except Problem as problem:
             readings.append(str(problem))
     assert readings[0] == readings[1]
