@@ -15,6 +15,7 @@ from condor_dedicated.condor.tools import ToolMissing, Tools
 from condor_dedicated.diagnosis.diagnose import diagnose
 from condor_dedicated.diagnosis.overview import Overview, overview
 from condor_dedicated.diagnosis.results import Report
+from condor_dedicated.programs.notes import noted, notes_on
 from condor_dedicated.snapshot.model import Gap, Snapshot
 from condor_dedicated.util.errors import Problem
 
@@ -64,6 +65,7 @@ def _examine(
     progress: Progress,
 ) -> tuple[Snapshot, Engine | None, Report]:
     proposal = dry_run(source.tools, submit_file) if submit_file else ()
+    proposal = noted(proposal, notes_on(proposal, source.timeout))
     snapshot, engine = source.snapshot(proposal, progress), find_engine(source.tools)
     progress("fitting jobs to slots")
     return snapshot, engine, diagnose(snapshot, engine, clusters, proposal, ignore)

@@ -1,77 +1,106 @@
-"""What run and selftest share: the launcher's options, and how they talk."""
+"""The flags of every command that makes a JobSpec, and how those commands talk."""
 
-import re
+import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Annotated, Optional, TextIO
+from inspect import Parameter, Signature, signature
+from typing import TYPE_CHECKING, Annotated, Any, Optional, TextIO
 
 import typer
 
 from condor_dedicated.cli.output import note
+from condor_dedicated.jobs.spec import InvalidOption, JobSpec
+from condor_dedicated.util.launcher import UNIX_MPIS, WINDOWS_MPIS
 from condor_dedicated.util.platform import Platform
 
 if TYPE_CHECKING:
     from condor_dedicated.diagnosis.results import Report
 
-
-def _mpi(value: Optional[str]) -> Optional[str]:
-    if value is not None and not re.fullmatch(r"[A-Za-z][\w-]*", value):
-        raise typer.BadParameter(f"{value!r} is not the name of an MPI")
-    return value and value.lower()
+Handler = Callable[..., None]
 
 
-def _ports(value: Optional[str]) -> Optional[str]:
-    found = re.fullmatch(r"([0-9]{1,5})[-:]([0-9]{1,5})", value or "")
-    if value is not None and not (found and 1024 <= int(found[1]) < int(found[2]) <= 65535):
-        raise typer.BadParameter("give LOW-HIGH, within 1024-65535")
-    return value
+def _option(kind: Any, flags: str, metavar: Optional[str], help: str, **limits: Any) -> Any:
+    return Annotated[Optional[kind], typer.Option(*flags.split(), metavar=metavar, help=help, **limits)]
 
 
-def _wait(value: Optional[float]) -> Optional[float]:
-    if value is not None and not value > 0:
-        raise typer.BadParameter("give more than 0 seconds")
-    return value
+def _number(flags: str, help: str, least: int = 1) -> Any:
+    return _option(int, flags, "N", help, min=least, max=99999)
 
 
-MpiOption = Annotated[
-    Optional[str],
-    typer.Option("--mpi", metavar="NAME", callback=_mpi, help="openmpi, mpich, lam, msmpi or mpich2."),
-]
+def _list(flags: str, metavar: str, help: str) -> Any:
+    return _option(list[str], flags, metavar, f"{help} Repeatable.")
+
+
 PlatformOption = Annotated[
     Optional[Platform], typer.Option("--platform", help="That of the execute nodes. Default: this host's.")
 ]
-PrefixOption = Annotated[
-    Optional[str], typer.Option("--prefix", metavar="DIR", help="Where that MPI is installed on the nodes.")
-]
-SetupOption = Annotated[
-    Optional[str],
-    typer.Option("--setup", metavar="SCRIPT", help="A shell script that each node sources first."),
-]
-NetworkOption = Annotated[
-    Optional[str], typer.Option("--network", metavar="CIDR|IFACE", help="The network for MPI to use.")
-]
-PortsOption = Annotated[
-    Optional[str],
-    typer.Option("--ports", metavar="LOW-HIGH", callback=_ports, help="The TCP ports to listen on."),
-]
-RequirementsOption = Annotated[
-    Optional[list[str]],
-    typer.Option("--requirements", metavar="EXPR", help="A ClassAd test for the slots. Repeatable."),
-]
-MaxWaitOption = Annotated[
-    Optional[float],
-    typer.Option("--max-wait", metavar="SECONDS", callback=_wait, help="Give up if it is idle for longer."),
-]
+# By the field of JobSpec that each one sets. A command takes them with @job_options.
+OPTIONS = {
+    "nodes": _number("--nodes -N", "How many nodes."),
+    "cpus": _number("--cpus -c", "Cores for each node. Default: 1."),
+    "memory": _option(str, "--memory", "SIZE", "For each node: 500M, 2G."),
+    "disk": _option(str, "--disk", "SIZE", "For each node."),
+    "gpus": _number("--gpus", "GPUs for each node.", least=0),
+    "one_per_host": _option(bool, "--one-per-host", None, "Put each node on a host of its own."),
+    "requirements": _list("--requirements", "EXPR", "A ClassAd test for the slots."),
+    "platform": PlatformOption,
+    "dll_path": _list("--dll-path", "DIR", "One more folder with DLLs for a Windows program."),
+    "inputs": _list("--input -i", "PATH", "Send a file or folder to the nodes."),
+    "transfer": _option(bool, "--transfer/--no-transfer", None, "Send PROGRAM. Default: if you own it."),
+    "environment": _list("--env -e", "NAME[=VALUE]", "Set or copy a variable."),
+    "no_stream": _option(bool, "--no-stream", None, "Fetch the output at the end: faster if it is large."),
+    "retries": _number("--retries", "Further tries after a lost node.", least=0),
+    "submit_lines": _list("--submit-line", "'NAME = VALUE'", "One more line for the submit file."),
+    "ranks_per_node": _number("--ranks-per-node", "Default: one a core."),
+    "threads_per_rank": _number("--threads-per-rank", "Default: the cores, shared out."),
+    "mpi": _option(str, "--mpi", "NAME", ", ".join([*UNIX_MPIS, *WINDOWS_MPIS]) + "."),
+    "prefix": _option(str, "--prefix", "DIR", "Where that MPI is installed on the nodes."),
+    "setup": _option(str, "--setup", "SCRIPT", "A shell script that each node sources first."),
+    "mpiexec_options": _list("--mpiexec-option", "OPT", "One more word for mpiexec."),
+    "network": _option(str, "--network", "CIDR|IFACE", "The network for MPI to use."),
+    "ports": _option(str, "--ports", "LOW-HIGH", "The TCP ports to listen on."),
+    "node_timeout": _option(
+        int, "--node-timeout", "SECONDS", "The longest wait for a node.", min=1, max=86400
+    ),
+    "max_wait": _option(float, "--max-wait", "SECONDS", "Give up if it is idle for longer."),
+    "force": _option(bool, "--force", None, "Submit even a job that cannot start."),
+    "detach": _option(bool, "--detach", None, "Submit, print the job's number and exit."),
+    "keep": _option(bool, "--keep", None, "Keep the submit file, log and output files."),
+}
 
 
-def launcher_words(**options: object) -> list[str]:
-    """The options that are set, as the launcher spells them."""
-    return [f"--{name.replace('_', '-')}={value}" for name, value in options.items() if value is not None]
+def job_options(*names: str, **defaults: object) -> Callable[[Handler], Handler]:
+    """Give these OPTIONS to a command, which gets them in `**options`. The default `...` means required."""
+
+    def declare(command: Handler) -> Handler:
+        *own, rest = signature(command).parameters.values()
+        kind = rest.KEYWORD_ONLY
+        parameters = [Parameter(n, kind, default=defaults.get(n), annotation=OPTIONS[n]) for n in names]
+        parameters += [parameter.replace(kind=kind) for parameter in own]
+        setattr(command, "__signature__", Signature(parameters))  # noqa: B010
+        return command
+
+    return declare
 
 
-def tell(news: str) -> None:
-    note(f"condor-dedicated: {news}")
+def job_spec(environment: Optional[Sequence[str]] = None, **options: Any) -> JobSpec:
+    """An option that was not given keeps JobSpec's default."""
+    variables = {}
+    for name, equals, value in (setting.partition("=") for setting in environment or ()):
+        if not equals and name not in os.environ:
+            raise typer.BadParameter(f"{name!r} is not set here: give NAME=VALUE", param_hint="--env")
+        variables[name] = value if equals else os.environ[name]
+    given = {name: value for name, value in options.items() if value is not None}
+    given |= {name: tuple(value) for name, value in given.items() if isinstance(value, list)}
+    try:
+        return JobSpec(environment=variables, **given)
+    except InvalidOption as error:
+        raise typer.BadParameter(str(error), param_hint=error.flag and repr(error.flag)) from None
+
+
+def tell(message: str) -> None:
+    note(f"condor-dedicated: {message}")
 
 
 def show_report(report: "Report", stream: TextIO) -> None:

@@ -1,33 +1,16 @@
 """condor-dedicated selftest"""
 
-import os
 import sys
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import typer
 
-from condor_dedicated.cli.job_options import (
-    MaxWaitOption,
-    MpiOption,
-    NetworkOption,
-    PlatformOption,
-    PortsOption,
-    PrefixOption,
-    RequirementsOption,
-    SetupOption,
-    launcher_words,
-    show_report,
-    stopping_on_signals,
-    tell,
-)
+from condor_dedicated.cli.job_options import job_options, job_spec, show_report, stopping_on_signals, tell
 from condor_dedicated.cli.options import Format, FormatOption, NameOption, PoolOption, TimeoutOption
 from condor_dedicated.cli.output import failing_with, say, say_json
 
-if TYPE_CHECKING:
-    from condor_dedicated.jobs.stages import Stage
-
-_WAIT, _MEMORY = 300, "512MB"  # HTCondor's default of memory is too little for a compiler or some MPIs
+_OPTIONS = "requirements platform mpi prefix setup network ports node_timeout max_wait"
 _CONCLUSIONS = {
     0: "Parallel jobs work here.",
     2: "The self-test failed.",
@@ -35,23 +18,14 @@ _CONCLUSIONS = {
 }
 
 
+@job_options(*_OPTIONS.split(), node_timeout=60, max_wait=300)
 def selftest(
     nodes: Annotated[int, typer.Option("--nodes", "-N", min=1, max=9999, metavar="N", help="How many.")] = 2,
-    requirements: RequirementsOption = None,
-    platform: PlatformOption = None,
-    mpi: MpiOption = None,
-    prefix: PrefixOption = None,
-    setup: SetupOption = None,
-    network: NetworkOption = None,
-    ports: PortsOption = None,
-    node_timeout: Annotated[
-        int, typer.Option(min=1, max=86400, metavar="SECONDS", help="How long the launcher waits for a node.")
-    ] = 60,
-    max_wait: MaxWaitOption = _WAIT,
     format: FormatOption = Format.TEXT,
     pool: PoolOption = None,
     name: NameOption = None,
     timeout: TimeoutOption = 30,
+    **options: Any,
 ) -> None:
     """Prove that parallel jobs work here, with a small real one.
 
@@ -64,37 +38,21 @@ def selftest(
       condor-dedicated selftest -N 8 --mpi mpich --format json
       condor-dedicated selftest --platform windows --ports 50000-50100
     """
-    from condor_dedicated.jobs.cargo import Cargo
-    from condor_dedicated.jobs.job import Job
     from condor_dedicated.jobs.selftest import SelfTest, exit_status
     from condor_dedicated.report.document import document
-    from condor_dedicated.util.platform import THIS_PLATFORM
     from condor_dedicated.workflow import Source
 
-    as_json = format is Format.JSON
+    spec, as_json = job_spec(nodes=nodes, **options), format is Format.JSON
     with stopping_on_signals(), failing_with(3, as_json):
-        cargo = Cargo()
-        script = setup and cargo.script(setup)
-        options = launcher_words(
-            prefix=prefix, network=network, ports=ports, timeout=node_timeout, ranks_per_node=1
-        )
-        job = Job(
-            name="selftest",
-            nodes=nodes,
-            launcher_options=tuple(options),
-            memory=_MEMORY,
-            inputs=tuple(map(os.path.abspath, cargo.sources.values())),
-            requirements=tuple(requirements or ()),
-            disposable=True,
-            platform=platform or THIS_PLATFORM,
-        )
-        source = Source(pool, name, timeout)
-        test = SelfTest(job, mpi, script, source, max_wait or _WAIT, 2 * node_timeout + 120, tell)
+        test = SelfTest(spec, Source(pool, name, timeout), tell)
         stages = []
         for stage in test.stages():
             stages.append(stage)
             if not as_json:
-                _show(stage)
+                say(f"{stage.status.value:<9}{stage.id:<15}{stage.summary}")
+                for line in stage.details:
+                    say(f"{'':<24}{line}")
+                sys.stdout.flush()
         status = exit_status(stages)
         if as_json:
             diagnosis = test.diagnosis and document(test.diagnosis)
@@ -106,10 +64,3 @@ def selftest(
                 say("\nWhat doctor says:\n")
                 show_report(test.diagnosis, sys.stdout)
     raise typer.Exit(status)
-
-
-def _show(stage: "Stage") -> None:
-    say(f"{stage.status.value:<9}{stage.id:<15}{stage.summary}")
-    for line in stage.details:
-        say(f"{'':<24}{line}")
-    sys.stdout.flush()

@@ -7,38 +7,43 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from condor_dedicated.util.files import decode
+
 _END = re.compile(rb"^\.\.\.\r?\n", re.MULTILINE)
-_HEAD = re.compile(r"([0-9]{3}) \([0-9]+\.[0-9]+\.([0-9]+)\) \S+ \S+ ?(.*)")
+_HEAD = re.compile(r"([0-9]{3}) \(([0-9]+)\.[0-9]+\.([0-9]+)\) \S+ \S+ ?(.*)")
 _EXIT = re.compile(r"\((return value|signal) (-?[0-9]+)\)")
 
 
-class Kind(enum.IntEnum):
-    """The events that matter to a parallel job, by HTCondor's numbers."""
+class EventType(enum.IntEnum):
+    """The events that matter to a parallel job, by HTCondor's names and numbers."""
 
-    RUNNING = 1
+    EXECUTE = 1
     EVICTED = 4
-    ENDED = 5
-    SHADOW_FAILED = 7
-    REMOVED = 9
+    TERMINATED = 5
+    SHADOW_EXCEPTION = 7
+    ABORTED = 9
     HELD = 12
-    NODE_STARTED = 14
-    NODE_ENDED = 15
+    NODE_EXECUTE = 14
+    NODE_TERMINATED = 15
     REMOTE_ERROR = 21
     RECONNECT_FAILED = 24
 
 
 @dataclass(frozen=True)
-class Event:
-    """`title` is the rest of the event's first line, and `lines` are those below it."""
+class JobEvent:
+    """One event of the log. `title` is the rest of its first line, and `lines` are those below it."""
 
-    kind: Kind
+    type: EventType
+    cluster: int
     node: int = 0
     title: str = ""
     lines: tuple[str, ...] = ()
 
     @property
     def reason(self) -> str:
-        return (self.lines[0] if self.lines and self.kind is not Kind.EVICTED else self.title).rstrip(".")
+        return (self.lines[0] if self.lines and self.type is not EventType.EVICTED else self.title).rstrip(
+            "."
+        )
 
     @property
     def has_hold_code(self) -> bool:
@@ -59,10 +64,12 @@ class Event:
 
 
 class EventLog:
+    """A reader of one log file, which remembers how far it has read."""
+
     def __init__(self, path: Path) -> None:
         self._path, self._offset = path, 0
 
-    def news(self) -> list[Event]:
+    def read(self) -> list[JobEvent]:
         """The events that have been written whole since the last call."""
         try:
             with self._path.open("rb") as file:
@@ -72,12 +79,12 @@ class EventLog:
             return []
         *whole, rest = _END.split(content)
         self._offset += len(content) - len(rest)
-        return [event for block in whole if (event := _event(block.decode(errors="replace")))]
+        return [event for block in whole if (event := _event(decode(block)))]
 
 
-def _event(block: str) -> Event | None:
+def _event(block: str) -> JobEvent | None:
     first, *lines = (line.strip() for line in block.strip().split("\n"))
     head = _HEAD.match(first)
-    if head is None or int(head[1]) not in set(Kind):
+    if head is None or int(head[1]) not in set(EventType):
         return None
-    return Event(Kind(int(head[1])), int(head[2]), head[3], tuple(lines))
+    return JobEvent(EventType(int(head[1])), int(head[2]), int(head[3]), head[4], tuple(lines))

@@ -13,7 +13,6 @@ from condor_dedicated.classads.ad import Ad, quote
 from condor_dedicated.classads.long_form import Attributes
 from condor_dedicated.condor.config.config_val import on_disk
 from condor_dedicated.condor.tools import ToolOutput, Tools
-from condor_dedicated.programs.notes import noted, notes_on
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.files import decode, encoding_of
 
@@ -50,7 +49,7 @@ def dry_run(tools: Tools, path: str | os.PathLike[str]) -> tuple[Ad, ...]:
     )
     if not ads:
         raise Problem(f"{path} queues no job: it needs a line that says `queue`")
-    return noted(ads, notes_on(ads, tools.timeout))
+    return ads
 
 
 def _content(path: str) -> bytes:

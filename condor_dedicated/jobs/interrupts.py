@@ -10,6 +10,8 @@ _SIGNALS = [one for one in signal.Signals if one.name in ("SIGINT", "SIGTERM", "
 
 
 class Interrupted(BaseException):
+    """A signal that ends the program. `status` is the exit status that a shell would report."""
+
     def __init__(self, number: int) -> None:
         super().__init__(signal.Signals(number).name)
         self.status = 128 + number
@@ -20,7 +22,7 @@ def interruptible() -> AbstractContextManager[None]:
     return _handled_by(_interrupt)
 
 
-def held_back() -> AbstractContextManager[None]:
+def uninterruptible() -> AbstractContextManager[None]:
     """Ignores the signals. Tools inherit that, so Ctrl-C does not end condor_rm either."""
     return _handled_by(signal.SIG_IGN)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -11,16 +10,14 @@ from typing import BinaryIO
 
 from condor_dedicated.classads.ad import quote
 from condor_dedicated.diagnosis.results import Report, Severity, Verdict
-from condor_dedicated.jobs import advice
-from condor_dedicated.jobs.bundle import save_stdin, write_bundle
-from condor_dedicated.jobs.follow import Ending, Follower, Outcome
-from condor_dedicated.jobs.job import Job
-from condor_dedicated.jobs.layout import Layout
-from condor_dedicated.jobs.relay import Relay
+from condor_dedicated.jobs import doctor
+from condor_dedicated.jobs.folder import JobFolder
+from condor_dedicated.jobs.follow import OutputRelay, follow
+from condor_dedicated.jobs.monitor import JobEnd, JobOutcome
+from condor_dedicated.jobs.spec import JobSpec
+from condor_dedicated.jobs.staging import stage
 from condor_dedicated.jobs.submission import Submission
-from condor_dedicated.jobs.submit_text import submit_text
 from condor_dedicated.util.errors import Problem
-from condor_dedicated.util.launcher import LAUNCHER
 from condor_dedicated.workflow import Source
 
 
@@ -35,94 +32,71 @@ class Terminal:
     show: Callable[[Report], None]
 
 
-@dataclass(frozen=True)
-class Manner:
-    detach: bool = False
-    keep_files: bool = False
-    force: bool = False
-    max_wait: float = math.inf
-
-
-def write_only(job: Job, file: str, terminal: Terminal) -> Layout:
+def write_job(spec: JobSpec, file: str, terminal: Terminal) -> None:
     """Write the submit file, and beside it a folder with the rest."""
-    layout = Layout(Path(f"{file}.files"))
-    _check(job, layout)
-    layout.create()
-    save_stdin(terminal.stdin, layout, terminal.tell)
-    write_bundle(job, layout, file)
-    return layout
+    spec, folder = stage(spec, terminal.tell), JobFolder(Path(f"{file}.files"))
+    folder.submit_text(spec)  # to refuse it before anything is written or standard input is read
+    folder.create()
+    folder.save_stdin(terminal.stdin, terminal.tell)
+    folder.write(spec, file)
+    advice = f"to run the job, give {file} to condor_submit in this folder"
+    terminal.tell(f"wrote {file} and {folder.path}; {advice}")
 
 
-def run_job(job: Job, source: Source, manner: Manner, terminal: Terminal) -> int:
+def run_job(spec: JobSpec, source: Source, terminal: Terminal) -> int:
     """The job's exit code. Any other end is a Problem."""
-    _check(job, Layout(Path()))
-    with Submission(source, Path(), terminal.tell) as submission:
-        layout = submission.layout
-        save_stdin(terminal.stdin, layout, terminal.tell)
-        write_bundle(job, layout)
-        _ask_doctor(source, layout, manner, terminal)
+    spec, submission = stage(spec, terminal.tell), Submission(source, Path(), terminal.tell)
+    folder = submission.folder
+    folder.submit_text(spec)  # as in write_job
+    with submission:
+        folder.save_stdin(terminal.stdin, terminal.tell)
+        _check_verdict(submission.prepare(spec), spec.force, terminal)
         cluster = submission.submit()
-        submission.keep_files = manner.keep_files
-        if manner.detach:
+        submission.keep_files = spec.keep
+        if spec.detach:
             terminal.stdout.write(f"{cluster}\n".encode())
             terminal.stdout.flush()
-            terminal.tell(f"submitted job {cluster}; its output goes to {layout.stream('out', 0)} and err.0")
+            terminal.tell(f"submitted job {cluster}; its output goes to {folder.path / 'out.0'} and err.0")
             submission.detached = True
             return 0
-
-        outcome = _follow_through_retries(job, submission, manner, terminal)
-        if outcome.ending in (Ending.HELD, Ending.OUT_OF_TIME):
-            terminal.show(advice.about(source, submission.cluster))
-        if outcome.exit_code is None:
+        cluster, outcome = _follow_through_retries(spec, submission, cluster, terminal)
+        if outcome.end in (JobEnd.HELD, JobEnd.OUT_OF_TIME):
+            terminal.show(doctor.about(source, [cluster]))
+        if (code := outcome.exit_code) is None:
             raise Problem(outcome.reason)
-        return _for_this_host(outcome.exit_code, terminal)
+        if 0 <= code <= 255:
+            return code
+        # Windows has 32 bits for an exit code. Unix would keep the last 8, which may all be 0.
+        terminal.tell(f"the program's exit code was {code} (0x{code % 2**32:X})")
+        return code if os.name == "nt" else 255
 
 
-def _for_this_host(code: int, terminal: Terminal) -> int:
-    """Windows has 32 bits for an exit code. Unix would keep the last 8, which may all be 0."""
-    if 0 <= code <= 255:
-        return code
-    terminal.tell(f"the program's exit code was {code} (0x{code % 2**32:X})")
-    return code if os.name == "nt" else 255
-
-
-def _follow_through_retries(job: Job, submission: Submission, manner: Manner, terminal: Terminal) -> Outcome:
+def _follow_through_retries(
+    spec: JobSpec, submission: Submission, cluster: int, terminal: Terminal
+) -> tuple[int, JobOutcome]:
     """HTCondor retries a job whose nodes have all ended. One whose host is gone must be submitted anew."""
-    relay = Relay(submission.layout, terminal.stdout, terminal.stderr, job.stream)
+    relay = OutputRelay(submission.folder.path, terminal.stdout, terminal.stderr, not spec.no_stream)
     while True:
-        terminal.tell(f"submitted job {submission.cluster}")
-        outcome = Follower(submission, relay, manner.max_wait).follow()
-        if outcome.ending is not Ending.NODE_LOST:
-            return outcome
-        terminal.tell(outcome.reason)
-        if outcome.tries > job.retries:
-            return outcome
-        job = _avoiding(outcome.silent_hosts, replace(job, retries=job.retries - outcome.tries), submission)
-        submission.submit()
+        terminal.tell(f"submitted job {cluster}")
+        outcome = follow(submission, spec, {cluster: relay})[cluster]
+        if outcome.end is JobEnd.NODE_LOST:
+            terminal.tell(outcome.reason)
+        if outcome.end is not JobEnd.NODE_LOST or outcome.tries > spec.retries:
+            return cluster, outcome
+        # The collector lists the silent hosts for long yet. Avoid them, if the job can do without them.
+        spec = replace(spec, retries=spec.retries - outcome.tries)
+        clauses = (f"TARGET.Machine != {quote(host)}" for host in outcome.silent_hosts)
+        elsewhere = replace(spec, requirements=(*spec.requirements, *clauses))
+        if doctor.verdict_of(submission.prepare(elsewhere)).verdict is Verdict.BLOCKED:
+            submission.folder.write(spec)
+        else:
+            spec = elsewhere
+        cluster = submission.submit()
 
 
-def _avoiding(hosts: tuple[str, ...], job: Job, submission: Submission) -> Job:
-    """Rewrite the job to shun `hosts`, if it can do without them. The collector lists them for long yet."""
-    layout = submission.layout
-    clauses = (f"TARGET.Machine != {quote(host)}" for host in hosts)
-    elsewhere = replace(job, requirements=(*job.requirements, *clauses))
-    write_bundle(elsewhere, layout)
-    report = advice.before_submitting(submission.source, layout.submit_file)
-    if advice.verdict_of(report).verdict is not Verdict.BLOCKED:
-        return elsewhere
-    write_bundle(job, layout)
-    return job
-
-
-def _check(job: Job, layout: Layout) -> None:
-    """Refuse text that a submit file cannot hold, before anything is written or standard input is read."""
-    submit_text(job, layout, [Path(LAUNCHER)], with_stdin=False)
-
-
-def _ask_doctor(source: Source, layout: Layout, manner: Manner, terminal: Terminal) -> None:
-    report = advice.before_submitting(source, layout.submit_file)
-    verdict = advice.verdict_of(report)
-    if verdict.verdict is Verdict.BLOCKED and not manner.force:
+def _check_verdict(report: Report, force: bool, terminal: Terminal) -> None:
+    verdict = doctor.verdict_of(report)
+    if verdict.verdict is Verdict.BLOCKED and not force:
         terminal.show(report)
         raise Problem("not submitted, as it could never start. --force submits it all the same")
     if verdict.verdict is Verdict.UNKNOWN:

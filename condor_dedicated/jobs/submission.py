@@ -1,47 +1,57 @@
-"""A job's stay in the queue, which ends with the block that it was submitted in."""
+"""Submits a job, and removes it and its folder however the command ends."""
 
 from __future__ import annotations
 
 import shutil
 import time
+import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from condor_dedicated.condor.names import schedd_of
-from condor_dedicated.condor.queue import Ticket
+from condor_dedicated.condor.queue import JobHandle
 from condor_dedicated.condor.tools import ToolError, ToolTimeout
-from condor_dedicated.jobs.interrupts import held_back
-from condor_dedicated.jobs.layout import Layout
+from condor_dedicated.diagnosis.results import Report
+from condor_dedicated.jobs import doctor
+from condor_dedicated.jobs.folder import JobFolder
+from condor_dedicated.jobs.interrupts import uninterruptible
+from condor_dedicated.jobs.spec import JobSpec
 from condor_dedicated.workflow import Source
 
 
 class Submission:
-    """Owns a new folder under `parent`, and the job once it is submitted. However the block ends, both go.
+    """The owner of a new folder under `parent`, and of the job in the queue. Both go when the block ends.
 
     Set `keep_files` to keep the folder, `detached` to keep both, and `ended` once the job is ending.
     """
 
     def __init__(self, source: Source, parent: Path, tell: Callable[[str], None]) -> None:
-        self.source, self.tell, self._parent = source, tell, parent
+        tag = uuid.uuid4().hex
+        self.source, self.tell = source, tell
+        self.folder = JobFolder(parent / f"condor-dedicated-{tag[:10]}", tag)
+        self.handle = JobHandle.tagged(source.tools, source.schedd and schedd_of(source.schedd), tag)
         self.cluster: int | None = None
         self.keep_files = self.detached = self.ended = self._sent = False
 
     def __enter__(self) -> Submission:
-        self.layout = Layout.fresh(self._parent)
-        schedd = self.source.schedd and schedd_of(self.source.schedd)
-        self.ticket = Ticket(self.source.tools, schedd, self.layout.tag)
+        self.folder.create()
         return self
+
+    def prepare(self, spec: JobSpec) -> Report:
+        """Write a staged job into the folder, and have doctor look at it."""
+        self.folder.write(spec)
+        return doctor.before_submitting(self.source, self.folder.submit_file)
 
     def submit(self) -> int:
         """Submit the folder's submit file. This may be done again once the job before has `ended`."""
         if self._sent:
             self._await_departure()
-            self.layout.log.unlink(missing_ok=True)
+            self.folder.log.unlink(missing_ok=True)
         self.cluster, self.ended = None, False
         self._sent = True  # from here on the schedd may have the job, whatever becomes of condor_submit
         try:
-            self.cluster = self.ticket.submit(self.layout.submit_file)
+            self.cluster = self.handle.submit(self.folder.submit_file)
         except ToolError as error:
             self._sent = isinstance(error, ToolTimeout)  # any other error is a refusal
             raise
@@ -50,22 +60,22 @@ class Submission:
     def __exit__(self, *_: object) -> None:
         if self.detached:
             return
-        with held_back():
+        with uninterruptible():
             try:
-                news = self._withdraw() if self._sent else None
+                message = self._remove() if self._sent else None
             except ToolError as error:
-                news = f"the job may still be in the queue ({error}). To be sure: {self.ticket.removal}"
+                message = f"the job may still be in the queue ({error}). To be sure: {self.handle.rm_command}"
                 self.keep_files |= self.cluster is not None
             if not self.keep_files:
-                shutil.rmtree(self.layout.folder, ignore_errors=True)
+                shutil.rmtree(self.folder.path, ignore_errors=True)
             with suppress(OSError):  # after a hang-up there is no terminal to write to
-                if news:
-                    self.tell(news)
+                if message:
+                    self.tell(message)
                 if self.keep_files:
-                    self.tell(f"the job's files are in {self.layout.folder}")
+                    self.tell(f"the job's files are in {self.folder.path}")
 
-    def _withdraw(self) -> str | None:
-        removed = not self.ended and self.ticket.remove()
+    def _remove(self) -> str | None:
+        removed = not self.ended and self.handle.remove()
         self._await_departure()
         return f"removed {f'job {self.cluster}' if self.cluster else 'the job'}" if removed else None
 
@@ -73,5 +83,5 @@ class Submission:
         """Until the job has left the queue, HTCondor still writes into its folder."""
         deadline = time.monotonic() + self.source.timeout
         with suppress(ToolError):
-            while self.ticket.look() and time.monotonic() < deadline:
+            while self.handle.query() and time.monotonic() < deadline:
                 time.sleep(0.1)

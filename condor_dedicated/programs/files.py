@@ -14,7 +14,9 @@ from condor_dedicated.programs.windows_dlls import is_provided
 MOST_DLLS = 500  # followed from one program
 
 
-class Kind(str, enum.Enum):
+class ProgramKind(str, enum.Enum):
+    """The format of a program's file."""
+
     ELF = "elf"
     SCRIPT = "script"  # it starts with #!
     PE = "pe"
@@ -22,7 +24,10 @@ class Kind(str, enum.Enum):
     OTHER = "other"
 
 
-def kind_of(path: str) -> Kind | None:
+_MAGIC = {b"\x7fELF": ProgramKind.ELF, b"#!": ProgramKind.SCRIPT, b"MZ": ProgramKind.PE}
+
+
+def kind_of(path: str) -> ProgramKind | None:
     """None where there is no regular file to read. The content counts first: wrf.exe is often an ELF file."""
     try:
         if not os.path.isfile(path):
@@ -31,10 +36,10 @@ def kind_of(path: str) -> Kind | None:
             head = file.read(4)
     except OSError:
         return None
-    for magic, kind in ((b"\x7fELF", Kind.ELF), (b"#!", Kind.SCRIPT), (b"MZ", Kind.PE)):
+    for magic, kind in _MAGIC.items():
         if head.startswith(magic):
             return kind
-    return Kind.BATCH if is_batch(path) else Kind.OTHER
+    return ProgramKind.BATCH if is_batch(path) else ProgramKind.OTHER
 
 
 def is_batch(name: str) -> bool:
@@ -46,7 +51,7 @@ def imports(path: str) -> tuple[str, ...] | None:
 
     The file is mapped, so its size does not matter.
     """
-    if kind_of(path) is not Kind.PE:
+    if kind_of(path) is not ProgramKind.PE:
         return None
     import pefile
 

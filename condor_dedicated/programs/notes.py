@@ -13,9 +13,9 @@ from itertools import chain, islice
 from pathlib import PureWindowsPath
 
 from condor_dedicated.classads.ad import Ad, quote
-from condor_dedicated.programs.files import Kind, imports, is_batch, kind_of, needed_dlls
+from condor_dedicated.programs.files import ProgramKind, imports, is_batch, kind_of, needed_dlls
 from condor_dedicated.programs.windows_dlls import mpi_of
-from condor_dedicated.util.launcher import UNIX_LAUNCHERS, WINDOWS_LAUNCHERS
+from condor_dedicated.util.launcher import OPTIONS, UNIX_LAUNCHERS, WINDOWS_LAUNCHERS
 
 # The notes. Stored snapshots hold them, and one that is absent is not known.
 EXECUTABLE_KIND = "SeenExecutableKind"
@@ -28,7 +28,7 @@ WORDS = (EXECUTABLE_KIND, PROGRAM_KIND, MPI)  # the notes that hold no name
 
 _MOST_INPUTS = 5000  # looked at for one job
 _MOST_ARGUMENT_BYTES = 16 << 20
-_NAMING = ("cmd", "iwd", "transferinput", "transferexecutable", "args", "arguments", "env", "environment")
+_CACHE_KEY = ("cmd", "iwd", "transferinput", "transferexecutable", "args", "arguments", "env", "environment")
 _WORD = re.compile(r"(?:[^\s']|'[^']*')+")
 _SETS_PATH = re.compile(r"(?:^|[\s;|'])path=", re.IGNORECASE)
 
@@ -43,11 +43,11 @@ def notes_on(jobs: Sequence[Ad], seconds: float, local: bool = True) -> list[dic
     late = threading.Event()
 
     def look() -> None:
-        examiner = _Examiner(local)
+        reader = _ProgramReader(local)
         for job in jobs:
             if late.is_set():
                 break
-            notes.append(examiner.notes(job))
+            notes.append(reader.notes(job))
 
     # A dead file server blocks a read for good, so the thread is left behind if need be.
     thread = threading.Thread(target=look, daemon=True)
@@ -61,34 +61,36 @@ def noted(jobs: Sequence[Ad], notes: Sequence[dict[str, str]]) -> tuple[Ad, ...]
     return (*(job.updated(it) if it else job for job, it in zip(jobs, notes)), *jobs[len(notes) :])
 
 
-class _Examiner:
+class _ProgramReader:
+    """A reader of jobs' programs, which reads once for all jobs that name the same files."""
+
     def __init__(self, local: bool) -> None:
         self._local = local
         self._imports = cache(imports)
         self._known: dict[tuple[str | None, ...], dict[str, str]] = {}
 
     def notes(self, job: Ad) -> dict[str, str]:
-        key = job.sources((*_NAMING, "executablesize_raw"))
+        key = job.sources((*_CACHE_KEY, "executablesize_raw"))
         if key not in self._known:
-            self._known[key] = self._examine(job)
+            self._known[key] = self._read(job)
         return self._known[key]
 
-    def _examine(self, job: Ad) -> dict[str, str]:
+    def _read(self, job: Ad) -> dict[str, str]:
         executable = _path(job, job.string("Cmd") or "")
         kind = kind_of(executable) if self._is_the_jobs(job, executable) else None
         if kind is None:
             return {}
         seen = {EXECUTABLE_KIND: kind.value}
-        inputs, complete = _inputs(job) if kind is Kind.PE or _may_launch(executable) else ({}, False)
+        inputs, complete = _inputs(job) if kind is ProgramKind.PE or _may_launch(executable) else ({}, False)
         options: dict[str, str] = {}
         program: str | None = executable
-        if kind is not Kind.PE and _may_launch(executable):
+        if kind is not ProgramKind.PE and _may_launch(executable):
             options, first_word = _launch(job, inputs)
             program = inputs.get(_name(first_word)) if first_word else _only_program(inputs)
             kind = kind_of(program) if program else None
             if program and kind:
                 seen |= {PROGRAM: os.path.basename(program), PROGRAM_KIND: kind.value}
-        if program and kind is Kind.PE and self._imports(program) is not None:
+        if program and kind is ProgramKind.PE and self._imports(program) is not None:
             needed = needed_dlls(program, inputs.get, self._imports)
             if mpi := next(filter(None, map(mpi_of, needed)), None):
                 seen[MPI] = mpi
@@ -149,7 +151,7 @@ def _launch(job: Ad, inputs: dict[str, str]) -> tuple[dict[str, str], str | None
     options: dict[str, str] = {}
     while (word := next(words, None)) and word.startswith("-"):
         flag, equals, value = word.partition("=")
-        if flag in ("--", "--probe"):
+        if flag == "--" or (flag in OPTIONS and not OPTIONS[flag].metavar):
             return options, next(words, flag)
         value = value if equals else next(words, "")
         if flag == "--arguments-file" and flag not in options:

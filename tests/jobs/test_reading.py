@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from condor_dedicated.condor.event_log import EventLog, Kind
-from condor_dedicated.jobs.stages import Status, probed_stages, read_probe
+from condor_dedicated.condor.event_log import EventLog, EventType
+from condor_dedicated.jobs.probe import StageStatus, probed_stages, read_probe
 
 LOG = """\
 000 (003.000.000) 2026-12-25 20:47:03 Job submitted from host: <192.0.2.11:9618>
@@ -38,14 +38,14 @@ def test_events_are_the_same_wherever_the_writer_pauses(cuts, newline):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "log")
         log = EventLog(path)
-        events = log.news()
+        events = log.read()
         for cut in [*sorted(cuts), len(content)]:
             path.write_bytes(content[:cut])
-            events += log.news()
+            events += log.read()
     one, zero, killed, held, ended = events
     assert [(e.node, e.host) for e in (one, zero)] == [(1, "exec1.lab.test"), (0, "exec2.lab.test")]
     assert (killed.exit_code, held.reason) == (137, "Cannot read é")
-    assert (ended.kind, ended.exit_code) == (Kind.ENDED, 7)
+    assert (ended.type, ended.exit_code) == (EventType.TERMINATED, 7)
 
 
 @pytest.mark.parametrize(
@@ -63,7 +63,7 @@ def test_a_fault_fails_its_own_stage(fault, wanted, failure):
     fine = {"arrived": True, "chirp": True, "unreachable": [], "mpis": [{"name": "mpich", "mpicc": None}]}
     nodes = [{"node": 0, "host": "a", **fine}, {"node": 1, "host": "b", **fine, **fault}]
     probe = read_probe("a {banner}\n" + json.dumps({"schema": 1, "error": None, "nodes": nodes}))
-    failed = (stage.summary for stage in probed_stages(probe, wanted) if stage.status is Status.FAILED)
+    failed = (stage.summary for stage in probed_stages(probe, wanted) if stage.status is StageStatus.FAILED)
     assert next(failed, None) == failure
 
 

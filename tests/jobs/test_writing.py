@@ -11,8 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from condor_dedicated.jobs.cargo import Cargo
-from condor_dedicated.jobs.literal import environment, file_name
+from condor_dedicated.jobs.quoting import environment, file_name
 from condor_dedicated.util.errors import Problem
 
 
@@ -68,15 +67,6 @@ def test_what_cannot_be_written_is_refused(words, status, message):
     got, said = write("-N", "2", *words)
     assert (got, message in said) == (status, True), said
     assert not list(Path().glob("job.sub*"))
-
-
-def test_a_program_is_sent_if_it_is_here():
-    cargo = Cargo()
-    names = ("sub/prog", "hostname", "/opt/no/such")
-    assert [cargo.program(name) for name in names] == ["./prog", "hostname", "/opt/no/such"]
-    assert cargo.program("in.dat", transfer=False) == "in.dat"
-    assert cargo.sources == {"prog": "sub/prog"}
-    assert cargo.left_behind(["in.dat", "prog", "-v"]) == ["in.dat"]
 
 
 PIECES = st.lists(st.sampled_from([*"$()'\" \\,\nx", "ENV", "DOLLAR", "$("]), max_size=8).map("".join)

@@ -16,7 +16,7 @@ from condor_dedicated.diagnosis.model.pool import Pool
 from condor_dedicated.diagnosis.model.slots import hosts_of
 from condor_dedicated.diagnosis.results import Finding, Fix, Severity
 from condor_dedicated.programs import notes
-from condor_dedicated.programs.files import Kind
+from condor_dedicated.programs.files import ProgramKind
 from condor_dedicated.snapshot.model import Gap
 from condor_dedicated.util.text import count, host_ranges, listing
 
@@ -30,14 +30,16 @@ def _misfit(name: str, kind: str | None, windows: bool) -> str | None:
     """What the file is, if that platform cannot start it."""
     suffix = PureWindowsPath(name).suffix.lower()
     if not windows:
-        batch = kind == Kind.BATCH or (kind is None and suffix == ".bat")
-        return "a Windows program" if kind == Kind.PE else "a Windows batch file" if batch else None
-    if kind == Kind.ELF:
+        batch = kind == ProgramKind.BATCH or (kind is None and suffix == ".bat")
+        return "a Windows program" if kind == ProgramKind.PE else "a Windows batch file" if batch else None
+    if kind == ProgramKind.ELF:
         return "a Linux program (ELF)"
     if suffix == ".ps1":
         return "a PowerShell script, which only a .cmd file can start"
     # Windows starts any other script by its suffix, so prog.py may well run.
-    if suffix in _SHELL_SUFFIXES and (kind == Kind.SCRIPT or (kind is None and notes.is_launcher(name))):
+    if suffix in _SHELL_SUFFIXES and (
+        kind == ProgramKind.SCRIPT or (kind is None and notes.is_launcher(name))
+    ):
         return "a Unix script"
     return None
 

@@ -24,7 +24,7 @@ _IMPOSSIBLE_IN_LIST = {
 }
 
 
-def literal(text: str, what: str, advice: str) -> str:
+def escaped(text: str, what: str, advice: str) -> str:
     _refuse(_IMPOSSIBLE, text, what, advice)
     return _MACRO.sub("$(DOLLAR)", text)
 
@@ -32,7 +32,7 @@ def literal(text: str, what: str, advice: str) -> str:
 def file_name(path: str) -> str:
     what, advice = f"the file name {shortened(path)!r}", "Rename it"
     _refuse(_IMPOSSIBLE_IN_LIST, path, what, advice)
-    return literal(path, what, advice)
+    return escaped(path, what, advice)
 
 
 def file_list(paths: Iterable[str]) -> str:
@@ -45,7 +45,7 @@ def environment(variables: Mapping[str, str]) -> str:
     for name, value in variables.items():
         if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
             raise Problem(f"{shortened(name)!r} cannot be the name of an environment variable")
-        text = literal(value, f"the value of {name}", "Export it in a --setup script instead")
+        text = escaped(value, f"the value of {name}", "Export it in a --setup script instead")
         entries.append(name + "='" + text.replace("'", "''").replace('"', '""') + "'")
     return '"' + " ".join(entries) + '"'
 

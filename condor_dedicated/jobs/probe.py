@@ -12,24 +12,31 @@ from condor_dedicated.util.text import count, host_ranges, listing
 STAGES = ("scheduled", "nodes-started", "chirp", "network", "mpi", "allreduce")
 
 
-class Status(str, enum.Enum):
+class StageStatus(str, enum.Enum):
+    """The verdict on a stage."""
+
     PASSED = "passed"
     FAILED = "failed"
     UNKNOWN = "unknown"  # it was tried, and the result says nothing about the pool
     SKIPPED = "skipped"
 
 
+PASSED, FAILED, UNKNOWN, SKIPPED = StageStatus
+
+
 @dataclass(frozen=True)
-class Stage:
+class StageResult:
+    """The result of one stage of the self-test."""
+
     id: str
-    status: Status
+    status: StageStatus
     summary: str
     details: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
-class Node:
-    """`compilers` has each MPI's mpicc, or None, with the node's default MPI first."""
+class ProbedNode:
+    """One node in the probe's report. `compilers` has each MPI's mpicc, or None, the default MPI first."""
 
     number: int
     host: str
@@ -44,20 +51,22 @@ class Node:
 
 
 @dataclass(frozen=True)
-class Probe:
+class ProbeReport:
+    """The report of the launcher's --probe."""
+
     error: str | None
-    nodes: tuple[Node, ...]
+    nodes: tuple[ProbedNode, ...]
 
     def common_mpis(self) -> list[str]:
         return [mpi for mpi in self.nodes[0].compilers if all(mpi in node.compilers for node in self.nodes)]
 
 
-def read_probe(output: str) -> Probe | None:
+def read_probe(output: str) -> ProbeReport | None:
     """None if there is no report. A set-up script or a job wrapper may print before it."""
     try:
         document, _ = json.JSONDecoder().raw_decode(output, output.rfind("{", 0, output.index('"schema"')))
         nodes = tuple(
-            Node(
+            ProbedNode(
                 node["node"],
                 node["host"] or "an unknown host",
                 node["arrived"],
@@ -67,28 +76,28 @@ def read_probe(output: str) -> Probe | None:
             )
             for node in document["nodes"]
         )
-        return Probe(document["error"], nodes) if nodes else None
+        return ProbeReport(document["error"], nodes) if nodes else None
     except (ValueError, KeyError, TypeError):
         return None
 
 
-def probed_stages(probe: Probe, wanted_mpi: str | None) -> Iterator[Stage]:
+def probed_stages(probe: ProbeReport, wanted_mpi: str | None) -> Iterator[StageResult]:
     """From chirp to mpi. Each means something only if those before it have passed."""
-    said = (probe.error,) if probe.error else ()
-    yield _chirp(probe.nodes, said)
-    yield _network(probe.nodes, said)
-    yield _mpi(probe, wanted_mpi, said)
+    errors = (probe.error,) if probe.error else ()
+    yield _chirp(probe.nodes, errors)
+    yield _network(probe.nodes, errors)
+    yield _mpi(probe, wanted_mpi, errors)
 
 
-def _chirp(nodes: Sequence[Node], said: tuple[str, ...]) -> Stage:
+def _chirp(nodes: Sequence[ProbedNode], errors: tuple[str, ...]) -> StageResult:
     if broken := [node.title for node in nodes if node.chirp is False]:
-        return Stage("chirp", Status.FAILED, f"condor_chirp does not work on {listing(broken)}", said)
+        return StageResult("chirp", FAILED, f"condor_chirp does not work on {listing(broken)}", errors)
     sure = [node for node in nodes if node.chirp]
     where = "every node" if len(sure) == len(nodes) else f"{len(sure)} of {len(nodes)} nodes that were heard"
-    return Stage("chirp", Status.PASSED if sure else Status.SKIPPED, f"condor_chirp works on {where}")
+    return StageResult("chirp", PASSED if sure else SKIPPED, f"condor_chirp works on {where}")
 
 
-def _network(nodes: Sequence[Node], said: tuple[str, ...]) -> Stage:
+def _network(nodes: Sequence[ProbedNode], errors: tuple[str, ...]) -> StageResult:
     faults = [f"{node.title} never reached {nodes[0].title}" for node in nodes[1:] if not node.arrived]
     faults += [
         f"{node.title} cannot connect to {listing(nodes[other].title for other in node.unreachable)}"
@@ -97,24 +106,24 @@ def _network(nodes: Sequence[Node], said: tuple[str, ...]) -> Stage:
     ]
     if faults:
         advice = "If a firewall is in the way, open a range of TCP ports between the nodes and give --ports."
-        return Stage("network", Status.FAILED, faults[0], (*faults[1:], *said, advice))
+        return StageResult("network", FAILED, faults[0], (*faults[1:], *errors, advice))
     if any(node.unreachable is None for node in nodes):
-        return Stage("network", Status.FAILED, "the launcher stopped before it could try", said)
+        return StageResult("network", FAILED, "the launcher stopped before it could try", errors)
     hosts = len({node.host for node in nodes})
     where = f"across {count(hosts, 'host')}" if hosts > 1 else "but all are on one host"
-    return Stage("network", Status.PASSED, f"the nodes reach each other, {where}")
+    return StageResult("network", PASSED, f"the nodes reach each other, {where}")
 
 
-def _mpi(probe: Probe, wanted: str | None, said: tuple[str, ...]) -> Stage:
+def _mpi(probe: ProbeReport, wanted: str | None, errors: tuple[str, ...]) -> StageResult:
     alike: dict[str, list[str]] = {}
     for node in probe.nodes:
         alike.setdefault(listing(node.compilers) or "no MPI", []).append(node.host)
-    details = (*(f"{host_ranges(hosts)}: {mpis}" for mpis, hosts in alike.items()), *said)
+    details = (*(f"{host_ranges(hosts)}: {mpis}" for mpis, hosts in alike.items()), *errors)
     common = probe.common_mpis()
     if not common or (wanted and wanted not in common):
         advice = "Install it on every node, or show where it is with --prefix or --setup."
         missing = f"{wanted} is not on every node" if wanted else "no MPI is on every node"
-        return Stage("mpi", Status.FAILED, missing, (*details, advice))
-    if said:
-        return Stage("mpi", Status.FAILED, "the launcher failed", details)
-    return Stage("mpi", Status.PASSED, f"every node has {listing(common)}", details if len(alike) > 1 else ())
+        return StageResult("mpi", FAILED, missing, (*details, advice))
+    if errors:
+        return StageResult("mpi", FAILED, "the launcher failed", details)
+    return StageResult("mpi", PASSED, f"every node has {listing(common)}", details if len(alike) > 1 else ())

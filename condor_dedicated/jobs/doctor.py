@@ -1,0 +1,69 @@
+"""Asks doctor about our own jobs. No failure of the diagnosis gets past here, as it would end the job."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from condor_dedicated.condor.submit_file import dry_run
+from condor_dedicated.diagnosis.results import JobVerdict, Report, Severity, Verdict
+from condor_dedicated.report.text import headline
+from condor_dedicated.util.errors import Problem
+from condor_dedicated.workflow import Source, consult, failure
+
+_log = logging.getLogger(__name__)
+
+
+def before_submitting(source: Source, submit_file: Path) -> Report:
+    """A file that condor_submit refuses is a Problem. Any other failure is only inconclusive."""
+    try:
+        return _trimmed(consult(source, submit_file=str(submit_file)))
+    except Exception as error:
+        dry_run(source.tools, submit_file)
+        return failure(_contained(error))
+
+
+def about(source: Source, clusters: Sequence[int] = ()) -> Report:
+    try:
+        return _trimmed(consult(source, clusters))
+    except Exception as error:
+        return failure(_contained(error))
+
+
+def why_idle(source: Source, clusters: Sequence[int]) -> dict[int, str]:
+    """A message for each of the jobs that doctor finds idle."""
+    messages: dict[int, str] = {}
+    try:
+        for job in consult(source, clusters).jobs:
+            if job.cluster and job.verdict not in (Verdict.RUNNING, Verdict.HELD):
+                text = headline([job])
+                more = f" For more: condor-dedicated doctor {job.cluster}" if job.cause else ""
+                messages.setdefault(job.cluster, text[0].lower() + text[1:] + more)
+    except Problem:
+        pass
+    except Exception as error:
+        why = _contained(error)
+        return {cluster: f"job {cluster} stays queued, but {why}" for cluster in clusters}
+    return messages
+
+
+def verdict_of(report: Report) -> JobVerdict:
+    if report.jobs:
+        return report.jobs[0]
+    return JobVerdict(None, Verdict.UNKNOWN, reason="; ".join(gap.why for gap in report.not_checked))
+
+
+def _contained(error: Exception) -> Problem:
+    if isinstance(error, Problem):
+        return error
+    _log.debug("the diagnosis failed", exc_info=error)
+    return Problem(f"the diagnosis failed with {error!r}; --verbose shows where")
+
+
+def _trimmed(report: Report) -> Report:
+    """Without the notes that explain nothing about this job."""
+    causes = {job.cause for job in report.jobs}
+    kept = (one for one in report.findings if one.severity is not Severity.INFO or one.id in causes)
+    return replace(report, findings=tuple(kept))

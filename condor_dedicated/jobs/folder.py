@@ -1,0 +1,135 @@
+"""Writes a job's own files: its submit file, the launcher, its arguments and its standard input."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import shutil
+import threading
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+from condor_dedicated.classads.ad import quote
+from condor_dedicated.condor.queue import TAG
+from condor_dedicated.jobs.launchers import write_launchers
+from condor_dedicated.jobs.quoting import environment, escaped, file_list, file_name
+from condor_dedicated.jobs.spec import JobSpec, size_with_unit
+from condor_dedicated.util.errors import Problem
+from condor_dedicated.util.files import save_text
+from condor_dedicated.util.launcher import LAUNCHER, NODE_LOST
+from condor_dedicated.util.platform import THIS_PLATFORM, Platform
+
+_HEADER = "# Written by condor-dedicated run. Paths start from the folder in which it ran: submit it there."
+_STDIN_REMINDER = 3  # seconds
+# A line of the user's that set one of these would break the job, or our view of it.
+_RESERVED = {
+    *("universe", "executable", "arguments", "machine_count", "request_cpus", "requirements", "environment"),
+    *("should_transfer_files", "transfer_input_files", "input", "output", "error", "log", "log_xml"),
+    *("initialdir", "initial_dir", "queue"),
+}
+
+
+class JobFolder:
+    """The folder of a job's own files. `tag` marks the job in the queue, if we submit it ourselves."""
+
+    def __init__(self, path: Path, tag: str = "") -> None:
+        self.path, self.tag = path, tag
+        self.log, self.submit_file = path / "job.log", path / "job.sub"
+        # These go to the nodes. They are named after the launcher, so that they meet none of the user's.
+        self.arguments, self.stdin = path / f"{LAUNCHER}.json", path / f"{LAUNCHER}.stdin"
+
+    def create(self) -> None:
+        """It is private to the user, as it holds the program's arguments, input and output."""
+        try:
+            self.path.mkdir(0o700, exist_ok=not self.tag)
+        except OSError as error:
+            raise Problem(f"cannot create {self.path} for the job's files: {error.strerror}") from None
+
+    def save_stdin(self, stream: BinaryIO | None, tell: Callable[[str], None]) -> None:
+        """HTCondor sends a job's input as a file, so all of it is read first."""
+        message = "reading standard input to its end; if there is none, add --no-stdin"
+        reminder = threading.Timer(_STDIN_REMINDER, tell, [message])
+        reminder.start()
+        try:
+            with self.stdin.open("wb") as file:
+                if stream:
+                    shutil.copyfileobj(stream, file)
+                size = file.tell()
+        finally:
+            reminder.cancel()
+        if not size:
+            self.stdin.unlink()
+
+    def write(self, spec: JobSpec, submit_file: str | None = None) -> None:
+        """Write a staged job. The submit file goes into the folder too, unless another place is given."""
+        if not spec.discard_results:  # the current folder's path goes into the job's ad
+            escaped(os.getcwd(), "the current folder's name", "Run the job from another folder")
+        (launcher,) = write_launchers(self.path, spec.platform, [LAUNCHER])
+        save_text(str(self.arguments), json.dumps(spec.launcher_arguments(), indent=1) + "\n")
+        save_text(submit_file or str(self.submit_file), self.submit_text(spec, launcher.name))
+
+    def submit_text(self, spec: JobSpec, launcher: str = LAUNCHER) -> str:
+        """The submit file. Text that it cannot hold is a Problem."""
+        folder = file_name(self.path.as_posix())
+        name = spec.batch_name or Path(spec.command[0]).name
+        lines = [
+            _HEADER,
+            "universe = parallel",
+            f"batch_name = {re.sub(r'[^A-Za-z0-9_.+-]', '_', name)[:60]}",
+            *([f"+{TAG} = {quote(self.tag)}"] if self.tag else []),
+            "",
+            "# The program and its arguments are in the JSON file.",
+            f"executable = {folder}/{launcher}",
+            f"arguments = --arguments-file {self.arguments.name}",
+            *([f"environment = {environment(spec.environment)}"] if spec.environment else []),
+            "",
+            *_resources(spec),
+            "",
+            *([f"initialdir = {folder}"] if spec.discard_results else []),
+            "should_transfer_files = yes",
+            "when_to_transfer_output = on_exit",
+            f"transfer_input_files = {file_list([self.arguments.as_posix(), *spec.inputs])}",
+            *([f"input = {folder}/{self.stdin.name}"] if self.stdin.exists() else []),
+            f"output = {folder}/out.$(Node)",
+            f"error = {folder}/err.$(Node)",
+            *([] if spec.no_stream else ["stream_output = true", "stream_error = true"]),
+            f"log = {folder}/{self.log.name}",
+            "# Otherwise the job ends with node 0, and the other nodes' files are cut short.",
+            '+ParallelShutdownPolicy = "WAIT_FOR_ALL"',
+        ]
+        if spec.retries:
+            lines.append(f"# {NODE_LOST} is the launcher's exit code for a lost node.")
+            lines.append(f"on_exit_remove = ExitCode =!= {NODE_LOST} || NumJobStarts > {spec.retries}")
+        return "\n".join([*lines, *map(_submit_line, spec.submit_lines), "", "queue", ""])
+
+
+def _resources(spec: JobSpec) -> Iterator[str]:
+    clauses = [escaped(text, "--requirements", "Leave that out") for text in spec.requirements]
+    yield f"machine_count = {spec.nodes}"
+    if spec.one_per_host:
+        yield "# One node a host: its first static slot, or more than half of its cores."
+        most = f"max({{{spec.cpus}, int(TARGET.TotalCpus / 2) + 1}})"
+        yield f'request_cpus = ifThenElse(TARGET.SlotType =?= "Static", {spec.cpus}, {most})'
+        clauses.append('TARGET.SlotType =!= "Static" || TARGET.SlotID == 1')
+    else:
+        yield f"request_cpus = {spec.cpus}"
+    amounts = {"memory": size_with_unit(spec.memory), "disk": size_with_unit(spec.disk), "gpus": spec.gpus}
+    yield from (f"request_{resource} = {amount}" for resource, amount in amounts.items() if amount)
+    # Unless the requirements name OpSys, condor_submit asks for the submit host's own.
+    if spec.platform is Platform.WINDOWS:
+        clauses.append('TARGET.OpSys == "WINDOWS"')
+    elif THIS_PLATFORM is Platform.WINDOWS:
+        clauses.append('TARGET.OpSys != "WINDOWS"')
+    if clauses:
+        yield f"requirements = {' && '.join(f'({clause})' for clause in clauses)}"
+
+
+def _submit_line(line: str) -> str:
+    found = re.fullmatch(r"\s*(\+?[\w.]+)\s*=.*", line) if line.isprintable() else None
+    if found is None or line.rstrip().endswith("\\"):
+        raise Problem(f"--submit-line needs one line of the form NAME = VALUE, not {line!r}")
+    if found[1].lower() in _RESERVED:
+        raise Problem(f"run sets {found[1]} itself: use its options, or --write FILE and edit that")
+    return line.strip()

@@ -1,0 +1,137 @@
+"""Decides which files go to the nodes, and under which names the job finds them there."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from condor_dedicated.jobs.quoting import file_name
+from condor_dedicated.jobs.spec import JobSpec
+from condor_dedicated.programs.files import ProgramKind, kind_of, needed_dlls
+from condor_dedicated.programs.windows_dlls import mpi_of
+from condor_dedicated.util.errors import Problem
+from condor_dedicated.util.launcher import LAUNCHER
+from condor_dedicated.util.platform import Platform
+
+_URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
+_NOT_ON_WINDOWS = re.compile(r'[<>:"\\|?*\x00-\x1f]|[. ]$|^(con|prn|aux|nul|com[1-9]|lpt[1-9])(\.|$)', re.I)
+# Old Visual C++ runtimes are installed in Windows's own folder, but are no part of it.
+_REDISTRIBUTABLE = re.compile(r"(msvc[rp]|vcomp)\d+\.dll")
+
+# The files to send. All land at the top of a node's sandbox, so the key is a path's last part.
+Inputs = dict[str, str]
+
+
+def stage(spec: JobSpec, tell: Callable[[str], None]) -> JobSpec:
+    """`spec` with its program and set-up script as the nodes name them, and all to send in `inputs`."""
+    inputs: Inputs = {}
+    command = spec.command and (_program(spec, inputs), *spec.command[1:])
+    for path in spec.inputs:
+        _add(inputs, path)
+    setup = _add(inputs, spec.setup) if spec.setup and _is_local(spec.setup) else spec.setup
+    if spec.platform is Platform.WINDOWS:
+        _check_windows_names(inputs)
+        for message in _add_dlls(inputs, spec.dll_path):
+            tell(message)
+    local = (word for word in dict.fromkeys(command[1:]) if not os.path.isabs(word) and os.path.isfile(word))
+    for word in [word for word in local if Path(word).parts[0] not in inputs][:3]:
+        tell(f"the nodes will not find {word}; if the program reads it, send it with --input")
+    return replace(spec, command=command, setup=setup, inputs=tuple(inputs.values()))
+
+
+def _add(inputs: Inputs, path: str) -> str:
+    """Send a file, a folder or a URL, and return its path on the nodes."""
+    name = Path(path).name
+    if not _URL.match(path):
+        path = Path(path).as_posix()  # with a final slash, HTCondor would send a folder's contents
+        if name in ("", ".."):
+            raise Problem(f"cannot send {path}: name the files or folders in it")
+        if not os.path.exists(path):
+            raise Problem(f"cannot send {path}: there is no such file")
+        if not os.access(path, os.R_OK):
+            raise Problem(f"cannot send {path}: you may not read it")
+    file_name(path)
+    if name.partition(".")[0] == LAUNCHER:
+        raise Problem(f"cannot send {path}: that name is the launcher's, which run adds by itself")
+    other = inputs.setdefault(name, path)
+    if os.path.realpath(other) != os.path.realpath(path):
+        raise Problem(f"cannot send both {other} and {path}: on the nodes, each would be ./{name}")
+    return f"./{name}"
+
+
+def _program(spec: JobSpec, inputs: Inputs) -> str:
+    """The program as the nodes name it. For Windows, `.exe` may be left out, as at its prompt."""
+    program, transfer, windows = spec.command[0], spec.transfer, spec.platform is Platform.WINDOWS
+    if not program:
+        raise Problem("the program's name is empty")
+    if windows and not os.path.isfile(program) and os.path.isfile(f"{program}.exe"):
+        program += ".exe"
+    if transfer is None:
+        installed = windows and re.match(r"[A-Za-z]:[\\/]", program) and not os.path.isfile(program)
+        transfer = not installed and _is_local(program)
+    if not transfer:
+        return program
+    if os.path.isdir(program):
+        raise Problem(f"{program} is a folder, not a program")
+    name, kind = _add(inputs, program), kind_of(program) if windows else None
+    if kind is ProgramKind.ELF or (kind is ProgramKind.SCRIPT and not program.lower().endswith(".py")):
+        raise Problem(f"{program} is for Unix, so Windows nodes cannot run it: give a Windows build")
+    return name
+
+
+def _is_local(path: str) -> bool:
+    if not os.path.dirname(path):
+        return os.path.isfile(path)
+    if not os.path.isabs(path) and not path.startswith("/"):
+        return True
+    # What is installed works only in its place: the system's programs, and a virtual environment's link.
+    if os.path.islink(path) or not os.path.isfile(path):
+        return False
+    return not hasattr(os, "geteuid") or os.stat(path).st_uid == os.geteuid() != 0
+
+
+def _check_windows_names(inputs: Inputs) -> None:
+    seen: dict[str, str] = {}
+    for name, path in inputs.items():
+        if "://" not in path and _NOT_ON_WINDOWS.search(name):
+            raise Problem(f"cannot send {path}: Windows allows no file of that name")
+        if (other := seen.setdefault(name.lower(), path)) != path:
+            raise Problem(f"cannot send both {other} and {path}: Windows takes them for one name")
+
+
+def _add_dlls(inputs: Inputs, folders: Sequence[str]) -> Iterator[str]:
+    """Send the DLLs that the inputs import, with a message for each. An MPI's must match the node's smpd."""
+    for folder in folders:
+        if not os.path.isdir(folder):
+            raise Problem(f"cannot look for DLLs in {folder}: there is no such folder")
+    sent = {name.lower(): path for name, path in inputs.items()}
+    binaries = [path for path in sent.values() if kind_of(path) is ProgramKind.PE]
+    beside = [os.path.dirname(path) or "." for path in binaries]
+    known = {**_dlls_in([*beside, *folders, ".", *os.get_exec_path()] if binaries else []), **sent}
+    needed: dict[str, str] = {}
+    for binary in binaries:
+        needed = needed_dlls(binary, lambda name: None if mpi_of(name) else known.get(name)) | needed
+    for name in [name for name in needed if name not in sent and not mpi_of(name)]:
+        if name in known:
+            _add(inputs, known[name])
+            yield f"sending {known[name]}, which {needed[name]} needs"
+        else:
+            yield f"cannot find {name}, which {needed[name]} needs; unless the nodes have it, give --dll-path"
+
+
+def _dlls_in(folders: Sequence[str]) -> dict[str, str]:
+    """By name in lower case. The first folder wins."""
+    found: dict[str, str] = {}
+    system = os.environ.get("SYSTEMROOT")
+    for folder in dict.fromkeys(folders):
+        of_windows = system and Path(folder).is_relative_to(system)
+        with suppress(OSError):
+            for name in sorted(os.listdir(folder)):
+                lower = name.lower()
+                if lower.endswith(".dll") and (not of_windows or _REDISTRIBUTABLE.fullmatch(lower)):
+                    found.setdefault(lower, os.path.join(folder, name))
+    return found

@@ -1,0 +1,1 @@
+from tests.windows.conftest import binaries  # noqa: F401
