@@ -10,10 +10,10 @@ import subprocess
 import pytest
 
 from condor_dedicated.util.launcher import FAILED, NODE_LOST
-from tests.jobs.driving import Desk
 from tests.lab import wine
 from tests.lab.host import wait_for
 from tests.lab.pool import DEDICATED, Pool
+from tests.support.workdir import WorkDir
 from tests.windows import standins
 from tests.windows.standins import AWKWARD
 
@@ -54,7 +54,7 @@ def pool():
 
 @pytest.fixture
 def desk(pool):
-    desk = Desk(pool)
+    desk = WorkDir(pool)
     desk.sh(f"cp -r {standins.FOLDER}/programs/* .")
     yield desk
     for host in pool.execs:

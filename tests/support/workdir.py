@@ -10,7 +10,7 @@ PATIENT = ("--timeout", "90")
 _numbers = itertools.count()
 
 
-class Desk:
+class WorkDir:
     """An empty folder of alice's on the submit host."""
 
     def __init__(self, pool):
@@ -38,17 +38,19 @@ class Desk:
         return self.host.attempt(f"cd '{self.folder}'; {before} {line}", "alice", timeout=400)
 
     def start(self, *words, before="", command="run"):
-        return Background(
+        return BackgroundRun(
             self, f"{before} exec {shlex.join(['condor-dedicated', command, *PATIENT, *words])}"
         )
 
 
-class Background:
-    def __init__(self, desk, line):
-        self._host, self._stem = desk.host, f"/home/alice/background{next(_numbers)}"
+class BackgroundRun:
+    """A command that was started in a WorkDir, and has not been waited for."""
+
+    def __init__(self, workdir, line):
+        self._host, self._stem = workdir.host, f"/home/alice/background{next(_numbers)}"
         stem = self._stem
-        script = f"cd '{desk.folder}'; exec >{stem}.out 2>{stem}.err; echo $$ >{stem}.pid; {line}"
-        self._process = subprocess.Popen(desk.host.argv(script, "alice"), stdin=subprocess.DEVNULL)
+        script = f"cd '{workdir.folder}'; exec >{stem}.out 2>{stem}.err; echo $$ >{stem}.pid; {line}"
+        self._process = subprocess.Popen(workdir.host.argv(script, "alice"), stdin=subprocess.DEVNULL)
 
     def text(self, stream):
         path = self._host.path(f"{self._stem}.{stream}")

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from tests.jobs.driving import Desk
 from tests.lab.pool import CALM, DEDICATED, STATIC, Pool
+from tests.support.workdir import WorkDir
 
 pytestmark = pytest.mark.pool
 APART = ("--one-per-host", "--mpi", "mpich")
@@ -35,16 +35,16 @@ def pool(request):
 
 @pytest.mark.parametrize("pool", KINDS, indirect=True)
 def test_more_nodes_than_hosts_are_refused(pool):
-    done = Desk(pool).run("-N", "4", *APART, "hostname")
+    done = WorkDir(pool).run("-N", "4", *APART, "hostname")
     assert done.returncode == 125
     assert "could never start" in done.stderr
 
 
 @pytest.mark.parametrize("pool", KINDS, indirect=True)
 def test_each_node_has_a_host_and_a_dead_one_is_retried(pool):
-    desk = Desk(pool)
-    desk.script(DIES_ONCE)
-    done = desk.run("-N", "3", *APART, "--retries", "1", "./prog")
+    workdir = WorkDir(pool)
+    workdir.script(DIES_ONCE)
+    done = workdir.run("-N", "3", *APART, "--retries", "1", "./prog")
     assert done.returncode == 0, done.stderr
     assert "will start again from the beginning: a node was lost" in done.stderr
     assert sorted(HYDRA_BANNER.sub("", done.stdout).split()) == [host.name for host in pool.execs]
@@ -52,10 +52,10 @@ def test_each_node_has_a_host_and_a_dead_one_is_retried(pool):
 
 @pytest.mark.parametrize("pool", KINDS[:1], indirect=True)
 def test_a_job_moves_away_from_a_host_that_is_cut_off(pool):
-    desk = Desk(pool)
-    desk.script('if [ -e /etc/first-try ]; then echo "first $(hostname -s)"; sleep 900; fi; hostname')
+    workdir = WorkDir(pool)
+    workdir.script('if [ -e /etc/first-try ]; then echo "first $(hostname -s)"; sleep 900; fi; hostname')
     pool.each(lambda host: host.run("touch /etc/first-try"), pool.execs)
-    run = desk.start("-N", "2", *APART, "--retries", "1", "--node-timeout", "20", "./prog")
+    run = workdir.start("-N", "2", *APART, "--retries", "1", "--node-timeout", "20", "./prog")
     run.until("out", "\nfirst exec")
     lost = pool.hosts[run.text("out").split()[1]]
     lost.run("ip link set eth0 down")
@@ -64,4 +64,4 @@ def test_a_job_moves_away_from_a_host_that_is_cut_off(pool):
     assert f"no answer from {lost.name}" in run.text("err")
     lines = HYDRA_BANNER.sub("", run.text("out")).splitlines()
     assert sorted(lines[2:]) == [host.name for host in pool.execs if host is not lost]
-    assert (desk.queue(), desk.files()) == ([], ["prog"])
+    assert (workdir.queue(), workdir.files()) == ([], ["prog"])
