@@ -14,7 +14,7 @@ from condor_dedicated.condor.config.fragment import Policy
 from condor_dedicated.configure.settings import (
     LONGEST_CLAIM_TIMEOUT,
     Role,
-    Slots,
+    SlotLayout,
     checked_group,
     checked_schedd,
 )
@@ -64,7 +64,7 @@ def init(
         ),
     ] = None,
     slots: Annotated[
-        Optional[Slots],
+        Optional[SlotLayout],
         _setting("--slots", "Keep the site's slots (the default), make one per core, or one for the host."),
     ] = None,
     group: Annotated[
@@ -146,9 +146,9 @@ def init(
       condor-dedicated init --scheduler submit.example.org --platform windows --output 80-dedicated.config
     """
     from condor_dedicated.condor.tools import Tools
-    from condor_dedicated.configure import advice, summary
+    from condor_dedicated.configure import messages
     from condor_dedicated.configure.install import install, render_for_elsewhere
-    from condor_dedicated.configure.outcome import Request
+    from condor_dedicated.configure.plan import InitRequest
     from condor_dedicated.util.platform import THIS_PLATFORM
 
     elsewhere = stdout or output is not None
@@ -160,16 +160,13 @@ def init(
         raise typer.BadParameter(f"this is no {platform.value} host: add --stdout or --output FILE")
     if math.isnan(wait):
         raise typer.BadParameter("give a number of seconds", param_hint="--wait")
-    firewall = advice.firewall_commands(platform or THIS_PLATFORM, *_ports(port_range)) if port_range else {}
-    request = Request(
-        scheduler=scheduler,
+    firewall = (
+        messages.firewall_commands(platform or THIS_PLATFORM, *_ports(port_range)) if port_range else {}
+    )
+    execute = dict(scheduler=scheduler, policy=policy, slots=slots, group=group)
+    request = InitRequest(
+        _without_none(**execute, unused_claim_timeout=unused_claim_timeout, fifo=fifo, platform=platform),
         roles=_roles(role or []),
-        policy=policy,
-        slots=slots,
-        group=group,
-        unused_claim_timeout=unused_claim_timeout,
-        fifo=fifo,
-        platform=platform,
         condor_version=_release(condor_version) if condor_version else None,
         amend=amend,
         remove=remove,
@@ -182,30 +179,28 @@ def init(
     tools = Tools(pool, timeout)
     with failing_with(1, as_json=format is Format.JSON):
         if elsewhere:
-            outcome = render_for_elsewhere(request, tools, output and output.absolute())
+            result = render_for_elsewhere(request, tools, output and output.absolute())
         else:
-            outcome = install(request, tools, note)
+            result = install(request, tools, note)
 
     if format is Format.JSON:
-        extras = {
-            "diff": summary.diff(outcome) if diff else None,
-            "content": outcome.new.decode() if stdout and outcome.new else None,
-            "firewall": firewall or None,
-        }
-        say_json(
-            {**outcome.as_json(), **{name: value for name, value in extras.items() if value is not None}}
+        extras = _without_none(
+            diff=messages.diff(result) if diff else None,
+            content=result.new.decode() if stdout and result.new else None,
+            firewall=firewall or None,
         )
+        say_json(messages.document(result) | extras)
     else:
         if stdout:
-            sys.stdout.buffer.write(outcome.new or b"")
+            sys.stdout.buffer.write(result.new or b"")
         else:
-            say((summary.diff(outcome) if diff else "") + "\n".join(summary.results(outcome, request)))
+            say((messages.diff(result) if diff else "") + "\n".join(messages.results(result, request)))
         sys.stdout.flush()
-        for remark in summary.remarks(outcome):
+        for remark in messages.remarks(result):
             note(remark)
         for kind, commands in firewall.items():
             (note if stdout else say)("\n  ".join([f"To open the ports with {kind}:", *commands]))
-    if detailed_exitcodes and outcome.changed:
+    if detailed_exitcodes and result.changed:
         raise typer.Exit(CHANGED)
 
 
@@ -223,7 +218,15 @@ def _release(text: str) -> tuple[int, int]:
 
 
 def _ports(text: str) -> tuple[int, int]:
-    found = re.fullmatch(r"(\d{1,5})[-:](\d{1,5})", text.strip())
-    if not found or not 1 <= int(found[1]) <= int(found[2]) <= 65535:
-        raise typer.BadParameter(f"{text!r} is not a range, such as 50000-50100", param_hint="--port-range")
-    return int(found[1]), int(found[2])
+    from condor_dedicated.util.launcher import parse_port_range
+
+    try:
+        return parse_port_range(text, lowest=1)
+    except ValueError:
+        raise typer.BadParameter(
+            f"{text!r} is not a range, such as 50000-50100", param_hint="--port-range"
+        ) from None
+
+
+def _without_none(**values: object) -> dict[str, object]:
+    return {name: value for name, value in values.items() if value is not None}

@@ -1,1 +1,1 @@
-"""Plans, renders, installs and verifies the configuration fragment."""
+"""Plans, renders, installs and applies the configuration fragment."""

@@ -22,23 +22,25 @@ _STAGING = ".condor-dedicated-staging"
 
 
 @dataclass(frozen=True)
-class Existing:
+class ExistingFile:
+    """The file that is in the fragment's place now."""
+
     content: bytes
     is_link: bool
     world_readable: bool
 
 
-def existing(path: Path) -> Existing | None:
+def existing(path: Path) -> ExistingFile | None:
     if not os.path.lexists(path):
         return None
     if not path.exists():
-        return Existing(b"", is_link=True, world_readable=False)
+        return ExistingFile(b"", is_link=True, world_readable=False)
     status = path.stat()
     if not stat.S_ISREG(status.st_mode):
         raise Problem(f"{path} is not a regular file")
     if status.st_size > LARGEST:
         raise Problem(f"{path} is larger than 1 MiB, so it is no fragment. Move it away")
-    return Existing(path.read_bytes(), path.is_symlink(), bool(status.st_mode & stat.S_IROTH))
+    return ExistingFile(path.read_bytes(), path.is_symlink(), bool(status.st_mode & stat.S_IROTH))
 
 
 @contextmanager
@@ -107,14 +109,14 @@ def backed_up(path: Path, content: bytes, folder: Path) -> Iterator[Path]:
             raise
 
 
-def _busy(folder: Path, patience: float) -> Problem:
-    return Problem(f"another init has been at work on {folder} for {patience:.0f} s. Try again later")
+def _busy(folder: Path, timeout: float) -> Problem:
+    return Problem(f"another init has been at work on {folder} for {timeout:.0f} s. Try again later")
 
 
 if sys.platform == "win32":
 
     @contextmanager
-    def locked(folder: Path, patience: float) -> Iterator[None]:
+    def locked(folder: Path, timeout: float) -> Iterator[None]:
         """Wait for other copies of init. The lock is no file, and ends with the process."""
         import ctypes
         from ctypes.wintypes import HANDLE
@@ -126,8 +128,8 @@ if sys.platform == "win32":
             raise ctypes.WinError(ctypes.get_last_error())
         try:
             acquired, abandoned = 0, 0x80
-            if kernel.WaitForSingleObject(mutex, int(patience * 1000)) not in (acquired, abandoned):
-                raise _busy(folder, patience)
+            if kernel.WaitForSingleObject(mutex, int(timeout * 1000)) not in (acquired, abandoned):
+                raise _busy(folder, timeout)
             try:
                 yield
             finally:
@@ -138,12 +140,12 @@ if sys.platform == "win32":
 else:
 
     @contextmanager
-    def locked(folder: Path, patience: float) -> Iterator[None]:
+    def locked(folder: Path, timeout: float) -> Iterator[None]:
         """Wait for other copies of init. The lock is no file, and ends with the process."""
         import fcntl
 
         descriptor = os.open(folder, os.O_RDONLY)
-        deadline = time.monotonic() + patience
+        deadline = time.monotonic() + timeout
         try:
             while True:
                 try:
@@ -151,7 +153,7 @@ else:
                     break
                 except BlockingIOError:
                     if time.monotonic() > deadline:
-                        raise _busy(folder, patience) from None
+                        raise _busy(folder, timeout) from None
                     time.sleep(0.05)
             yield
         finally:

@@ -18,12 +18,12 @@ from condor_dedicated.util.platform import THIS_PLATFORM
 
 
 @dataclass(frozen=True)
-class Host:
-    """`folders` is LOCAL_CONFIG_DIR, whose last entry is the administrator's. `roles` is None if unknown."""
+class LocalHost:
+    """The HTCondor installation on this host."""
 
     reader: ConfigReader
-    folders: tuple[Path, ...]
-    roles: tuple[Role, ...] | None
+    folders: tuple[Path, ...]  # LOCAL_CONFIG_DIR, whose last entry is the administrator's
+    roles: tuple[Role, ...] | None  # None if DAEMON_LIST is not known
     version: tuple[int, int] | None
 
     @property
@@ -45,15 +45,20 @@ class Host:
         cut = max(before, default=0) + 1
         return sources[:cut], sources[cut:]
 
+    def sources_with(self, fragment: Path | None) -> list[str]:
+        """The files that HTCondor would read with `fragment` in the place of the installed one."""
+        before, after = self.around_fragment()
+        return [*before, *([str(fragment)] if fragment else []), *after]
+
 
 def same_file(one: str | Path, other: str | Path) -> bool:
     """Also where one has a link, a Windows short name or other letter case in it, or does not exist."""
     return os.path.normcase(os.path.realpath(one)) == os.path.normcase(os.path.realpath(other))
 
 
-def find_host(tools: Tools) -> Host:
+def find_host(tools: Tools) -> LocalHost:
     root = root_config()
-    reach_tools(tools)
+    put_tools_on_path(tools)
     if tools.find("condor_config_val"):
         reader: ConfigReader = ConfigValReader(tools, root)
     elif root is None or root.is_file():
@@ -71,7 +76,7 @@ def find_host(tools: Tools) -> Host:
         )
     daemons = split_list(basics.get("DAEMON_LIST"))
     release = re.match(r"(\d+)\.(\d+)", basics.get("CONDOR_VERSION", ""))
-    return Host(
+    return LocalHost(
         reader,
         tuple(Path(folder).absolute() for folder in folders or [USUAL_FOLDER[THIS_PLATFORM]]),
         tuple(role for role in Role if role.daemon in daemons) if "DAEMON_LIST" in basics else None,
@@ -79,7 +84,7 @@ def find_host(tools: Tools) -> Host:
     )
 
 
-def reach_tools(tools: Tools) -> None:
+def put_tools_on_path(tools: Tools) -> None:
     """Put the tools on PATH where they lie beside the configuration, as on Windows or from a tarball."""
     root = root_config()
     if root is None or tools.find("condor_config_val"):

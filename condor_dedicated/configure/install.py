@@ -1,4 +1,4 @@
-"""init's two courses: install a fragment on this host, or render one for another."""
+"""Installs a fragment on this host, or renders one for another."""
 
 from __future__ import annotations
 
@@ -10,13 +10,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from condor_dedicated.condor.tools import ToolError, ToolMissing, Tools
-from condor_dedicated.configure import advice, files
-from condor_dedicated.configure.host import Host, find_host, reach_tools, same_file
-from condor_dedicated.configure.outcome import Outcome, Request
-from condor_dedicated.configure.plan import not_ours, plan
+from condor_dedicated.configure import files
+from condor_dedicated.configure.host import LocalHost, find_host, put_tools_on_path, same_file
+from condor_dedicated.configure.plan import InitRequest, InitResult, not_ours, plan
+from condor_dedicated.configure.preflight import preflight, rank_notes_elsewhere
 from condor_dedicated.configure.scheduler import known_schedds
 from condor_dedicated.configure.settings import Role
-from condor_dedicated.configure.trial import try_out
 from condor_dedicated.configure.verify import overrides
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.platform import THIS_PLATFORM, Platform
@@ -24,75 +23,71 @@ from condor_dedicated.util.platform import THIS_PLATFORM, Platform
 _BACKUPS = "condor-dedicated-backups"
 
 
-def install(request: Request, tools: Tools, progress: Callable[[str], None]) -> Outcome:
+def install(request: InitRequest, tools: Tools, progress: Callable[[str], None]) -> InitResult:
     """Make this host's fragment match `request`. On failure the host is as it was."""
     host = find_host(tools)
     request = replace(
         request, roles=_roles(request, host), condor_version=request.condor_version or host.version
     )
     schedds = _schedds(request, tools)
-    if (
-        request.reconfig
-        and not request.check
-        and Role.EXECUTE in set(request.roles) & set(host.roles or Role)
-    ):
+    has_startd = Role.EXECUTE in request.roles and Role.EXECUTE in (host.roles or Role)
+    if request.reconfig and has_startd and not request.check:
         answer = known_schedds(tools) if request.remove else schedds
         if isinstance(answer, ToolError):
             raise Problem(
                 f"--reconfig cannot confirm a change without the collector ({answer}). Nothing was changed. "
                 "With --scheduler and without --reconfig, init needs no pool"
             )
-    with _explained(host.path), ExitStack() as undo:
+    with _os_errors_explained(host.path), ExitStack() as undo:
         if not request.check and (host.path.parent.exists() or not request.remove):
             undo.enter_context(files.folder_made(host.path.parent))
-            _take_turn(undo, host.path, request)
-        there = files.existing(host.path)
-        outcome = plan(request, host.path, there, schedds, host.roles or ())
-        rollout = try_out(request, host, tools, outcome)
+            _lock(undo, host.path, request)
+        old_file = files.existing(host.path)
+        result = plan(request, host.path, old_file, schedds, host.roles or ())
+        reconfigurer = preflight(request, host, tools, result)
         if request.check:
-            return outcome
+            return result
         if request.reconfig:
-            rollout.require_daemons(() if request.remove else request.roles)
-            undo.enter_context(rollout.reverted_on_failure())
-        if outcome.changed:
-            _write(undo, outcome, host.path, there, host.path.parent.parent / _BACKUPS)
-        if outcome.settings and host.reader.sources:
-            _read_back(host, tools, outcome)
+            reconfigurer.require_daemons(() if request.remove else request.roles)
+            undo.enter_context(reconfigurer.reverted_on_failure())
+        if result.changed:
+            _write(undo, result, host.path, old_file, host.path.parent.parent / _BACKUPS)
+        if result.settings and host.reader.sources:
+            _read_back(host, tools, result)
         if request.reconfig:
-            rollout.apply(outcome, request.wait, progress)
-    return outcome
+            reconfigurer.apply(result, request.wait, progress)
+    return result
 
 
-def render_for_elsewhere(request: Request, tools: Tools, path: Path | None) -> Outcome:
-    """Render a fragment for another host, into `path` or only into the outcome."""
-    reach_tools(tools)
+def render_for_elsewhere(request: InitRequest, tools: Tools, path: Path | None) -> InitResult:
+    """Render a fragment for another host, into `path` or only into the result."""
+    put_tools_on_path(tools)
     request = replace(request, roles=request.roles or (tuple(Role) if request.remove else (Role.EXECUTE,)))
     if request.condor_version is None:
         with suppress(Problem, OSError):  # this host's configuration is beside the point
             request = replace(request, condor_version=find_host(tools).version)
     schedds = _schedds(request, tools)
     if path is None:
-        outcome = plan(request, None, None, schedds)
+        result = plan(request, None, None, schedds)
     else:
-        with _explained(path), ExitStack() as undo:
+        with _os_errors_explained(path), ExitStack() as undo:
             if not request.check:
-                _take_turn(undo, path, request)
-            there = files.existing(path)
+                _lock(undo, path, request)
+            old_file = files.existing(path)
             # An empty file, as mktemp makes, holds nothing to lose.
-            empty = there is not None and not (there.content or there.is_link or request.remove)
-            outcome = plan(request, path, None if empty else there, schedds)
-            if outcome.changed and not request.check:
-                _write(
-                    undo, outcome, path, None if empty else there, Path(os.path.expanduser(f"~/.{_BACKUPS}"))
-                )
-    if outcome.settings:
-        outcome.not_verified["the fragment with its host's own configuration"] = "it was not installed here"
-        outcome.notes += advice.on_rank_elsewhere(outcome.settings)
-    outcome.needs = outcome.need_by_files
-    return outcome
+            if old_file and not (old_file.content or old_file.is_link or request.remove):
+                old_file = None
+            result = plan(request, path, old_file, schedds)
+            if result.changed and not request.check:
+                _write(undo, result, path, old_file, Path(os.path.expanduser(f"~/.{_BACKUPS}")))
+    if result.settings:
+        result.not_verified["the fragment with its host's own configuration"] = "it was not installed here"
+        result.notes += rank_notes_elsewhere(result.settings)
+    result.needs = result.need_by_files
+    return result
 
 
-def _roles(request: Request, host: Host) -> tuple[Role, ...]:
+def _roles(request: InitRequest, host: LocalHost) -> tuple[Role, ...]:
     if request.roles or request.remove:
         return request.roles or tuple(Role)
     if host.roles == ():
@@ -103,9 +98,9 @@ def _roles(request: Request, host: Host) -> tuple[Role, ...]:
     return host.roles or (Role.EXECUTE,)
 
 
-def _schedds(request: Request, tools: Tools) -> Mapping[str, str] | ToolError:
+def _schedds(request: InitRequest, tools: Tools) -> Mapping[str, str] | ToolError:
     wanted = Role.EXECUTE in request.roles and not request.remove
-    if wanted and request.scheduler is None and not tools.find("condor_status"):
+    if wanted and not request.given.get("scheduler") and not tools.find("condor_status"):
         raise ToolMissing(
             "HTCondor is not installed here, or its tools are not on PATH. "
             "To write the fragment all the same, give the schedd's name with --scheduler"
@@ -113,45 +108,43 @@ def _schedds(request: Request, tools: Tools) -> Mapping[str, str] | ToolError:
     return known_schedds(tools) if wanted else {}
 
 
-def _take_turn(undo: ExitStack, path: Path, request: Request) -> None:
+def _lock(undo: ExitStack, path: Path, request: InitRequest) -> None:
     undo.enter_context(files.locked(path.parent, 2 * request.wait))
     files.clear_leftovers(path.parent)
 
 
 def _write(
-    undo: ExitStack, outcome: Outcome, path: Path, there: files.Existing | None, backups: Path
+    undo: ExitStack, result: InitResult, path: Path, old_file: files.ExistingFile | None, backups: Path
 ) -> None:
-    if there and not_ours(there):
-        outcome.backup = undo.enter_context(files.backed_up(path, there.content, backups))
-    undo.enter_context(files.replaced(path, outcome.new))
+    if old_file and not_ours(old_file):
+        result.backup = undo.enter_context(files.backed_up(path, old_file.content, backups))
+    undo.enter_context(files.replaced(path, result.new))
 
 
-def _read_back(host: Host, tools: Tools, outcome: Outcome) -> None:
-    """The trial stood in for HTCondor's own walk through the files. This is the real one."""
-    assert outcome.settings
+def _read_back(host: LocalHost, tools: Tools, result: InitResult) -> None:
+    """Preflight gave HTCondor a list of files. Check that it finds the fragment by itself too."""
+    assert result.settings
     reader = find_host(tools).reader
     if not any(same_file(source, host.path) for source in reader.sources):
         raise Problem(
             f"HTCondor does not read {host.path}. Does LOCAL_CONFIG_DIR_EXCLUDE_REGEXP match its name?"
         )
-    outcome.overrides = overrides(reader, outcome.settings, host.path)
+    result.overrides = overrides(reader, result.settings, host.path)
 
 
 @contextmanager
-def _explained(path: Path) -> Iterator[None]:
+def _os_errors_explained(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        hint = ""
+        hint = " Free some space." if error.errno == errno.ENOSPC else ""
         if isinstance(error, PermissionError):
-            windows = THIS_PLATFORM is Platform.WINDOWS
-            hint = (
-                " Run init from an elevated prompt (Run as administrator)."
-                if windows
-                else " Run init as root."
+            how = (
+                "as root"
+                if THIS_PLATFORM is Platform.UNIX
+                else "from an elevated prompt (Run as administrator)"
             )
-        elif error.errno == errno.ENOSPC:
-            hint = " Free some space."
+            hint = f" Run init {how}."
         where = f" ({error.filename})" if error.filename and error.filename != str(path) else ""
         raise Problem(
             f"cannot update {path}: {error.strerror or error}{where}.{hint} Nothing was changed"

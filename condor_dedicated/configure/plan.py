@@ -3,85 +3,128 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
-from condor_dedicated.condor.config.fragment import Policy, Provenance, provenance
+from condor_dedicated.condor.config.fragment import Provenance, provenance
 from condor_dedicated.condor.tools import ToolError
-from condor_dedicated.configure.files import Existing
-from condor_dedicated.configure.outcome import Outcome, Request
+from condor_dedicated.configure.daemons import Action
+from condor_dedicated.configure.files import ExistingFile
 from condor_dedicated.configure.render import render, settings_in
-from condor_dedicated.configure.scheduler import choose
-from condor_dedicated.configure.settings import FIELDS_OF, Role, Settings, Slots
+from condor_dedicated.configure.scheduler import choose_schedd
+from condor_dedicated.configure.settings import FIELDS_OF, Role, Settings, SlotLayout
+from condor_dedicated.configure.verify import Override
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.platform import THIS_PLATFORM
 
 
+@dataclass(frozen=True)
+class InitRequest:
+    """init's flags. `given` has the fields of `Settings` that a flag set. No roles means the host's own."""
+
+    given: Mapping[str, Any]
+    roles: tuple[Role, ...] = ()
+    condor_version: tuple[int, int] | None = None
+    amend: bool = False
+    remove: bool = False
+    elsewhere: bool = False
+    force: bool = False
+    check: bool = False
+    reconfig: bool = False
+    wait: float = 120
+
+
+@dataclass
+class InitResult:
+    """What init did, or would do."""
+
+    path: Path | None  # None for stdout
+    old: bytes | None = None  # the file's bytes, or None where there is no file
+    new: bytes | None = None
+    changed: bool = False
+    installed: Settings | None = None
+    settings: Settings | None = None
+    needs: Action = Action.NOTHING
+    applied: Action = Action.NOTHING
+    advertised: str | None = None  # the scheduler that --reconfig saw this host name in the collector
+    backup: Path | None = None
+    overrides: list[Override] = field(default_factory=list)
+    not_verified: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def changes(self) -> dict[str, tuple[object, object]]:
+        """The settings that differ from the installed fragment's, each with its old and new value."""
+        if self.installed is None or self.settings is None:
+            return {}
+        old, new = self.installed.recorded(), self.settings.recorded()
+        return {name: (old[name], new[name]) for name in new if name in old and old[name] != new[name]}
+
+    @property
+    def need_by_files(self) -> Action:
+        """What a daemon that runs with the old file needs, for when it cannot be asked."""
+        if layout_of(self.installed) is not layout_of(self.settings):
+            return Action.RESTART
+        return Action.RECONFIG if self.changed else Action.NOTHING
+
+
+def layout_of(settings: Settings | None) -> SlotLayout:
+    return settings.slots if settings and Role.EXECUTE in settings.roles else SlotLayout.KEEP
+
+
 def plan(
-    request: Request,
+    request: InitRequest,
     path: Path | None,
-    there: Existing | None,
+    old_file: ExistingFile | None,
     schedds: Mapping[str, str] | ToolError,
     host_roles: tuple[Role, ...] = (),
-) -> Outcome:
+) -> InitResult:
     """`request` has its roles filled in. The installed part for another of `host_roles` stays as it is."""
-    outcome = Outcome(path, old=there.content if there else None)
-    installed = outcome.installed = settings_in(there.content) if there else None
+    result = InitResult(path, old=old_file.content if old_file else None)
+    installed = result.installed = settings_in(old_file.content) if old_file else None
     if request.remove:
         staying = tuple(role for role in installed.roles if role not in request.roles) if installed else ()
         if installed and staying:
-            outcome.settings = replace(installed, roles=staying, condor_version=request.condor_version)
+            result.settings = replace(installed, roles=staying, condor_version=request.condor_version)
     else:
-        if request.amend and there and (earlier := settings_in(there.content, even_if_edited=True)):
-            given = {name: getattr(request, name) for role in request.roles for name in FIELDS_OF[role]}
-            kept = {name: getattr(earlier, name) for name, value in given.items() if value is None}
-            request = replace(request, **kept)
-        outcome.settings = _settings(request, outcome, schedds)
+        if request.amend and old_file and (earlier := settings_in(old_file.content, even_if_edited=True)):
+            kept = {name: getattr(earlier, name) for role in request.roles for name in FIELDS_OF[role]}
+            request = replace(request, given={**kept, **request.given})
+        result.settings = _settings(request, result, schedds)
         for role in host_roles:
             if installed and role in installed.roles and role not in request.roles:
-                outcome.settings = outcome.settings.with_role_of(installed, role)
-    outcome.new = render(outcome.settings) if outcome.settings else None
-    outcome.changed = outcome.new != outcome.old or not (there is None or there.world_readable)
-    if there and outcome.changed and not request.force and (reason := not_ours(there)):
-        verb = "remove" if outcome.new is None else "replace"
+                result.settings = result.settings.with_role_of(installed, role)
+    result.new = render(result.settings) if result.settings else None
+    result.changed = result.new != result.old or not (old_file is None or old_file.world_readable)
+    if old_file and result.changed and not request.force and (reason := not_ours(old_file)):
+        verb = "remove" if result.new is None else "replace"
         raise Problem(
             f"{path} {reason}. To {verb} it and keep a backup, add --force (with --diff to look first)"
         )
-    return outcome
+    return result
 
 
-def not_ours(there: Existing) -> str | None:
+def not_ours(old_file: ExistingFile) -> str | None:
     """Why init may not touch this file unless forced."""
-    if there.is_link:
+    if old_file.is_link:
         return "is a link, which init did not make"
     return {
         Provenance.FOREIGN: "was not written by init",
         Provenance.EDITED: "has been edited since init wrote it",
-    }.get(provenance(there.content))
+    }.get(provenance(old_file.content))
 
 
-def _settings(request: Request, outcome: Outcome, schedds: Mapping[str, str] | ToolError) -> Settings:
-    scheduler = None
+def _settings(request: InitRequest, result: InitResult, schedds: Mapping[str, str] | ToolError) -> Settings:
+    given = {"platform": THIS_PLATFORM, **request.given}
+    asked = given.pop("scheduler", None)
     if Role.EXECUTE in request.roles:
-        installed = outcome.installed.scheduler if outcome.installed else None
-        scheduler, doubt = choose(request.scheduler, schedds, installed, request.force)
+        installed = result.installed.scheduler if result.installed else None
+        given["scheduler"], doubt = choose_schedd(asked, schedds, installed, request.force)
         if doubt:
-            outcome.not_verified[f"that {scheduler} is the schedd's exact name"] = doubt
+            result.not_verified[f"that {given['scheduler']} is the schedd's exact name"] = doubt
     for role in Role:
-        unused = [
-            name for name in FIELDS_OF[role] if name != "scheduler" and getattr(request, name) is not None
-        ]
+        unused = ["--" + name.replace("_", "-") for name in FIELDS_OF[role] if name in given]
         if unused and role not in request.roles:
-            flags = ", ".join("--" + name.replace("_", "-") for name in unused)
-            outcome.notes.append(f"Ignored without the {role.value} role: {flags}.")
-    return Settings(
-        scheduler=scheduler,
-        roles=request.roles,
-        policy=request.policy or Policy.OPPORTUNISTIC,
-        slots=request.slots or Slots.KEEP,
-        group=request.group,
-        unused_claim_timeout=request.unused_claim_timeout,
-        fifo=request.fifo,
-        platform=request.platform or THIS_PLATFORM,
-        condor_version=request.condor_version,
-    )
+            result.notes.append(f"Ignored without the {role.value} role: {', '.join(unused)}.")
+    return Settings(roles=request.roles, condor_version=request.condor_version, **given)

@@ -5,10 +5,10 @@ from __future__ import annotations
 import json
 import re
 
-from condor_dedicated.condor.config.fragment import FILE_NAME, Policy, Provenance, provenance, sealed
+from condor_dedicated.condor.config.fragment import FILE_NAME, Policy, Provenance, provenance, with_checksum
 from condor_dedicated.condor.config.locations import USUAL_FOLDER
 from condor_dedicated.condor.names import scheduler_of
-from condor_dedicated.configure.settings import Role, Settings, Slots
+from condor_dedicated.configure.settings import Role, Settings, SlotLayout
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.files import shipped
 from condor_dedicated.util.platform import Platform
@@ -33,7 +33,7 @@ def render(settings: Settings) -> bytes:
         usual_path=USUAL_FOLDER[settings.platform] + separator + FILE_NAME,
         usual_local_file=_USUAL_LOCAL_FILE[settings.platform],
     )
-    return sealed(text).replace("\n", newline).encode("ascii")
+    return with_checksum(text).replace("\n", newline).encode("ascii")
 
 
 def assignments(settings: Settings, role: Role) -> dict[str, str]:
@@ -58,7 +58,7 @@ def _templates(settings: Settings, role: Role) -> list[str]:
     names = ["execute", f"policy-{settings.policy.value}"]
     if settings.policy is not Policy.OPPORTUNISTIC:
         names.append("uninterrupted")
-    if settings.slots is not Slots.KEEP:
+    if settings.slots is not SlotLayout.KEEP:
         names += [f"slots-{settings.slots.value}", "no-other-slots"]
     if settings.group is not None:
         names.append("group")

@@ -4,20 +4,12 @@ from __future__ import annotations
 
 import difflib
 from collections.abc import Mapping
-from typing import NamedTuple
 
 from condor_dedicated.condor.names import host_of, matching_schedds
 from condor_dedicated.condor.tools import ToolError, Tools
 from condor_dedicated.configure.settings import checked_schedd
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.text import listing
-
-
-class Choice(NamedTuple):
-    """`doubt` says why the collector did not confirm the name."""
-
-    name: str
-    doubt: str | None = None
 
 
 def known_schedds(tools: Tools) -> dict[str, str] | ToolError:
@@ -31,18 +23,21 @@ def known_schedds(tools: Tools) -> dict[str, str] | ToolError:
     }
 
 
-def choose(
+def choose_schedd(
     asked: str | None, known: Mapping[str, str] | ToolError, installed: str | None, force: bool
-) -> Choice:
-    """`installed` is the name in this host's fragment. It stands while the pool cannot confirm it."""
+) -> tuple[str, str | None]:
+    """The schedd's name, and why the collector did not confirm it, if it did not.
+
+    `installed` is the name in this host's fragment. It stands while the pool cannot confirm it.
+    """
     if asked is None:
-        return Choice(checked_schedd(_only(known)))
+        return checked_schedd(_only(known)), None
     if isinstance(known, ToolError):
         doubt = f"the collector could not be asked ({known})"
     elif matches := matching_schedds(asked, known):
         if len(matches) > 1:
             raise Problem(f"{asked} could mean {listing(matches, 20)}. Give --scheduler one of these names")
-        return Choice(checked_schedd(matches[0]))
+        return checked_schedd(matches[0]), None
     else:
         doubt = "the collector knows no such schedd"
     # Otherwise an outage would turn the full name back into the short one that was typed.
@@ -51,7 +46,7 @@ def choose(
         and len(asked) <= len(installed)
         and matching_schedds(asked, {installed: host_of(installed)})
     ):
-        return Choice(installed, doubt)
+        return installed, doubt
     if not (isinstance(known, ToolError) or force):
         raise Problem(
             f"the collector knows no schedd called {asked}. {_suggestion(asked, known)} "
@@ -61,7 +56,7 @@ def choose(
         doubt += (
             ". A schedd's name usually ends in its host's full name, and a short one then matches nothing"
         )
-    return Choice(asked, doubt)
+    return asked, doubt
 
 
 def _only(known: Mapping[str, str] | ToolError) -> str:

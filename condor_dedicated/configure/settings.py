@@ -22,6 +22,8 @@ _GROUP = re.compile(r"(?=.{1,255}\Z)\w([\w.+:/@ -]*\w)?", re.ASCII)
 
 
 class Role(str, enum.Enum):
+    """The part that a host plays in the pool."""
+
     EXECUTE = "execute"
     SUBMIT = "submit"
 
@@ -30,12 +32,15 @@ class Role(str, enum.Enum):
         return "STARTD" if self is Role.EXECUTE else "SCHEDD"
 
 
-class Slots(str, enum.Enum):
+class SlotLayout(str, enum.Enum):
+    """How a host is divided into slots."""
+
     KEEP = "keep"
     STATIC = "static"
     WHOLE_MACHINE = "whole-machine"
 
 
+# Each role's fields of Settings. Each is also a flag of init, and a key in the fragment's header.
 FIELDS_OF = {
     Role.EXECUTE: ("scheduler", "policy", "slots", "group"),
     Role.SUBMIT: ("unused_claim_timeout", "fifo"),
@@ -63,7 +68,7 @@ def checked_group(name: str) -> str:
 
 @dataclass(frozen=True)
 class Settings:
-    """`scheduler` is the schedd's exact name, with or without `DedicatedScheduler@`.
+    """The settings of one fragment. `scheduler` is the schedd's exact name, with or without its prefix.
 
     None for `unused_claim_timeout` or `fifo` keeps what earlier files set, and for `condor_version` means a
     current release. Values that cannot be written safely raise `Problem`.
@@ -72,7 +77,7 @@ class Settings:
     scheduler: str | None = None
     roles: tuple[Role, ...] = (Role.EXECUTE,)
     policy: Policy = Policy.OPPORTUNISTIC
-    slots: Slots = Slots.KEEP
+    slots: SlotLayout = SlotLayout.KEEP
     group: str | None = None
     unused_claim_timeout: int | None = None
     fifo: bool | None = None
@@ -85,7 +90,7 @@ class Settings:
             normal = {
                 "roles": tuple(role for role in Role if role in roles),
                 "policy": Policy(self.policy),
-                "slots": Slots(self.slots),
+                "slots": SlotLayout(self.slots),
                 "platform": Platform(self.platform),
                 "scheduler": None if self.scheduler is None else checked_schedd(self.scheduler),
             }

@@ -10,9 +10,9 @@ from pathlib import Path
 from condor_dedicated.classads.engine import Engine
 from condor_dedicated.condor.config import Setting, split_list
 from condor_dedicated.condor.config.readers import ConfigReader
-from condor_dedicated.configure.host import Host, same_file
+from condor_dedicated.configure.host import LocalHost, same_file
 from condor_dedicated.configure.render import assignments
-from condor_dedicated.configure.settings import Role, Settings, Slots
+from condor_dedicated.configure.settings import Role, Settings, SlotLayout
 
 # The startd stops if one of these does not parse.
 EXPRESSIONS = (
@@ -58,8 +58,8 @@ def _overrides(
         ours = {name: raw for name, raw in ours.items() if "$(" not in raw}
         if not ours:
             return
-    rivals = _rivals(settings, ours) if role is Role.EXECUTE else []
-    places = reader.places(rf"({role.daemon}\.)?({'|'.join([*ours, *rivals])})", sources)
+    per_slot = _per_slot_names(settings, ours) if role is Role.EXECUTE else []
+    places = reader.places(rf"({role.daemon}\.)?({'|'.join([*ours, *per_slot])})", sources)
     others = sorted({name.rpartition(".")[2] for name in places} - set(map(str.upper, ours)))
     effective = reader.values([*ours, *others], role.daemon, sources)
     for name, raw in ours.items():
@@ -75,12 +75,12 @@ def _overrides(
             yield Override(effective[name].name, effective[name].raw, effective[name].place)
 
 
-def _rivals(settings: Settings, ours: Mapping[str, str]) -> list[str]:
+def _per_slot_names(settings: Settings, ours: Mapping[str, str]) -> list[str]:
     """Patterns for names that the fragment does not set, and that beat its own for some slots."""
     advertised = "|".join(name for name in ours if name in ADVERTISED)
     policy = "|".join(name for name in ours if name in EXPRESSIONS)
-    rivals = [rf"SLOT\d+_({advertised})", rf"SLOT_TYPE_\d+_({advertised}|{policy})"]
-    return rivals if settings.slots is Slots.KEEP else [*rivals, r"NUM_SLOTS_TYPE_\d\d+"]
+    per_slot = [rf"SLOT\d+_({advertised})", rf"SLOT_TYPE_\d+_({advertised}|{policy})"]
+    return per_slot if settings.slots is SlotLayout.KEEP else [*per_slot, r"NUM_SLOTS_TYPE_\d\d+"]
 
 
 def _differs(setting: Setting, name: str, raw: str, ours: Mapping[str, str]) -> bool:
@@ -90,22 +90,17 @@ def _differs(setting: Setting, name: str, raw: str, ours: Mapping[str, str]) -> 
     return raw.lower() not in (value, setting.raw.lower())
 
 
-def broken_expressions(host: Host, engine: Engine, candidate: Path | None) -> list[str]:
+def broken_expressions(host: LocalHost, engine: Engine, candidate: Path | None) -> list[str]:
     """A complaint for each policy expression that would not parse with `candidate` as the fragment."""
-    before, after = host.around_fragment()
-    effective = host.reader.values(
-        EXPRESSIONS, "STARTD", [*before, *([str(candidate)] if candidate else []), *after]
-    )
+    before, _ = host.around_fragment()
+    effective = host.reader.values(EXPRESSIONS, "STARTD", host.sources_with(candidate))
     broken = _unparsable(effective, engine)
     if not broken:
         return []
     # A later file may only have wrapped what was wrong already, so blame the earliest.
     earlier = host.reader.values(broken, "STARTD", before)
-    wrapped = (
-        _unparsable(host.reader.values(broken, "STARTD", [*before, str(candidate)]), engine)
-        if candidate
-        else []
-    )
+    with_fragment = host.reader.values(broken, "STARTD", [*before, str(candidate)]) if candidate else {}
+    wrapped = _unparsable(with_fragment, engine) if with_fragment else []
     places = host.reader.places("|".join(broken), before)
     complaints = []
     for name in broken:

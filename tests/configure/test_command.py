@@ -6,7 +6,7 @@ from condor_dedicated.condor.config.fragment import FILE_NAME, Policy
 from condor_dedicated.condor.config.locations import USUAL_FOLDER
 from condor_dedicated.configure import host as host_module
 from condor_dedicated.configure.render import render, settings_in
-from condor_dedicated.configure.settings import Role, Settings, Slots
+from condor_dedicated.configure.settings import Role, Settings, SlotLayout
 from condor_dedicated.util.platform import THIS_PLATFORM, Platform
 
 SUBMIT = "submit.example.org"
@@ -52,7 +52,7 @@ def test_amend_keeps_what_no_flag_names(run, fragment):
     assert (kept.scheduler, kept.policy, kept.slots, kept.group) == (
         SUBMIT,
         Policy.DEDICATED,
-        Slots.STATIC,
+        SlotLayout.STATIC,
         "rack1",
     )
 
@@ -137,7 +137,7 @@ def test_settings_come_from_the_environment_and_flags_win(run, fragment, monkeyp
         monkeypatch.setenv(f"CONDOR_DEDICATED_{name}", value)
     assert run("--slots", "keep").status == 0
     assert settings_in(fragment.read_bytes()) == Settings(
-        SUBMIT, tuple(Role), Policy.PREFER, Slots.KEEP, "rack 1", 60, False, THIS_PLATFORM
+        SUBMIT, tuple(Role), Policy.PREFER, SlotLayout.KEEP, "rack 1", 60, False, THIS_PLATFORM
     )
 
 

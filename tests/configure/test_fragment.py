@@ -6,16 +6,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from condor_dedicated.condor.config.fragment import Policy, Provenance, provenance, sealed
+from condor_dedicated.condor.config.fragment import Policy, Provenance, provenance, with_checksum
 from condor_dedicated.configure.render import assignments, render, settings_in
-from condor_dedicated.configure.settings import Role, Settings, Slots
+from condor_dedicated.configure.settings import Role, Settings, SlotLayout
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.platform import Platform
 
 PLAIN = Settings("submit.example.org")
 EVERY = [
     Settings("mpi@submit.example.org", tuple(Role), policy, slots, "rack 1", 0, False, platform)
-    for policy, slots, platform in itertools.product(Policy, Slots, Platform)
+    for policy, slots, platform in itertools.product(Policy, SlotLayout, Platform)
 ]
 
 
@@ -27,7 +27,7 @@ def test_a_format_1_fragment_is_still_read():
     stored = (Path(__file__).parents[1] / "data/fragments/format-1.config").read_bytes()
     assert provenance(stored) is Provenance.INTACT
     assert settings_in(stored) == Settings(
-        "mpi@submit.example.org", tuple(Role), Policy.PREFER, Slots.STATIC, "rack 1", 60, False
+        "mpi@submit.example.org", tuple(Role), Policy.PREFER, SlotLayout.STATIC, "rack 1", 60, False
     )
 
 
@@ -99,7 +99,7 @@ def test_no_changed_character_goes_unnoticed(data):
 
 
 def test_a_later_release_s_fragment_is_intact_though_its_settings_are_unknown():
-    content = sealed('# settings: {"novelty": 1}\n').replace("format 1", "format 2").encode()
+    content = with_checksum('# settings: {"novelty": 1}\n').replace("format 1", "format 2").encode()
     assert (provenance(content), settings_in(content)) == (Provenance.INTACT, None)
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from condor_dedicated.condor.tools import ToolTimeout
-from condor_dedicated.configure.scheduler import Choice, choose
+from condor_dedicated.configure.scheduler import choose_schedd
 from condor_dedicated.util.errors import Problem
 
 POOL = {
@@ -26,7 +26,7 @@ DOWN = ToolTimeout("no answer")
     ],
 )
 def test_a_name_gets_the_collector_s_spelling(asked, name):
-    assert choose(asked, POOL, None, force=False) == Choice(name)
+    assert choose_schedd(asked, POOL, None, force=False) == (name, None)
 
 
 @pytest.mark.parametrize(
@@ -45,14 +45,15 @@ def test_a_name_gets_the_collector_s_spelling(asked, name):
 )
 def test_refusals(asked, known, words):
     with pytest.raises(Problem, match=words):
-        choose(asked, known, None, force=False)
+        choose_schedd(asked, known, None, force=False)
 
 
 def test_force_and_an_outage_take_the_name_as_given_with_a_doubt():
-    assert choose("new.a.test", POOL, None, force=True) == Choice(
-        "new.a.test", "the collector knows no such schedd"
+    assert choose_schedd("new.a.test", POOL, None, force=True) == (
+        "new.a.test",
+        "the collector knows no such schedd",
     )
-    name, doubt = choose("gate", DOWN, None, force=False)
+    name, doubt = choose_schedd("gate", DOWN, None, force=False)
     assert name == "gate"
     assert "no answer" in doubt
     assert "full name" in doubt
@@ -60,8 +61,8 @@ def test_force_and_an_outage_take_the_name_as_given_with_a_doubt():
 
 @pytest.mark.parametrize("known", [DOWN, {}])
 def test_an_outage_leaves_the_installed_name_alone(known):
-    assert choose("gate", known, "jobs@gate.a.test", force=False).name == "jobs@gate.a.test"
+    assert choose_schedd("gate", known, "jobs@gate.a.test", force=False)[0] == "jobs@gate.a.test"
 
 
 def test_a_short_installed_name_can_be_corrected_during_an_outage():
-    assert choose("gate.a.test", DOWN, "gate", force=False).name == "gate.a.test"
+    assert choose_schedd("gate.a.test", DOWN, "gate", force=False)[0] == "gate.a.test"

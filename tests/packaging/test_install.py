@@ -13,7 +13,7 @@ import pytest
 
 from condor_dedicated import __version__
 
-pytestmark = pytest.mark.xdist_group("packaging")
+pytestmark = [pytest.mark.network, pytest.mark.xdist_group("packaging")]
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 FOLDERS = ("condor_dedicated", "config_templates", "wrappers")

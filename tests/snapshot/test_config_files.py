@@ -3,7 +3,7 @@ import os
 import pytest
 
 from condor_dedicated.condor.config import Setting
-from condor_dedicated.condor.config.fragment import sealed
+from condor_dedicated.condor.config.fragment import with_checksum
 from condor_dedicated.snapshot.live.config_files import config_files
 from condor_dedicated.snapshot.model import HostConfig, Origin
 
@@ -40,8 +40,8 @@ def test_files_come_in_reading_order_with_their_lines(tmp_path):
         ("EXECUTE = D:\\run\\\r\nA = 1\r\n", ("trailing-backslash",)),
         ("START = a && \\\n  b == 1\nA = 1\n", ()),
         ("AD = [ \\\n  a = 1; \\\n  b = 2 ]\n", ()),
-        (sealed("A = 1\n"), ()),
-        (sealed("A = 1\n") + "B = 2\n", ("edited",)),
+        (with_checksum("A = 1\n"), ()),
+        (with_checksum("A = 1\n") + "B = 2\n", ("edited",)),
     ],
     ids=range(7),
 )

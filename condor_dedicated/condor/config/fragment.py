@@ -1,6 +1,6 @@
-"""The fragment's name and seal, which tell our own file from an edited one and from someone else's.
+"""The fragment's name and checksum, which tell our own file from an edited one and from someone else's.
 
-The seal is a stored format. Later releases must keep reading it, and must keep summing the same bytes.
+The checksum is a stored format. Later releases must keep reading it, and must keep summing the same bytes.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ import re
 FILE_NAME = "80-dedicated.config"
 FORMAT = 1
 
-_SEAL = re.compile(rb"# condor-dedicated: format (\d+), sha256 ([0-9a-f]{64})")
+_CHECKSUM = re.compile(rb"# condor-dedicated: format (\d+), sha256 ([0-9a-f]{64})")
 
 
 class Policy(str, enum.Enum):
@@ -24,7 +24,7 @@ class Policy(str, enum.Enum):
 
 
 class Provenance(enum.Enum):
-    """Who last wrote a file, as its seal tells."""
+    """Who last wrote a file, as its checksum tells."""
 
     FOREIGN = "not written by init"
     INTACT = "as init wrote it"
@@ -33,15 +33,15 @@ class Provenance(enum.Enum):
 
 def provenance(content: bytes) -> Provenance:
     """Line endings, blank lines and spaces at a line's end are no edit: HTCondor ignores them too."""
-    seal = _SEAL.search(content.replace(b"\0", b""))  # saved again as UTF-16, it is still ours
-    if seal is None:
+    checksum = _CHECKSUM.search(content.replace(b"\0", b""))  # saved again as UTF-16, it is still ours
+    if checksum is None:
         return Provenance.FOREIGN
-    rest = content.replace(seal[0], b"", 1)
-    return Provenance.INTACT if _digest(rest) == seal[2].decode() else Provenance.EDITED
+    rest = content.replace(checksum[0], b"", 1)
+    return Provenance.INTACT if _digest(rest) == checksum[2].decode() else Provenance.EDITED
 
 
-def sealed(text: str) -> str:
-    """`text` under a first line that vouches for it."""
+def with_checksum(text: str) -> str:
+    """`text` under a first line that holds its checksum."""
     return f"# condor-dedicated: format {FORMAT}, sha256 {_digest(text.encode())}\n{text}"
 
 
