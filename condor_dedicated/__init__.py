@@ -7,7 +7,8 @@ The names of `condor_dedicated.api` can be imported from here. They load on firs
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__version__ = "0.1.0"
+from condor_dedicated.version import __version__ as __version__
+
 __all__ = [
     "Command",
     "Finding",

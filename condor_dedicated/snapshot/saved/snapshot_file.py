@@ -11,12 +11,12 @@ import sys
 from dataclasses import asdict
 from typing import Any, TypeVar
 
-from condor_dedicated import __version__
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.condor.config import Setting
 from condor_dedicated.snapshot.ad_types import KINDS
 from condor_dedicated.snapshot.model import ConfigFile, Gap, HostConfig, LogLine, Origin, Snapshot
 from condor_dedicated.util.errors import Problem
+from condor_dedicated.version import __version__
 
 SCHEMA = 1
 KIND = "condor-dedicated snapshot"
