@@ -5,23 +5,20 @@ import re
 import socket
 from typing import Optional, Union
 
-_PATIENCE = 20
-
-
-class ChirpError(OSError):
-    pass
+_NO_SUCH_FILE = -3
+_REASONS = {-2: "permission denied", _NO_SUCH_FILE: "no such folder", -6: "no space", -8: "it is not enabled"}
 
 
 class Chirp:
-    """`with Chirp(sandbox) as chirp` connects. Every method raises OSError when the starter is silent."""
+    """A connection to the chirp proxy. Every method raises OSError when the starter refuses or is silent."""
 
-    def __init__(self, sandbox: str, seconds: float = _PATIENCE) -> None:
+    def __init__(self, sandbox: str, seconds: float = 20) -> None:
         path = os.environ.get("_CONDOR_CHIRP_CONFIG") or os.path.join(sandbox, ".chirp.config")
         try:
             with open(path, encoding="ascii") as file:
                 host, port, cookie = file.read().split()
         except (OSError, ValueError):
-            raise ChirpError("the starter offers no chirp") from None
+            raise OSError("the starter offers no chirp") from None
         self._socket = socket.create_connection((host, int(port)), seconds)
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._replies = self._socket.makefile("rb")
@@ -47,14 +44,11 @@ class Chirp:
 
     def write_private(self, path: str, content: bytes) -> None:
         """A new file that only its owner can read, whatever was there before."""
-        self.remove(path)
+        self._ask("unlink", path)
         handle = self._must("open", path, "wctx", 0o600)
         self._replies.readline()
         self._must("write", handle, len(content), payload=content)
         self._must("close", handle)
-
-    def remove(self, path: str) -> None:
-        self._ask("unlink", path)
 
     def size(self, path: str) -> int:
         self._must("stat", path)
@@ -76,14 +70,10 @@ class Chirp:
         try:
             return int(self._replies.readline())
         except ValueError:
-            raise ChirpError("the starter closed the connection") from None
-
-
-_NO_SUCH_FILE = -3
-_REASONS = {-2: "permission denied", _NO_SUCH_FILE: "no such folder", -6: "no space", -8: "it is not enabled"}
+            raise OSError("the starter closed the connection") from None
 
 
 def _checked(request: str, result: int) -> int:
     if result < 0:
-        raise ChirpError(f"{request}: {_REASONS.get(result, f'error {result}')}")
+        raise OSError(f"{request}: {_REASONS.get(result, f'error {result}')}")
     return result

@@ -1,31 +1,51 @@
 """The ways in which a job ends without the program's own exit code."""
 
-from typing import Any, Mapping
+import signal
+from contextlib import contextmanager
+from typing import Iterator
 
 from .interface import FAILED, NODE_LOST
+from .messages import Lost
+
+_STOP_SIGNALS = [one for one in signal.Signals if one.name in ("SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT")]
 
 
 class Failure(Exception):
-    """Its message goes to stderr and the job's log, and its status becomes the job's exit code."""
+    """An error that ends the job. Its message goes to stderr and the job's log; `status` is the exit code."""
 
     def __init__(self, message: str, status: int = FAILED) -> None:
         super().__init__(message)
         self.status = status
 
 
-class Silent(Failure):
-    """A node has said nothing for too long, so its host may be gone without HTCondor's knowing."""
-
-    def __init__(self, message: str) -> None:
-        super().__init__(message, NODE_LOST)
+class NodeSilent(Failure):
+    """A failure to hear from a node in time. Its host may be gone without HTCondor's knowing."""
 
 
-def lost(what: str, report: Mapping[str, Any]) -> Failure:
-    """The failure that a link's last report stands for."""
-    message = f"{what}: {report['why']}"
-    return Silent(message) if report["silent"] else Failure(message, NODE_LOST)
+def node_lost(what: str, lost: Lost) -> Failure:
+    return (NodeSilent if lost.silent else Failure)(f"{what}: {lost.why}", NODE_LOST)
 
 
-def signed(status: int) -> int:
+def signed_status(status: int) -> int:
     """Python cannot exit with a Windows code such as 0xC0000005 unless it is given as a negative number."""
     return status - 2**32 if status >= 2**31 else status
+
+
+@contextmanager
+def raising_on_signal(who: str) -> Iterator[None]:
+    """Inside, a signal raises Failure. Afterwards none interrupts the clean-up, which is bounded."""
+
+    def stop(number: int, _: object) -> None:
+        _handle(signal.SIG_IGN)
+        raise Failure(f"{who}was told to stop by signal {number}", NODE_LOST)
+
+    _handle(stop)
+    try:
+        yield
+    finally:
+        _handle(signal.SIG_IGN)
+
+
+def _handle(handler: "signal._HANDLER") -> None:
+    for number in _STOP_SIGNALS:
+        signal.signal(number, handler)

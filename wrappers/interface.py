@@ -63,10 +63,6 @@ class Option(NamedTuple):
     def field(self) -> str:
         return self.flag[2:].replace("-", "_")
 
-    @property
-    def variable(self) -> str:
-        return f"CONDOR_MPIRUN_{self.field.upper()}"
-
 
 _MPI_HELP = f"{', '.join(UNIX_MPIS[:-1])} or {UNIX_MPIS[-1]}; on Windows {' or '.join(WINDOWS_MPIS)}"
 _SETUP_HELP = "a shell script that each node sources first, for `module load`; on Windows a .cmd"

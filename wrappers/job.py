@@ -1,16 +1,18 @@
-"""What HTCondor tells a node about itself and its job."""
+"""The job ad, the machine ad and the variables that HTCondor gives a node."""
 
 import os
 import re
 import socket
 import sys
 import time
-from typing import Dict, Iterable, Optional
+from typing import Dict, Optional
 
 from .failure import Failure
 
 
-class Job:
+class JobContext:
+    """The job and the slot, as the starter describes them to this node."""
+
     def __init__(self) -> None:
         try:
             self.node = int(os.environ["_CONDOR_PROCNO"])
@@ -63,12 +65,8 @@ class Job:
     def name(self, *nodes: int) -> str:
         """`node 3 (exec2.example.org)`, for messages."""
         hosts = {node: self.host_of(node) for node in nodes}
-        return _some(f"node {node} ({host})" if host else f"node {node}" for node, host in hosts.items())
-
-
-def _some(names: Iterable[str], most: int = 5) -> str:
-    every = list(names)
-    return ", ".join(every[:most]) + (f" and {len(every) - most} more" if len(every) > most else "")
+        names = [f"node {node} ({host})" if host else f"node {node}" for node, host in hosts.items()]
+        return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
 
 
 def _read_ad(path: str) -> Dict[str, str]:

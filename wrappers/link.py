@@ -1,16 +1,14 @@
 """An authenticated connection between node 0 and another node, on which each side sees the other die."""
 
 import hmac
-import json
 import os
 import socket
 import threading
 import time
 from contextlib import suppress
-from typing import Any, Callable, Dict, Optional
+from typing import Optional
 
-Message = Dict[str, Any]  # always with a "kind"
-Report = Callable[[Message], None]
+from .messages import Heartbeat, Lost, Message, Send, decode, encode
 
 _GREETING = b"condor_mpirun 1\n"
 _SIZE = 32  # of a nonce, and of a signature
@@ -37,9 +35,9 @@ def _expect(connection: socket.socket, wanted: bytes) -> None:
 
 
 class Link:
-    """Both sides prove that they hold `key`, which never travels. Raises OSError if the other does not.
+    """A connection on which every message is signed and numbered, so none can be forged or replayed.
 
-    Every message is signed and numbered, so none can be forged, changed or replayed.
+    Both sides first prove that they hold `key`, which never travels. Raises OSError if the other does not.
     """
 
     def __init__(self, connection: socket.socket, key: bytes, accepting: bool) -> None:
@@ -65,7 +63,7 @@ class Link:
 
     def send(self, message: Message) -> None:
         """Never fails: a broken connection is for `watch` to report."""
-        body = json.dumps(message).encode()
+        body = encode(message)
         with self._sending:
             signature = _sign(self._sending_key, self._sent.to_bytes(8, "big"), body)
             self._sent += 1
@@ -77,10 +75,13 @@ class Link:
             message = self._next()
             if message is not None:
                 return message
-            self._read()
+            more = self._connection.recv(2**16)
+            if not more:
+                raise ConnectionError("its launcher ended")
+            self._unread += more
 
-    def watch(self, report: Report, silence: float) -> None:
-        """Report each message as it comes, and last `lost`, once the other side is gone or silent."""
+    def watch(self, report: Send, silence: float) -> None:
+        """Report each message as it comes, and last Lost, once the other side is gone or silent."""
         beat = silence / 10
         self._connection.settimeout(beat)
         heard = spoke = time.monotonic()
@@ -89,20 +90,14 @@ class Link:
             while time.monotonic() - heard < silence:
                 with suppress(socket.timeout):
                     message, heard = self.receive(), time.monotonic()
-                    if message["kind"] != "alive":
+                    if not isinstance(message, Heartbeat):
                         report(message)
                 if time.monotonic() - spoke >= beat:
-                    self.send({"kind": "alive"})
+                    self.send(Heartbeat())
                     spoke = time.monotonic()
         except OSError as error:
             why, silent = (error.strerror or str(error)).lower(), not isinstance(error, ConnectionError)
-        report({"kind": "lost", "why": why, "silent": silent})
-
-    def _read(self) -> None:
-        more = self._connection.recv(2**16)
-        if not more:
-            raise ConnectionError("its launcher ended")
-        self._unread += more
+        report(Lost(why, silent))
 
     def _next(self) -> Optional[Message]:
         start = 4 + _SIZE
@@ -117,5 +112,4 @@ class Link:
             raise ConnectionError("a message from it was damaged")
         del self._unread[:end]
         self._received += 1
-        message: Message = json.loads(body)
-        return message
+        return decode(body)

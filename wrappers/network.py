@@ -1,34 +1,35 @@
 """This host's addresses, and listening on one."""
 
 import ctypes
-import ipaddress
 import os
 import socket
 import sys
+from ipaddress import ip_address, ip_interface, ip_network
 from typing import List, NamedTuple, Optional, Sequence, Tuple
 
 from .failure import Failure
+from .job import JobContext
+from .options import Options
 
 
 class Interface(NamedTuple):
+    """A network interface of this host."""
+
     name: str  # empty where the system does not say
     address: str
     subnet: str
 
 
-def choose(network: Optional[str], condor_address: Optional[str], excluded: Sequence[str] = ()) -> Interface:
-    """The interface in `network`, or else the one with HTCondor's address, or the best that is left."""
-    every = sorted(interfaces(), key=lambda one: (one.address != condor_address, ":" in one.address))
+def choose_interface(job: JobContext, options: Options, excluded: Sequence[str] = ()) -> Interface:
+    """The interface in --network, or else the one with HTCondor's address, or the best that is left."""
+    network, own = options.network, job.address
+    every = sorted(interfaces(), key=lambda one: (one.address != own, ":" in one.address))
     if network:
         fitting = [one for one in every if _matches(one, network)]
         wanted = f"in {network}"
     else:
-        fitting = [
-            one
-            for one in every
-            if one.address == condor_address or not ipaddress.ip_address(one.address).is_loopback
-            if not any(_matches(one, name) for name in excluded)
-        ]
+        usable = [one for one in every if one.address == own or not ip_address(one.address).is_loopback]
+        fitting = [one for one in usable if not any(_matches(one, name) for name in excluded)]
         wanted = f"outside {', '.join(excluded) or 'the loopback network'}"
     if not fitting:
         found = ", ".join(f"{one.name} {one.address}".strip() for one in every)
@@ -38,7 +39,7 @@ def choose(network: Optional[str], condor_address: Optional[str], excluded: Sequ
 
 def _matches(interface: Interface, network: str) -> bool:
     try:
-        return ipaddress.ip_address(interface.address) in ipaddress.ip_network(network, strict=False)
+        return ip_address(interface.address) in ip_network(network, strict=False)
     except ValueError:
         return interface.name == network
 
@@ -68,15 +69,14 @@ def interfaces() -> List[Interface]:
     else:
         addresses = {str(entry[4][0]) for entry in socket.getaddrinfo(socket.gethostname(), None)}
         found = [("", address.partition("%")[0]) for address in sorted(addresses)]
-    parsed = [(name, ipaddress.ip_interface(address)) for name, address in found]
-    return [
-        Interface(name, str(one.ip), str(one.network))
-        for name, one in parsed
-        if one.version == 4 or not one.ip.is_link_local
-    ]
+    parsed = [(name, ip_interface(address)) for name, address in found]
+    usable = [(name, one) for name, one in parsed if one.version == 4 or not one.ip.is_link_local]
+    return [Interface(name, str(one.ip), str(one.network)) for name, one in usable]
 
 
 class _IfAddrs(ctypes.Structure):
+    """struct ifaddrs"""
+
     _fields_ = (
         ("next", ctypes.c_void_p),
         ("name", ctypes.c_char_p),

@@ -29,6 +29,8 @@ LARGEST_ARGUMENTS_FILE = 16 * 2**20
 
 
 class Options(NamedTuple):
+    """The values of the options in interface.OPTIONS, and the program with its arguments."""
+
     command: Sequence[str] = ()
     mpi: Optional[str] = None
     prefix: Optional[str] = None
@@ -41,9 +43,10 @@ class Options(NamedTuple):
     timeout: float = 300
     probe: bool = False
     help: bool = False
+    default_mpi: Optional[str] = None  # by the launcher's name, for a program that shows no MPI
 
     @property
-    def silence(self) -> float:
+    def silence_limit(self) -> float:
         """How long a node that has arrived may say nothing before it counts as lost."""
         return min(self.timeout, 60)
 
@@ -93,8 +96,9 @@ def _read(option: Option, value: str, source: str) -> object:
 def _from_environment(environment: Mapping[str, str]) -> Dict[str, Any]:
     values: Dict[str, Any] = {"probe": environment.get("CONDOR_MPIRUN_PROBE", "").lower() in ("1", "true")}
     for option in OPTIONS.values():
-        if environment.get(option.variable) and option.field not in ("probe", "arguments_file"):
-            values[option.field] = _read(option, environment[option.variable], option.variable)
+        name = f"CONDOR_MPIRUN_{option.field.upper()}"
+        if environment.get(name) and option.field not in ("probe", "arguments_file"):
+            values[option.field] = _read(option, environment[name], name)
     try:
         values["mpiexec_option"] = shlex.split(environment.get("CONDOR_MPIRUN_MPIEXEC_OPTION", ""))
     except ValueError as error:

@@ -1,67 +1,72 @@
 """--probe: what each node has, and which nodes it can reach."""
 
+import json
 import socket
 from contextlib import suppress
-from typing import Any, Dict, List, Mapping, Optional, Sequence
+from typing import Dict, List, Optional, Sequence, Set, Tuple
 
-from .job import Job
-from .link import Message
+from .environment import NodeEnvironment
+from .failure import Failure
+from .job import JobContext
+from .messages import ConnectionsTried, Probed
 from .mpi.base import Mpi
-from .network import choose, listen
-from .place import Place
-from .threads import background
+from .network import choose_interface, listen
+from .processes import background
+from .rendezvous import ChirpUnavailable
 
+Tries = Dict[int, ConnectionsTried]
 _AT_ONCE = 200
 
 
-class Survey:
-    """One node's part. Its listener only tells a caller which node it has reached."""
+class NodeProbe:
+    """One node's part of the probe. Its listener only tells a caller which node it has reached."""
 
-    def __init__(self, place: Place) -> None:
-        self._place = place
-        self._address = choose(place.options.network, place.job.address).address
-        self._listener = listen(self._address, place.options.ports)
+    def __init__(self, env: NodeEnvironment) -> None:
+        self._env = env
+        self._address = choose_interface(env.job, env.options).address
+        self._listener = listen(self._address, env.options.ports)
         background(self._answer)
 
-    def findings(self, installed: Sequence[Mpi]) -> Message:
+    def result(self, installed: Sequence[Mpi]) -> Probed:
         mpis = [{"name": m.name, "mpiexec": m.mpiexec, "mpicc": m.tool("mpicc")} for m in installed]
-        port = self._listener.getsockname()[1]
-        return {"kind": "surveyed", "address": self._address, "port": port, "mpis": mpis}
+        return Probed(self._address, self._listener.getsockname()[1], mpis)
 
-    def reach(self, targets: Sequence[Sequence[Any]]) -> Message:
-        """`targets` has the address and port of each node."""
+    def try_connections(self, targets: Sequence[Tuple[str, int]]) -> ConnectionsTried:
         reached: List[int] = []
 
         def call(node: int) -> None:
             address, port = targets[node]
-            seconds = min(10, self._place.options.timeout / 2)
+            seconds = min(10, self._env.options.timeout / 2)
             with suppress(OSError), socket.create_connection((address, port), seconds) as connection:
                 reached.extend([node] if connection.recv(64) == self._greeting(node) else [])
 
         for first in range(0, len(targets), _AT_ONCE):
             for thread in [background(call, node) for node in range(len(targets))[first : first + _AT_ONCE]]:
                 thread.join()
-        return {"kind": "reached", "unreachable": sorted(set(range(len(targets))).difference(reached))}
+        return ConnectionsTried(sorted(set(range(len(targets))).difference(reached)))
 
     def _greeting(self, node: int) -> bytes:
-        return f"node {node} of run {self._place.job.run}".encode()
+        return f"node {node} of run {self._env.job.run}".encode()
 
     def _answer(self) -> None:
         while True:
             with suppress(OSError), self._listener.accept()[0] as connection:
-                connection.sendall(self._greeting(self._place.job.node))
+                connection.sendall(self._greeting(self._env.job.node))
 
 
-def document(job: Job, facts: Mapping[int, Message], error: Optional[str]) -> Dict[str, object]:
-    """`facts` has what is known of each node that arrived."""
-    unknown: Message = {"address": None, "chirp": None, "unreachable": None, "mpis": []}
+def probe_report(
+    job: JobContext, arrived: Set[int], probed: Dict[int, Probed], tries: Tries, error: Optional[Failure]
+) -> str:
     nodes = [
         {
             "node": node,
             "host": job.host_of(node),
-            "arrived": node in facts,
-            **{field: facts.get(node, {}).get(field, default) for field, default in unknown.items()},
+            "arrived": node in arrived,
+            "address": probed[node].address if node in probed else None,
+            "chirp": not isinstance(error, ChirpUnavailable) if node in arrived else None,
+            "unreachable": tries[node].unreachable if node in tries else None,
+            "mpis": probed[node].mpis if node in probed else [],
         }
         for node in range(job.size)
     ]
-    return {"schema": 1, "error": error, "nodes": nodes}
+    return json.dumps({"schema": 1, "error": str(error) if error else None, "nodes": nodes}, indent=2)

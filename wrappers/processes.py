@@ -1,64 +1,73 @@
-"""The processes that a node starts, and the end of them all, daemons that have detached included."""
+"""A node's processes and threads, and the end of all the processes, detached daemons included."""
 
 import os
 import signal
-import subprocess
 import sys
+import threading
 import time
 from contextlib import suppress
-from typing import Callable, List, Mapping, NamedTuple, Optional, Sequence, Set
+from subprocess import DEVNULL, PIPE, Popen, TimeoutExpired
+from typing import Callable, Iterator, List, Mapping, NamedTuple, Optional, Sequence, Set
 
 from .failure import Failure
-from .threads import background
 
 _MARK = "CONDOR_MPIRUN_FAMILY"
 
 
-class Command(NamedTuple):
+class CommandLine(NamedTuple):
+    """A program and its arguments, with the environment to run it in."""
+
     words: Sequence[str]
     environment: Mapping[str, str]
 
 
-class Output(NamedTuple):
+class ProcessOutput(NamedTuple):
+    """The exit status and output of a process that has ended."""
+
     status: int
     stdout: str
     stderr: str
 
 
-class Family:
-    """Each member inherits a mark in its environment, by which it is found wherever it has gone."""
+class ProcessTree:
+    """The processes that a node started and their descendants, found by a variable that they inherit."""
+
+    _codec = sys.getfilesystemencoding(), "surrogateescape"
 
     def __init__(self) -> None:
         self._mark = os.urandom(8).hex()
-        self._children: List[subprocess.Popen[bytes]] = []
+        self._children: List[Popen[bytes]] = []
         self._ending = False
 
-    def start(self, command: Command, ended: Callable[[int], None], with_stdin: bool = False) -> None:
+    def start(self, command: CommandLine, ended: Callable[[int], None], with_stdin: bool = False) -> None:
         """`ended` gets the exit status, which is negative for a signal."""
-        child = self._spawn(command, None if with_stdin else subprocess.DEVNULL, None)
+        child = self._spawn(command, None if with_stdin else DEVNULL, None)
         background(lambda: ended(child.wait()))
 
-    def output(self, command: Command) -> Output:
-        child = self._spawn(command, subprocess.DEVNULL, subprocess.PIPE)
-        stdout, stderr = child.communicate()
-        return Output(child.returncode, os.fsdecode(stdout), os.fsdecode(stderr))
+    def output(self, command: CommandLine, seconds: Optional[float] = None) -> ProcessOutput:
+        """A command that takes longer than `seconds` is ended, and has said nothing."""
+        child = self._spawn(command, DEVNULL, PIPE)
+        try:
+            streams = child.communicate(timeout=seconds)
+        except TimeoutExpired:
+            child.kill()
+            return ProcessOutput(child.wait(), "", "")
+        return ProcessOutput(child.returncode, *(stream.decode(*self._codec) for stream in streams))
 
-    def end(self, patience: float, grace: float) -> None:
-        """Wait `patience` seconds for the children, ask all that are left to end, and later make them."""
+    def end(self, wait: float, grace: float) -> None:
+        """Wait `wait` seconds for the children, ask all that are left to end, and later make them."""
         self._ending = True
-        wait_until(lambda: all(child.returncode is not None for child in self._children), patience)
+        wait_until(lambda: all(child.returncode is not None for child in self._children), wait)
         if self._signal(signal.SIGTERM):
             wait_until(lambda: not self._members(), grace)
             wait_until(lambda: not self._signal(getattr(signal, "SIGKILL", signal.SIGTERM)), 2)
 
-    def _spawn(
-        self, command: Command, stdin: Optional[int], pipe: Optional[int]
-    ) -> "subprocess.Popen[bytes]":
+    def _spawn(self, command: CommandLine, stdin: Optional[int], pipe: Optional[int]) -> "Popen[bytes]":
         if self._ending:
             raise Failure("the job is ending")
         environment = {**command.environment, _MARK: self._mark}
         try:
-            child = subprocess.Popen(command.words, env=environment, stdin=stdin, stdout=pipe, stderr=pipe)
+            child = Popen(command.words, env=environment, stdin=stdin, stdout=pipe, stderr=pipe)
         except OSError as error:
             raise Failure(f"cannot run {command.words[0]}: {error.strerror}") from None
         self._children.append(child)
@@ -83,8 +92,20 @@ class Family:
         return members
 
 
-def wait_until(condition: Callable[[], bool], seconds: float) -> None:
-    deadline, pause = time.monotonic() + seconds, 0.002
-    while not condition() and time.monotonic() < deadline:
+def polling(seconds: float, pause: float, growth: float, longest: float = 1) -> Iterator[None]:
+    """Yields until `seconds` are over, with a growing pause after each turn."""
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        yield
         time.sleep(pause)
-        pause = min(pause * 1.3, 0.1)
+        pause = min(pause * growth, longest)
+
+
+def wait_until(condition: Callable[[], bool], seconds: float) -> bool:
+    return any(condition() for _ in polling(seconds, 0.002, 1.3, 0.1))
+
+
+def background(action: Callable[..., object], *arguments: object) -> threading.Thread:
+    thread = threading.Thread(target=action, args=arguments, daemon=True)
+    thread.start()
+    return thread

@@ -1,4 +1,4 @@
-"""The user's program on one node: whether it can start, and the libraries that it needs."""
+"""Whether the user's program can start, and the libraries that it needs."""
 
 import glob
 import os
@@ -6,8 +6,8 @@ import re
 from contextlib import suppress
 from typing import Dict, List, Optional, Sequence
 
+from .environment import NodeEnvironment
 from .failure import Failure
-from .place import Place
 
 Libraries = Dict[str, Optional[str]]  # each name, and its path unless it is missing
 
@@ -15,10 +15,12 @@ _ELF = b"\x7fELF"
 _FIND_MPI4PY = "import importlib.util as u; print(u.find_spec('mpi4py').submodule_search_locations[0])"
 
 
-class Program:
-    def __init__(self, place: Place) -> None:
-        self._place = place
-        name, *arguments = place.options.command
+class UnixProgram:
+    """The user's program on this node. `words` is the command that runs it."""
+
+    def __init__(self, env: NodeEnvironment) -> None:
+        self._env = env
+        name, *arguments = env.options.command
         path = self._find(name)
         self.words = [path, *arguments]
         start = _start_of(path)
@@ -36,7 +38,7 @@ class Program:
     def binaries(self) -> List[str]:
         """The files that may show which MPI it needs: itself, mpi4py, or the `prog` of `env A=1 prog`."""
         if re.match("python|pypy", os.path.basename(self._runner)):
-            found = self._place.output(self._runner, "-c", _FIND_MPI4PY)
+            found = self._env.output(self._runner, "-c", _FIND_MPI4PY)
             modules = glob.glob(os.path.join(glob.escape(found.stdout.strip()), "MPI.*so"))
             if not found.status and len(modules) == 1:  # a wheel with several takes the MPI that it is given
                 return modules
@@ -46,7 +48,7 @@ class Program:
     def _find(self, name: str) -> str:
         if os.path.isfile(name):
             return name if os.sep in name else os.path.join(os.curdir, name)
-        found = self._place.which(name) if name and os.sep not in name else None
+        found = self._env.which(name) if name and os.sep not in name else None
         if found:
             return found
         beside = os.path.basename(name)
@@ -60,7 +62,7 @@ class Program:
         name, *rest = os.fsdecode(line).split() or ["/bin/sh"]
         if os.path.basename(name) == "env" and rest and not rest[0].startswith("-"):
             name = rest[0]
-        path = self._place.which(name)
+        path = self._env.which(name)
         if not path:
             raise Failure(f"cannot find {name}, the interpreter of {self.words[0]}")
         return path
@@ -74,9 +76,9 @@ def _start_of(path: str) -> bytes:
         return b""
 
 
-def libraries_of(binary: str, place: Place) -> Libraries:
-    ldd = place.which("ldd")
-    return read_ldd(place.output(ldd, os.path.abspath(binary))[1:]) if ldd else {}
+def libraries_of(binary: str, env: NodeEnvironment) -> Libraries:
+    ldd = env.which("ldd")
+    return read_ldd(env.output(ldd, os.path.abspath(binary))[1:]) if ldd else {}
 
 
 def read_ldd(texts: Sequence[str]) -> Libraries:

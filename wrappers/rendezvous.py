@@ -7,20 +7,24 @@ import socket
 import threading
 import time
 from contextlib import suppress
-from typing import Callable, Dict, List, Optional
+from typing import Callable, List, Optional, Union
 
 from .chirp import Chirp
-from .failure import Failure, Silent
+from .failure import Failure, NodeSilent
 from .interface import FAILED, NODE_LOST
-from .job import Job
-from .link import Link, Message
-from .threads import background
+from .job import JobContext
+from .link import Link
+from .messages import Contact, Exit, Hello, Welcome
+from .processes import background, polling
 
+_CONTACT_FILE = "/condor_mpirun.contact"
 _HANDSHAKE = 10  # seconds
-_MOST_STRANGERS = 200
+_MOST_UNAUTHENTICATED = 200
 
 
-class NoChirp(Failure):
+class ChirpUnavailable(Failure):
+    """A failure to use chirp, without which the nodes cannot find each other."""
+
     def __init__(self, error: OSError) -> None:
         super().__init__(
             f"cannot use chirp ({error}). The job needs want_io_proxy and the host ENABLE_CHIRP, "
@@ -29,36 +33,33 @@ class NoChirp(Failure):
         )
 
 
-def _contact_file(job: Job) -> str:
-    return f"{job.spool}/condor_mpirun.contact"
-
-
-def publish(job: Job, contact: Message, seconds: float) -> None:
+def publish(job: JobContext, contact: Union[Contact, Exit], seconds: float) -> None:
+    content = json.dumps({**contact._asdict(), "run": job.run}).encode()
     try:
         with Chirp(job.sandbox, seconds) as chirp:
-            chirp.write_private(_contact_file(job), json.dumps({**contact, "run": job.run}).encode())
+            chirp.write_private(job.spool + _CONTACT_FILE, content)
     except OSError as error:
-        raise NoChirp(error) from None
+        raise ChirpUnavailable(error) from None
 
 
-class Door:
+class Listener:
     """Node 0's listener. It lets each node in once, and drops any other connection without a word."""
 
     def __init__(self, listener: socket.socket, size: int, admit: Callable[[int, Link], None]) -> None:
         self._listener, self._admit = listener, admit
         self._key = os.urandom(32)
         self._awaited = set(range(1, size))
-        self._strangers: List[socket.socket] = []
+        self._unauthenticated: List[socket.socket] = []
         self._lock = threading.Lock()
         address, port = listener.getsockname()[:2]
-        self.contact = {"address": address, "port": port, "key": self._key.hex()}
+        self.contact = Contact(address, port, self._key.hex())
         background(self._accept)
 
     def close(self) -> None:
         with self._lock:
             self._awaited.clear()
-            for connection in (self._listener, *self._strangers):
-                _hang_up(connection)
+            for connection in (self._listener, *self._unauthenticated):
+                _shut_down(connection)
         self._listener.close()
 
     def _accept(self) -> None:
@@ -66,88 +67,81 @@ class Door:
             try:
                 connection, _ = self._listener.accept()
             except OSError:
-                time.sleep(0.05)  # out of descriptors, until a stranger times out
+                time.sleep(0.05)  # out of descriptors, until a connection times out
                 continue
             with self._lock:
-                self._strangers.append(connection)
-                if len(self._strangers) > _MOST_STRANGERS:
-                    _hang_up(self._strangers.pop(0))  # if that was a node, it calls again
-            background(self._greet, connection)
+                self._unauthenticated.append(connection)
+                if len(self._unauthenticated) > _MOST_UNAUTHENTICATED:
+                    _shut_down(self._unauthenticated.pop(0))  # if that was a node, it calls again
+            background(self._authenticate, connection)
 
-    def _greet(self, connection: socket.socket) -> None:
+    def _authenticate(self, connection: socket.socket) -> None:
         node: Optional[int] = None
         with suppress(OSError):
             connection.settimeout(_HANDSHAKE)
             link = Link(connection, self._key, accepting=True)
-            node = link.receive()["node"]
+            hello = link.receive()
+            node = hello.number if isinstance(hello, Hello) else None
         with self._lock:
-            present = connection in self._strangers
+            present = connection in self._unauthenticated
             if present:
-                self._strangers.remove(connection)
+                self._unauthenticated.remove(connection)
             if not present or node is None or node not in self._awaited:
                 connection.close()
                 return
             self._awaited.remove(node)
-        link.send({"kind": "welcome"})
+        link.send(Welcome())
         self._admit(node, link)
 
 
-def _hang_up(connection: socket.socket) -> None:
+def _shut_down(connection: socket.socket) -> None:
     with suppress(OSError):
         connection.shutdown(socket.SHUT_RDWR)
 
 
-class AlreadyOver(Exception):
-    """Node 0 ended the job, and said why, before this node arrived."""
-
-    def __init__(self, status: int) -> None:
-        super().__init__()
-        self.status = status
-
-
-def join(job: Job, seconds: float) -> Link:
-    deadline = time.monotonic() + seconds
-    trouble, pause = f"{job.name(0)} never arrived", 0.01
-    while time.monotonic() < deadline:
-        contact = _contact(job, seconds)
-        if "status" in contact:
-            raise AlreadyOver(contact["status"])
+def join(job: JobContext, seconds: float) -> Union[Link, Exit]:
+    """The link to node 0, or the exit code with which it ended the job before this node arrived."""
+    trouble = f"{job.name(0)} never arrived"
+    for _ in polling(seconds, 0.01, 1.1):
+        contact = _read_contact(job, seconds)
+        if isinstance(contact, Exit):
+            return contact
         if contact:
             try:
-                return _call(job.node, contact, min(seconds, _HANDSHAKE))
+                return _connect(job.node, contact, min(seconds, _HANDSHAKE))
             except OSError as error:
-                where = f"{contact['address']}, port {contact['port']}"
+                where = f"{contact.address}, port {contact.port}"
                 trouble = f"cannot reach {job.name(0)} at {where}: {error.strerror or error}"
-        time.sleep(pause)
-        pause = min(pause * 1.1, 1)
-    raise Silent(f"gave up after {seconds:g} s: {trouble}")
+    raise NodeSilent(f"gave up after {seconds:g} s: {trouble}", NODE_LOST)
 
 
-def secret(job: Job, purpose: bytes, seconds: float) -> str:
+def secret(job: JobContext, purpose: bytes, seconds: float) -> str:
     """Random text that is the same on every node of this run, and that no message need carry."""
-    contact = _contact(job, seconds) if job.size > 1 else {"key": os.urandom(32).hex()}
-    if "key" not in contact:
+    contact = _read_contact(job, seconds) if job.size > 1 else Contact("", 0, os.urandom(32).hex())
+    if not isinstance(contact, Contact):
         raise Failure("the job is ending")
-    return hmac.new(bytes.fromhex(contact["key"]), purpose, "sha256").hexdigest()[:32]
+    return hmac.new(bytes.fromhex(contact.key), purpose, "sha256").hexdigest()[:32]
 
 
-def _contact(job: Job, seconds: float) -> Message:
-    """Empty while the file is missing, half written, or left by an earlier run."""
+def _read_contact(job: JobContext, seconds: float) -> Union[Contact, Exit, None]:
+    """None while the file is missing, half written, or left by an earlier run."""
     try:
         with Chirp(job.sandbox, seconds) as chirp:
-            contact: Dict[str, object] = json.loads(chirp.read(_contact_file(job)) or "{}")
+            fields = json.loads(chirp.read(job.spool + _CONTACT_FILE) or "{}")
     except OSError as error:
-        raise NoChirp(error) from None
+        raise ChirpUnavailable(error) from None
     except ValueError:
-        return {}
-    return contact if contact.get("run") == job.run else {}
+        return None
+    if fields.pop("run", None) != job.run:
+        return None
+    return Exit(**fields) if "status" in fields else Contact(**fields)
 
 
-def _call(node: int, contact: Message, seconds: float) -> Link:
-    connection = socket.create_connection((contact["address"], contact["port"]), seconds)
+def _connect(node: int, contact: Contact, seconds: float) -> Link:
+    connection = socket.create_connection((contact.address, contact.port), seconds)
     try:
-        link = Link(connection, bytes.fromhex(contact["key"]), accepting=False)
-        link.send({"kind": "joining", "node": node})
+        link = Link(connection, bytes.fromhex(contact.key), accepting=False)
+        link.send(Hello(node))
         link.receive()
     except OSError:
         connection.close()

@@ -1,4 +1,4 @@
-"""The two scripts that mpiexec runs in place of ssh and of the program, and their line to the launcher.
+"""The two scripts that mpiexec runs in place of ssh and of the program, and their pipe to the launcher.
 
 They are shell scripts because node 0 has one agent for each node, and every node one script for each rank.
 """
@@ -7,11 +7,12 @@ import os
 import re
 import shlex
 from contextlib import suppress
-from typing import Mapping, Optional, Sequence
+from typing import Optional, Sequence
 
-from .link import Report
-from .mpi.base import AGENT, ALIAS, RANK, Mpi
-from .threads import background
+from .environment import NodeEnvironment
+from .messages import AgentCalled, RankEnded, RankStarted, RankStopped, Send
+from .mpi.base import AGENT, ALIAS, RANK, Mpi, Settings
+from .processes import background
 
 _AGENT = """\
 #!/bin/sh
@@ -41,24 +42,18 @@ exit $_status
 """
 
 
-class Scripts:
-    """Reports `agent` requests, and ranks that have `started`, `ended` or been `stopped`."""
+class MpiexecScripts:
+    """The agent and rank scripts of this node. It reports what they write to a named pipe."""
 
-    def __init__(self, folder: str, report: Report) -> None:
-        self._folder, self._report = folder, report
-        self._events = os.path.join(folder, "events")
+    def __init__(self, env: NodeEnvironment, report: Send) -> None:
+        self._env, self._folder, self._report = env, env.folder, report
+        self._events = os.path.join(env.folder, "events")
         os.mkfifo(self._events, 0o600)
         self._pipe = os.open(self._events, os.O_RDWR)
-        self._write(AGENT, _AGENT.format(folder=shlex.quote(folder)))
+        self._env.write(AGENT, _AGENT.format(folder=shlex.quote(env.folder)))
         self._listening = background(self._listen)
 
-    def write_rank(
-        self,
-        command: Sequence[str],
-        settings: Mapping[str, Optional[str]],
-        mpi: Mpi,
-        stdin: Optional[str],
-    ) -> None:
+    def write_rank(self, command: Sequence[str], settings: Settings, mpi: Mpi, stdin: Optional[str]) -> None:
         """The arguments never pass through mpiexec, and so arrive as they are."""
         lines = [f"unset {n}" if v is None else f"export {n}={shlex.quote(v)}" for n, v in settings.items()]
         own_input = f"exec <{shlex.quote(stdin)}" if stdin else ":"
@@ -71,7 +66,7 @@ class Scripts:
             events=shlex.quote(self._events),
             command=" ".join(map(shlex.quote, command)),
         )
-        self._write(RANK, text)
+        self._env.write(RANK, text)
 
     def answer(self, agent: int, status: int) -> None:
         """Let an agent end as its daemon did."""
@@ -85,21 +80,19 @@ class Scripts:
         os.write(self._pipe, b"close\n")
         self._listening.join(5)
 
-    def _write(self, name: str, text: str) -> None:
-        flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
-        with open(os.open(os.path.join(self._folder, name), flags, 0o700), "wb") as file:
-            file.write(os.fsencode(text))
-
     def _listen(self) -> None:
         with open(self._pipe, "rb", closefd=False) as lines:
             for line in lines:
                 kind, *numbers = line.decode().split()
                 if kind == "close":
                     return
+                number = int(numbers[0])
                 if kind == "agent":
-                    self._request(int(numbers[0]))
+                    self._request(number)
+                elif kind == "ended":
+                    self._report(RankEnded(number, int(numbers[1])))
                 else:
-                    self._report({"kind": kind, **dict(zip(("rank", "status"), map(int, numbers)))})
+                    self._report(RankStarted(number) if kind == "started" else RankStopped(number))
 
     def _request(self, agent: int) -> None:
         """An agent's arguments are those of rsh: a host, perhaps `-l USER`, and the words of a command."""
@@ -109,6 +102,6 @@ class Scripts:
             alias = re.fullmatch(f"{ALIAS}([0-9]+)", word)
             if alias:
                 line = " ".join(words[index + 1 :])
-                self._report({"kind": "agent", "agent": agent, "node": int(alias[1]), "line": line})
+                self._report(AgentCalled(agent, int(alias[1]), line))
                 return
         self.answer(agent, 255)

@@ -1,65 +1,69 @@
-"""Every node but node 0: it does as node 0 says, and passes on what happens here."""
+"""Every node but node 0."""
 
 import queue
 from contextlib import suppress
-from typing import Optional, Tuple
+from typing import Optional, Tuple, Type, TypeVar, Union
 
-from .failure import Failure, Silent, lost
-from .job import Job
-from .link import Link, Message
+from .failure import Failure, NodeSilent, node_lost, raising_on_signal
+from .job import JobContext
+from .link import Link
+from .log import log, log_to_job
+from .messages import Exit, Failed, Lost, Message, Stop, Stopped
+from .node import start_node
 from .options import Options
-from .platforms import node_kind
-from .rendezvous import AlreadyOver, join
-from .shadow import has_output, remove_unless_over
-from .signals import stoppable
-from .telling import announce, note
-from .threads import background
+from .processes import background
+from .rendezvous import join
+from .teardown import has_output, schedule_removal
+
+_Awaited = TypeVar("_Awaited", Stop, Exit)
 
 
 class Worker:
-    def __init__(self, job: Job, options: Options, usual_mpi: Optional[str]) -> None:
+    """The launcher on a node other than node 0. It does as node 0 says, and passes on what happens here."""
+
+    def __init__(self, job: JobContext, options: Options) -> None:
         self._job, self._options = job, options
         self._events: queue.Queue[Tuple[bool, Message]] = queue.Queue()  # True for those from node 0
         self._link: Optional[Link] = None
-        self._node = node_kind()(job, options, usual_mpi, lambda message: self._events.put((False, message)))
+        self._node = start_node(job, options, lambda message: self._events.put((False, message)))
 
-    def work(self) -> int:
+    def run(self) -> int:
         job = self._job
         try:
-            with stoppable("it "):
-                self._link = join(job, self._options.timeout)
-                background(self._link.watch, lambda m: self._events.put((True, m)), self._options.silence)
-                order = self._serve("stop")
-            if order["kind"] == "exit":
-                raise AlreadyOver(order["status"])
-            self._node.end(order["orderly"])
-            self._events.put((False, {"kind": "done", "has_output": has_output(job)}))
-            return int(self._serve("exit")["status"])
-        except AlreadyOver as over:
-            status = over.status
-            note(f"{job.name(job.node)}: the job had already failed on {job.name(0)}")
+            with raising_on_signal("it "):
+                joined = join(job, self._options.timeout)
+                if isinstance(joined, Link):
+                    self._link, silence = joined, self._options.silence_limit
+                    background(joined.watch, lambda message: self._events.put((True, message)), silence)
+                ending = joined if isinstance(joined, Exit) else self._serve(until=Stop)
+            if isinstance(ending, Stop):
+                self._node.end(ending.orderly)
+                self._events.put((False, Stopped(has_output(job))))
+                return self._serve(until=Exit).status
+            status = ending.status
+            log(f"{job.name(job.node)}: the job had already failed on {job.name(0)}")
         except Failure as failure:
             status = failure.status
             if self._link:
-                self._link.send({"kind": "lost", "why": str(failure), "silent": False})
-            announce(job, f"{job.name(job.node)}: {failure}")
-            if isinstance(failure, Silent):
-                remove_unless_over(job)
+                self._link.send(Lost(str(failure), silent=False))
+            log_to_job(job, f"{job.name(job.node)}: {failure}")
+            if isinstance(failure, NodeSilent):
+                schedule_removal(job)
         self._node.end(orderly=False)
         return status
 
-    def _serve(self, until: str) -> Message:
+    def _serve(self, until: Type[_Awaited]) -> Union[_Awaited, Exit]:
         assert self._link
         while True:
             with suppress(queue.Empty):  # in short waits, since a signal does not interrupt one on Windows
-                ordered, message = self._events.get(timeout=1)
-                if not ordered:
-                    if message["kind"] == "failed":
-                        note(f"{self._job.name(self._job.node)}: {message['why']}")
+                from_head, message = self._events.get(timeout=1)
+                if not from_head:
+                    if isinstance(message, Failed):
+                        log(f"{self._job.name(self._job.node)}: {message.why}")
                     self._link.send(message)
-                elif message["kind"] == "lost":
-                    raise lost(f"lost {self._job.name(0)}", message)
-                elif message["kind"] in (until, "exit"):
+                elif isinstance(message, Lost):
+                    raise node_lost(f"lost {self._job.name(0)}", message)
+                elif isinstance(message, (until, Exit)):
                     return message
                 else:
-                    self._node.obey(message)
+                    self._node.handle(message)

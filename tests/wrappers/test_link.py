@@ -7,12 +7,13 @@ from contextlib import ExitStack
 import pytest
 
 from wrappers.link import Link
+from wrappers.messages import Failed, Hello, Lost, Welcome
 from wrappers.network import listen
-from wrappers.rendezvous import Door
-from wrappers.threads import background
+from wrappers.processes import background
+from wrappers.rendezvous import Listener
 
 
-class Tap:
+class RecordingSocket:
     """A connection that keeps what was sent on it."""
 
     def __init__(self, connection):
@@ -26,22 +27,24 @@ class Tap:
         return getattr(self.connection, name)
 
 
-class Scene:
+class ListeningHead:
     def __init__(self, stack):
         self._stack, self.admitted = stack, queue.Queue()
-        self.door = Door(listen("127.0.0.1", None), 3, lambda node, link: self.admitted.put((node, link)))
-        self.key = bytes.fromhex(self.door.contact["key"])
-        stack.callback(self.door.close)
+        self.listener = Listener(
+            listen("127.0.0.1", None), 3, lambda node, link: self.admitted.put((node, link))
+        )
+        self.key = bytes.fromhex(self.listener.contact.key)
+        stack.callback(self.listener.close)
 
     def connect(self):
-        address = (self.door.contact["address"], self.door.contact["port"])
-        return Tap(self._stack.enter_context(socket.create_connection(address, 60)))
+        address = self.listener.contact[:2]
+        return RecordingSocket(self._stack.enter_context(socket.create_connection(address, 60)))
 
     def join(self, node, key=None):
         tap = self.connect()
         link = Link(tap, key or self.key, accepting=False)
-        link.send({"kind": "joining", "node": node})
-        assert link.receive() == {"kind": "welcome"}
+        link.send(Hello(node))
+        assert isinstance(link.receive(), Welcome)
         return tap, link
 
     def watched(self, silence=60):
@@ -51,68 +54,68 @@ class Scene:
 
 
 @pytest.fixture
-def scene():
+def head():
     with ExitStack() as stack:
-        yield Scene(stack)
+        yield ListeningHead(stack)
 
 
-def test_messages_arrive_and_the_key_never_travels(scene):
-    tap, link = scene.join(1)
-    hear = scene.watched()
-    link.send({"kind": "long", "text": "\udcff" * 100_000})
-    assert hear() == {"kind": "long", "text": "\udcff" * 100_000}
-    assert not any(form in b"".join(tap.sent) for form in (scene.key, scene.key.hex().encode()))
+def test_messages_arrive_and_the_key_never_travels(head):
+    tap, link = head.join(1)
+    hear = head.watched()
+    link.send(Failed("\udcff" * 100_000, 1))
+    assert hear() == Failed("\udcff" * 100_000, 1)
+    assert not any(form in b"".join(tap.sent) for form in (head.key, head.key.hex().encode()))
 
 
-def test_a_wrong_key_is_refused(scene):
+def test_a_wrong_key_is_refused(head):
     with pytest.raises(ConnectionError):
-        scene.join(1, key=b"x" * 32)
-    scene.join(2)
-    assert scene.admitted.get(timeout=60)[0] == 2
+        head.join(1, key=b"x" * 32)
+    head.join(2)
+    assert head.admitted.get(timeout=60)[0] == 2
 
 
 @pytest.mark.parametrize("node", [0, 1, 3])
-def test_each_node_comes_in_once(scene, node):
-    scene.join(1)
+def test_each_node_comes_in_once(head, node):
+    head.join(1)
     with pytest.raises(ConnectionError):
-        scene.join(node)
+        head.join(node)
 
 
-def test_a_recorded_handshake_is_of_no_use(scene):
-    recorded, _ = scene.join(1)
-    again = scene.connect()
+def test_a_recorded_handshake_is_of_no_use(head):
+    recorded, _ = head.join(1)
+    again = head.connect()
     again.sendall(recorded.sent[0])
     assert again.recv(32)
     again.sendall(recorded.sent[1])
     assert again.recv(32) == b""
 
 
-def test_a_listener_without_the_key_is_not_believed(scene):
+def test_a_listener_without_the_key_is_not_believed(head):
     with listen("127.0.0.1", None) as impostor, socket.create_connection(impostor.getsockname(), 60) as call:
         answer, _ = impostor.accept()
         answer.sendall(bytes(64))
         with answer, pytest.raises(ConnectionError, match="does not hold the job's key"):
-            Link(call, scene.key, accepting=False)
+            Link(call, head.key, accepting=False)
 
 
-def test_a_replayed_message_ends_the_link(scene):
-    tap, link = scene.join(1)
-    hear = scene.watched()
-    link.send({"kind": "once"})
+def test_a_replayed_message_ends_the_link(head):
+    tap, link = head.join(1)
+    hear = head.watched()
+    link.send(Hello(7))
     tap.sendall(tap.sent[-1])
-    assert [hear()["kind"], hear()["why"]] == ["once", "a message from it was damaged"]
+    assert [hear(), hear()] == [Hello(7), Lost("a message from it was damaged", silent=False)]
 
 
-def test_many_idle_strangers_keep_no_node_out(scene):
+def test_many_idle_connections_keep_no_node_out(head):
     for _ in range(300):
-        scene.connect()
-    scene.join(1)
-    assert scene.admitted.get(timeout=60)[0] == 1
+        head.connect()
+    head.join(1)
+    assert head.admitted.get(timeout=60)[0] == 1
 
 
-def test_silence_is_told_from_an_ending(scene):
-    scene.join(1)
-    assert scene.watched(silence=0.2)()["silent"]
-    tap, _ = scene.join(2)
+def test_silence_is_told_from_an_ending(head):
+    head.join(1)
+    assert head.watched(silence=0.2)().silent
+    tap, _ = head.join(2)
     tap.close()
-    assert not scene.watched()()["silent"]
+    assert not head.watched()().silent

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from wrappers.failure import Failure
 from wrappers.interface import FAILED
-from wrappers.node import layout
+from wrappers.node import ranks_and_threads
 from wrappers.options import LARGEST_ARGUMENTS_FILE, Options, parse
 from wrappers.program import read_ldd
 
@@ -93,7 +93,7 @@ def test_a_bad_arguments_file(tmp_path, content):
 @given(st.integers(1, 256), st.none() | st.integers(1, 256))
 def test_unless_told_otherwise_the_cores_are_not_exceeded(cores, wanted):
     for options in (Options(ranks_per_node=wanted), Options(threads_per_rank=wanted)):
-        ranks, threads = layout(cores, options)
+        ranks, threads = ranks_and_threads(cores, options)
         assert cores / 2 < ranks * threads <= max(cores, wanted or 0)
 
 

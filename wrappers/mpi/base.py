@@ -1,49 +1,41 @@
 """What the launcher needs to know about an MPI."""
 
 import os
-from typing import Dict, List, NamedTuple, Optional, Sequence
+from typing import Dict, Iterable, List, Optional, Sequence, Type, TypeVar
 
-from ..network import Interface, choose
-from ..place import Place
-from ..processes import Command
+from ..environment import NodeEnvironment
+from ..failure import Failure
+from ..messages import Peer
+from ..network import Interface, choose_interface
+from ..processes import CommandLine
 
 # The bare names of two scripts that every node has on its PATH.
 AGENT = "condor_mpirun_agent"  # stands in for ssh
 RANK = "condor_mpirun_rank"  # stands in for the program
 ALIAS = "condor-node-"
+Settings = Dict[str, Optional[str]]  # variables to set, or with None to unset
+_Kind = TypeVar("_Kind", bound="Mpi")
 
 
-class Peer(NamedTuple):
-    """A node that is ready, as node 0 knows it."""
-
-    node: int
-    address: str
-    subnet: str
-    ranks: int
-    mpi: str
-    prefix: str
-    realm: str  # on one host, only nodes of one realm can share memory
-    folder: str  # the launcher's own, with AGENT and RANK
-
-    @property
-    def alias(self) -> str:
-        """The host name that an MPI knows the node by, so that nodes on one host stay apart."""
-        return f"{ALIAS}{self.node}"
+def alias(peer: Peer) -> str:
+    """The host name that an MPI knows the node by, so that nodes on one host stay apart."""
+    return f"{ALIAS}{peer.node}"
 
 
 class Mpi:
-    """One installation, on one node. Only `launch` is for node 0 alone."""
+    """An installation of an MPI on this node. Only `launch` is for node 0 alone."""
 
     name = ""  # for --mpi
     title = ""
     library = ""  # a pattern for the names of its shared libraries
     debian_suffix = ""  # Debian has every MPI in /usr/bin: mpicc.mpich
     usual_prefixes: Sequence[str] = ()
+    prefix_setting = ""  # the HTCondor setting that says where it is installed
     rank_variable = ""  # in a rank's environment
     rank_epilogue = ""  # shell commands for the end of RANK, where $_status is the program's
 
-    def __init__(self, mpiexec: str, place: Place) -> None:
-        self.mpiexec, self.place, self.options = mpiexec, place, place.options
+    def __init__(self, mpiexec: str, env: NodeEnvironment) -> None:
+        self.mpiexec, self.env, self.options = mpiexec, env, env.options
         self.bin = os.path.dirname(mpiexec)
         self.prefix = os.path.dirname(self.bin)
 
@@ -53,35 +45,37 @@ class Mpi:
         raise NotImplementedError
 
     @classmethod
-    def site_prefix(cls, place: Place) -> str:
-        """Where the host's configuration says that this MPI is."""
-        return ""
+    def find(cls: Type[_Kind], env: NodeEnvironment, folders: Iterable[str]) -> Optional[_Kind]:
+        found = (cls.mpiexec_in(os.path.abspath(folder)) for folder in folders)
+        return next((cls(mpiexec, env) for mpiexec in found if mpiexec), None)
 
     def interface(self) -> Interface:
-        return choose(self.options.network, self.place.job.address)
+        return choose_interface(self.env.job, self.options)
 
-    def launch(self, peers: Sequence[Peer], environment: Dict[str, str]) -> List[Command]:
+    def launch(self, peers: Sequence[Peer], environment: Dict[str, str]) -> List[CommandLine]:
         """The commands to run in turn. The last starts RANK, `ranks` times for each peer, and waits."""
         raise NotImplementedError
 
-    def daemon(self, line: str, head: Peer, me: Peer, environment: Dict[str, str]) -> Command:
+    def daemon(self, line: str, head: Peer, me: Peer, environment: Dict[str, str]) -> CommandLine:
         """What to run for a shell command line that node 0 gave to AGENT."""
         if head.prefix != me.prefix:
             line = line.replace(f"{head.prefix}/", f"{me.prefix}/")
-        return Command(["/bin/sh", "-c", line], environment)
+        return CommandLine(["/bin/sh", "-c", line], environment)
 
-    def rank_environment(self, interface: Interface) -> Dict[str, Optional[str]]:
-        """What to set, or with None to unset, for each rank of this node."""
+    def rank_environment(self, interface: Interface) -> Settings:
+        """The variables for each rank of this node."""
         return {}
 
     def tool(self, name: str) -> Optional[str]:
         return executable(self.bin, name + self.debian_suffix, name)
 
     def write(self, name: str, lines: Sequence[str]) -> str:
-        path = os.path.join(self.place.folder, name)
-        with open(path, "wb") as file:
-            file.writelines(os.fsencode(f"{line}\n") for line in lines)
-        return path
+        return self.env.write(name, "".join(f"{line}\n" for line in lines))
+
+
+def not_found(what: str, env: NodeEnvironment) -> Failure:
+    where = f"under {env.options.prefix}" if env.options.prefix else "here; give --prefix or --setup"
+    return Failure(f"cannot find {what} {where}")
 
 
 def executable(folder: str, *names: str) -> Optional[str]:
@@ -89,17 +83,17 @@ def executable(folder: str, *names: str) -> Optional[str]:
     return next((path for path in paths if os.path.isfile(path) and os.access(path, os.X_OK)), None)
 
 
-def ucx_environment(place: Place, interface: Interface) -> Dict[str, str]:
+def ucx_environment(env: NodeEnvironment, interface: Interface) -> Dict[str, str]:
     """For the transport library that several MPIs use. What the job sets itself stays."""
     settings = {}
-    if place.options.ports:
-        settings["UCX_TCP_PORT_RANGE"] = "{}-{}".format(*place.options.ports)
-    if place.options.network and interface.name:  # only on request, as it also rules out InfiniBand
+    if env.options.ports:
+        settings["UCX_TCP_PORT_RANGE"] = "{}-{}".format(*env.options.ports)
+    if env.options.network and interface.name:  # only on request, as it also rules out InfiniBand
         settings["UCX_NET_DEVICES"] = interface.name
-    return {name: place.environment.get(name, value) for name, value in settings.items()}
+    return {name: env.variables.get(name, value) for name, value in settings.items()}
 
 
-def ucx_transports(peers: Sequence[Peer], place: Place) -> Optional[str]:
-    """UCX_TLS, if it must be set. UCX tries to share memory within a host, and fails between realms."""
-    mixed = len({(peer.address, peer.realm) for peer in peers}) > len({peer.address for peer in peers})
-    return "^sm" if mixed and "UCX_TLS" not in place.environment else None
+def ucx_transports(peers: Sequence[Peer], env: NodeEnvironment) -> Optional[str]:
+    """UCX_TLS, if it must be set. UCX tries to share memory within a host, and fails between IPC domains."""
+    mixed = len({(peer.address, peer.ipc_domain) for peer in peers}) > len({peer.address for peer in peers})
+    return "^sm" if mixed and "UCX_TLS" not in env.variables else None

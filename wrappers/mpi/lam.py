@@ -1,15 +1,16 @@
-"""LAM/MPI 7.1: lamboot starts a daemon on every node, and mpirun then uses them."""
-
 import re
 from typing import Dict, List, Optional, Sequence
 
 from ..failure import Failure
+from ..messages import Peer
 from ..network import Interface
-from ..processes import Command
-from .base import AGENT, RANK, Mpi, Peer, executable
+from ..processes import CommandLine
+from .base import AGENT, RANK, Mpi, Settings, alias, executable
 
 
 class Lam(Mpi):
+    """LAM/MPI 7.1: lamboot starts a daemon on every node, and mpirun then uses them."""
+
     name = "lam"
     title = "LAM/MPI"
     library = r"liblam"
@@ -21,7 +22,7 @@ class Lam(Mpi):
     def mpiexec_in(cls, folder: str) -> Optional[str]:
         return executable(folder, "lamboot") and executable(folder, "mpirun.lam", "mpirun")
 
-    def launch(self, peers: Sequence[Peer], environment: Dict[str, str]) -> List[Command]:
+    def launch(self, peers: Sequence[Peer], environment: Dict[str, str]) -> List[CommandLine]:
         if self.options.ports:
             raise Failure("LAM/MPI cannot keep to a range of ports")
         # LAM allows one daemon for each address, so a host's first node also starts its neighbours' ranks.
@@ -29,7 +30,7 @@ class Lam(Mpi):
         for peer in peers:
             hosts.setdefault(peer.address, peer)
         # AGENT is given the user name, and so learns the node.
-        lines = [p.address + (f" user={p.alias}" if p.node else "") for p in hosts.values()]
+        lines = [p.address + (f" user={alias(p)}" if p.node else "") for p in hosts.values()]
         numbers = {address: number for number, address in enumerate(hosts)}
         schema = [f'n{numbers[p.address]} -np {p.ranks} -wd / "{p.folder}/{RANK}"' for p in peers]
         boot = [
@@ -40,17 +41,17 @@ class Lam(Mpi):
         rpi = [] if "rpi" in self.options.mpiexec_option else ["-ssi", "rpi", "tcp"]
         run = [self.mpiexec, "-nx", "-npty", *rpi, *self.options.mpiexec_option, self.write("ranks", schema)]
         environment = self._with_session(environment)
-        return [Command(boot, environment), Command(run, environment)]
+        return [CommandLine(boot, environment), CommandLine(run, environment)]
 
-    def daemon(self, line: str, head: Peer, me: Peer, environment: Dict[str, str]) -> Command:
+    def daemon(self, line: str, head: Peer, me: Peer, environment: Dict[str, str]) -> CommandLine:
         return super().daemon(line, head, me, self._with_session(environment))
 
-    def rank_environment(self, interface: Interface) -> Dict[str, Optional[str]]:
+    def rank_environment(self, interface: Interface) -> Settings:
         return {
             # All of it, since the daemon may be a neighbour's.
             **{
                 n: v
-                for n, v in self.place.environment.items()
+                for n, v in self.env.variables.items()
                 if re.fullmatch(r"(?a)(?!LAM|SHELLOPTS|BASHOPTS)[A-Za-z_]\w*", n)
             },
             # MPI_Init passes writev an unset pointer, and fails on what lazy binding leaves on the stack.
@@ -58,4 +59,4 @@ class Lam(Mpi):
         }
 
     def _with_session(self, environment: Dict[str, str]) -> Dict[str, str]:
-        return {**environment, "LAM_MPI_SESSION_PREFIX": self.place.folder}
+        return {**environment, "LAM_MPI_SESSION_PREFIX": self.env.folder}

@@ -1,13 +1,14 @@
-"""MPICH with Hydra, its launcher since MPICH2 1.3."""
-
 from typing import Dict, List, Optional, Sequence
 
+from ..messages import Peer
 from ..network import Interface
-from ..processes import Command
-from .base import AGENT, RANK, Mpi, Peer, executable, ucx_environment, ucx_transports
+from ..processes import CommandLine
+from .base import AGENT, RANK, Mpi, Settings, alias, executable, ucx_environment, ucx_transports
 
 
 class Mpich(Mpi):
+    """MPICH with Hydra, its launcher since MPICH2 1.3."""
+
     name = "mpich"
     title = "MPICH"
     library = r"libmpich|libmpi\.so\.12|libmpifort"
@@ -23,28 +24,28 @@ class Mpich(Mpi):
     def mpiexec_in(cls, folder: str) -> Optional[str]:
         return executable(folder, "mpiexec.hydra")
 
-    def launch(self, peers: Sequence[Peer], environment: Dict[str, str]) -> List[Command]:
-        transports = ucx_transports(peers, self.place)
+    def launch(self, peers: Sequence[Peer], environment: Dict[str, str]) -> List[CommandLine]:
+        transports = ucx_transports(peers, self.env)
         words = [
-            *(self.mpiexec, "-launcher", "rsh", "-launcher-exec", f"{self.place.folder}/{AGENT}"),
-            *("-f", self.write("hosts", [f"{peer.alias}:{peer.ranks}" for peer in peers])),
+            *(self.mpiexec, "-launcher", "rsh", "-launcher-exec", f"{self.env.folder}/{AGENT}"),
+            *("-f", self.write("hosts", [f"{alias(peer)}:{peer.ranks}" for peer in peers])),
             *("-localhost", peers[0].address, "-genvnone", "-wdir", "/"),
             *(("-genv", "UCX_TLS", transports) if transports else ()),
             *self.options.mpiexec_option,
             *("-n", str(sum(peer.ranks for peer in peers)), RANK),
         ]
-        return [Command(words, {**environment, **self._ports()})]
+        return [CommandLine(words, {**environment, **self._ports()})]
 
-    def rank_environment(self, interface: Interface) -> Dict[str, Optional[str]]:
+    def rank_environment(self, interface: Interface) -> Settings:
         # Hydra sets these to the node's alias, which resolves to nothing.
-        settings: Dict[str, Optional[str]] = {
+        settings: Settings = {
             "MPIR_CVAR_CH3_INTERFACE_HOSTNAME": interface.address,
             "MPICH_INTERFACE_HOSTNAME": interface.address,
             **self._ports(),
-            **ucx_environment(self.place, interface),
+            **ucx_environment(self.env, interface),
         }
         for name in ("FI_TCP_IFACE", "FI_SOCKETS_IFACE"):
-            settings[name] = self.place.environment.get(name, interface.name or None)
+            settings[name] = self.env.variables.get(name, interface.name or None)
         return settings
 
     def _ports(self) -> Dict[str, str]:

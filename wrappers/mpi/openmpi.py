@@ -1,5 +1,3 @@
-"""Open MPI 4, whose daemon is orted, and 5 and 6, whose daemon is prted."""
-
 import os
 import re
 from contextlib import suppress
@@ -7,45 +5,42 @@ from ipaddress import ip_address
 from typing import Dict, List, Optional, Sequence
 
 from ..failure import Failure
-from ..network import Interface, choose, listen
-from ..place import Place
-from ..processes import Command
-from .base import AGENT, RANK, Mpi, Peer, executable, ucx_environment, ucx_transports
+from ..messages import Peer
+from ..network import Interface, choose_interface, listen
+from ..processes import CommandLine
+from .base import AGENT, RANK, Mpi, Settings, alias, executable, ucx_environment, ucx_transports
 
 _SLURM = ("SLURM_JOBID", "SLURM_NODEID", "SLURMD_NODENAME")
 
 
 class OpenMpi(Mpi):
+    """Open MPI 4, whose daemon is orted, and 5 and 6, whose daemon is prted."""
+
     name = "openmpi"
     title = "Open MPI"
     library = r"libmpi\.so\.[2-9]0|libopen[-_](pal|mpi)|libmpi_(mpifh|usempi)"
     debian_suffix = ".openmpi"
     usual_prefixes = ("/usr/lib64/openmpi", "/usr/lib64/mpi/gcc/openmpi4", "/usr/lib64/mpi/gcc/openmpi5")
+    prefix_setting = "OPENMPI_INSTALL_PATH"
     rank_variable = "OMPI_COMM_WORLD_RANK"
 
     @classmethod
     def mpiexec_in(cls, folder: str) -> Optional[str]:
         return executable(folder, "ompi_info") and executable(folder, "mpiexec.openmpi", "mpiexec")
 
-    @classmethod
-    def site_prefix(cls, place: Place) -> str:
-        return place.setting("OPENMPI_INSTALL_PATH")
-
     def interface(self) -> Interface:
-        excluded = self.place.setting("OPENMPI_EXCLUDE_NETWORK_INTERFACES").replace(",", " ").split()
-        return choose(self.options.network, self.place.job.address, excluded)
+        excluded = self.env.setting("OPENMPI_EXCLUDE_NETWORK_INTERFACES").replace(",", " ").split()
+        return choose_interface(self.env.job, self.options, excluded)
 
-    def launch(self, peers: Sequence[Peer], environment: Dict[str, str]) -> List[Command]:
+    def launch(self, peers: Sequence[Peer], environment: Dict[str, str]) -> List[CommandLine]:
         # mpiexec is itself the daemon of node 0.
-        lines = [f"{peer.alias if peer.node else 'localhost'} slots={peer.ranks}" for peer in peers]
+        lines = [f"{alias(peer) if peer.node else 'localhost'} slots={peer.ranks}" for peer in peers]
         extra = self.options.mpiexec_option
-        transports = ucx_transports(peers, self.place)
+        transports = ucx_transports(peers, self.env)
         words = [
             *(self.mpiexec, "--hostfile", self.write("hosts", lines)),
             *("-n", str(sum(peer.ranks for peer in peers)), "-wdir", "/"),
-            *(
-                [] if _mentions(extra, "-bind-to") else ["--bind-to", "none"]
-            ),  # other jobs have cores here too
+            *([] if _mentions(extra, "-bind-to") else ["--bind-to", "none"]),  # other jobs share the cores
             *([] if _mentions(extra, "-map-by") else ["--map-by", "slot"]),
             *(["-x", f"UCX_TLS={transports}"] if transports else []),
             *extra,
@@ -53,9 +48,9 @@ class OpenMpi(Mpi):
         ]
         # It wants a SHELL that it knows, and with sh it would source ./.profile. Ranks get the job's own.
         settings = {**self._settings(peers), "SHELL": "/bin/bash"}
-        return [Command(words, {**self._for_shared_hosts(peers), **environment, **settings})]
+        return [CommandLine(words, {**self._for_shared_hosts(peers), **environment, **settings})]
 
-    def daemon(self, line: str, head: Peer, me: Peer, environment: Dict[str, str]) -> Command:
+    def daemon(self, line: str, head: Peer, me: Peer, environment: Dict[str, str]) -> CommandLine:
         line = line.replace(head.subnet, me.subnet).replace(" --daemonize", "")  # so that its end is seen
         if self.options.ports:
             line = re.sub(r'(_ipv4_ports "?)[0-9]+', r"\g<1>{}-{}".format(*self.options.ports), line)
@@ -63,14 +58,12 @@ class OpenMpi(Mpi):
         # Only its start-up code for Slurm can be told another name.
         if re.search(r"\bprted\b", line):
             line = re.sub(r'mca ess "?env"?', "mca ess slurm", line)
-            environment = {**environment, **dict(zip(_SLURM, ("0", "0", me.alias)))}
+            environment = {**environment, **dict(zip(_SLURM, ("0", "0", alias(me))))}
         return super().daemon(line, head, me, environment)
 
-    def rank_environment(self, interface: Interface) -> Dict[str, Optional[str]]:
-        settings: Dict[str, Optional[str]] = {
-            name: self.place.environment.get(name) for name in (*_SLURM, "SHELL")
-        }
-        settings.update(ucx_environment(self.place, interface))
+    def rank_environment(self, interface: Interface) -> Settings:
+        settings: Settings = {name: self.env.variables.get(name) for name in (*_SLURM, "SHELL")}
+        settings.update(ucx_environment(self.env, interface))
         # Left to itself it tries every interface, and hangs on a bridge that has one address on all hosts.
         if not self._user_chooses("btl_tcp_if_"):
             settings["OMPI_MCA_btl_tcp_if_include"] = interface.name or interface.subnet
@@ -106,12 +99,11 @@ class OpenMpi(Mpi):
         if len({peer.address for peer in peers}) == len(peers) or self._user_chooses("(^|_)pml$"):
             return {}
         ompi_info = os.path.join(self.bin, "ompi_info")
-        if not re.search(r"\bv([6-9]|\d\d)\.", self.place.output(ompi_info, "--version").stdout):
+        if not re.search(r"\bv([6-9]|\d\d)\.", self.env.output(ompi_info, "--version").stdout):
             return {}
-        if "mca:pml:ucx:" not in self.place.output(ompi_info, "--parsable").stdout:
-            raise Failure(
-                "Open MPI 6 without UCX cannot run two nodes on one host; ask for one node per host"
-            )
+        if "mca:pml:ucx:" not in self.env.output(ompi_info, "--parsable").stdout:
+            advice = "ask for one node per host"
+            raise Failure(f"Open MPI 6 without UCX cannot run two nodes on one host; {advice}")
         return {"OMPI_MCA_pml_ucx_tls": "any", "OMPI_MCA_pml_ucx_devices": "any"}
 
     def _user_chooses(self, parameter: str) -> bool:
@@ -120,7 +112,7 @@ class OpenMpi(Mpi):
         for folder in (f"{self.prefix}/etc", "/etc/openmpi", f"/etc/openmpi-{os.uname().machine}"):
             with suppress(OSError), open(f"{folder}/openmpi-mca-params.conf", encoding="latin-1") as file:
                 excluding += re.findall(r"(?m)^\s*(\w+_if_exclude)\b", file.read())
-        return _mentions([*self.place.environment, *self.options.mpiexec_option, *excluding], parameter)
+        return _mentions([*self.env.variables, *self.options.mpiexec_option, *excluding], parameter)
 
 
 def _mentions(words: Sequence[str], pattern: str) -> bool:

@@ -1,4 +1,4 @@
-"""What smpd starts in place of the program, and its line to the node's launcher.
+"""What smpd starts in place of the program, and its connection to the node's launcher.
 
 It is told the command there, so that the arguments pass through neither mpiexec nor cmd.
 """
@@ -7,15 +7,15 @@ import os
 import socket
 import sys
 from contextlib import suppress
-from typing import Dict, List, Mapping, Sequence
+from typing import Dict, Sequence
 
-from ..failure import Failure, signed
+from ..failure import Failure, signed_status
 from ..interface import FAILED
-from ..link import Link, Report
-from ..processes import Command
-from ..threads import background
-from .family import WindowsFamily
-from .system import forbid_dialogs, outlive_parent
+from ..link import Link
+from ..messages import Aborted, Hello, Message, RankEnded, RankStarted, RankStopped, RunRank, Send, Variables
+from ..processes import CommandLine, background
+from .processes import WindowsProcessTree
+from .system import disable_error_dialogs, wait_for_parent
 
 RANK_FILE = "condor_mpirun_rank.cmd"
 RANK_WORDS = ("cmd.exe", "/d", "/c", RANK_FILE)  # the same on every host, whatever its paths
@@ -33,15 +33,15 @@ _UNSTARTABLE = {
 }
 
 
-class Switchboard:
-    """Reports ranks that have `started`, `ended` or been `stopped`, and a program that is `broken`.
+class RankServer:
+    """The listener that this host's ranks connect to. It reports how each starts and ends.
 
     `variables` holds, by rank, those of the node that the rank belongs to.
     """
 
-    def __init__(self, words: Sequence[str], report: Report) -> None:
+    def __init__(self, words: Sequence[str], report: Send) -> None:
         self._words, self._report, self._key = words, report, os.urandom(32)
-        self.variables: Dict[int, Mapping[str, str]] = {}
+        self.variables: Dict[int, Variables] = {}
         self.began = False
         self._listener = socket.socket()
         self._listener.bind(("127.0.0.1", 0))
@@ -55,22 +55,22 @@ class Switchboard:
     def _accept(self) -> None:
         while True:
             with suppress(OSError):
-                background(self._attend, self._listener.accept()[0])
+                background(self._serve_rank, self._listener.accept()[0])
 
-    def _attend(self, connection: socket.socket) -> None:
+    def _serve_rank(self, connection: socket.socket) -> None:
         with suppress(OSError), connection:
             connection.settimeout(60)
             link = Link(connection, self._key, accepting=True)
-            rank = link.receive()["rank"]
+            hello = link.receive()
+            assert isinstance(hello, Hello)
             connection.settimeout(None)
             self.began = True
-            self._report({"kind": "started", "rank": rank})
-            variables = self.variables.get(rank, {})
-            link.send({"kind": "run", "words": self._words, "folder": os.getcwd(), "variables": variables})
-            ending = {"kind": "stopped"}
+            self._report(RankStarted(hello.number))
+            link.send(RunRank(self._words, os.getcwd(), self.variables.get(hello.number, {})))
+            ending: Message = RankStopped(hello.number)
             with suppress(OSError):
                 ending = link.receive()
-            self._report({**ending, "rank": rank})
+            self._report(ending)
 
 
 def run() -> int:
@@ -78,30 +78,27 @@ def run() -> int:
     port, key = os.environ.pop(_LINE).split()
     connection = socket.create_connection(("127.0.0.1", int(port)))
     link = Link(connection, bytes.fromhex(key), accepting=False)
-    link.send({"kind": "rank", "rank": int(os.environ.get("PMI_RANK", "0"))})
-    order = link.receive()
-    background(_follow_parent)
+    rank = int(os.environ.get("PMI_RANK", "0"))
+    link.send(Hello(rank))
+    request = link.receive()
+    assert isinstance(request, RunRank)
+    # To stop a rank, smpd ends only the cmd that it started, and then waits for the output to close.
+    background(lambda: wait_for_parent() and os._exit(1))
     try:
-        status = _program(order["words"], order["folder"], order["variables"])
-        link.send({"kind": "ended", "status": status})
+        status = _run_program(*request)
+        link.send(RankEnded(rank, status))
     except Failure as failure:
         status = FAILED
-        link.send({"kind": "broken", "why": str(failure), "status": status})
+        link.send(Aborted(str(failure), status))
     with suppress(OSError):
         link.receive()  # until the launcher hangs up
-    return signed(status)
+    return signed_status(status)
 
 
-def _program(words: List[str], folder: str, variables: Mapping[str, str]) -> int:
-    forbid_dialogs()
-    command = Command(words, {**os.environ, **variables})
-    status = WindowsFamily().popen(command, cwd=folder, stdin=0, stdout=1, stderr=2).wait()
+def _run_program(words: Sequence[str], folder: str, variables: Variables) -> int:
+    disable_error_dialogs()
+    command = CommandLine(words, {**os.environ, **variables})
+    status = WindowsProcessTree().popen(command, cwd=folder, stdin=0, stdout=1, stderr=2).wait()
     if status in _UNSTARTABLE:
         raise Failure(f"cannot start {os.path.basename(words[0])} (0x{status:X}): {_UNSTARTABLE[status]}")
     return status
-
-
-def _follow_parent() -> None:
-    """To stop a rank, smpd ends only the cmd that it started, and then waits for the output to close."""
-    if outlive_parent():
-        os._exit(1)

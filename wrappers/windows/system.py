@@ -3,6 +3,7 @@
 import ctypes
 import struct
 import sys
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any, Optional
 
@@ -12,13 +13,12 @@ _TO_ADOPT = 0x901  # the rights to set a process's quota, and to resume and end 
 _ALREADY_EXISTS = 183
 _NO_DIALOGS = 0x8003
 SUSPENDED = 0x4
+_ctypes: Any = ctypes  # mypy knows its Windows functions only on Windows
 
 
 @lru_cache(maxsize=None)
 def _function(library: str, name: str) -> Any:
-    if sys.platform != "win32":
-        raise OSError("this is not Windows")
-    function = getattr(ctypes.WinDLL(library, use_last_error=True), name)
+    function = getattr(_ctypes.WinDLL(library, use_last_error=True), name)
     function.restype = ctypes.c_void_p if name.startswith(("Create", "Open")) else ctypes.c_int
     return function
 
@@ -28,16 +28,10 @@ def _call(name: str, *arguments: object, library: str = "kernel32") -> Any:
     return _function(library, name)(*(ctypes.c_void_p(a) if isinstance(a, int) else a for a in arguments))
 
 
-def _last_error() -> int:
-    if sys.platform == "win32":
-        return ctypes.get_last_error()
-    return 0
-
-
 def _must(name: str, *arguments: object) -> Any:
     result = _call(name, *arguments)
     if not result:
-        raise OSError(0, f"{name} failed with error {_last_error()}")
+        raise OSError(0, f"{name} failed with error {_ctypes.get_last_error()}")
     return result
 
 
@@ -57,7 +51,7 @@ class _Limits(ctypes.Structure):
 
 
 class JobObject:
-    """Windows ends its members and all that they start when this process ends, however that happens."""
+    """A Windows job object. Its members and their descendants end when this process does, in any way."""
 
     def __init__(self) -> None:
         self._handle = _must("CreateJobObjectW", None, None)
@@ -83,16 +77,16 @@ class JobObject:
         return not struct.unpack_from("40xI", accounts.raw)[0]
 
 
-def claim(name: str) -> bool:
+def lock_host_wide(name: str) -> bool:
     """True for one process on this host, of any user, until it ends."""
     mutex = _call("CreateMutexW", None, 0, f"Global\\{name}")
-    if mutex and _last_error() == _ALREADY_EXISTS:
+    if mutex and _ctypes.get_last_error() == _ALREADY_EXISTS:
         _call("CloseHandle", mutex)
         return False
     return bool(mutex)
 
 
-def outlive_parent() -> bool:
+def wait_for_parent() -> bool:
     """Wait until it has ended. False if it cannot be watched. Under Wine, os.getppid crashes."""
     facts = (ctypes.c_size_t * 6)()  # PROCESS_BASIC_INFORMATION, which ends with the parent's id
     _call("NtQueryInformationProcess", -1, 0, facts, ctypes.sizeof(facts), None, library="ntdll")
@@ -100,22 +94,18 @@ def outlive_parent() -> bool:
     return bool(process) and _call("WaitForSingleObject", process, 0xFFFFFFFF) == 0
 
 
-def forbid_dialogs() -> None:
+def disable_error_dialogs() -> None:
     """A crash or a missing DLL would otherwise wait for a click that never comes. Children inherit this."""
     _call("SetErrorMode", _NO_DIALOGS)
 
 
-def machine_setting(key: str, name: str) -> Optional[str]:
+def registry_value(key: str, name: str) -> Optional[str]:
     """A value under HKLM\\SOFTWARE, as a 64-bit or else a 32-bit installer wrote it."""
     if sys.platform == "win32":
         import winreg
 
         for view in (winreg.KEY_WOW64_64KEY, winreg.KEY_WOW64_32KEY):
-            try:
-                with winreg.OpenKey(
-                    winreg.HKEY_LOCAL_MACHINE, f"SOFTWARE\\{key}", 0, winreg.KEY_READ | view
-                ) as opened:
-                    return str(winreg.QueryValueEx(opened, name)[0])
-            except OSError:
-                continue
+            root, access = winreg.HKEY_LOCAL_MACHINE, winreg.KEY_READ | view
+            with suppress(OSError), winreg.OpenKey(root, f"SOFTWARE\\{key}", 0, access) as opened:
+                return str(winreg.QueryValueEx(opened, name)[0])
     return None

@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 
 from .chirp import Chirp
-from .job import Job
+from .job import JobContext
 
 
 def _line(text: str) -> str:
@@ -13,13 +13,13 @@ def _line(text: str) -> str:
     return "condor_mpirun: " + re.sub("[\x00-\x1f\x7f-\x9f]", lambda found: ascii(found[0])[1:-1], text)
 
 
-def note(text: str) -> None:
+def log(text: str) -> None:
     with suppress(OSError):
         os.write(2, _line(text).encode("utf-8", "surrogateescape") + b"\n")
 
 
-def announce(job: Job, text: str) -> None:
+def log_to_job(job: JobContext, text: str) -> None:
     """Also in the job's log, if the submit host can still be reached."""
-    note(text)
+    log(text)
     with suppress(OSError, UnicodeError), Chirp(job.sandbox, 5) as chirp:
         chirp.log(_line(text))

@@ -1,34 +1,37 @@
-"""Node 0's hold on all the nodes, itself included: their arrival, their messages and their end."""
+"""The arrival, messages and end of all the nodes."""
 
 import queue
 import time
 from contextlib import suppress
-from typing import Callable, Dict, Iterator, List, Optional, Set, Tuple
+from typing import Callable, Dict, Iterator, List, Optional, Set, Tuple, Type, TypeVar
 
-from .failure import Failure, Silent, lost
-from .job import Job
-from .link import Link, Message
-from .network import choose, listen
-from .node import GRACE
+from .failure import Failure, NodeSilent, node_lost, raising_on_signal
+from .interface import NODE_LOST
+from .job import JobContext
+from .link import Link
+from .messages import Exit, Failed, Lost, Message, Stop, Stopped
+from .network import choose_interface, listen
+from .node import GRACE, start_node
 from .options import Options
-from .platforms import node_kind
-from .rendezvous import Door, publish
-from .shadow import Departures
-from .signals import stoppable
+from .rendezvous import Listener, publish
+from .teardown import OutputTransfers
 
 Event = Tuple[int, Message]
+_Answer = TypeVar("_Answer")
 
 
-class Crew:
-    def __init__(self, job: Job, options: Options, usual_mpi: Optional[str]) -> None:
+class Coordinator:
+    """Node 0's connection to every node, itself included."""
+
+    def __init__(self, job: JobContext, options: Options) -> None:
         self.job, self.options = job, options
         self._events: queue.Queue[Event] = queue.Queue()
         self._links: Dict[int, Link] = {}
         self._gone: Set[int] = set()
         self._with_output: Set[int] = set()
         self._stopped = False
-        self._door: Optional[Door] = None
-        self.own = node_kind()(job, options, usual_mpi, lambda message: self._events.put((0, message)))
+        self._listener: Optional[Listener] = None
+        self.local = start_node(job, options, lambda message: self._events.put((0, message)))
 
     @property
     def arrived(self) -> Set[int]:
@@ -36,77 +39,77 @@ class Crew:
 
     def open(self) -> None:
         try:
-            listener = listen(choose(self.options.network, self.job.address).address, self.options.ports)
+            listener = listen(choose_interface(self.job, self.options).address, self.options.ports)
         except Failure as failure:
             raise Failure(f"{self.job.name(0)}: {failure}") from None
-        self._door = Door(listener, self.job.size, self._admit)
-        publish(self.job, self._door.contact, self.options.timeout)
+        self._listener = Listener(listener, self.job.size, self._admit)
+        publish(self.job, self._listener.contact, self.options.timeout)
 
-    def collect(self, kind: str, answers: Dict[int, Message], task: str) -> None:
+    def collect(self, kind: Type[_Answer], answers: Dict[int, _Answer], task: str) -> None:
         """Fill `answers` with one message of this kind from every node."""
         deadline = time.monotonic() + self.options.timeout
         for node, message in self.events(lambda: deadline):
-            if message["kind"] == kind:
+            if isinstance(message, kind):
                 answers[node] = message
             if len(answers) == self.job.size:
-                if self._door:
-                    self._door.close()
+                if self._listener:
+                    self._listener.close()
                 return
         within = f"within {self.options.timeout:g} s"
         absent = sorted(set(range(self.job.size)) - self.arrived)
         if absent:
-            raise Silent(f"{self.job.name(*absent)} did not arrive {within}")
+            raise NodeSilent(f"{self.job.name(*absent)} did not arrive {within}", NODE_LOST)
         raise Failure(f"{self.job.name(*sorted(self.arrived - set(answers)))} did not {task} {within}")
 
     def events(self, deadline: Callable[[], float]) -> Iterator[Event]:
         """Messages as they come, until the deadline. Raises Failure when a node fails or is lost."""
         for node, message in self._until(deadline):
-            if message["kind"] == "failed":
-                raise Failure(f"{self.job.name(node)}: {message['why']}", message["status"])
-            if message["kind"] == "lost":
-                raise lost(f"{self.job.name(node)} was lost", message)
+            if isinstance(message, Failed):
+                raise Failure(f"{self.job.name(node)}: {message.why}", message.status)
+            if isinstance(message, Lost):
+                raise node_lost(f"{self.job.name(node)} was lost", message)
             yield node, message
 
-    def order(self, node: int, message: Message) -> None:
+    def send(self, node: int, message: Message) -> None:
         if node:
             self._links[node].send(message)
         else:
-            self.own.obey(message)
+            self.local.handle(message)
 
     def stop(self, orderly: bool) -> List[Event]:
         """End the processes of every node, and return what was still to be said."""
         if self._stopped:
             return []
         self._stopped = True
-        if self._door:
-            self._door.close()
+        if self._listener:
+            self._listener.close()
         for link in list(self._links.values()):
-            link.send({"kind": "stop", "orderly": orderly})
+            link.send(Stop(orderly))
         deadline = time.monotonic() + GRACE + 10
-        self.own.end(orderly)
-        self._events.put((0, {"kind": "done"}))
+        self.local.end(orderly)
+        self._events.put((0, Stopped(has_output=False)))
         awaited, said = self.arrived - self._gone, []
         for node, message in self._until(lambda: deadline):
             said.append((node, message))
-            if message["kind"] in ("done", "lost"):
+            if isinstance(message, (Stopped, Lost)):
                 awaited.discard(node)
             if not awaited:
                 break
         return said
 
-    def dismiss(self, status: int) -> None:
+    def exit_all(self, status: int) -> None:
         """Let the other nodes exit, also those that are yet to arrive. The key goes from the spool."""
-        departures = Departures(self.job, self._with_output)
+        transfers = OutputTransfers(self.job, self._with_output)
         for link in list(self._links.values()):
-            link.send({"kind": "exit", "status": status})
+            link.send(Exit(status))
         with suppress(Failure):
-            publish(self.job, {"status": status}, 5)
-        with suppress(Failure), stoppable(""):
-            departures.wait(self.options.timeout)
+            publish(self.job, Exit(status), 5)
+        with suppress(Failure), raising_on_signal(""):
+            transfers.wait(self.options.timeout)
 
     def _admit(self, node: int, link: Link) -> None:
         self._links[node] = link
-        link.watch(lambda message: self._events.put((node, message)), self.options.silence)
+        link.watch(lambda message: self._events.put((node, message)), self.options.silence_limit)
 
     def _until(self, deadline: Callable[[], float]) -> Iterator[Event]:
         while time.monotonic() < deadline() or not self._events.empty():
@@ -114,8 +117,8 @@ class Crew:
                 node, message = self._events.get(timeout=max(0, min(1, deadline() - time.monotonic())))
             except queue.Empty:
                 continue
-            if message["kind"] == "lost":
+            if isinstance(message, Lost):
                 self._gone.add(node)
-            if message.get("has_output"):
+            if isinstance(message, Stopped) and message.has_output:
                 self._with_output.add(node)
             yield node, message

@@ -1,0 +1,69 @@
+"""The messages between node 0 and the other nodes. Node 0 gets those of its own node the same way."""
+
+# ruff: noqa: UP014
+import json
+from typing import Any, Callable, Dict, List, NamedTuple, Optional, Sequence, Tuple
+
+Message = Tuple[object, ...]  # one of those below. Its fields are what JSON can hold, or a Peer
+Send = Callable[[Message], None]
+Variables = Dict[str, str]
+Ranks = List[Tuple[int, Variables]]  # each rank's number, and the variables of its node
+
+
+class Peer(NamedTuple):
+    """A node that is ready, as node 0 knows it."""
+
+    node: int
+    address: str
+    subnet: str
+    ranks: int
+    mpi: str
+    prefix: str
+    ipc_domain: str  # on one host, only nodes with the same one can share memory
+    folder: str  # the launcher's own, with the scripts that mpiexec runs
+
+
+# Connecting. Contact goes through the spool folder, and Lost is also what a broken link reports.
+Contact = NamedTuple("Contact", [("address", str), ("port", int), ("key", str)])
+Hello = NamedTuple("Hello", [("number", int)])  # of the node, or on Windows of the rank
+Welcome = NamedTuple("Welcome", [])
+Heartbeat = NamedTuple("Heartbeat", [])
+Lost = NamedTuple("Lost", [("why", str), ("silent", bool)])
+
+# From node 0. An agent is the script that mpiexec runs in place of ssh, known by its process id.
+StartDaemon = NamedTuple("StartDaemon", [("agent", int), ("line", str), ("head", Peer)])
+StartSmpd = NamedTuple("StartSmpd", [("port", int), ("ranks", Ranks)])
+TryConnections = NamedTuple("TryConnections", [("targets", List[Tuple[str, int]])])
+Stop = NamedTuple("Stop", [("orderly", bool)])
+Exit = NamedTuple("Exit", [("status", int)])
+
+# To node 0. Failed ends the job at once. Aborted counts only if the run does not end well.
+Ready = NamedTuple("Ready", [("peer", Peer), ("mpi_guessed", bool), ("variables", Variables)])
+Probed = NamedTuple("Probed", [("address", str), ("port", int), ("mpis", List[Dict[str, Optional[str]]])])
+ConnectionsTried = NamedTuple("ConnectionsTried", [("unreachable", List[int])])
+SmpdTried = NamedTuple("SmpdTried", [("port_taken", bool)])
+AgentCalled = NamedTuple("AgentCalled", [("agent", int), ("node", int), ("line", str)])
+DaemonEnded = NamedTuple("DaemonEnded", [("agent", int), ("status", int)])
+CommandEnded = NamedTuple("CommandEnded", [("status", int)])  # mpiexec, or a command before it
+RankStarted = NamedTuple("RankStarted", [("rank", int)])
+RankEnded = NamedTuple("RankEnded", [("rank", int), ("status", int)])
+RankStopped = NamedTuple("RankStopped", [("rank", int)])  # by mpiexec
+Failed = NamedTuple("Failed", [("why", str), ("status", int)])
+Aborted = NamedTuple("Aborted", [("why", str), ("status", int)])
+Stopped = NamedTuple("Stopped", [("has_output", bool)])
+
+# From a Windows node to one of its ranks.
+RunRank = NamedTuple("RunRank", [("words", Sequence[str]), ("folder", str), ("variables", Variables)])
+
+_TYPES: Dict[str, Any] = {name: value for name, value in dict(globals()).items() if hasattr(value, "_fields")}
+
+
+def encode(message: Message) -> bytes:
+    return json.dumps([type(message).__name__, *message]).encode()
+
+
+def decode(body: bytes) -> Message:
+    name, *values = json.loads(body)
+    fields = zip(_TYPES[name].__annotations__.values(), values)
+    message: Message = _TYPES[name](*(Peer(*value) if kind is Peer else value for kind, value in fields))
+    return message
