@@ -14,8 +14,8 @@ from tests.lab import wine
 from tests.lab.host import wait_for
 from tests.lab.pool import DEDICATED, Pool
 from tests.support.workdir import WorkDir
-from tests.windows import standins
-from tests.windows.standins import AWKWARD
+from tests.wrappers.windows import standins
+from tests.wrappers.windows.standins import AWKWARD
 
 pytestmark = [pytest.mark.wine, pytest.mark.pool, pytest.mark.xdist_group("windows-launcher")]
 

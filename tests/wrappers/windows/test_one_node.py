@@ -10,8 +10,8 @@ from condor_dedicated.jobs.launchers import write_launchers
 from condor_dedicated.util.launcher import FAILED
 from condor_dedicated.util.platform import Platform
 from tests.lab import wine
-from tests.windows import standins
-from tests.windows.standins import AWKWARD
+from tests.wrappers.windows import standins
+from tests.wrappers.windows.standins import AWKWARD
 
 pytestmark = [pytest.mark.wine, pytest.mark.xdist_group("windows-cmd")]
 

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.windows import standins
+from tests.lab import wine
+from tests.wrappers.windows import standins
 
 
 @pytest.fixture(autouse=True)
@@ -49,9 +50,9 @@ def test_a_program_that_is_on_the_nodes_stays_there():
 
 
 @pytest.mark.wine
-def test_dlls_are_followed_and_the_mpis_own_stays(binaries):
+def test_dlls_are_followed_and_the_mpis_own_stays():
     shutil.copytree(standins.built() / "programs", "build")
-    shutil.copy(binaries / "msmpi.dll", "build")
+    shutil.copy(wine.layer() / "opt/windows/python/Library/bin/msmpi.dll", "build")
     assert "cannot find deep.dll, which helper.dll needs" in write("build/prog").stderr
     assert "cannot find" not in write("--dll-path", "build/lib", "build/prog").stderr
     inputs = setting("transfer_input_files").split(", ")[1:]
