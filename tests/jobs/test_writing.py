@@ -31,7 +31,7 @@ def write(*words, stdin=b""):
 
 def test_the_options_reach_the_submit_file_and_the_launcher():
     options = "-N 4 -c 4 --memory 1.5g --disk 20 --gpus 2 --retries 3 --threads-per-rank 2 --one-per-host"
-    more = "--mpi MPICH --ports 5000-5100 --mpiexec-option=-v --requirements HasIB -i in.dat"
+    more = "--mpi MPICH --ports 5000-5000 --mpiexec-option=-v --requirements HasIB -i in.dat"
     assert write(*options.split(), *more.split(), "./prog", "-c", "$(X)", stdin=b"\0")[0] == 0
     lines = dict(re.findall(r"^(\S+) = (.*)", Path("job.sub").read_text(), re.MULTILINE))
     amounts = [lines[name] for name in ("machine_count", "request_memory", "request_disk", "request_gpus")]
@@ -41,7 +41,7 @@ def test_the_options_reach_the_submit_file_and_the_launcher():
     arguments, *inputs = lines["transfer_input_files"].split(", ")
     assert inputs == ["prog", "in.dat"]
     assert json.loads(Path(arguments).read_text()) == shlex.split(
-        "--mpi=mpich --ports=5000-5100 --ranks-per-node=2 --threads-per-rank=2 --mpiexec-option=-v"
+        "--mpi=mpich --ports=5000-5000 --ranks-per-node=2 --threads-per-rank=2 --mpiexec-option=-v"
         " -- ./prog -c $(X)"
     )
     assert Path(lines["input"]).read_bytes() == b"\0"

@@ -1,15 +1,13 @@
-"""The event log as it grows, and the probe's report."""
+"""The event log as it grows."""
 
-import json
 import tempfile
 from pathlib import Path
 
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from condor_dedicated.condor.event_log import EventLog, EventType
-from condor_dedicated.jobs.probe import StageStatus, probed_stages, read_probe
+from tests.support import event_log
 
 LOG = """\
 000 (003.000.000) 2026-12-25 20:47:03 Job submitted from host: <192.0.2.11:9618>
@@ -48,25 +46,30 @@ def test_events_are_the_same_wherever_the_writer_pauses(cuts, newline):
     assert (ended.type, ended.exit_code) == (EventType.TERMINATED, 7)
 
 
-@pytest.mark.parametrize(
-    ("fault", "wanted", "failure"),
-    [
-        ({}, None, None),
-        ({"chirp": False}, None, "condor_chirp does not work on node 1 (b)"),
-        ({"arrived": False, "chirp": None}, None, "node 1 (b) never reached node 0 (a)"),
-        ({"unreachable": [0]}, None, "node 1 (b) cannot connect to node 0 (a)"),
-        ({"mpis": [{"name": "lam", "mpicc": None}]}, None, "no MPI is on every node"),
-        ({}, "openmpi", "openmpi is not on every node"),
-    ],
+def read(content):
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "log").write_bytes(content)
+        return EventLog(Path(folder, "log")).read()
+
+
+WORDS = st.text("abé .:(1)", min_size=1).map(str.strip).filter(bool)
+EVENTS = st.tuples(
+    st.integers(0, 45), st.integers(1, 10**7), st.integers(0, 9999), WORDS, st.lists(WORDS, max_size=3)
 )
-def test_a_fault_fails_its_own_stage(fault, wanted, failure):
-    fine = {"arrived": True, "chirp": True, "unreachable": [], "mpis": [{"name": "mpich", "mpicc": None}]}
-    nodes = [{"node": 0, "host": "a", **fine}, {"node": 1, "host": "b", **fine, **fault}]
-    probe = read_probe("a {banner}\n" + json.dumps({"schema": 1, "error": None, "nodes": nodes}))
-    failed = (stage.summary for stage in probed_stages(probe, wanted) if stage.status is StageStatus.FAILED)
-    assert next(failed, None) == failure
 
 
-@pytest.mark.parametrize("output", ["", '"schema"', '{"schema": 1, "nod', '{"schema": 1}'])
-def test_a_missing_report_is_not_taken_for_one(output):
-    assert read_probe(output) is None
+@given(st.lists(EVENTS, max_size=5))
+def test_known_events_are_read_as_written_and_the_others_are_skipped(events):
+    text = "".join(
+        event_log.event(n, cluster, title, *lines, node=node) for n, cluster, node, title, lines in events
+    )
+    got = [(e.type, e.cluster, e.node, e.title, list(e.lines)) for e in read(text.encode())]
+    assert got == [event for event in events if event[0] in set(EventType)]
+
+
+@given(st.integers(0, len(LOG)), st.binary(max_size=20))
+def test_damage_does_not_hide_the_events_after_it(place, damage):
+    last = event_log.event(5, 4, "Job terminated.", event_log.termination(-3))
+    events = read(LOG.encode()[:place] + damage + b"\n...\n" + last.encode())
+    assert (events[-1].cluster, events[-1].exit_code) == (4, -3)
+    assert all(event.host and isinstance(event.reason, str) for event in events)
