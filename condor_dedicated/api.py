@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from condor_dedicated.configure.render import render
 from condor_dedicated.configure.settings import Settings
-from condor_dedicated.diagnosis.catalogue import known_id
+from condor_dedicated.diagnosis.explanations import known_id
 from condor_dedicated.diagnosis.results import (
     Command,
     Finding,
@@ -21,10 +21,10 @@ from condor_dedicated.diagnosis.results import (
     Step,
     Verdict,
 )
-from condor_dedicated.report.document import document
+from condor_dedicated.report.documents import document
 from condor_dedicated.snapshot.model import Gap
 from condor_dedicated.util.errors import Problem
-from condor_dedicated.workflow import Source, consult
+from condor_dedicated.workflow import SnapshotSource, diagnose_pool
 
 __all__ = [
     "Command",
@@ -71,9 +71,9 @@ def diagnose(
     if any(type(cluster) is not int for cluster in clusters):
         raise Problem("jobs must be cluster ids, as integers")
     ids = [known_id(id) for id in ([ignore] if isinstance(ignore, str) else ignore)]
-    source = Source(pool, name, timeout, tuple(os.fspath(path) for path in paths))
+    source = SnapshotSource(pool, name, timeout, tuple(os.fspath(path) for path in paths))
     try:
-        return consult(source, clusters, None if submit_file is None else os.fspath(submit_file), ids)
+        return diagnose_pool(source, clusters, None if submit_file is None else os.fspath(submit_file), ids)
     except OSError as error:
         raise Problem(str(error)) from error
 

@@ -13,8 +13,8 @@ from condor_dedicated.condor.names import schedd_of
 from condor_dedicated.condor.submit_file import dry_run
 from condor_dedicated.condor.tools import ToolMissing, Tools
 from condor_dedicated.diagnosis.diagnose import diagnose
-from condor_dedicated.diagnosis.overview import Overview, overview
 from condor_dedicated.diagnosis.results import Report
+from condor_dedicated.diagnosis.status import PoolStatus, overview
 from condor_dedicated.programs.notes import noted, notes_on
 from condor_dedicated.snapshot.model import Gap, Snapshot
 from condor_dedicated.util.errors import Problem
@@ -28,7 +28,7 @@ def _quietly(step: str) -> None:
 
 
 @dataclass(frozen=True)
-class Source:
+class SnapshotSource:
     """The live pool, unless `saved` paths or the `demo` are given."""
 
     pool: str | None = None
@@ -58,7 +58,7 @@ class Source:
 
 
 def _examine(
-    source: Source,
+    source: SnapshotSource,
     clusters: Collection[int],
     submit_file: str | None,
     ignore: Collection[str],
@@ -71,8 +71,8 @@ def _examine(
     return snapshot, engine, diagnose(snapshot, engine, clusters, proposal, ignore)
 
 
-def consult(
-    source: Source,
+def diagnose_pool(
+    source: SnapshotSource,
     clusters: Collection[int] = (),
     submit_file: str | None = None,
     ignore: Collection[str] = (),
@@ -81,13 +81,13 @@ def consult(
     return _examine(source, clusters, submit_file, ignore, progress)[-1]
 
 
-def survey(
-    source: Source,
+def pool_status(
+    source: SnapshotSource,
     progress: Progress,
     clusters: Collection[int] = (),
     submit_file: str | None = None,
     ignore: Collection[str] = (),
-) -> Overview:
+) -> PoolStatus:
     """The state of the pool beside its diagnosis."""
     return overview(*_examine(source, clusters, submit_file, ignore, progress))
 

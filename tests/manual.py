@@ -5,10 +5,10 @@ from pathlib import Path
 
 from rich.console import Console
 
-from condor_dedicated.diagnosis.catalogue import explanation, finding_ids
+from condor_dedicated.diagnosis.explanations import explanation, finding_ids
 from condor_dedicated.report.page import WIDEST, Page
 from condor_dedicated.report.text import write_report
-from condor_dedicated.workflow import Source, consult
+from condor_dedicated.workflow import SnapshotSource, diagnose_pool
 
 ROOT = Path(__file__).parents[1]
 _INTRODUCTION = """\
@@ -42,7 +42,7 @@ def findings_page():
 
 def demo_page():
     page = Page()
-    write_report(page, consult(Source(demo=True)))
+    write_report(page, diagnose_pool(SnapshotSource(demo=True)))
     return page.text
 
 

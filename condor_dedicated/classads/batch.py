@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from condor_dedicated.classads.engine import Question
 from condor_dedicated.classads.prepare import Dialect, attribute_name
-from condor_dedicated.classads.syntax import Reducer, View
+from condor_dedicated.classads.syntax import Projection, Projector
 
 _RELEASE = re.compile(r"CondorVersion: ([0-9]{1,4})\.([0-9]{1,4})")
 
-Case = tuple[str, View, View]  # an expression, my ad and the target
+Case = tuple[str, Projection, Projection]  # an expression, my ad and the target
 
 
 class Batch(NamedTuple):
@@ -21,7 +21,7 @@ class Batch(NamedTuple):
 
 
 def distinct(questions: Sequence[Question]) -> Batch:
-    pair = Reducer().pair
+    pair = Projector().pair
     cases: dict[Case, int] = {}
     places = [
         cases.setdefault((expression, *pair(expression, my, target)), len(cases))
@@ -30,13 +30,13 @@ def distinct(questions: Sequence[Question]) -> Batch:
     return Batch(list(cases), places)
 
 
-def dialect_of(view: View, now: int) -> Dialect:
+def dialect_of(view: Projection, now: int) -> Dialect:
     """That of the release which wrote the ad, or of current releases if the ad does not tell."""
     release = _RELEASE.search(view.sources.get("condorversion", ""))
     return Dialect(now, release is not None and (int(release[1]), int(release[2])) < (23, 10))
 
 
-def ad_text(view: View, dialect: Dialect, text: Callable[[str, Dialect], str], *more: str) -> str:
+def ad_text(view: Projection, dialect: Dialect, text: Callable[[str, Dialect], str], *more: str) -> str:
     """The view as `[a=b;...]`, with each expression put through `text` and `more` assignments added."""
     named = (
         f"{attribute_name(name)}={text(source, dialect)}"

@@ -25,14 +25,14 @@ class Mention(NamedTuple):
     name: str
 
 
-class _Reading(NamedTuple):
+class _References(NamedTuple):
     mentions: tuple[Mention, ...]
     references: frozenset[str]
     needs: frozenset[str]  # the references, and whatever else the value depends on
 
 
 @lru_cache(maxsize=16384)
-def _read(expression: str) -> _Reading:
+def _read(expression: str) -> _References:
     tokens = tokenize(expression)
     words = ["", "", *(token[0].lower() for token in tokens), ""]
     found: dict[tuple[str, str], Mention] = {}
@@ -56,7 +56,7 @@ def _read(expression: str) -> _Reading:
                 found.setdefault((scope, word), Mention(scope, name))
     if any(is_elvis(token[0]) for token in tokens):
         hidden.add("condorversion")  # its precedence differs by release
-    return _Reading(tuple(found.values()), frozenset(names), frozenset(names | hidden))
+    return _References(tuple(found.values()), frozenset(names), frozenset(names | hidden))
 
 
 def references(expression: str) -> frozenset[str]:
@@ -119,8 +119,8 @@ def reach(expression: str, *ads: Ad) -> frozenset[str]:
     return names.union(*ads) - {_EVERYTHING} if _EVERYTHING in names else names
 
 
-class View:
-    """As much of an ad as some names reach. One `Reducer` gives equal views as one object."""
+class Projection:
+    """As much of an ad as some names reach. One `Projector` gives equal views as one object."""
 
     __slots__ = ("names", "sources")
 
@@ -128,15 +128,15 @@ class View:
         self.names, self.sources = names, sources
 
 
-class Reducer:
+class Projector:
     """Cuts ads down to what an expression can read. It knows ads by identity, so keep them alive."""
 
     def __init__(self) -> None:
         self._sets: dict[frozenset[str], frozenset[str]] = {}
-        self._by_ad: defaultdict[frozenset[str], dict[int, View]] = defaultdict(dict)
-        self._by_content: dict[tuple[frozenset[str], tuple[object, ...]], View | frozenset[str]] = {}
+        self._by_ad: defaultdict[frozenset[str], dict[int, Projection]] = defaultdict(dict)
+        self._by_content: dict[tuple[frozenset[str], tuple[object, ...]], Projection | frozenset[str]] = {}
 
-    def pair(self, expression: str, my: Ad, target: Ad) -> tuple[View, View]:
+    def pair(self, expression: str, my: Ad, target: Ad) -> tuple[Projection, Projection]:
         mine = self.view(my, _read(expression).needs)
         for _ in _STEPS:
             theirs = self.view(target, mine.names)
@@ -145,14 +145,14 @@ class Reducer:
         names = _closure(mine.names, [my, target])
         return self.view(my, names), self.view(target, names)
 
-    def view(self, ad: Ad, names: frozenset[str]) -> View:
+    def view(self, ad: Ad, names: frozenset[str]) -> Projection:
         """The attributes that `names` reach within `ad`."""
         known = self._by_ad[names]
         view = known.get(id(ad))
         if view is None:
-            found: View | frozenset[str] = self._shared(names)
+            found: Projection | frozenset[str] = self._shared(names)
             steps = 0
-            while not isinstance(found, View):
+            while not isinstance(found, Projection):
                 steps += 1
                 found = self._step(ad, found if steps in _STEPS else self._shared(_closure(found, [ad])))
             view = known[id(ad)] = found
@@ -162,34 +162,34 @@ class Reducer:
         """One object for equal sets, which then compare at once and iterate in one order."""
         return self._sets.setdefault(names, names)
 
-    def _step(self, ad: Ad, names: frozenset[str]) -> View | frozenset[str]:
+    def _step(self, ad: Ad, names: frozenset[str]) -> Projection | frozenset[str]:
         """The view of `names`, or more names if their attributes refer to others."""
         if _EVERYTHING in names:
             content = tuple(sorted(zip(ad, ad.sources(ad))))
-            return self._by_content.setdefault((names, content), View(names, dict(ad)))
+            return self._by_content.setdefault((names, content), Projection(names, dict(ad)))
         sources = ad.sources(names)
         found = self._by_content.get((names, sources))
         if found is None:
             present = {name: source for name, source in zip(names, sources) if source is not None}
             wider = names.union(*map(_needs, present.values()))
-            found = View(names, present) if len(wider) == len(names) else self._shared(wider)
+            found = Projection(names, present) if len(wider) == len(names) else self._shared(wider)
             self._by_content[names, sources] = found
         return found
 
 
 def partition(ads: Sequence[Ad], names: Iterable[str], others: Sequence[Ad] = ()) -> list[list[int]]:
     """The indexes of `ads`, grouped by all that `names` reach through their own attributes and `others`'."""
-    reducer = Reducer()
+    projector = Projector()
     widened = cache(lambda reached: _closure(reached, others))
     start = widened(frozenset(name.lower() for name in names))
-    groups: dict[View, list[int]] = {}
+    groups: dict[Projection, list[int]] = {}
     for index, ad in enumerate(ads):
-        view = reducer.view(ad, start)
+        view = projector.view(ad, start)
         for _ in _STEPS:
             if len(wider := widened(view.names)) == len(view.names):
                 break
-            view = reducer.view(ad, wider)
+            view = projector.view(ad, wider)
         else:
-            view = reducer.view(ad, _closure(view.names, [ad, *others]))
+            view = projector.view(ad, _closure(view.names, [ad, *others]))
         groups.setdefault(view, []).append(index)
     return list(groups.values())

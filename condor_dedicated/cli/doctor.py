@@ -18,11 +18,11 @@ from condor_dedicated.cli.options import (
     complete_finding,
 )
 from condor_dedicated.cli.output import failing_with, note, progress
-from condor_dedicated.diagnosis.catalogue import known_id
+from condor_dedicated.diagnosis.explanations import known_id
 from condor_dedicated.util.errors import Problem
 
 if TYPE_CHECKING:
-    from condor_dedicated.diagnosis.overview import Overview
+    from condor_dedicated.diagnosis.status import PoolStatus
 
 COULD_NOT_TELL = 3
 _LONGEST_PAUSE = 5.0
@@ -104,27 +104,27 @@ def doctor(
       condor-dedicated doctor --wait 300
       condor-dedicated doctor --format prometheus --output condor_dedicated.prom
     """
-    from condor_dedicated.diagnosis.overview import Overview
-    from condor_dedicated.workflow import Source, consult, failure, survey
+    from condor_dedicated.diagnosis.status import PoolStatus
+    from condor_dedicated.workflow import SnapshotSource, diagnose_pool, failure, pool_status
 
     if demo and saved:
         raise typer.BadParameter("--demo and --from exclude each other")
     if wait and (demo or saved):
         raise typer.BadParameter("--wait needs the live pool: a recording never changes")
     clusters, ignored = _clusters(jobs or []), _ids(ignore or [])
-    source = Source(pool, name, timeout, tuple(saved or ()), demo)
+    source = SnapshotSource(pool, name, timeout, tuple(saved or ()), demo)
 
-    def look() -> tuple[Overview, Optional[str]]:
+    def look() -> tuple[PoolStatus, Optional[str]]:
         try:
             with progress() as step:
                 if format in (Format.NAGIOS, Format.PROMETHEUS):
-                    return survey(source, step, clusters, submit_file, ignored), None
-                return Overview(consult(source, clusters, submit_file, ignored, step)), None
+                    return pool_status(source, step, clusters, submit_file, ignored), None
+                return PoolStatus(diagnose_pool(source, clusters, submit_file, ignored, step)), None
         except (Problem, OSError) as problem:
-            return Overview(failure(problem)), str(problem)
+            return PoolStatus(failure(problem)), str(problem)
         except Exception as error:  # Python would exit 1, which a monitor takes for a mere warning
             bug = Problem(f"the diagnosis failed, which is a bug in condor-dedicated: {error!r}")
-            return Overview(failure(bug)), str(bug)
+            return PoolStatus(failure(bug)), str(bug)
 
     overview, complaint = _until_sound(look, wait)
     if complaint:
@@ -136,8 +136,8 @@ def doctor(
 
 
 def _until_sound(
-    look: Callable[[], tuple["Overview", Optional[str]]], seconds: float
-) -> tuple["Overview", Optional[str]]:
+    look: Callable[[], tuple["PoolStatus", Optional[str]]], seconds: float
+) -> tuple["PoolStatus", Optional[str]]:
     """The first look that finds no error and leaves no doubt, or else the one at the end of the time."""
     deadline, pause, said = time.monotonic() + seconds, 1.0, ""
     while True:
@@ -153,7 +153,7 @@ def _until_sound(
         pause = min(pause * 1.5, _LONGEST_PAUSE)
 
 
-def _deliver(overview: "Overview", format: Format, output: str) -> None:
+def _deliver(overview: "PoolStatus", format: Format, output: str) -> None:
     if format is Format.TEXT:
         from condor_dedicated.report.page import Page, console
         from condor_dedicated.report.text import write_report
@@ -176,8 +176,8 @@ def _deliver(overview: "Overview", format: Format, output: str) -> None:
         save_text(output, text)
 
 
-def _for_programs(overview: "Overview", format: Format) -> str:
-    from condor_dedicated.report.document import document
+def _for_programs(overview: "PoolStatus", format: Format) -> str:
+    from condor_dedicated.report.documents import document
     from condor_dedicated.report.nagios import plugin_output
     from condor_dedicated.report.prometheus import metrics
 

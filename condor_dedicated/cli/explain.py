@@ -6,7 +6,7 @@ import typer
 
 from condor_dedicated.cli.options import Format, FormatOption, complete_finding
 from condor_dedicated.cli.output import failing_with, say, say_json
-from condor_dedicated.diagnosis.catalogue import explanation, finding_ids, known_id
+from condor_dedicated.diagnosis.explanations import explanation, finding_ids, known_id
 
 
 def explain(

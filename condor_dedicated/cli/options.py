@@ -5,7 +5,7 @@ from typing import Annotated, Optional
 
 import typer
 
-from condor_dedicated.diagnosis.catalogue import finding_ids
+from condor_dedicated.diagnosis.explanations import finding_ids
 
 
 class Format(str, enum.Enum):

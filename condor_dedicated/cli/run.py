@@ -48,7 +48,7 @@ def run(
       condor-dedicated run -N 2 --platform windows -- prog.exe
     """
     from condor_dedicated.jobs.run import Terminal, run_job, write_job
-    from condor_dedicated.workflow import Source
+    from condor_dedicated.workflow import SnapshotSource
 
     spec = job_spec(command=command, **options)
     if write is not None and (spec.detach or write in ("", "-") or os.path.isdir(write)):
@@ -61,4 +61,4 @@ def run(
         if write:
             write_job(spec, write, terminal)
         else:
-            raise typer.Exit(run_job(spec, Source(pool, name, timeout), terminal))
+            raise typer.Exit(run_job(spec, SnapshotSource(pool, name, timeout), terminal))

@@ -39,12 +39,12 @@ def selftest(
       condor-dedicated selftest --platform windows --ports 50000-50100
     """
     from condor_dedicated.jobs.selftest import SelfTest, exit_status
-    from condor_dedicated.report.document import document
-    from condor_dedicated.workflow import Source
+    from condor_dedicated.report.documents import document
+    from condor_dedicated.workflow import SnapshotSource
 
     spec, as_json = job_spec(nodes=nodes, **options), format is Format.JSON
     with stopping_on_signals(), failing_with(3, as_json):
-        test = SelfTest(spec, Source(pool, name, timeout), tell)
+        test = SelfTest(spec, SnapshotSource(pool, name, timeout), tell)
         stages = []
         for stage in test.stages():
             stages.append(stage)

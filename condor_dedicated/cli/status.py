@@ -38,19 +38,19 @@ def status(
       condor-dedicated status --pool cm.example.org --all
       condor-dedicated status --from pool.json --format json
     """
-    from condor_dedicated.diagnosis.overview import Overview
-    from condor_dedicated.workflow import Source, failure, survey
+    from condor_dedicated.diagnosis.status import PoolStatus
+    from condor_dedicated.workflow import SnapshotSource, failure, pool_status
 
     if demo and saved:
         raise typer.BadParameter("--demo and --from exclude each other")
     try:
         with progress() as step:
-            overview = survey(Source(pool, name, timeout, tuple(saved or ()), demo), step)
+            overview = pool_status(SnapshotSource(pool, name, timeout, tuple(saved or ()), demo), step)
     except (Problem, OSError) as problem:
         note(f"condor-dedicated: {problem}")
         if format is Format.TEXT:
             raise typer.Exit(3) from None
-        overview = Overview(failure(problem))
+        overview = PoolStatus(failure(problem))
 
     if format is Format.JSON:
         from condor_dedicated.report.status_document import status_document

@@ -14,7 +14,7 @@ from typing import Any
 from condor_dedicated.classads.batch import ad_text, dialect_of, distinct
 from condor_dedicated.classads.engine import Question, Special, Value
 from condor_dedicated.classads.prepare import ANY_RELEASE, Dialect, prepare
-from condor_dedicated.classads.syntax import View
+from condor_dedicated.classads.syntax import Projection
 from condor_dedicated.classads.tokens import is_plain
 
 _IMPORT = threading.Lock()
@@ -97,7 +97,7 @@ class BindingsEngine:
             return (sound and prepare(source, dialect)) or "error"
 
         @cache
-        def ad(view: View, side: str) -> Any:  # the bindings see no target if both sides are one object
+        def ad(view: Projection, side: str) -> Any:  # the bindings see no target if both sides are one object
             return self._classad.ClassAd(ad_text(view, dialect(view), text))
 
         values = [

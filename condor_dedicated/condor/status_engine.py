@@ -23,7 +23,7 @@ from condor_dedicated.classads.ad import quote
 from condor_dedicated.classads.batch import ad_text, dialect_of, distinct
 from condor_dedicated.classads.engine import Question, Special, Value
 from condor_dedicated.classads.prepare import ANY_RELEASE, Dialect, attribute_name, prepare
-from condor_dedicated.classads.syntax import View
+from condor_dedicated.classads.syntax import Projection
 from condor_dedicated.classads.tokens import is_plain
 from condor_dedicated.condor.tools import ToolError, Tools
 
@@ -101,7 +101,7 @@ class StatusEngine:
         texts = self._parsable({source for source in sources if not is_plain(source[0])})
         names = cache(lambda view: frozenset(view.sources) - {"currenttime"})
 
-        def side(view: View, other: View, other_side: str, asked: str | None = None) -> str:
+        def side(view: Projection, other: Projection, other_side: str, asked: str | None = None) -> str:
             only_mine, only_theirs = names(view) - names(other), names(other) - names(view)
 
             def text(source: str, dialect: Dialect) -> str:

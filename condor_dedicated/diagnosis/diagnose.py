@@ -7,9 +7,9 @@ from dataclasses import replace
 
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.classads.engine import Engine
-from condor_dedicated.diagnosis.causes.naming import names_another_schedd
+from condor_dedicated.diagnosis.causes.scheduler_name import names_another_schedd
 from condor_dedicated.diagnosis.checks import run_checks
-from condor_dedicated.diagnosis.merge import fold
+from condor_dedicated.diagnosis.merge import merge
 from condor_dedicated.diagnosis.model.jobs import Job, logged_jobs
 from condor_dedicated.diagnosis.model.pool import Pool
 from condor_dedicated.diagnosis.results import Finding, Report, Severity, SlotCount, Verdict
@@ -59,7 +59,7 @@ def diagnose(
     )
     return Report(
         jobs=tuple(sorted(verdicts, key=lambda verdict: (verdict.schedd or "", verdict.cluster or 0))),
-        findings=tuple(finding for finding in fold(findings) if finding.id not in ignore),
+        findings=tuple(finding for finding in merge(findings) if finding.id not in ignore),
         not_checked=(*snapshot.gaps, *_not_given(pool), *unchecked, *doubts),
         slots=None if snapshot.slots is None else _slot_counts(pool),
         conclusive=seen and not doubts and bool(pool.schedds),

@@ -11,7 +11,7 @@ from condor_dedicated.util.text import count, host_ranges
 MOST_EVIDENCE = 12
 
 
-def fold(findings: Iterable[Finding]) -> list[Finding]:
+def merge(findings: Iterable[Finding]) -> list[Finding]:
     """The gravest first; otherwise in the order given."""
     alike: dict[tuple[str, str], list[Finding]] = {}
     for finding in findings:

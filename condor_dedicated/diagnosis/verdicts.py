@@ -5,18 +5,18 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import NamedTuple
 
-from condor_dedicated.diagnosis.causes import daemons, job_itself
+from condor_dedicated.diagnosis.causes import daemons, job_ad
 from condor_dedicated.diagnosis.causes.cause import Cause, blocked
-from condor_dedicated.diagnosis.causes.fifo import Line
+from condor_dedicated.diagnosis.causes.concurrency import over_limit
+from condor_dedicated.diagnosis.causes.fifo import FifoQueue
 from condor_dedicated.diagnosis.causes.inconclusive import doubt_about_start, require_whole_ads
-from condor_dedicated.diagnosis.causes.limits import over_limit
 from condor_dedicated.diagnosis.causes.resources import Resources, examine
 from condor_dedicated.diagnosis.causes.unsatisfiable import never
 from condor_dedicated.diagnosis.causes.waiting import not_now
-from condor_dedicated.diagnosis.matching.autocluster import Shapes
+from condor_dedicated.diagnosis.matching.autocluster import AutoClusters
 from condor_dedicated.diagnosis.matching.fit import Fit
 from condor_dedicated.diagnosis.matching.funnel import Funnels
-from condor_dedicated.diagnosis.model.capacity import Estate
+from condor_dedicated.diagnosis.model.capacity import Capacity
 from condor_dedicated.diagnosis.model.jobs import HELD, IDLE, Job
 from condor_dedicated.diagnosis.model.pool import CannotTell, Pool
 from condor_dedicated.diagnosis.results import Finding, Fix, JobVerdict, Step, Verdict
@@ -33,9 +33,9 @@ class Judge:
 
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
-        self._shapes, self._funnels = Shapes(pool), Funnels(pool)
+        self._shapes, self._funnels = AutoClusters(pool), Funnels(pool)
         self._resources: dict[str | None, Resources] = {}
-        self._lines: dict[str, tuple[Estate, Line]] = {}
+        self._lines: dict[str, tuple[Capacity, FifoQueue]] = {}
         self.no_negotiator = daemons.negotiator_missing(pool)
 
     def resources(self, schedd: str | None) -> Resources:
@@ -53,10 +53,10 @@ class Judge:
         pool = self._pool
         if job.status is None:
             raise CannotTell("the job's ad has no JobStatus: save it whole, with condor_q -long")
-        invalid = job_itself.invalid(pool, job)
+        invalid = job_ad.invalid(pool, job)
         also = [invalid.finding] if invalid else []
         if job.status == HELD:
-            return self._because(job, job_itself.held(pool, job), also=also)
+            return self._because(job, job_ad.held(pool, job), also=also)
         # Release 25 shows a job of the mpi universe as running while its shadow fails, again and again.
         if job.status != IDLE and invalid and not job.ad.integer("NumJobStarts"):
             return self._because(job, invalid)
@@ -83,10 +83,10 @@ class Judge:
     def _by_fit(self, job: Job) -> Judgement:
         schedd = require_whole_ads(self._pool, job)
         if schedd not in self._lines:
-            estate = Estate(self._pool, schedd)
-            self._lines[schedd] = estate, Line(estate)
-        estate, line = self._lines[schedd]
-        fit = Fit(job, estate, self._shapes)
+            capacity = Capacity(self._pool, schedd)
+            self._lines[schedd] = capacity, FifoQueue(capacity)
+        capacity, line = self._lines[schedd]
+        fit = Fit(job, capacity, self._shapes)
         cause = never(fit, self.resources(schedd).faults) or over_limit(fit) or not_now(fit)
         cause = line.join(fit, cause)
         funnel = self._funnels.whole(fit)

@@ -11,32 +11,32 @@ from condor_dedicated.condor.submit_file import dry_run
 from condor_dedicated.diagnosis.results import JobVerdict, Report, Severity, Verdict
 from condor_dedicated.report.text import headline
 from condor_dedicated.util.errors import Problem
-from condor_dedicated.workflow import Source, consult, failure
+from condor_dedicated.workflow import SnapshotSource, diagnose_pool, failure
 
 _log = logging.getLogger(__name__)
 
 
-def before_submitting(source: Source, submit_file: Path) -> Report:
+def before_submitting(source: SnapshotSource, submit_file: Path) -> Report:
     """A file that condor_submit refuses is a Problem. Any other failure is only inconclusive."""
     try:
-        return _trimmed(consult(source, submit_file=str(submit_file)))
+        return _trimmed(diagnose_pool(source, submit_file=str(submit_file)))
     except Exception as error:
         dry_run(source.tools, submit_file)
         return failure(_contained(error))
 
 
-def about(source: Source, clusters: Sequence[int] = ()) -> Report:
+def about(source: SnapshotSource, clusters: Sequence[int] = ()) -> Report:
     try:
-        return _trimmed(consult(source, clusters))
+        return _trimmed(diagnose_pool(source, clusters))
     except Exception as error:
         return failure(_contained(error))
 
 
-def why_idle(source: Source, clusters: Sequence[int]) -> dict[int, str]:
+def why_idle(source: SnapshotSource, clusters: Sequence[int]) -> dict[int, str]:
     """A message for each of the jobs that doctor finds idle."""
     messages: dict[int, str] = {}
     try:
-        for job in consult(source, clusters).jobs:
+        for job in diagnose_pool(source, clusters).jobs:
             if job.cluster and job.verdict not in (Verdict.RUNNING, Verdict.HELD):
                 text = headline([job])
                 more = f" For more: condor-dedicated doctor {job.cluster}" if job.cause else ""

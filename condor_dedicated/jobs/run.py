@@ -18,7 +18,7 @@ from condor_dedicated.jobs.spec import JobSpec
 from condor_dedicated.jobs.staging import stage
 from condor_dedicated.jobs.submission import Submission
 from condor_dedicated.util.errors import Problem
-from condor_dedicated.workflow import Source
+from condor_dedicated.workflow import SnapshotSource
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ def write_job(spec: JobSpec, file: str, terminal: Terminal) -> None:
     terminal.tell(f"wrote {file} and {folder.path}; {advice}")
 
 
-def run_job(spec: JobSpec, source: Source, terminal: Terminal) -> int:
+def run_job(spec: JobSpec, source: SnapshotSource, terminal: Terminal) -> int:
     """The job's exit code. Any other end is a Problem."""
     spec, submission = stage(spec, terminal.tell), Submission(source, Path(), terminal.tell)
     folder = submission.folder

@@ -34,7 +34,7 @@ from condor_dedicated.jobs.submission import Submission
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.files import decode
 from condor_dedicated.util.text import count, duration, host_ranges
-from condor_dedicated.workflow import Source
+from condor_dedicated.workflow import SnapshotSource
 
 _PROGRAM = Path(__file__).with_name("allreduce.c")
 _NO_COMPILER = "selftest[no-mpicc]"  # the build script marks its complaint with this
@@ -66,7 +66,7 @@ class CapturedJob:
 class SelfTest:
     """One run of the self-test. `spec` says how many nodes to use, and how to launch on them."""
 
-    def __init__(self, spec: JobSpec, source: Source, tell: Callable[[str], None]) -> None:
+    def __init__(self, spec: JobSpec, source: SnapshotSource, tell: Callable[[str], None]) -> None:
         spec = stage(spec, tell)
         self._mpi, self._source, self._tell = spec.mpi and spec.mpi.lower(), source, tell
         self._spec = replace(

@@ -17,7 +17,7 @@ from condor_dedicated.jobs import doctor
 from condor_dedicated.jobs.folder import JobFolder
 from condor_dedicated.jobs.interrupts import uninterruptible
 from condor_dedicated.jobs.spec import JobSpec
-from condor_dedicated.workflow import Source
+from condor_dedicated.workflow import SnapshotSource
 
 
 class Submission:
@@ -26,7 +26,7 @@ class Submission:
     Set `keep_files` to keep the folder, `detached` to keep both, and `ended` once the job is ending.
     """
 
-    def __init__(self, source: Source, parent: Path, tell: Callable[[str], None]) -> None:
+    def __init__(self, source: SnapshotSource, parent: Path, tell: Callable[[str], None]) -> None:
         tag = uuid.uuid4().hex
         self.source, self.tell = source, tell
         self.folder = JobFolder(parent / f"condor-dedicated-{tag[:10]}", tag)

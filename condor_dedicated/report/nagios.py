@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from condor_dedicated.diagnosis.overview import Overview, Use
 from condor_dedicated.diagnosis.results import Report, Severity, Verdict
+from condor_dedicated.diagnosis.status import CoreUse, PoolStatus
 from condor_dedicated.report.readings import jobs_by_verdict, oldest_wait, slots_by_name
 from condor_dedicated.util.text import count, host_ranges, listing, printable, shortened
 
@@ -14,13 +14,13 @@ _LONGEST = 400  # with the performance data, within the 1,024 bytes that NRPE 2 
 _HARMLESS = str.maketrans("|;\\<>`", "/,/()'")
 
 
-def plugin_output(overview: Overview) -> str:
+def plugin_output(overview: PoolStatus) -> str:
     words = printable(" ".join(_message(overview).split())).encode("ascii", "backslashreplace").decode()
     message = shortened(words.translate(_HARMLESS), _LONGEST)
     return f"DEDICATED {_STATES[overview.report.exit_status]} - {message} | {_performance(overview)}\n"
 
 
-def _message(overview: Overview) -> str:
+def _message(overview: PoolStatus) -> str:
     report = overview.report
     if report.exit_status == 3:
         return _doubt(report)
@@ -42,13 +42,13 @@ def _doubt(report: Report) -> str:
     return f"could not check {gaps[0].what}: {gaps[0].why}" if gaps else "part of the pool could not be seen"
 
 
-def _performance(overview: Overview) -> str:
+def _performance(overview: PoolStatus) -> str:
     """Always the same labels in the same order, as round-robin databases need. U is "not known"."""
     slots, cores, jobs = slots_by_name(overview) or {}, overview.cores or {}, jobs_by_verdict(overview) or {}
     wait = oldest_wait(overview)
     values = {
         "slots": slots.get("this"),
-        **{f"cores_{use.value}": cores.get(use) for use in Use},
+        **{f"cores_{use.value}": cores.get(use) for use in CoreUse},
         **{f"jobs_{verdict.value}": jobs.get(verdict) for verdict in Verdict},
         "oldest_wait": None if wait is None else f"{wait}s",
         "errors": len(overview.report.having(Severity.ERROR)),

@@ -9,12 +9,12 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping
 
-from condor_dedicated.diagnosis.overview import Overview
 from condor_dedicated.diagnosis.results import Verdict
+from condor_dedicated.diagnosis.status import PoolStatus
 from condor_dedicated.report.readings import jobs_by_verdict, oldest_wait, slots_by_name
 
 
-def metrics(overview: Overview, now: int) -> str:
+def metrics(overview: PoolStatus, now: int) -> str:
     report = overview.report
     idle = Counter(
         f'verdict="{job.verdict.value}",cause="{job.cause or "none"}"'

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from condor_dedicated.diagnosis.overview import Overview
 from condor_dedicated.diagnosis.results import Verdict
+from condor_dedicated.diagnosis.status import PoolStatus
 
 
-def slots_by_name(overview: Overview) -> Mapping[str, int] | None:
+def slots_by_name(overview: PoolStatus) -> Mapping[str, int] | None:
     """By the scheduler that they name. Its name is no key, since a mistake can give each host its own."""
     if overview.report.slots is None:
         return None
@@ -20,14 +20,14 @@ def slots_by_name(overview: Overview) -> Mapping[str, int] | None:
     return slots
 
 
-def jobs_by_verdict(overview: Overview) -> Mapping[Verdict, int] | None:
+def jobs_by_verdict(overview: PoolStatus) -> Mapping[Verdict, int] | None:
     jobs = overview.report.jobs
     if not jobs and all(scheduler.queue is None for scheduler in overview.schedulers):
         return None
     return {verdict: sum(job.verdict is verdict for job in jobs) for verdict in Verdict}
 
 
-def oldest_wait(overview: Overview) -> int | None:
+def oldest_wait(overview: PoolStatus) -> int | None:
     if jobs_by_verdict(overview) is None:
         return None
     return max((job.idle_seconds or 0 for job in overview.report.jobs), default=0)

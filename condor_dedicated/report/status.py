@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from condor_dedicated.condor.names import PREFIX
-from condor_dedicated.diagnosis.overview import Overview, Place, Scheduler
 from condor_dedicated.diagnosis.results import Severity, Verdict
+from condor_dedicated.diagnosis.status import PoolStatus, QueueEntry, SchedulerStatus
 from condor_dedicated.report.page import Page
 from condor_dedicated.report.status_map import cell, write_map
 from condor_dedicated.util.text import count, duration, listing, shortened
@@ -24,7 +24,7 @@ _STYLES = {
 }
 
 
-def write_status(page: Page, overview: Overview, everything: bool = False) -> None:
+def write_status(page: Page, overview: PoolStatus, everything: bool = False) -> None:
     """`everything` gives each job and each host a line."""
     if not overview.schedulers:
         page.prose("Could not tell whether a dedicated scheduler is working: no schedd is known.", 0, "bold")
@@ -44,7 +44,7 @@ def write_status(page: Page, overview: Overview, everything: bool = False) -> No
     _closing(page, overview)
 
 
-def _answer(page: Page, scheduler: Scheduler) -> None:
+def _answer(page: Page, scheduler: SchedulerStatus) -> None:
     name, why = scheduler.name, scheduler.why
     sentence, style = {
         True: (f"{name} is working.", "bold green"),
@@ -54,7 +54,7 @@ def _answer(page: Page, scheduler: Scheduler) -> None:
     page.prose(sentence, style=style, hang=2)
 
 
-def _slots(overview: Overview, scheduler: Scheduler) -> str:
+def _slots(overview: PoolStatus, scheduler: SchedulerStatus) -> str:
     if scheduler.slots is None:
         return "not known"
     rows = overview.report.slots or ()
@@ -68,7 +68,7 @@ def _slots(overview: Overview, scheduler: Scheduler) -> str:
     return said
 
 
-def _negotiator(overview: Overview, scheduler: Scheduler) -> str:
+def _negotiator(overview: PoolStatus, scheduler: SchedulerStatus) -> str:
     if not overview.negotiator:
         return "not known" if overview.negotiator is None else "missing"
     if scheduler.advertised is None:
@@ -79,14 +79,14 @@ def _negotiator(overview: Overview, scheduler: Scheduler) -> str:
     return f"sees this scheduler, which asks for {asking}"
 
 
-def _jobs(queue: Sequence[Place] | None) -> str:
+def _jobs(queue: Sequence[QueueEntry] | None) -> str:
     if not queue:
         return "not known" if queue is None else "no parallel job"
     verdicts = Counter(place.job.verdict for place in queue)
     return ", ".join(f"{verdicts[verdict]} {verdict.value}" for verdict in _STYLES if verdicts[verdict])
 
 
-def _table(page: Page, queue: Sequence[Place], everything: bool) -> None:
+def _table(page: Page, queue: Sequence[QueueEntry], everything: bool) -> None:
     shown = list(queue)
     if not everything and len(queue) > _JOBS_SHOWN:  # many running jobs must not hide the head of the line
         running = [place for place in queue if place.job.verdict is Verdict.RUNNING]
@@ -107,7 +107,7 @@ def _table(page: Page, queue: Sequence[Place], everything: bool) -> None:
         page.line(f"  ... and {count(hidden, 'more job')}, which --all lists.")
 
 
-def _closing(page: Page, overview: Overview) -> None:
+def _closing(page: Page, overview: PoolStatus) -> None:
     report = overview.report
     if report.not_checked and (overview.working is None or not report.conclusive):
         page.gap()

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from dataclasses import asdict
 
-from condor_dedicated.diagnosis.overview import Cores, Overview, Place, Scheduler
+from condor_dedicated.diagnosis.status import Cores, PoolStatus, QueueEntry, SchedulerStatus
 
 _OF_A_JOB = ("cluster", "verdict", "cause", "reason", "owner", "nodes", "cores_per_node", "idle_seconds")
 
 
-def status_document(overview: Overview) -> dict[str, object]:
+def status_document(overview: PoolStatus) -> dict[str, object]:
     report, hosts = overview.report, overview.hosts
     return {
         "schema": 1,
@@ -25,12 +25,12 @@ def status_document(overview: Overview) -> dict[str, object]:
     }
 
 
-def _scheduler(scheduler: Scheduler) -> dict[str, object]:
+def _scheduler(scheduler: SchedulerStatus) -> dict[str, object]:
     queue = None if scheduler.queue is None else [_job(place) for place in scheduler.queue]
     return {**vars(scheduler), "queue": queue}
 
 
-def _job(place: Place) -> dict[str, object]:
+def _job(place: QueueEntry) -> dict[str, object]:
     return {"place": place.number, **{name: getattr(place.job, name) for name in _OF_A_JOB}}
 
 

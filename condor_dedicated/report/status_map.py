@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import groupby
 
-from condor_dedicated.diagnosis.overview import Cores, HostCores, Use, total
+from condor_dedicated.diagnosis.status import Cores, CoreUse, HostCores, total
 from condor_dedicated.report.page import Page
 from condor_dedicated.util.text import count, host_ranges, printable
 
@@ -13,12 +13,12 @@ MOST_ROWS = 24
 _LABEL, _BAR = 25, 30
 _ROWS_NOT_DEDICATED = 4
 _LOOKS = {
-    Use.PARALLEL: ("#", "green", "parallel"),
-    Use.SERIAL: ("s", "blue", "serial"),
-    Use.CLAIMED_IDLE: ("i", "yellow", "claimed and idle"),
-    Use.FREE: (".", "", "free"),
-    Use.UNAVAILABLE: ("x", "red", "drained, offline or in the Owner state"),
-    Use.NOT_DEDICATED: ("-", "dim", "not dedicated"),
+    CoreUse.PARALLEL: ("#", "green", "parallel"),
+    CoreUse.SERIAL: ("s", "blue", "serial"),
+    CoreUse.CLAIMED_IDLE: ("i", "yellow", "claimed and idle"),
+    CoreUse.FREE: (".", "", "free"),
+    CoreUse.UNAVAILABLE: ("x", "red", "drained, offline or in the Owner state"),
+    CoreUse.NOT_DEDICATED: ("-", "dim", "not dedicated"),
 }
 
 Row = Sequence[HostCores]
@@ -47,7 +47,7 @@ def write_map(page: Page, hosts: Sequence[HostCores], everything: bool) -> None:
         marks = cores if to_scale else _shares(cores)
         label = _label([host.name.partition(".")[0] if domain else host.name for host in row])
         page.line(
-            f"  {cell(label, _LABEL)} {len(row):>5} {sum(cores.values()):>7} {cores[Use.FREE]:>6}  ",
+            f"  {cell(label, _LABEL)} {len(row):>5} {sum(cores.values()):>7} {cores[CoreUse.FREE]:>6}  ",
             *((mark * marks[use], style) for use, (mark, style, _) in _LOOKS.items()),
         )
     if len(rows) < len(hosts):
@@ -55,7 +55,7 @@ def write_map(page: Page, hosts: Sequence[HostCores], everything: bool) -> None:
     page.gap()
     cores = total(hosts)
     for use, (mark, style, words) in _LOOKS.items():
-        if cores[use] or use is not Use.UNAVAILABLE:
+        if cores[use] or use is not CoreUse.UNAVAILABLE:
             number, _, noun = count(cores[use], "core").partition(" ")
             page.line("  ", (mark, style), f" {number:>7} {noun:<5}  {words}")
 
@@ -65,7 +65,7 @@ def _folded(hosts: Sequence[HostCores]) -> list[Row]:
     ours: list[HostCores] = []
     others: list[HostCores] = []
     for host in hosts:
-        (others if host.cores[Use.NOT_DEDICATED] == sum(host.cores.values()) else ours).append(host)
+        (others if host.cores[CoreUse.NOT_DEDICATED] == sum(host.cores.values()) else ours).append(host)
     last = _bands(others, _ROWS_NOT_DEDICATED)
     room = MOST_ROWS - len(last)
     return [*([[host] for host in ours] if len(ours) <= room else _bands(ours, room)), *last]

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from condor_dedicated.classads.ad import quote
-from condor_dedicated.diagnosis.catalogue import finding_ids
+from condor_dedicated.diagnosis.explanations import finding_ids
 from condor_dedicated.report.page import Page
 from condor_dedicated.report.text import write_report
 from condor_dedicated.util.text import host_ranges

@@ -3,7 +3,7 @@
 import pytest
 
 from condor_dedicated.diagnosis.results import Severity
-from condor_dedicated.workflow import Source, consult
+from condor_dedicated.workflow import SnapshotSource, diagnose_pool
 from tests.diagnosis import CORPUS, TRUTH
 
 pytestmark = pytest.mark.unix
@@ -12,7 +12,7 @@ pytestmark = pytest.mark.unix
 @pytest.mark.parametrize("case", TRUTH)
 def test_recorded_case(case):
     truth = TRUTH[case]
-    report = consult(Source(saved=(str(CORPUS / case),)))
+    report = diagnose_pool(SnapshotSource(saved=(str(CORPUS / case),)))
 
     (job,) = (job for job in report.jobs if job.cluster == truth["cluster"])
     assert (job.verdict.value, job.cause) == (truth["verdict"], truth["cause"])

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from condor_dedicated import diagnosis
-from condor_dedicated.diagnosis.catalogue import explanation, finding_ids
 from condor_dedicated.diagnosis.checks.registry import CHECKS
+from condor_dedicated.diagnosis.explanations import explanation, finding_ids
 from condor_dedicated.diagnosis.results import Severity
 from tests.diagnosis import grid
 

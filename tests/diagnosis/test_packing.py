@@ -6,13 +6,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from condor_dedicated.diagnosis.matching import packing
-from condor_dedicated.diagnosis.matching.packing import Bin, Demand, packs
+from condor_dedicated.diagnosis.matching.packing import Bin, ResourceRequest, packs
 
 NAMES = ("cpus", "memory")
 
 
 def demand(cpus, memory, step=1):
-    return Demand(
+    return ResourceRequest(
         (("cpus", cpus), ("memory", memory)), (("cpus", cpus), ("memory", -(-memory // step) * step))
     )
 

@@ -8,15 +8,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from condor_dedicated.diagnosis.overview import Overview
 from condor_dedicated.diagnosis.results import Finding, Report, Severity
+from condor_dedicated.diagnosis.status import PoolStatus
 from condor_dedicated.report.nagios import plugin_output
 from condor_dedicated.report.prometheus import metrics
 from condor_dedicated.workflow import failure
 from tests.diagnosis import CORPUS, program
 from tests.diagnosis.grid import job, slot, snapshot
 from tests.monitoring import doctor, plugin, samples
-from tests.status import seen
+from tests.report import seen
 
 pytestmark = pytest.mark.unix
 
@@ -38,7 +38,7 @@ def test_every_format_has_the_same_exit_status(path, status, state, start):
     assert {run.exit_code for run in runs.values()} == {status}
     said, message, data = plugin(runs["nagios"].stdout)
     assert said == state and message.startswith(start)
-    assert list(data) == list(plugin(plugin_output(Overview(Report())))[2])
+    assert list(data) == list(plugin(plugin_output(PoolStatus(Report())))[2])
     assert samples(runs["prometheus"].stdout)["doctor_status"] == status
 
 
@@ -70,7 +70,7 @@ def test_the_numbers():
 def test_no_text_breaks_the_line_or_adds_performance_data(text, times):
     text = f"{text} | evil=1\n" * times
     for report in (Report(findings=(Finding("job-held", Severity.ERROR, text, (), (text,)),)), failure(text)):
-        _, message, data = plugin(plugin_output(Overview(report)))
+        _, message, data = plugin(plugin_output(PoolStatus(report)))
         assert ";" not in message and "evil" not in data
 
 

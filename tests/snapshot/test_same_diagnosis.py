@@ -10,7 +10,7 @@ import condor_dedicated
 from condor_dedicated.condor.engines import find_engine
 from condor_dedicated.condor.tools import Tools
 from condor_dedicated.diagnosis.diagnose import diagnose
-from condor_dedicated.report.document import document
+from condor_dedicated.report.documents import document
 from condor_dedicated.snapshot import attributes
 from condor_dedicated.snapshot.anonymize.rewrite import anonymized
 from condor_dedicated.snapshot.live.projection import cut, needed

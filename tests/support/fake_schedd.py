@@ -65,7 +65,7 @@ class FakeSchedd:
         self.preview = lambda text: report(Verdict.STARTING)
         self.diagnosis = lambda clusters: Report()
         monkeypatch.setattr(Tools, "attempt", self._attempt)
-        monkeypatch.setattr(doctor, "consult", self._consult)
+        monkeypatch.setattr(doctor, "diagnose_pool", self._consult)
         monkeypatch.setattr(doctor, "dry_run", lambda tools, path: ())
         for module in (follow, selftest, submission):
             monkeypatch.setattr(module, "time", self)

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from condor_dedicated.diagnosis.results import Verdict
-from condor_dedicated.workflow import Source, consult
+from condor_dedicated.workflow import SnapshotSource, diagnose_pool
 from tests.diagnosis import CORPUS, TRUTH
 from tests.engine.conftest import tools_folder  # noqa: F401
 
@@ -30,7 +30,7 @@ def judge(monkeypatch):
 
     def judge(case, path):
         monkeypatch.setenv("PATH", str(path))
-        report = consult(Source(saved=(str(CORPUS / case),), timeout=120))
+        report = diagnose_pool(SnapshotSource(saved=(str(CORPUS / case),), timeout=120))
         assert not [gap for gap in report.not_checked if "bug" in gap.why]
         (job,) = (job for job in report.jobs if job.cluster == TRUTH[case]["cluster"])
         return job, report, {finding.id for finding in report.findings}

@@ -10,9 +10,9 @@ from condor_dedicated.classads.engine import Question, Special, Value
 from condor_dedicated.classads.syntax import conjuncts, mentions
 from condor_dedicated.diagnosis import fixes
 from condor_dedicated.diagnosis.causes.cause import Cause, blocked
-from condor_dedicated.diagnosis.matching.autocluster import Shape, ever
+from condor_dedicated.diagnosis.matching.autocluster import AutoCluster, matches_ever
 from condor_dedicated.diagnosis.matching.fit import Fit
-from condor_dedicated.diagnosis.matching.matchmaking import carved
+from condor_dedicated.diagnosis.matching.matchmaking import dynamic_slot
 from condor_dedicated.diagnosis.model.pool import Pool
 from condor_dedicated.diagnosis.model.slots import Slot, hosts_of
 from condor_dedicated.diagnosis.results import Fix
@@ -21,23 +21,23 @@ from condor_dedicated.util.text import count, listing, shortened
 _SLOTS_SHOWN, _CLAUSES_SHOWN, _NAMES_SHOWN = 20, 3, 6
 
 
-def failing(fit: Fit, shape: Shape, field: str) -> dict[str, list[Slot]]:
+def failing(fit: Fit, shape: AutoCluster, field: str) -> dict[str, list[Slot]]:
     """Each clause in that field of Terms, with the slots where it fails. The most telling comes first."""
     slots: dict[str, list[Slot]] = {}
-    for slot in fit.estate.slots:
-        for clause in getattr(shape.terms[slot.index], field):
+    for slot in fit.capacity.slots:
+        for clause in getattr(shape.matches[slot.index], field):
             slots.setdefault(clause, []).append(slot)
     return dict(sorted(slots.items(), key=lambda item: -len(item[1])))
 
 
-def show(fit: Fit, shape: Shape, failures: dict[str, list[Slot]]) -> Iterator[str]:
+def show(fit: Fit, shape: AutoCluster, failures: dict[str, list[Slot]]) -> Iterator[str]:
     for clause, slots in list(failures.items())[:_CLAUSES_SHOWN]:
-        of_job = clause in shape.node.clauses or clause in shape.node.size_clauses.values()
-        where = f"{len(slots)} of {count(len(fit.estate.slots), 'slot')}"
+        of_job = clause in shape.requirements.clauses or clause in shape.requirements.size_clauses.values()
+        where = f"{len(slots)} of {count(len(fit.capacity.slots), 'slot')}"
         yield f"{'Requirements' if of_job else 'START'} fails on {where} at: {shortened(clause)}"
-        terms = ((slot, shape.terms[slot.index]) for slot in slots[:_SLOTS_SHOWN])
-        ads = [carved(slot, t.demand) if t.once_carved else slot.empty for slot, t in terms]
-        yield from _values(fit.pool, clause, shape.node.ad, ads, of_job)
+        match = ((slot, shape.matches[slot.index]) for slot in slots[:_SLOTS_SHOWN])
+        ads = [dynamic_slot(slot, t.request) if t.on_dynamic_slot else slot.empty for slot, t in match]
+        yield from _values(fit.pool, clause, shape.requirements.ad, ads, of_job)
 
 
 def _values(pool: Pool, clause: str, job: Ad, slots: list[Ad], of_job: bool) -> Iterator[str]:
@@ -58,20 +58,20 @@ def _written(value: Value) -> str:
     return shortened(quote(value), 80) if isinstance(value, str) else str(value).lower()
 
 
-def _remaining(fit: Fit, shape: Shape) -> list[str]:
-    room = fit.room(shape, fit.estate.empty, ever)
+def _remaining(fit: Fit, shape: AutoCluster) -> list[str]:
+    room = fit.room(shape, fit.capacity.empty, matches_ever)
     return [f"The other slots hold {room} of the {count(fit.needs[shape], 'node')} needed."] if room else []
 
 
-def job_requirements(fit: Fit, shape: Shape) -> Cause:
+def job_requirements(fit: Fit, shape: AutoCluster) -> Cause:
     failures = fit.shared(failing, shape, "job_refuses")
     evidence = [*show(fit, shape, failures), *_remaining(fit, shape)]
     first, slots = next(iter(failures.items()))
     # A clause that fails everywhere is enough to explain it, and the others may be wanted.
-    dropped = [clause for clause, on in failures.items() if len(on) == len(fit.estate.slots)] or list(
+    dropped = [clause for clause, on in failures.items() if len(on) == len(fit.capacity.slots)] or list(
         failures
     )
-    kept = " && ".join(f"({c})" for c in conjuncts(shape.node.ad["Requirements"]) if c not in dropped)
+    kept = " && ".join(f"({c})" for c in conjuncts(shape.requirements.ad["Requirements"]) if c not in dropped)
     edits = [
         fixes.edit_job(fit.pool, fit.job, proc, Requirements=kept or "true") for proc in fit.procs[shape]
     ]
@@ -81,7 +81,7 @@ def job_requirements(fit: Fit, shape: Shape) -> Cause:
             "Submit it again with should_transfer_files = yes. If these hosts do share their files with the "
             "submit host, give all of them the same FILESYSTEM_DOMAIN instead."
         )
-    elif shape.terms[slots[0].index].once_carved:
+    elif shape.matches[slots[0].index].on_dynamic_slot:
         evidence.append(
             "That is the dynamic slot that a node would get, which is only as big as it requests."
         )
@@ -90,11 +90,11 @@ def job_requirements(fit: Fit, shape: Shape) -> Cause:
     return blocked(fit.job, "job-requirements", summary, evidence, fix)
 
 
-def start_rejects(fit: Fit, shape: Shape) -> Cause:
+def start_rejects(fit: Fit, shape: AutoCluster) -> Cause:
     failures = fit.shared(failing, shape, "slot_refuses")
     evidence = [*show(fit, shape, failures), *_remaining(fit, shape)]
     first, slots = next(iter(failures.items()))
-    if slots[0].scheduler != fit.estate.scheduler and "=?=" in first and "scheduler" in first.lower():
+    if slots[0].scheduler != fit.capacity.scheduler and "=?=" in first and "scheduler" in first.lower():
         evidence.append("The names differ in letter case. The scheduler overlooks that, but =?= does not.")
     names = hosts_of(slot for slots in failures.values() for slot in slots)
     hosts = list(map(fit.pool.host, names))
@@ -105,7 +105,7 @@ def start_rejects(fit: Fit, shape: Shape) -> Cause:
         advice = (
             f"Move START out of {listing(sorted(later))}, where it overrides init, into 50-site.config. Then:"
         )
-    fix = Fix(advice, tuple(fixes.init(host, fit.estate.schedd) for host in hosts))
+    fix = Fix(advice, tuple(fixes.init(host, fit.capacity.schedd) for host in hosts))
     return blocked(
         fit.job, "start-rejects-job", f"START refuses it: {shortened(first, 80)}", evidence, fix, names
     )

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.diagnosis import fixes
-from condor_dedicated.diagnosis.causes.naming import KNOB
+from condor_dedicated.diagnosis.causes.scheduler_name import KNOB
 from condor_dedicated.diagnosis.model.hosts import Host
 from condor_dedicated.diagnosis.model.pool import Pool
 from condor_dedicated.diagnosis.results import Command, Finding, Fix, Severity

@@ -6,26 +6,28 @@ from collections import Counter
 
 from condor_dedicated.diagnosis import fixes
 from condor_dedicated.diagnosis.causes.cause import Cause, waiting
-from condor_dedicated.diagnosis.matching.autocluster import Shape, at_present, despite_start
+from condor_dedicated.diagnosis.matching.autocluster import AutoCluster, ignoring_start, matches_now
 from condor_dedicated.diagnosis.matching.fit import Fit
 from condor_dedicated.diagnosis.matching.packing import Amounts
-from condor_dedicated.diagnosis.model.capacity import Estate, Space
+from condor_dedicated.diagnosis.model.capacity import Capacity, Offer
 from condor_dedicated.diagnosis.model.jobs import Job
 from condor_dedicated.diagnosis.model.slots import amounts
 from condor_dedicated.diagnosis.results import Fix, Verdict
 from condor_dedicated.util.text import count
 
 
-class Line:
+class FifoQueue:
     """Jobs join in the scheduler's order."""
 
-    def __init__(self, estate: Estate) -> None:
-        self._estate = estate
+    def __init__(self, capacity: Capacity) -> None:
+        self._estate = capacity
         self._head: tuple[Job, Cause | None] | None = None  # the first job that holds up all behind it
         self._starting: list[Job] = []
         self._left: dict[int, Amounts | None] = {}  # of the spaces that starting jobs will take
-        self._counts: dict[Shape, tuple[int, int]] = {}
-        self._exhausted: dict[Shape, int] = {}  # the fewest nodes that have failed to fit in what is left
+        self._counts: dict[AutoCluster, tuple[int, int]] = {}
+        self._exhausted: dict[
+            AutoCluster, int
+        ] = {}  # the fewest nodes that have failed to fit in what is left
 
     def join(self, fit: Fit, cause: Cause | None) -> Cause | None:
         """The job's cause, given that `cause` is what it would be with the queue to itself."""
@@ -44,7 +46,7 @@ class Line:
         """Set aside room for the job, if those in front of it leave enough."""
         if any(nodes >= self._exhausted.get(shape, nodes + 1) for shape, nodes in fit.needs.items()):
             return False
-        for group in fit.groups(self._estate.now, at_present) if fit.job.needs_group else [None]:
+        for group in fit.groups(self._estate.now, matches_now) if fit.job.needs_group else [None]:
             left = dict(self._left)
             if all(self._place(shape, nodes, group, left) for shape, nodes in fit.needs.items()):
                 self._left = left
@@ -52,19 +54,21 @@ class Line:
         if (
             not self._starting
         ):  # it does fit, though not in the order tried here, so it takes most of the room
-            self._left = dict.fromkeys(range(len(self._estate.now.spaces)))
+            self._left = dict.fromkeys(range(len(self._estate.now.items)))
             return True
         if len(fit.needs) == 1 and not fit.job.needs_group:
             self._exhausted.update(fit.needs)
         return False
 
-    def _place(self, shape: Shape, missing: int, group: str | None, left: dict[int, Amounts | None]) -> bool:
-        for number, space in enumerate(self._estate.now.spaces):
-            has = left.get(number, space.amounts)
-            if has is None or (group is not None and space.slot.group != group):
+    def _place(
+        self, shape: AutoCluster, missing: int, group: str | None, left: dict[int, Amounts | None]
+    ) -> bool:
+        for number, offer in enumerate(self._estate.now.items):
+            has = left.get(number, offer.amounts)
+            if has is None or (group is not None and offer.slot.group != group):
                 continue
-            if nodes := min(missing, shape.room_in(space._replace(amounts=has), at_present)):
-                rest = shape.terms[space.slot.index].demand.leaves(has, space.divisible, nodes)
+            if nodes := min(missing, shape.room_in(offer._replace(amounts=has), matches_now)):
+                rest = shape.matches[offer.slot.index].request.leaves(has, offer.divisible, nodes)
                 left[number] = rest if rest and rest.get("cpus") else None
                 missing -= nodes
                 if not missing:
@@ -74,7 +78,7 @@ class Line:
     def _holds_the_line(self, fit: Fit) -> bool:
         """Whether the scheduler, which knows less than we do, keeps slots for a job that cannot start."""
         counts = [(self._as_the_scheduler_counts(shape), nodes) for shape, nodes in fit.needs.items()]
-        if fit.job.needs_group and not fit.fits(self._estate.empty, despite_start):
+        if fit.job.needs_group and not fit.fits(self._estate.empty, ignoring_start):
             return False
         if (
             all(now >= nodes for (now, _), nodes in counts)
@@ -82,31 +86,31 @@ class Line:
         ):
             return True
         possible = (
-            all(ever >= nodes for (_, ever), nodes in counts)
+            all(matches_ever >= nodes for (_, matches_ever), nodes in counts)
             and max(e for (_, e), _ in counts) >= fit.job.nodes
         )
         return possible and self._estate.fifo and not fit.job.needs_group
 
-    def _as_the_scheduler_counts(self, shape: Shape) -> tuple[int, int]:
+    def _as_the_scheduler_counts(self, shape: AutoCluster) -> tuple[int, int]:
         """The nodes that it believes it can have now, and at some time.
 
         It goes by Requirements alone. For now, it counts a partitionable slot once for each free core, and a
         static one even under a serial job. For some time, it counts each ad once.
         """
         if shape not in self._counts:
-            parallel = {claim.name for claim in self._estate.claims if claim.parallel and not claim.spare}
-            spare = {claim.name for claim in self._estate.spare}
+            parallel = {claim.name for claim in self._estate.claims if claim.parallel and not claim.idle}
+            idle = {claim.name for claim in self._estate.idle}
             tally: Counter[str] = Counter()
             for slot in self._estate.slots:
-                if shape.room_in(Space(slot, slot.free, False), despite_start):
+                if shape.room_in(Offer(slot, slot.free, False), ignoring_start):
                     tally["ever"] += 1
                     tally["now"] += (
                         int(slot.free["cpus"]) if slot.partitionable else slot.name not in parallel
                     )
                 for part in slot.parts:
-                    if shape.room_in(Space(slot, amounts(part), False, part), despite_start):
+                    if shape.room_in(Offer(slot, amounts(part), False, part), ignoring_start):
                         tally["ever"] += 1
-                        tally["now"] += part.string("Name") in spare
+                        tally["now"] += part.string("Name") in idle
             self._counts[shape] = tally["now"], tally["ever"]
         return self._counts[shape]
 

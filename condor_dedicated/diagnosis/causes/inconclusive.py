@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from condor_dedicated.diagnosis.causes.daemons import negotiator_present
-from condor_dedicated.diagnosis.matching.autocluster import at_present
+from condor_dedicated.diagnosis.matching.autocluster import matches_now
 from condor_dedicated.diagnosis.matching.fit import Fit
-from condor_dedicated.diagnosis.matching.matchmaking import Terms
+from condor_dedicated.diagnosis.matching.matchmaking import Match
 from condor_dedicated.diagnosis.model.jobs import Job
 from condor_dedicated.diagnosis.model.pool import CannotTell, Pool
 from condor_dedicated.diagnosis.model.slots import Slot
@@ -35,16 +35,16 @@ def require_whole_ads(pool: Pool, job: Job) -> str:
     return job.schedd
 
 
-def _steadily(terms: Terms, slot: Slot) -> bool:
-    return at_present(terms, slot) and not terms.shifting
+def _steadily(match: Match, slot: Slot) -> bool:
+    return matches_now(match, slot) and not match.depends_on_leftovers
 
 
 def doubt_about_start(fit: Fit) -> str | None:
     """For a job that fits now: why it cannot be called starting all the same."""
-    pool, job, estate = fit.pool, fit.job, fit.estate
+    pool, job, capacity = fit.pool, fit.job, fit.capacity
     if pool.snapshot.negotiators == () and negotiator_present(pool) is None:
         return "it fits now, but the negotiator that a master reports has not reached the collector"
-    if not fit.fits(estate.now, _steadily) and not _fits_one_to_a_slot(fit):
+    if not fit.fits(capacity.now, _steadily) and not _fits_one_to_a_slot(fit):
         return "it may fit, but Requirements or START look at what is left of a slot, which each node changes"
     if job.keeps_restarting(pool.snapshot.taken):
         return "it fits now, but each of its earlier starts ended within seconds"
@@ -54,7 +54,7 @@ def doubt_about_start(fit: Fit) -> str | None:
     quiet = now - (job.ad.integer("EnteredCurrentStatus") or now)
     if quiet >= _PATIENCE:
         reconfigured = (ad.integer("DaemonLastReconfigTime") or 0 for ad in pool.snapshot.negotiators or ())
-        quiet = min(quiet, now - max([estate.last_change, *reconfigured]))
+        quiet = min(quiet, now - max([capacity.last_change, *reconfigured]))
     if quiet < _PATIENCE:
         return None
     rejection = (job.ad.string("LastRejMatchReason") or "").strip()
@@ -64,8 +64,8 @@ def doubt_about_start(fit: Fit) -> str | None:
 
 def _fits_one_to_a_slot(fit: Fit) -> bool:
     """An untouched slot gives the answer that was evaluated, for its first node."""
-    untouched = [space for space in fit.estate.now.spaces if not space.slot.parts]
+    untouched = [offer for offer in fit.capacity.now.items if not offer.slot.parts]
     return not fit.job.needs_group and all(
-        sum(bool(shape.room_in(space, at_present)) for space in untouched) >= fit.job.nodes
+        sum(bool(shape.room_in(offer, matches_now)) for offer in untouched) >= fit.job.nodes
         for shape in fit.needs
     )

@@ -7,9 +7,15 @@ from typing import NamedTuple
 
 from condor_dedicated.condor.names import scheduler_of
 from condor_dedicated.diagnosis.causes import daemons
-from condor_dedicated.diagnosis.causes.broken_config import config_errors
-from condor_dedicated.diagnosis.causes.naming import KNOB, names_another_schedd, naming_faults, repair, where
-from condor_dedicated.diagnosis.merge import fold
+from condor_dedicated.diagnosis.causes.config_errors import config_errors
+from condor_dedicated.diagnosis.causes.scheduler_name import (
+    KNOB,
+    names_another_schedd,
+    naming_faults,
+    repair,
+    where,
+)
+from condor_dedicated.diagnosis.merge import merge
 from condor_dedicated.diagnosis.model.pool import Pool
 from condor_dedicated.diagnosis.results import Finding, Fix, Severity
 from condor_dedicated.util.text import count, host_ranges
@@ -26,10 +32,10 @@ class Resources(NamedTuple):
 
 
 def examine(pool: Pool, schedd: str | None) -> Resources:
-    broken = fold(config_errors(pool))
-    misnamed = fold(naming_faults(pool, schedd))
+    broken = merge(config_errors(pool))
+    misnamed = merge(naming_faults(pool, schedd))
     explained = {host for finding in broken for host in finding.hosts}
-    stopped = fold(f for f in daemons.stopped_startds(pool) if f.hosts[0] not in explained)
+    stopped = merge(f for f in daemons.stopped_startds(pool) if f.hosts[0] not in explained)
     # A host that has slots is past its configuration error, and one with another role has no slots to lose.
     fatal = [finding for finding in broken if any(_has_lost_its_slots(pool, name) for name in finding.hosts)]
 
@@ -104,6 +110,6 @@ def _nothing_dedicated(pool: Pool, schedd: str | None) -> Finding:
     ]
     anywhere = Fix("On each execute node, as its administrator, run: condor-dedicated init --reconfig")
     return next(
-        iter(fold(findings)),
+        iter(merge(findings)),
         Finding("no-dedicated-resources", Severity.ERROR, summary, tuple(evidence), fix=anywhere),
     )

@@ -6,18 +6,18 @@ from dataclasses import replace
 
 from condor_dedicated.diagnosis import fixes
 from condor_dedicated.diagnosis.causes import clauses
-from condor_dedicated.diagnosis.causes.alternatives import Smaller, amount, hosts_to_add, smaller_node
 from condor_dedicated.diagnosis.causes.cause import Cause, blocked
-from condor_dedicated.diagnosis.causes.naming import KNOB, names_another_schedd, repair
+from condor_dedicated.diagnosis.causes.scheduler_name import KNOB, names_another_schedd, repair
+from condor_dedicated.diagnosis.fixes.alternatives import Smaller, amount, hosts_to_add, smaller_node
 from condor_dedicated.diagnosis.matching.autocluster import (
-    Shape,
-    despite_both,
-    despite_requirements,
-    despite_start,
-    ever,
+    AutoCluster,
+    ignoring_both,
+    ignoring_requirements,
+    ignoring_start,
+    matches_ever,
 )
 from condor_dedicated.diagnosis.matching.fit import Fit
-from condor_dedicated.diagnosis.matching.matchmaking import Terms
+from condor_dedicated.diagnosis.matching.matchmaking import Match
 from condor_dedicated.diagnosis.results import Command, Finding, Fix, Severity, Verdict
 from condor_dedicated.util.text import count, host_ranges, listing
 
@@ -26,34 +26,34 @@ _WITHOUT_SLOTS = ("config-error", "startd-down")
 
 def never(fit: Fit, faults: list[Finding]) -> Cause | None:
     """`faults` are those of single hosts; one of them is the cause where it took slots that the job needs."""
-    empty = fit.estate.empty
-    if fit.fits(empty, ever):
+    empty = fit.capacity.empty
+    if fit.fits(empty, matches_ever):
         return None
     if cause := _host_fault(fit, faults):
         return cause
-    if fit.job.needs_group and fit.fits(empty, ever, grouped=False):
+    if fit.job.needs_group and fit.fits(empty, matches_ever, grouped=False):
         return _no_group(fit)
-    shape = fit.tightest(empty, ever)
-    terms = fit.shared(_distinct_terms, shape)
-    job_refuses, slot_refuses = any(t.job_refuses for t in terms), any(t.slot_refuses for t in terms)
+    shape = fit.tightest(empty, matches_ever)
+    match = fit.shared(_distinct_matches, shape)
+    job_refuses, slot_refuses = any(t.job_refuses for t in match), any(t.slot_refuses for t in match)
 
-    if not fit.room(shape, empty, ever, grouped=False):
-        if all(t.job_refuses for t in terms):
+    if not fit.room(shape, empty, matches_ever, grouped=False):
+        if all(t.job_refuses for t in match):
             return clauses.job_requirements(fit, shape)
-        if fit.room(shape, empty, despite_start, grouped=False):
+        if fit.room(shape, empty, ignoring_start, grouped=False):
             return clauses.start_rejects(fit, shape)
-        if fit.room(shape, empty, despite_both, grouped=False):
+        if fit.room(shape, empty, ignoring_both, grouped=False):
             return clauses.job_requirements(fit, shape)
         return _too_big(fit, shape)
-    if slot_refuses and fit.fits(empty, despite_start):
+    if slot_refuses and fit.fits(empty, ignoring_start):
         return clauses.start_rejects(fit, shape)
-    if job_refuses and (fit.fits(empty, despite_requirements) or fit.fits(empty, despite_both)):
+    if job_refuses and (fit.fits(empty, ignoring_requirements) or fit.fits(empty, ignoring_both)):
         return clauses.job_requirements(fit, shape)
     return _too_many(fit, shape, faults)
 
 
-def _distinct_terms(fit: Fit, shape: Shape) -> list[Terms]:
-    return list({shape.terms[slot.index] for slot in fit.estate.slots})
+def _distinct_matches(fit: Fit, shape: AutoCluster) -> list[Match]:
+    return list({shape.matches[slot.index] for slot in fit.capacity.slots})
 
 
 def _host_fault(fit: Fit, faults: list[Finding]) -> Cause | None:
@@ -62,12 +62,15 @@ def _host_fault(fit: Fit, faults: list[Finding]) -> Cause | None:
         if fault.id == "config-error":
             # What such a host would offer is unknown, so it is blamed only where numbers are what lacks.
             lost = any(not h.slots and h.should_run("STARTD") and h.setting(KNOB) for h in hosts)
-            decisive = lost and all(fit.room(shape, fit.estate.empty, ever) for shape in fit.needs)
+            decisive = lost and all(fit.room(shape, fit.capacity.empty, matches_ever) for shape in fit.needs)
             # Release 25 carries on after a START that it cannot parse, and refuses every job.
             closed = fault.summary.upper().startswith("START ") and any(
-                shape.terms[slot.index].slot_refuses for shape in fit.needs for h in hosts for slot in h.slots
+                shape.matches[slot.index].slot_refuses
+                for shape in fit.needs
+                for h in hosts
+                for slot in h.slots
             )
-            decisive = decisive or (closed and fit.fits(fit.estate.empty, despite_start))
+            decisive = decisive or (closed and fit.fits(fit.capacity.empty, ignoring_start))
         else:
             decisive = not names_another_schedd(fault) and bool(fit.shared(hosts_to_add, fault.hosts))
         if decisive:
@@ -77,26 +80,26 @@ def _host_fault(fit: Fit, faults: list[Finding]) -> Cause | None:
 
 def _undedicated_hosts(fit: Fit) -> tuple[list[str], Fix | None]:
     names = fit.shared(hosts_to_add)
-    commands = [c for name in names for c in repair(fit.pool.host(name), fit.estate.schedd).commands]
+    commands = [c for name in names for c in repair(fit.pool.host(name), fit.capacity.schedd).commands]
     return names, Fix(f"Making {host_ranges(names)} dedicated is enough.", tuple(commands)) if names else None
 
 
-def _edit(fit: Fit, shape: Shape, **attributes: object) -> tuple[Command, ...]:
+def _edit(fit: Fit, shape: AutoCluster, **attributes: object) -> tuple[Command, ...]:
     return sum((fixes.edit_job(fit.pool, fit.job, proc, **attributes) for proc in fit.procs[shape]), ())
 
 
-def _shrink(fit: Fit, shape: Shape, smaller: Smaller) -> Fix:
+def _shrink(fit: Fit, shape: AutoCluster, smaller: Smaller) -> Fix:
     edit = _edit(fit, shape, **{smaller.attribute: smaller.size})
-    carved = [claim for claim in fit.estate.spare if claim.slot.partitionable]
-    if not edit or not carved:
+    dynamic_slot = [claim for claim in fit.capacity.idle if claim.slot.partitionable]
+    if not edit or not dynamic_slot:
         return Fix(f"The job fits with {smaller}.", edit)
     advice = f"The job fits with {smaller}, once the idle claims of the old size expire or are given back."
-    return Fix(advice, edit + fixes.give_back(fit.estate, carved))
+    return Fix(advice, edit + fixes.give_back(fit.capacity, dynamic_slot))
 
 
-def _oversize(fit: Fit, shape: Shape) -> tuple[str, list[str]]:
-    slots = [slot for slot in fit.estate.slots if not shape.terms[slot.index].job_refuses]
-    asked = dict(shape.terms[slots[0].index].demand.asked)
+def _oversize(fit: Fit, shape: AutoCluster) -> tuple[str, list[str]]:
+    slots = [slot for slot in fit.capacity.slots if not shape.matches[slot.index].job_refuses]
+    asked = dict(shape.matches[slots[0].index].request.asked)
     most = {name: max(shape.usable(slot, slot.total).get(name, 0) for slot in slots) for name in asked}
     short = [name for name in asked if asked[name] > most[name]]
     if short:
@@ -108,9 +111,9 @@ def _oversize(fit: Fit, shape: Shape) -> tuple[str, list[str]]:
         summary = "no single slot has all that one node needs"
         evidence = [f"One node needs {listing(amount(name, size) for name, size in asked.items())}."]
     evidence += [
-        f"Only devices count that pass: {shape.node.device_counts[n]}"
+        f"Only devices count that pass: {shape.requirements.device_counts[n]}"
         for n in short
-        if n in shape.node.device_counts
+        if n in shape.requirements.device_counts
     ]
     if "cpus" in short and not any(slot.partitionable for slot in slots):
         evidence.append(
@@ -119,7 +122,7 @@ def _oversize(fit: Fit, shape: Shape) -> tuple[str, list[str]]:
     return summary, evidence
 
 
-def _too_big(fit: Fit, shape: Shape) -> Cause:
+def _too_big(fit: Fit, shape: AutoCluster) -> Cause:
     summary, evidence = fit.shared(_oversize, shape)
     hosts, fix = _undedicated_hosts(fit)
     if not fix and (smaller := fit.shared(smaller_node, shape)):
@@ -128,21 +131,21 @@ def _too_big(fit: Fit, shape: Shape) -> Cause:
     return blocked(fit.job, "request-exceeds-slot", summary, evidence, fix, tuple(hosts))
 
 
-def _too_many(fit: Fit, shape: Shape, faults: list[Finding]) -> Cause:
-    job, room = fit.job, fit.room(shape, fit.estate.empty, ever, grouped=False)
+def _too_many(fit: Fit, shape: AutoCluster, faults: list[Finding]) -> Cause:
+    job, room = fit.job, fit.room(shape, fit.capacity.empty, matches_ever, grouped=False)
     smaller = fit.shared(smaller_node, shape)
     if len(fit.needs) > 1:
         summary = f"its {job.nodes} nodes do not fit together, even on the empty pool"
         evidence = [
             f"Proc {listing(fit.procs[each])} needs {count(nodes, 'node')}; "
-            f"by itself, {fit.room(each, fit.estate.empty, ever, grouped=False)} would fit."
+            f"by itself, {fit.room(each, fit.capacity.empty, matches_ever, grouped=False)} would fit."
             for each, nodes in fit.needs.items()
         ]
     else:
         summary = f"it needs {job.nodes} nodes, and the empty pool holds {room}"
         other = f", or {job.nodes} with {smaller}" if smaller else ""
         evidence = [f"{count(room, 'node')} of this shape {'fits' if room == 1 else 'fit'}{other}."]
-        if not any(slot.partitionable for slot in fit.estate.slots):
+        if not any(slot.partitionable for slot in fit.capacity.slots):
             evidence.append("The slots are static, so each holds one node.")
     if down := [
         host for f in faults if f.id in _WITHOUT_SLOTS for host in f.hosts if not fit.pool.host(host).slots
@@ -152,7 +155,7 @@ def _too_many(fit: Fit, shape: Shape, faults: list[Finding]) -> Cause:
     hosts, fix = _undedicated_hosts(fit)
     if not fix and smaller:
         fix = _shrink(fit, shape, smaller)
-    fewer = fit.room(shape, fit.estate.empty, ever)
+    fewer = fit.room(shape, fit.capacity.empty, matches_ever)
     if not fix and len(job.procs) == 1 and fewer:
         advice = f"Add dedicated hosts, or use machine_count = {fewer}."
         fix = Fix(advice, _edit(fit, shape, MinHosts=fewer, MaxHosts=fewer))
@@ -161,10 +164,10 @@ def _too_many(fit: Fit, shape: Shape, faults: list[Finding]) -> Cause:
 
 
 def _no_group(fit: Fit) -> Cause:
-    shape = fit.tightest(fit.estate.empty, ever)
+    shape = fit.tightest(fit.capacity.empty, matches_ever)
     rooms = [
         (group, nodes)
-        for group, nodes in shape.room(fit.estate.empty, ever).most_common()
+        for group, nodes in shape.room(fit.capacity.empty, matches_ever).most_common()
         if group is not None
     ]
     if rooms:

@@ -9,7 +9,7 @@ from condor_dedicated.condor.names import schedd_of
 from condor_dedicated.diagnosis import fixes
 from condor_dedicated.diagnosis.causes import clauses
 from condor_dedicated.diagnosis.causes.cause import Cause, blocked, waiting
-from condor_dedicated.diagnosis.matching.autocluster import at_present, ever
+from condor_dedicated.diagnosis.matching.autocluster import matches_ever, matches_now
 from condor_dedicated.diagnosis.matching.fit import Fit
 from condor_dedicated.diagnosis.model.capacity import Claim
 from condor_dedicated.diagnosis.model.slots import Slot, hosts_of
@@ -25,21 +25,23 @@ def not_now(fit: Fit) -> Cause | None:
 
 
 def _for_any_such_job(fit: Fit) -> Cause | None:
-    estate = fit.estate
-    if fit.fits(estate.now, at_present):
+    capacity = fit.capacity
+    if fit.fits(capacity.now, matches_now):
         return None
-    if estate.lost and fit.fits(estate.with_lost_released, at_present):
+    if capacity.lost and fit.fits(capacity.with_lost_released, matches_now):
         return _claims_lost(fit)
-    if estate.spare and fit.fits(estate.with_spare_released, at_present):
+    if capacity.idle and fit.fits(capacity.with_idle_released, matches_now):
         return (
-            _claims_lost(fit) if estate.lost and len(estate.lost) == len(estate.spare) else _idle_claims(fit)
+            _claims_lost(fit)
+            if capacity.lost and len(capacity.lost) == len(capacity.idle)
+            else _idle_claims(fit)
         )
-    return _busy(fit) if fit.fits(estate.empty, at_present) else _unavailable(fit)
+    return _busy(fit) if fit.fits(capacity.empty, matches_now) else _unavailable(fit)
 
 
 def _shortfall(fit: Fit) -> str:
-    shape = fit.tightest(fit.estate.now, at_present)
-    room, needed = fit.room(shape, fit.estate.now, at_present), fit.needs[shape]
+    shape = fit.tightest(fit.capacity.now, matches_now)
+    room, needed = fit.room(shape, fit.capacity.now, matches_now), fit.needs[shape]
     return (
         f"there is room for {room} of its {count(needed, 'node')}"
         if room < needed
@@ -52,47 +54,48 @@ def _cores(claims: list[Claim]) -> str:
 
 
 def _claims_lost(fit: Fit) -> Cause:
-    lost = fit.estate.lost
+    lost = fit.capacity.lost
     names = listing((claim.name for claim in lost), 3)
     evidence = [
         f"SchedLog, on every pass: claim id not found for new dynamic slot {names}",
         f"These claims hold {_cores(lost)}, and without them {_shortfall(fit)}.",
     ]
-    submit = fit.pool.submit_host(fit.estate.schedd)
+    submit = fit.pool.submit_host(fit.capacity.schedd)
     fix = Fix(
         "Vacate those hosts, once they run no job. If it recurs, set NEGOTIATOR_CYCLE_DELAY back to its "
         f"default of 20 s, or use static slots, or upgrade the schedd on {submit.name}.",
-        fixes.give_back(fit.estate, lost),
+        fixes.give_back(fit.capacity, lost),
     )
     summary = "the schedd holds claims that it has lost track of"
     return blocked(fit.job, "claims-lost", summary, evidence, fix, hosts_of(claim.slot for claim in lost))
 
 
 def _idle_claims(fit: Fit) -> Cause:
-    estate, spare = fit.estate, fit.estate.spare
+    capacity, idle = fit.capacity, fit.capacity.idle
     sizes = Counter(
-        f"{count(c.ad.integer('Cpus') or 0, 'core')} and {c.ad.integer('Memory')} MB" for c in spare
+        f"{count(c.ad.integer('Cpus') or 0, 'core')} and {c.ad.integer('Memory')} MB" for c in idle
     )
     evidence = [
-        f"The scheduler keeps {count(len(spare), 'idle claim')}, of {listing(sizes, 3)}. "
+        f"The scheduler keeps {count(len(idle), 'idle claim')}, of {listing(sizes, 3)}. "
         "A claim is not resized, and holds one node at most.",
     ]
-    if estate.claim_timeout:
-        youngest = max(claim.ad.integer("EnteredCurrentActivity") or 0 for claim in spare)
-        left = max(youngest + estate.claim_timeout - fit.pool.snapshot.taken, 0)
+    if capacity.claim_timeout:
+        youngest = max(claim.ad.integer("EnteredCurrentActivity") or 0 for claim in idle)
+        left = max(youngest + capacity.claim_timeout - fit.pool.snapshot.taken, 0)
         evidence.append(
-            f"The last expires in about {duration(left)}: UNUSED_CLAIM_TIMEOUT is {estate.claim_timeout} s."
+            f"The last expires in about {duration(left)}: UNUSED_CLAIM_TIMEOUT is {capacity.claim_timeout} s."
         )
     else:
         evidence.append("They never expire: UNUSED_CLAIM_TIMEOUT is 0.")
-    submit = fit.pool.submit_host(estate.schedd)
+    submit = fit.pool.submit_host(capacity.schedd)
     shorter = fixes.init(submit, None, "--role", "submit", "--unused-claim-timeout", "60")
     fix = Fix(
-        f"{'Wait, or have' if estate.claim_timeout else 'Have'} unused claims given back sooner.", (shorter,)
+        f"{'Wait, or have' if capacity.claim_timeout else 'Have'} unused claims given back sooner.",
+        (shorter,),
     )
     summary = "leftover claims of another shape hold the cores"
-    cause = waiting(fit.job, "idle-claims", summary, evidence, fix, hosts_of(claim.slot for claim in spare))
-    severity = Severity.INFO if estate.claim_timeout else Severity.WARNING
+    cause = waiting(fit.job, "idle-claims", summary, evidence, fix, hosts_of(claim.slot for claim in idle))
+    severity = Severity.INFO if capacity.claim_timeout else Severity.WARNING
     return cause._replace(finding=replace(cause.finding, severity=severity))
 
 
@@ -108,10 +111,10 @@ def _holder(claim: Claim) -> str:
 
 
 def _busy(fit: Fit) -> Cause:
-    shape = fit.tightest(fit.estate.now, at_present)
+    shape = fit.tightest(fit.capacity.now, matches_now)
     holders: dict[str, list[Claim]] = {}
-    for claim in fit.estate.claims:
-        if not claim.spare and ever(shape.terms[claim.slot.index], claim.slot):
+    for claim in fit.capacity.claims:
+        if not claim.idle and matches_ever(shape.matches[claim.slot.index], claim.slot):
             holders.setdefault(_holder(claim), []).append(claim)
     biggest = sorted(holders, key=lambda holder: -len(holders[holder]))
     evidence = [
@@ -127,7 +130,7 @@ def _busy(fit: Fit) -> Cause:
         claim
         for claim in serial
         if not claim.slot.partitionable
-        and shape.terms[claim.slot.index].rank > (claim.ad.number("CurrentRank") or 0)
+        and shape.matches[claim.slot.index].rank > (claim.ad.number("CurrentRank") or 0)
     ]
     fix = None
     if outranked:
@@ -140,12 +143,12 @@ def _busy(fit: Fit) -> Cause:
 
 
 def _unavailable(fit: Fit) -> Cause:
-    shape = fit.tightest(fit.estate.empty, at_present)
-    terms = ((slot, shape.terms[slot.index]) for slot in fit.estate.slots)
-    away = [slot for slot, t in terms if ever(t, slot) and not at_present(t, slot)]
+    shape = fit.tightest(fit.capacity.empty, matches_now)
+    match = ((slot, shape.matches[slot.index]) for slot in fit.capacity.slots)
+    away = [slot for slot, t in match if matches_ever(t, slot) and not matches_now(t, slot)]
     states: dict[str, list[Slot]] = {}
     for slot in away:
-        states.setdefault(slot.absence or "closed to it for the moment", []).append(slot)
+        states.setdefault(slot.unavailable or "closed to it for the moment", []).append(slot)
     evidence = [
         f"{count(len(slots), 'slot')} on {host_ranges(hosts_of(slots))}: {state}."
         for state, slots in states.items()
@@ -155,8 +158,10 @@ def _unavailable(fit: Fit) -> Cause:
     if drained := list(map(fit.pool.host, hosts_of(states.get("drained", ())))):
         commands = tuple(fixes.command(host, "condor_drain", "-cancel", host.name) for host in drained)
         fix = Fix("If the draining is no longer wanted, cancel it.", commands)
-    elif closed := hosts_of(s for s in away if set(shape.terms[s.index].delays) - set(shape.node.clauses)):
-        commands = tuple(fixes.init(fit.pool.host(name), fit.estate.schedd) for name in closed)
+    elif closed := hosts_of(
+        s for s in away if set(shape.matches[s.index].delays) - set(shape.requirements.clauses)
+    ):
+        commands = tuple(fixes.init(fit.pool.host(name), fit.capacity.schedd) for name in closed)
         fix = Fix("Wait, or let parallel jobs pass START at all times.", commands)
     summary = f"slots that it needs are {listing(states)}"
     return waiting(fit.job, "slots-unavailable", summary, evidence, fix, hosts_of(away))

@@ -52,7 +52,7 @@ def policy_drift(pool: Pool, jobs: Sequence[Job]) -> Results:
     for schedd in pool.schedds:
         hosts: dict[str, Slot] = {}
         for slot in pool.slots_of(scheduler_of(schedd)):
-            if slot.absence != "offline":  # its ad is as old as its last day at work
+            if slot.unavailable != "offline":  # its ad is as old as its last day at work
                 hosts.setdefault(slot.host.lower(), slot)
         policies = {
             slot: (slot.ad.string("DedicatedPolicy") or "").lower() or None for slot in hosts.values()

@@ -9,8 +9,8 @@ from pathlib import PureWindowsPath
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.classads.syntax import conjuncts
 from condor_dedicated.diagnosis import fixes
-from condor_dedicated.diagnosis.checks.landing import Landing
 from condor_dedicated.diagnosis.checks.registry import Results, check
+from condor_dedicated.diagnosis.matching.platforms import PlatformSlots
 from condor_dedicated.diagnosis.model.jobs import RUNNING, Job
 from condor_dedicated.diagnosis.model.pool import Pool
 from condor_dedicated.diagnosis.model.slots import hosts_of
@@ -62,12 +62,12 @@ def _distinct(job: Job) -> list[Ad]:
 
 @check("wrong-platform-program")
 def wrong_platform_program(pool: Pool, jobs: Sequence[Job]) -> Results:
-    landing, unread = Landing(pool), []
+    platforms, unread = PlatformSlots(pool), []
     for job in (job for job in jobs if job.status != RUNNING):
         for proc in _distinct(job):
             for windows in (True, False):
                 evidence = tuple(_misfits(proc, windows))
-                if evidence and (slots := landing.slots(job, proc, windows)):
+                if evidence and (slots := platforms.slots(job, proc, windows)):
                     hosts = hosts_of(slots)
                     yield Finding(
                         "wrong-platform-program",
@@ -76,9 +76,9 @@ def wrong_platform_program(pool: Pool, jobs: Sequence[Job]) -> Results:
                         (*evidence, f"Its requirements admit {host_ranges(hosts)}."),
                         hosts,
                         job.clusters,
-                        Fix(_platform_advice(windows, bool(landing.dedicated(job, not windows)))),
+                        Fix(_platform_advice(windows, bool(platforms.dedicated(job, not windows)))),
                     )
-            if notes.EXECUTABLE_KIND not in proc and landing.slots(job, proc, windows=True):
+            if notes.EXECUTABLE_KIND not in proc and platforms.slots(job, proc, windows=True):
                 unread.append(job.title)
     if unread:
         what = f"the program and DLLs of {listing(dict.fromkeys(unread))}"
@@ -96,15 +96,15 @@ def _platform_advice(windows: bool, elsewhere: bool) -> str:
 
 @check("opsys-by-default")
 def opsys_by_default(pool: Pool, jobs: Sequence[Job]) -> Results:
-    landing = Landing(pool)
+    platforms = PlatformSlots(pool)
     for job in (job for job in jobs if job.status != RUNNING):
         for proc in _distinct(job):
             clauses = conjuncts(proc.get("Requirements", "true"))
             added = next(filter(None, map(_ADDED_CLAUSE.fullmatch, clauses)), None)
             if not added or (windows := added[1] == "WINDOWS") != _from_windows(pool, job):
                 continue
-            others = landing.slots(job, proc, not windows, despite=["opsys"])
-            if others and not landing.slots(job, proc, windows):
+            others = platforms.slots(job, proc, not windows, despite=["opsys"])
+            if others and not platforms.slots(job, proc, windows):
                 wanted = f'OpSys == "{others[0].ad.string("OpSys")}"'
                 kept = " && ".join(f"({wanted if clause == added[0] else clause})" for clause in clauses)
                 advice = f"Put requirements = {wanted} in the submit file"
@@ -132,13 +132,13 @@ def _from_windows(pool: Pool, job: Job) -> bool:
 
 @check("dll-not-transferred")
 def dll_not_transferred(pool: Pool, jobs: Sequence[Job]) -> Results:
-    landing = Landing(pool)
+    platforms = PlatformSlots(pool)
     for job in (job for job in jobs if job.status != RUNNING):
         for proc in _distinct(job):
             absent = [
                 pair.partition("<") for pair in (proc.string(notes.ABSENT_DLLS) or "").split("/") if pair
             ]
-            slots = landing.slots(job, proc, windows=True) if absent else []
+            slots = platforms.slots(job, proc, windows=True) if absent else []
             if not any(_transfers(proc, slot.ad) for slot in slots):
                 continue
             evidence = [f"{importer} imports {dll}" for dll, _, importer in absent[:_MOST_DLLS_SHOWN]]

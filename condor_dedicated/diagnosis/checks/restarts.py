@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from condor_dedicated.diagnosis.checks.registry import Results, check
-from condor_dedicated.diagnosis.checks.submit import warning
+from condor_dedicated.diagnosis.checks.submit_file import warning
 from condor_dedicated.diagnosis.model.jobs import Job
 from condor_dedicated.diagnosis.model.pool import Pool
 from condor_dedicated.util.text import duration

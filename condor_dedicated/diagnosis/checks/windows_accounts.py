@@ -6,8 +6,8 @@ import re
 from collections.abc import Sequence
 
 from condor_dedicated.classads.engine import Question, is_true
-from condor_dedicated.diagnosis.checks.landing import Landing
 from condor_dedicated.diagnosis.checks.registry import Results, check
+from condor_dedicated.diagnosis.matching.platforms import PlatformSlots
 from condor_dedicated.diagnosis.model.jobs import RUNNING, Job
 from condor_dedicated.diagnosis.model.pool import NO_AD, Pool
 from condor_dedicated.diagnosis.model.slots import Slot, hosts_of
@@ -36,10 +36,12 @@ def _runs_as_owner(pool: Pool, job: Job, host: str) -> bool | None:
 
 @check("run-as-owner-no-credd")
 def run_as_owner_no_credd(pool: Pool, jobs: Sequence[Job]) -> Results:
-    landing = Landing(pool)
+    platforms = PlatformSlots(pool)
     for job in (job for job in jobs if job.ad.boolean("RunAsOwner") and job.status != RUNNING):
         # On Windows, condor_submit adds a clause about the credd. On Unix it does not.
-        slots = landing.slots(job, job.ad, True) or landing.slots(job, job.ad, True, despite=["localcredd"])
+        slots = platforms.slots(job, job.ad, True) or platforms.slots(
+            job, job.ad, True, despite=["localcredd"]
+        )
         hosts = hosts_of(slot for slot in slots if not slot.ad.string("LocalCredd"))
         if not hosts:
             continue
@@ -87,11 +89,11 @@ def _accounts(pool: Pool, job: Job, slot: Slot) -> set[str] | None:
 
 @check("msmpi-no-shared-account")
 def msmpi_no_shared_account(pool: Pool, jobs: Sequence[Job]) -> Results:
-    landing = Landing(pool)
+    platforms = PlatformSlots(pool)
     for job in jobs:
         if job.nodes < 2 or job.status == RUNNING or job.ad.string(notes.MPI) != "msmpi":
             continue
-        slots = landing.slots(job, job.ad, windows=True)
+        slots = platforms.slots(job, job.ad, windows=True)
         if len(hosts_of(slots)) < 2:
             continue
         used: dict[str, list[Slot]] = {}

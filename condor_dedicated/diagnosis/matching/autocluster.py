@@ -9,111 +9,117 @@ from functools import cached_property
 from condor_dedicated.classads.ad import Ad, quote
 from condor_dedicated.classads.syntax import partition, reach, references
 from condor_dedicated.classads.tokens import is_plain
-from condor_dedicated.diagnosis.matching.matchmaking import DEFAULT_ROUNDING, Kind, Node, Terms, negotiate
-from condor_dedicated.diagnosis.matching.packing import Amounts, Demand
-from condor_dedicated.diagnosis.model.capacity import Layout, Space
+from condor_dedicated.diagnosis.matching.matchmaking import (
+    DEFAULT_ROUNDING,
+    Match,
+    Requirements,
+    SlotGroup,
+    match_slots,
+)
+from condor_dedicated.diagnosis.matching.packing import Amounts, ResourceRequest
+from condor_dedicated.diagnosis.model.capacity import Offer, Offers
 from condor_dedicated.diagnosis.model.jobs import Job
 from condor_dedicated.diagnosis.model.pool import CannotTell, Pool
 from condor_dedicated.diagnosis.model.slots import Slot
 
 # Says whether a node may go to a slot, size apart.
-Rule = Callable[[Terms, Slot], bool]
+SlotFilter = Callable[[Match, Slot], bool]
 Rounding = tuple[tuple[str, str], ...]
 
 
-def ever(terms: Terms, slot: Slot) -> bool:
-    return not terms.job_refuses and not terms.slot_refuses
+def matches_ever(match: Match, slot: Slot) -> bool:
+    return not match.job_refuses and not match.slot_refuses
 
 
-def at_present(terms: Terms, slot: Slot) -> bool:
+def matches_now(match: Match, slot: Slot) -> bool:
     # What a busy static slot says about load or state is the doing of the job on it.
-    delayed = terms.delays and (slot.partitionable or not slot.claims)
-    return ever(terms, slot) and not slot.withdrawn and not delayed
+    delayed = match.delays and (slot.partitionable or not slot.claims)
+    return matches_ever(match, slot) and not slot.withdrawn and not delayed
 
 
-def despite_start(terms: Terms, slot: Slot) -> bool:
-    return not terms.job_refuses
+def ignoring_start(match: Match, slot: Slot) -> bool:
+    return not match.job_refuses
 
 
-def despite_requirements(terms: Terms, slot: Slot) -> bool:
-    return not terms.slot_refuses
+def ignoring_requirements(match: Match, slot: Slot) -> bool:
+    return not match.slot_refuses
 
 
-def despite_both(terms: Terms, slot: Slot) -> bool:
+def ignoring_both(match: Match, slot: Slot) -> bool:
     return True
 
 
-class Shape:
-    """`terms` has one entry for each slot of the pool."""
+class AutoCluster:
+    """`match` has one entry for each slot of the pool."""
 
-    def __init__(self, node: Node, terms: Sequence[Terms]) -> None:
-        self.node, self.terms = node, terms
-        self._limits = (node.ad.string("ConcurrencyLimits") or "").lower()
-        self._sizes: dict[Layout, list[tuple[Terms, Slot, int]]] = {}
-        self._rooms: dict[tuple[Layout, Rule], Counter[str | None]] = {}
+    def __init__(self, requirements: Requirements, matches: Sequence[Match]) -> None:
+        self.requirements, self.matches = requirements, matches
+        self._limits = (requirements.ad.string("ConcurrencyLimits") or "").lower()
+        self._sizes: dict[Offers, list[tuple[Match, Slot, int]]] = {}
+        self._rooms: dict[tuple[Offers, SlotFilter], Counter[str | None]] = {}
 
-    def demand(self, space: Space, rule: Rule) -> Demand | None:
-        """What a node takes in `space`, or None where it may not go."""
-        terms = self.terms[space.slot.index]
+    def request(self, offer: Offer, accepts: SlotFilter) -> ResourceRequest | None:
+        """What a node takes in `offer`, or None where it may not go."""
+        match = self.matches[offer.slot.index]
         if (
-            space.claim is not None
-            and (space.claim.string("ConcurrencyLimits") or "").lower() != self._limits
+            offer.claim is not None
+            and (offer.claim.string("ConcurrencyLimits") or "").lower() != self._limits
         ):
             return None  # a claim is reused only under the limits that it was made with
-        return terms.demand if rule(terms, space.slot) else None
+        return match.request if accepts(match, offer.slot) else None
 
     def usable(self, slot: Slot, amounts: Amounts) -> Amounts:
         """`amounts` without the devices that may lack the properties required."""
-        devices = self.terms[slot.index].devices
+        devices = self.matches[slot.index].devices
         if not devices:
             return amounts
         unfit = {name: max(slot.total.get(name, 0) - fitting, 0) for name, fitting in devices}
         return {name: max(amount - unfit.get(name, 0), 0) for name, amount in amounts.items()}
 
-    def room_in(self, space: Space, rule: Rule) -> int:
-        demand = self.demand(space, rule)
-        return 0 if demand is None else demand.room(self.usable(space.slot, space.amounts), space.divisible)
+    def room_in(self, offer: Offer, accepts: SlotFilter) -> int:
+        request = self.request(offer, accepts)
+        return 0 if request is None else request.room(self.usable(offer.slot, offer.amounts), offer.divisible)
 
-    def _sizable(self, layout: Layout) -> list[tuple[Terms, Slot, int]]:
+    def _sizable(self, offers: Offers) -> list[tuple[Match, Slot, int]]:
         """The spaces that are big enough, each with the nodes that it holds."""
-        if layout not in self._sizes:
-            rooms = ((space.slot, self.room_in(space, despite_both)) for space in layout.spaces)
-            self._sizes[layout] = [(self.terms[slot.index], slot, nodes) for slot, nodes in rooms if nodes]
-        return self._sizes[layout]
+        if offers not in self._sizes:
+            rooms = ((offer.slot, self.room_in(offer, ignoring_both)) for offer in offers.items)
+            self._sizes[offers] = [(self.matches[slot.index], slot, nodes) for slot, nodes in rooms if nodes]
+        return self._sizes[offers]
 
-    def spaces_with_room(self, layout: Layout, rule: Rule) -> int:
-        return sum(rule(terms, slot) for terms, slot, _ in self._sizable(layout))
+    def offers_with_room(self, offers: Offers, accepts: SlotFilter) -> int:
+        return sum(accepts(match, slot) for match, slot, _ in self._sizable(offers))
 
-    def room(self, layout: Layout, rule: Rule) -> Counter[str | None]:
+    def room(self, offers: Offers, accepts: SlotFilter) -> Counter[str | None]:
         """Nodes that fit, by scheduling group."""
-        if (layout, rule) not in self._rooms:
+        if (offers, accepts) not in self._rooms:
             room: Counter[str | None] = Counter()
-            for terms, slot, nodes in self._sizable(layout):
-                if rule(terms, slot):
+            for match, slot, nodes in self._sizable(offers):
+                if accepts(match, slot):
                     room[slot.group] += nodes
-            self._rooms[layout, rule] = room
-        return self._rooms[layout, rule]
+            self._rooms[offers, accepts] = room
+        return self._rooms[offers, accepts]
 
 
-class Shapes:
+class AutoClusters:
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
-        self._shapes: dict[object, Shape] = {}
-        self._kinds: dict[frozenset[str], tuple[list[Kind], list[int]]] = {}
+        self._shapes: dict[object, AutoCluster] = {}
+        self._groups: dict[frozenset[str], tuple[list[SlotGroup], list[int]]] = {}
 
-    def of(self, job: Job, proc: Ad) -> Shape:
+    def of(self, job: Job, proc: Ad) -> AutoCluster:
         if "Requirements" not in proc:
             raise CannotTell("the job's ad has no Requirements: save it whole, with condor_q -long")
         # The scheduler sets both itself; the second pins a job to whichever group it tried last.
         ad = proc.updated({"Scheduler": quote(job.scheduler or ""), "Matched_PSG": "true"})
-        node = Node.of(ad, self._resources)
+        node = Requirements.of(ad, self._resources)
         asked = "{" + ", ".join([*node.expressions, *self._asked_by_slots]) + "}"
         seen = sorted(reach(asked, ad) | {"requirements", "concurrencylimits"})
         key = (*seen, *ad.sources(seen))
         if key not in self._shapes:
-            kinds, numbers = self._kinds_for(asked, ad)
-            terms = negotiate(self._pool, node, kinds)
-            self._shapes[key] = Shape(node, [terms[number] for number in numbers])
+            groups, numbers = self._groups_for(asked, ad)
+            matches = match_slots(self._pool, node, groups)
+            self._shapes[key] = AutoCluster(node, [matches[number] for number in numbers])
         return self._shapes[key]
 
     @cached_property
@@ -123,7 +129,7 @@ class Shapes:
     @cached_property
     def _ads(self) -> list[Ad]:
         for slot in self._pool.slots:
-            closed = slot.absence or slot.ad.boolean("Requirements") is False
+            closed = slot.unavailable or slot.ad.boolean("Requirements") is False
             if slot.scheduler and ("cpus" not in slot.total or not (closed or "start" in slot.ad)):
                 raise CannotTell(f"the ad of {slot.name} lacks Start or Cpus; condor_status -long has them")
         return [slot.empty for slot in self._pool.slots]
@@ -157,21 +163,21 @@ class Shapes:
         usual = Counter(known.values()).most_common(1)[0][0] if known else tuple(DEFAULT_ROUNDING.items())
         return [known.get(s.host.lower(), usual) if s.partitionable else () for s in self._pool.slots]
 
-    def _kinds_for(self, asked: str, job: Ad) -> tuple[list[Kind], list[int]]:
+    def _groups_for(self, asked: str, job: Ad) -> tuple[list[SlotGroup], list[int]]:
         """The kinds of slot that the expression `asked` can tell apart, and each slot's place among them."""
         names = reach(asked, job)
-        if names not in self._kinds:
-            kinds: list[Kind] = []
+        if names not in self._groups:
+            groups: list[SlotGroup] = []
             numbers = [0] * len(self._ads)
             for group in partition(self._ads, ["_asked"], [job.updated({"_asked": asked})]):
                 seen: dict[object, int] = {}
                 for index in group:
                     slot, rounding = self._pool.slots[index], self._rounding[index]
                     checks_size = slot.partitionable or "withinresourcelimits" in slot.ad
-                    key = (slot.partitionable, checks_size, slot.absence, rounding)
+                    key = (slot.partitionable, checks_size, slot.unavailable, rounding)
                     if key not in seen:
-                        seen[key] = len(kinds)
-                        kinds.append(Kind(slot, checks_size, rounding))
+                        seen[key] = len(groups)
+                        groups.append(SlotGroup(slot, checks_size, rounding))
                     numbers[index] = seen[key]
-            self._kinds[names] = kinds, numbers
-        return self._kinds[names]
+            self._groups[names] = groups, numbers
+        return self._groups[names]

@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Callable, Hashable
 from typing import TypeVar, cast
 
-from condor_dedicated.diagnosis.matching.autocluster import Rule, Shape, Shapes
+from condor_dedicated.diagnosis.matching.autocluster import AutoCluster, AutoClusters, SlotFilter
 from condor_dedicated.diagnosis.matching.packing import Bin, packs
-from condor_dedicated.diagnosis.model.capacity import Estate, Layout
+from condor_dedicated.diagnosis.model.capacity import Capacity, Offers
 from condor_dedicated.diagnosis.model.jobs import Job, nodes_of
 from condor_dedicated.diagnosis.model.pool import CannotTell
 
@@ -18,59 +18,59 @@ T = TypeVar("T")
 class Fit:
     """`needs` counts the job's nodes by shape, and `procs` gives each shape's proc numbers."""
 
-    def __init__(self, job: Job, estate: Estate, shapes: Shapes) -> None:
-        self.job, self.estate, self.pool = job, estate, estate.pool
-        self.needs: Counter[Shape] = Counter()
-        self.procs: dict[Shape, list[int]] = {}
+    def __init__(self, job: Job, capacity: Capacity, shapes: AutoClusters) -> None:
+        self.job, self.capacity, self.pool = job, capacity, capacity.pool
+        self.needs: Counter[AutoCluster] = Counter()
+        self.procs: dict[AutoCluster, list[int]] = {}
         for proc in job.procs:
             shape = shapes.of(job, proc)
             self.needs[shape] += nodes_of(proc)
             self.procs.setdefault(shape, []).append(proc.integer("ProcId") or 0)
 
-    def groups(self, layout: Layout, rule: Rule) -> list[str]:
+    def groups(self, offers: Offers, accepts: SlotFilter) -> list[str]:
         """The scheduling groups that have room for each shape taken alone."""
-        rooms = [(shape.room(layout, rule), nodes) for shape, nodes in self.needs.items()]
+        rooms = [(shape.room(offers, accepts), nodes) for shape, nodes in self.needs.items()]
         return [g for g in rooms[0][0] if g is not None and all(room[g] >= nodes for room, nodes in rooms)]
 
-    def room(self, shape: Shape, layout: Layout, rule: Rule, grouped: bool = True) -> int:
+    def room(self, shape: AutoCluster, offers: Offers, accepts: SlotFilter, grouped: bool = True) -> int:
         """The most nodes of `shape` that this job could have."""
-        room = shape.room(layout, rule)
+        room = shape.room(offers, accepts)
         if grouped and self.job.needs_group:
             return max((nodes for group, nodes in room.items() if group is not None), default=0)
         return sum(room.values())
 
-    def fits(self, layout: Layout, rule: Rule, grouped: bool = True) -> bool:
+    def fits(self, offers: Offers, accepts: SlotFilter, grouped: bool = True) -> bool:
         """Whether all nodes fit at once. With `grouped` false, a wish for one group is set aside."""
-        if any(self.room(shape, layout, rule, grouped) < nodes for shape, nodes in self.needs.items()):
+        if any(self.room(shape, offers, accepts, grouped) < nodes for shape, nodes in self.needs.items()):
             return False
         if len(self.needs) == 1:
             return True
-        groups = self.groups(layout, rule) if grouped and self.job.needs_group else [None]
-        outcomes = [packs(self._bins(layout, rule, group), list(self.needs.values())) for group in groups]
+        groups = self.groups(offers, accepts) if grouped and self.job.needs_group else [None]
+        outcomes = [packs(self._bins(offers, accepts, group), list(self.needs.values())) for group in groups]
         if None in outcomes and True not in outcomes:
             raise CannotTell(
                 "its procs fit one by one, but there are too many ways to combine them to try all"
             )
         return True in outcomes
 
-    def _bins(self, layout: Layout, rule: Rule, group: str | None) -> list[Bin]:
+    def _bins(self, offers: Offers, accepts: SlotFilter, group: str | None) -> list[Bin]:
         return [
             Bin(
-                space.amounts,
-                space.divisible,
-                tuple(s.demand(space, rule) if s.room_in(space, rule) else None for s in self.needs),
+                offer.amounts,
+                offer.divisible,
+                tuple(s.request(offer, accepts) if s.room_in(offer, accepts) else None for s in self.needs),
             )
-            for space in layout.spaces
-            if group is None or space.slot.group == group
+            for offer in offers.items
+            if group is None or offer.slot.group == group
         ]
 
     def shared(self, question: Callable[..., T], *arguments: Hashable) -> T:
         """`question(self, *arguments)`, worked out once for all jobs with the same needs."""
         key = (question, arguments, *self.needs.items(), self.job.needs_group)
-        if key not in self.estate.answers:
-            self.estate.answers[key] = question(self, *arguments)
-        return cast(T, self.estate.answers[key])
+        if key not in self.capacity.answers:
+            self.capacity.answers[key] = question(self, *arguments)
+        return cast(T, self.capacity.answers[key])
 
-    def tightest(self, layout: Layout, rule: Rule) -> Shape:
+    def tightest(self, offers: Offers, accepts: SlotFilter) -> AutoCluster:
         """The shape that is furthest from fitting."""
-        return min(self.needs, key=lambda shape: self.room(shape, layout, rule) / self.needs[shape])
+        return min(self.needs, key=lambda shape: self.room(shape, offers, accepts) / self.needs[shape])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from condor_dedicated.diagnosis.matching.autocluster import Shape, at_present, ever
+from condor_dedicated.diagnosis.matching.autocluster import AutoCluster, matches_ever, matches_now
 from condor_dedicated.diagnosis.matching.fit import Fit
 from condor_dedicated.diagnosis.model.pool import Pool
 from condor_dedicated.diagnosis.results import Step
@@ -11,7 +11,7 @@ from condor_dedicated.diagnosis.results import Step
 class Funnels:
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
-        self._narrowed: dict[Shape, list[Step]] = {}
+        self._narrowed: dict[AutoCluster, list[Step]] = {}
 
     def naming(self, scheduler: str) -> tuple[Step, ...]:
         pool = self._pool
@@ -26,22 +26,24 @@ class Funnels:
 
     def whole(self, fit: Fit) -> tuple[Step, ...]:
         """For a job of several shapes, that of the shape which is furthest from fitting."""
-        estate = fit.estate
-        shape = fit.tightest(estate.empty, ever)
+        capacity = fit.capacity
+        shape = fit.tightest(capacity.empty, matches_ever)
         if shape not in self._narrowed:
-            accepted = [(slot, t) for slot in estate.slots if not (t := shape.terms[slot.index]).job_refuses]
-            accepting = sum(not terms.slot_refuses for _, terms in accepted)
+            accepted = [
+                (slot, t) for slot in capacity.slots if not (t := shape.matches[slot.index]).job_refuses
+            ]
+            accepting = sum(not match.slot_refuses for _, match in accepted)
             self._narrowed[shape] = [
                 Step("that the job accepts", len(accepted)),
                 Step("that accept the job", accepting),
-                Step("big enough for a node", shape.spaces_with_room(estate.empty, ever)),
+                Step("big enough for a node", shape.offers_with_room(capacity.empty, matches_ever)),
             ]
         remarks = [f"proc {fit.procs[shape][0]}"] if len(fit.needs) > 1 else []
         remarks += ["in one group"] if fit.job.needs_group else []
         return (
-            *self.naming(estate.scheduler),
+            *self.naming(capacity.scheduler),
             *self._narrowed[shape],
             Step("nodes needed", fit.needs[shape], "nodes", ", ".join(remarks)),
-            Step("that fit when empty", fit.room(shape, estate.empty, ever), "nodes"),
-            Step("that fit now", fit.room(shape, estate.now, at_present), "nodes"),
+            Step("that fit when empty", fit.room(shape, capacity.empty, matches_ever), "nodes"),
+            Step("that fit now", fit.room(shape, capacity.now, matches_now), "nodes"),
         )

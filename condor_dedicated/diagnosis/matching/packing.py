@@ -14,7 +14,7 @@ SEARCH_STEPS = 200_000
 
 
 @dataclass(frozen=True)
-class Demand:
+class ResourceRequest:
     """What one node asks for, and what the startd rounds that up to. Amounts of zero are left out."""
 
     asked: Sizes
@@ -56,16 +56,16 @@ def _less(amounts: Amounts, sizes: Sizes, times: int) -> Amounts:
 
 
 class Bin(NamedTuple):
-    """`demands` has one entry a shape: what its node takes here, or None where it may not go."""
+    """`requests` has one entry a shape: what its node takes here, or None where it may not go."""
 
     amounts: Amounts
     divisible: bool
-    demands: tuple[Demand | None, ...]
+    requests: tuple[ResourceRequest | None, ...]
 
 
 def packs(bins: Sequence[Bin], counts: Sequence[int]) -> bool | None:
     """Whether `counts[i]` nodes of each shape i fit at once. None where the search gave up."""
-    rooms = [[d.room(one.amounts, one.divisible) if d else 0 for d in one.demands] for one in bins]
+    rooms = [[d.room(one.amounts, one.divisible) if d else 0 for d in one.requests] for one in bins]
     totals = [sum(room[shape] for room in rooms) for shape in range(len(counts))]
     if any(total < count for total, count in zip(totals, counts)):
         return False
@@ -83,10 +83,10 @@ def _greedy(
     for shape in sorted(range(len(counts)), key=lambda shape: totals[shape] - counts[shape]):
         missing = counts[shape]
         for _, number in sorted((sum(r) - r[shape], n) for n, r in enumerate(rooms) if r[shape]):
-            demand, amounts, divisible = bins[number].demands[shape], left[number], bins[number].divisible
-            if missing and demand and amounts is not None:
-                nodes = min(missing, demand.room(amounts, divisible))
-                left[number] = demand.leaves(amounts, divisible, nodes)
+            request, amounts, divisible = bins[number].requests[shape], left[number], bins[number].divisible
+            if missing and request and amounts is not None:
+                nodes = min(missing, request.room(amounts, divisible))
+                left[number] = request.leaves(amounts, divisible, nodes)
                 missing -= nodes
         if missing:
             return False
@@ -98,7 +98,11 @@ def _too_few_in_all(bins: Sequence[Bin], counts: Sequence[int]) -> bool:
         return len(bins) < sum(counts)
     for name in {name for one in bins for name in one.amounts}:
         least = [
-            min(dict(demand.asked).get(name, 0) for demand in {one.demands[shape] for one in bins} if demand)
+            min(
+                dict(request.asked).get(name, 0)
+                for request in {one.requests[shape] for one in bins}
+                if request
+            )
             for shape, count in enumerate(counts)
             if count
         ]
@@ -130,9 +134,9 @@ def _fillings(
     """Ways to fill one bin, as nodes by shape. The order of shapes matters, through the rounding."""
     yield {}
     for shape in shapes:
-        demand = one.demands[shape]
-        if demand and amounts is not None:
-            for nodes in range(1, min(counts[shape], demand.room(amounts, one.divisible)) + 1):
-                left = demand.leaves(amounts, one.divisible, nodes)
+        request = one.requests[shape]
+        if request and amounts is not None:
+            for nodes in range(1, min(counts[shape], request.room(amounts, one.divisible)) + 1):
+                left = request.leaves(amounts, one.divisible, nodes)
                 for rest in _fillings(one, left, counts, shapes - {shape}):
                     yield {shape: nodes, **rest}

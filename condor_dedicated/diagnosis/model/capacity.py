@@ -18,11 +18,11 @@ _CHANGES = ("EnteredCurrentActivity", "DaemonLastReconfigTime")
 
 
 class Claim(NamedTuple):
-    """`spare` means that the dedicated scheduler holds it with no job on it."""
+    """`idle` means that the dedicated scheduler holds it with no job on it."""
 
     slot: Slot
     ad: Ad
-    spare: bool
+    idle: bool
     job: Job | None  # the parallel job on it, where that is in the queue
 
     @property
@@ -31,10 +31,10 @@ class Claim(NamedTuple):
 
     @property
     def parallel(self) -> bool:
-        return self.spare or self.job is not None or self.ad.integer("JobUniverse") == PARALLEL_UNIVERSE
+        return self.idle or self.job is not None or self.ad.integer("JobUniverse") == PARALLEL_UNIVERSE
 
 
-class Space(NamedTuple):
+class Offer(NamedTuple):
     """Somewhere that nodes can go: a slot, what is left of one, or a spare claim."""
 
     slot: Slot
@@ -44,15 +44,15 @@ class Space(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
-    spaces: tuple[Space, ...]
+class Offers:
+    items: tuple[Offer, ...]
 
 
-def emptied(slots: Iterable[Slot]) -> Layout:
-    return Layout(tuple(Space(slot, slot.total, slot.partitionable) for slot in slots))
+def emptied(slots: Iterable[Slot]) -> Offers:
+    return Offers(tuple(Offer(slot, slot.total, slot.partitionable) for slot in slots))
 
 
-class Estate:
+class Capacity:
     def __init__(self, pool: Pool, schedd: str) -> None:
         self.pool, self.schedd = pool, schedd
         self.scheduler = scheduler_of(schedd)
@@ -67,10 +67,10 @@ class Estate:
         for slot in self.slots:
             for ad in slot.claims or ((slot.ad,) if slot.name in running else ()):
                 job = running.get(ad.string("Name") or "")
-                claims.append(Claim(slot, ad, job is None and self._is_spare(ad), job))
+                claims.append(Claim(slot, ad, job is None and self._is_idle(ad), job))
         return claims
 
-    def _is_spare(self, ad: Ad) -> bool:
+    def _is_idle(self, ad: Ad) -> bool:
         return (
             ad.string("Activity") == "Idle"
             and ad.string("State") == "Claimed"
@@ -79,15 +79,15 @@ class Estate:
         )
 
     @cached_property
-    def spare(self) -> list[Claim]:
-        return [claim for claim in self.claims if claim.spare]
+    def idle(self) -> list[Claim]:
+        return [claim for claim in self.claims if claim.idle]
 
     @cached_property
     def lost(self) -> list[Claim]:
         """The log has the same line for a serial job's idle claim, so the claim must be a parallel one."""
         return [
             claim
-            for claim in self.spare
+            for claim in self.idle
             if claim.name in self.pool.log.lost
             and (
                 claim.ad.integer("JobUniverse") == PARALLEL_UNIVERSE
@@ -96,38 +96,38 @@ class Estate:
         ]
 
     @cached_property
-    def empty(self) -> Layout:
+    def empty(self) -> Offers:
         return emptied(self.slots)
 
     @cached_property
-    def now(self) -> Layout:
+    def now(self) -> Offers:
         lost = {claim.name for claim in self.lost}
-        spare = [Space(c.slot, amounts(c.ad), False, c.ad) for c in self.spare if c.name not in lost]
+        idle = [Offer(c.slot, amounts(c.ad), False, c.ad) for c in self.idle if c.name not in lost]
         taken = {claim.slot for claim in self.claims if not claim.slot.partitionable}
-        free = [Space(slot, slot.free, slot.partitionable) for slot in self.slots if slot not in taken]
-        return Layout((*spare, *free))
+        free = [Offer(slot, slot.free, slot.partitionable) for slot in self.slots if slot not in taken]
+        return Offers((*idle, *free))
 
     @cached_property
-    def with_spare_released(self) -> Layout:
-        return self._released(self.spare)
+    def with_idle_released(self) -> Offers:
+        return self._released(self.idle)
 
     @cached_property
-    def with_lost_released(self) -> Layout:
-        kept = tuple(space for space in self.now.spaces if space.claim is not None)
-        return Layout(kept + self._released(self.lost).spaces)
+    def with_lost_released(self) -> Offers:
+        kept = tuple(offer for offer in self.now.items if offer.claim is not None)
+        return Offers(kept + self._released(self.lost).items)
 
-    def _released(self, claims: list[Claim]) -> Layout:
-        free = {space.slot: dict(space.amounts) for space in self.now.spaces if space.claim is None}
+    def _released(self, claims: list[Claim]) -> Offers:
+        free = {offer.slot: dict(offer.amounts) for offer in self.now.items if offer.claim is None}
         for claim in claims:
             left = free.setdefault(claim.slot, {})
             for name, amount in amounts(claim.ad).items():
                 left[name] = min(left.get(name, 0) + amount, claim.slot.total.get(name, 0))
-        return Layout(tuple(Space(slot, left, slot.partitionable) for slot, left in free.items()))
+        return Offers(tuple(Offer(slot, left, slot.partitionable) for slot, left in free.items()))
 
     @cached_property
     def last_change(self) -> int:
         """When a slot that has room last came free or was reconfigured."""
-        ads = (space.slot.ad if space.claim is None else space.claim for space in self.now.spaces)
+        ads = (offer.slot.ad if offer.claim is None else offer.claim for offer in self.now.items)
         return max((ad.integer(name) or 0 for ad in ads for name in _CHANGES), default=0)
 
     def setting(self, name: str) -> str | None:

@@ -31,7 +31,7 @@ class Slot:
     empty: Ad
     total: Amounts
     free: Amounts
-    absence: str | None  # why it takes no job, or not every job, for the time being
+    unavailable: str | None  # why it takes no job, or not every job, for the time being
 
     def serves(self, scheduler: str) -> bool:
         return self.scheduler is not None and self.scheduler.lower() == scheduler.lower()
@@ -39,7 +39,7 @@ class Slot:
     @property
     def withdrawn(self) -> bool:
         """Whether it is closed to every job. In the Owner state, a slot still takes one that passes START."""
-        return self.absence in ("drained", "offline")
+        return self.unavailable in ("drained", "offline")
 
     @property
     def claims(self) -> tuple[Ad, ...]:
@@ -96,7 +96,7 @@ def build_slots(ads: Iterable[Ad], computed_schedulers: Mapping[str, str]) -> li
                 empty=ad if total == free else _emptied(ad, total, own),
                 total=total,
                 free=free,
-                absence=_absence(ad),
+                unavailable=_unavailability(ad),
             )
         )
     return slots
@@ -129,7 +129,7 @@ def _emptied(ad: Ad, total: Amounts, parts: Sequence[Ad]) -> Ad:
     return ad.updated(changes)
 
 
-def _absence(ad: Ad) -> str | None:
+def _unavailability(ad: Ad) -> str | None:
     state = ad.string("State")
     if state == "Drained" or ad.boolean("Draining"):
         return "drained"

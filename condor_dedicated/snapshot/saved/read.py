@@ -11,10 +11,10 @@ from condor_dedicated.classads.ad import Ad
 from condor_dedicated.snapshot import ad_types, schedlog
 from condor_dedicated.snapshot.model import Gap, HostConfig, LogLine, Snapshot
 from condor_dedicated.snapshot.saved import snapshot_file
-from condor_dedicated.snapshot.saved.long_ads import Reading, read_blocks
+from condor_dedicated.snapshot.saved.long_ads import ParsedAd, read_blocks
 from condor_dedicated.snapshot.saved.sources import STDIN, InputFile, sources
 from condor_dedicated.snapshot.saved.summary import bare_name, host_in_name, parse_summary
-from condor_dedicated.snapshot.saved.transcript import Paste, Summary, take_apart
+from condor_dedicated.snapshot.saved.transcript import Summary, Transcript, read_transcript
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.text import listing
 
@@ -29,7 +29,7 @@ _ESSENTIAL = {"slots": ("Requirements", "State"), "jobs": ("Requirements", "JobS
 
 def read_snapshot(paths: Sequence[str]) -> Snapshot:
     """`paths` are files, folders, or `-` for standard input."""
-    evidence = _Evidence()
+    evidence = _Contents()
     saved: dict[str, Snapshot] = {}
     for source in sources(paths):
         if isinstance(source, Gap):
@@ -70,7 +70,7 @@ def _supplemented(saved: Snapshot, more: Snapshot) -> Snapshot:
     )
 
 
-class _Evidence:
+class _Contents:
     """What the files read so far hold."""
 
     def __init__(self) -> None:
@@ -88,30 +88,33 @@ class _Evidence:
         ):  # a log may begin with a hole, and have a stray one
             self.gaps.append(Gap(name, "skipped: not text; unpack it if it is an archive"))
             return
-        paste = take_apart(source.text)
-        found_ads = self._add_ads(name, paste)
-        alone = not found_ads and len(paste.summaries) == 1
-        self._summaries += [(name, alone, summary) for summary in paste.summaries]
-        self.gaps += [Gap(name, f"it is cut short at line {it.cut}") for it in paste.summaries if it.cut]
-        self._logs += [paste.log] if paste.log else []
-        self._empty.update(dict.fromkeys(paste.silent, name))
-        for kind in sorted(paste.selected):
+        transcript = read_transcript(source.text)
+        found_ads = self._add_ads(name, transcript)
+        alone = not found_ads and len(transcript.summaries) == 1
+        self._summaries += [(name, alone, summary) for summary in transcript.summaries]
+        self.gaps += [Gap(name, f"it is cut short at line {it.cut}") for it in transcript.summaries if it.cut]
+        self._logs += [transcript.log] if transcript.log else []
+        self._empty.update(dict.fromkeys(transcript.silent, name))
+        for kind in sorted(transcript.selected):
             self._partial.add(kind)
             self.gaps.append(Gap(name, f"its command asked for only some of the {kind}"))
-        if found_ads or paste.summaries or paste.log or paste.silent:
+        if found_ads or transcript.summaries or transcript.log or transcript.silent:
             return
-        if paste.blank and (named := _kind_of_empty(name)):
+        if transcript.blank and (named := _kind_of_empty(name)):
             self._empty[named] = name
-        elif paste.blank:
+        elif transcript.blank:
             self.gaps.append(Gap(name, "skipped: it is empty"))
         else:
             self.gaps.append(Gap(name, "skipped: no ads, configuration summary or dedicated scheduler's log"))
 
-    def _add_ads(self, name: str, paste: Paste) -> bool:
+    def _add_ads(self, name: str, transcript: Transcript) -> bool:
         readings = [
-            *read_blocks(paste.blocks),
-            *(Reading(kind, ad) for ad in paste.ads if (kind := ad_types.kind_of(ad))),
-            *(Reading(kind, None, f"it is damaged or cut short at line {at}") for kind, at in paste.broken),
+            *read_blocks(transcript.blocks),
+            *(ParsedAd(kind, ad) for ad in transcript.ads if (kind := ad_types.kind_of(ad))),
+            *(
+                ParsedAd(kind, None, f"it is damaged or cut short at line {at}")
+                for kind, at in transcript.broken
+            ),
         ]
         faults: dict[str, None] = {}
         for kind, ad, fault in readings:

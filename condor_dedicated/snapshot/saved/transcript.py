@@ -30,7 +30,7 @@ _LONGEST_PROMPT = 1000
 
 
 @dataclass
-class Block:
+class LongAd:
     """Lines that make up one `-long` ad."""
 
     first: int
@@ -49,8 +49,8 @@ class Summary:
 
 
 @dataclass
-class Paste:
-    blocks: list[Block] = field(default_factory=list)
+class Transcript:
+    blocks: list[LongAd] = field(default_factory=list)
     ads: list[Ad] = field(default_factory=list)  # from JSON and XML
     broken: list[tuple[str | None, int]] = field(default_factory=list)  # their damage: kind and line
     summaries: list[Summary] = field(default_factory=list)
@@ -60,7 +60,7 @@ class Paste:
     blank: bool = True  # it holds nothing but space, banners and empty documents
 
 
-def take_apart(text: str) -> Paste:
+def read_transcript(text: str) -> Transcript:
     text = _TERMINAL_CODES.sub("", text) if "\x1b" in text else text
     if (
         "\xa0" in text
@@ -72,16 +72,16 @@ def take_apart(text: str) -> Paste:
 class _Reader:
     def __init__(self, text: str) -> None:
         self._text = text
-        self._paste = Paste()
+        self._transcript = Transcript()
         self._start = self._next = self._number = 0  # this line's offset, the next one's, this one's number
-        self._block: Block | None = None
+        self._block: LongAd | None = None
         self._summary: Summary | None = None
         self._host: str | None = None  # in the last prompt
         self._asked: str | None = None  # the kind that the last command asked for, until any output comes
         self._in_log = False  # no blank line or prompt has come since a line of a log
         self._attributes = Attributes()
 
-    def read(self) -> Paste:
+    def read(self) -> Transcript:
         attributes = self._attributes
         for line in self._lines():
             if not line.replace(">", "").strip():  # a mail program quotes blank lines too
@@ -99,8 +99,10 @@ class _Reader:
                 self._block.sources[name] = source
                 self._block.last = self._number
         # The schedd prints ads into its log, with no blank line after them.
-        self._paste.blocks = [block for block in self._paste.blocks if block.closed or not block.after_log]
-        return self._paste
+        self._transcript.blocks = [
+            block for block in self._transcript.blocks if block.closed or not block.after_log
+        ]
+        return self._transcript
 
     def _lines(self) -> Iterator[str]:
         text = self._text
@@ -111,14 +113,14 @@ class _Reader:
             self._number += 1
             yield text[self._start : self._next].rstrip("\n")
 
-    def _open(self) -> Block:
-        self._paste.blocks.append(Block(self._number, after_log=self._in_log))
+    def _open(self) -> LongAd:
+        self._transcript.blocks.append(LongAd(self._number, after_log=self._in_log))
         self._saw_output()
-        return self._paste.blocks[-1]
+        return self._transcript.blocks[-1]
 
     def _saw_output(self) -> None:
         self._block = self._summary = self._asked = None
-        self._paste.blank = self._in_log = False
+        self._transcript.blank = self._in_log = False
 
     def _log(self, line: str) -> bool:
         if not schedlog.is_logged(line):
@@ -126,7 +128,7 @@ class _Reader:
         self._saw_output()
         self._in_log = True
         if entry := schedlog.relevant(line):
-            self._paste.log.append(entry)
+            self._transcript.log.append(entry)
         return True
 
     def _other(self, line: str) -> None:
@@ -139,7 +141,7 @@ class _Reader:
             if self._summary is None or "$CondorVersion" in line:
                 self._saw_output()
                 self._summary = Summary(self._host)
-                self._paste.summaries.append(self._summary)
+                self._transcript.summaries.append(self._summary)
             self._summary.lines.append(line)
         elif not self._prompt(line[:_LONGEST_PROMPT]):
             self._stray(line)
@@ -155,7 +157,7 @@ class _Reader:
             self._block = self._open()
             self._block.unreadable.append(self._number)
         else:
-            self._asked, self._paste.blank = None, False
+            self._asked, self._transcript.blank = None, False
 
     def _summarized(self, summary: Summary, line: str) -> None:
         if not self._text.endswith("\n") and self._next == len(self._text) and line.count('"') % 2:
@@ -174,7 +176,7 @@ class _Reader:
 
     def _starts_an_ad(self, line: str) -> bool:
         """Whether the text breaks off in the first word of an ad."""
-        names = self._paste.blocks[-1].sources if self._paste.blocks else ()
+        names = self._transcript.blocks[-1].sources if self._transcript.blocks else ()
         return self._next == len(self._text) and next(iter(names), "").startswith(line.rstrip(" =").lower())
 
     def _prompt(self, line: str) -> bool:
@@ -183,13 +185,13 @@ class _Reader:
         if not prompt and not command:
             return False
         if self._asked:
-            self._paste.silent.add(self._asked)
+            self._transcript.silent.add(self._asked)
         self._block = self._summary = self._asked = None
         self._host, self._in_log = prompt[1] if prompt else None, False
         if command and command[1] != "condor_config_val":
             kind = kind_named(" ".join([command[1], *re.findall(r" -\w+", command[2])]))
             if kind and kind != "jobs" and _SELECTION.search(command[2]):
-                self._paste.selected.add(kind)
+                self._transcript.selected.add(kind)
             elif prompt and not re.search("[>|]", command[2]):
                 self._asked = kind
         return True
@@ -199,9 +201,9 @@ class _Reader:
         self._block = self._summary = None
         if dump.ads or dump.broken is not None:
             self._saw_output()
-        self._paste.ads += dump.ads
+        self._transcript.ads += dump.ads
         if dump.broken is not None:
             kind = next((kind for kind in map(kind_of, dump.ads) if kind in KINDS), None)
-            self._paste.broken.append((kind, self._number + self._text.count("\n", start, dump.broken)))
+            self._transcript.broken.append((kind, self._number + self._text.count("\n", start, dump.broken)))
         self._number += self._text.count("\n", start, dump.end) - 1
         self._next = dump.end

@@ -11,7 +11,7 @@ from pathlib import PurePath, PurePosixPath, PureWindowsPath
 from condor_dedicated.condor.config import Setting, split_paths
 from condor_dedicated.condor.config.fragment import FILE_NAME
 from condor_dedicated.condor.config.locations import USUAL_FOLDER
-from condor_dedicated.diagnosis.model.capacity import Claim, Estate
+from condor_dedicated.diagnosis.model.capacity import Capacity, Claim
 from condor_dedicated.diagnosis.model.hosts import Host
 from condor_dedicated.diagnosis.model.jobs import Job
 from condor_dedicated.diagnosis.model.pool import Pool
@@ -62,15 +62,15 @@ def edit_job(pool: Pool, job: Job, proc: int | None = None, **attributes: object
     )
 
 
-def give_back(estate: Estate, claims: Iterable[Claim]) -> tuple[Command, ...]:
+def give_back(capacity: Capacity, claims: Iterable[Claim]) -> tuple[Command, ...]:
     """Ends idle claims, on the hosts that run no job: 23.9 can vacate a host, but not a single slot.
 
     The command looks again when it is typed, as a job may have started since.
     """
-    spare = {claim.name for claim in estate.spare}
+    idle = {claim.name for claim in capacity.idle}
     commands = []
-    for host in map(estate.pool.host, hosts_of(claim.slot for claim in claims)):
-        if not host.windows and all(ad.string("Name") in spare for slot in host.slots for ad in slot.claims):
+    for host in map(capacity.pool.host, hosts_of(claim.slot for claim in claims)):
+        if not host.windows and all(ad.string("Name") in idle for slot in host.slots for ad in slot.claims):
             look = command(
                 host, "condor_status", "-direct", host.name, "-const", 'Activity != "Idle"', "-af", "Name"
             )

@@ -12,14 +12,14 @@ from typing import NamedTuple
 from condor_dedicated.classads.engine import Engine
 from condor_dedicated.condor.names import schedd_of
 from condor_dedicated.diagnosis.causes.daemons import negotiator_present
-from condor_dedicated.diagnosis.model.capacity import Claim, Estate
+from condor_dedicated.diagnosis.model.capacity import Capacity, Claim
 from condor_dedicated.diagnosis.model.pool import Pool
 from condor_dedicated.diagnosis.model.slots import Slot, hosts_of
 from condor_dedicated.diagnosis.results import JobVerdict, Report, Severity, Verdict
 from condor_dedicated.snapshot.model import Snapshot
 
 
-class Use(str, enum.Enum):
+class CoreUse(str, enum.Enum):
     PARALLEL = "parallel"
     SERIAL = "serial"
     CLAIMED_IDLE = "claimed_idle"
@@ -28,7 +28,7 @@ class Use(str, enum.Enum):
     NOT_DEDICATED = "not_dedicated"  # to any of the schedulers in the overview
 
 
-Cores = Mapping[Use, int]
+Cores = Mapping[CoreUse, int]
 
 
 class HostCores(NamedTuple):
@@ -36,7 +36,7 @@ class HostCores(NamedTuple):
     cores: Cores
 
 
-class Place(NamedTuple):
+class QueueEntry(NamedTuple):
     """`number` counts from 1 along the line of idle jobs, and is None for a running or held one."""
 
     job: JobVerdict
@@ -44,7 +44,7 @@ class Place(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Scheduler:
+class SchedulerStatus:
     """None is "not known". `why` says what keeps `working` from being true.
 
     `advertised` is whether the collector has the submitter ad by which the negotiator learns of it, and
@@ -59,16 +59,16 @@ class Scheduler:
     cores: int | None
     advertised: bool | None
     requests: int | None
-    queue: tuple[Place, ...] | None
+    queue: tuple[QueueEntry, ...] | None
 
 
 @dataclass(frozen=True)
-class Overview:
+class PoolStatus:
     """None is "not known". With the report alone, it is the overview of a pool that could not be seen."""
 
     report: Report
     taken: int | None = None
-    schedulers: tuple[Scheduler, ...] = ()
+    schedulers: tuple[SchedulerStatus, ...] = ()
     negotiator: bool | None = None
     hosts: tuple[HostCores, ...] | None = None
 
@@ -87,20 +87,20 @@ class Overview:
 
 
 def total(hosts: Sequence[HostCores]) -> Cores:
-    return {use: sum(host.cores[use] for host in hosts) for use in Use}
+    return {use: sum(host.cores[use] for host in hosts) for use in CoreUse}
 
 
-def overview(snapshot: Snapshot, engine: Engine | None, report: Report) -> Overview:
+def overview(snapshot: Snapshot, engine: Engine | None, report: Report) -> PoolStatus:
     """`report` is the diagnosis of the same snapshot."""
     pool = Pool(snapshot, engine)
-    estates = [Estate(pool, schedd) for schedd in _schedds(pool, report)]
+    capacities = [Capacity(pool, schedd) for schedd in _schedds(pool, report)]
     negotiator = negotiator_present(pool)
-    return Overview(
+    return PoolStatus(
         report,
         snapshot.taken or None,
-        tuple(_scheduler(estate, report, negotiator) for estate in estates),
+        tuple(_scheduler(capacity, report, negotiator) for capacity in capacities),
         negotiator,
-        None if snapshot.slots is None else _hosts(pool, estates),
+        None if snapshot.slots is None else _hosts(pool, capacities),
     )
 
 
@@ -113,18 +113,18 @@ def _schedds(pool: Pool, report: Report) -> list[str]:
     return sorted({*asked, *busy} or pool.schedds or named)
 
 
-def _scheduler(estate: Estate, report: Report, negotiator: bool | None) -> Scheduler:
-    snapshot, seen = estate.pool.snapshot, estate.pool.snapshot.slots is not None
-    ads = [ad for ad in snapshot.submitters or () if ad.string("Name") == estate.scheduler]
-    queue = _queue(estate, report)
-    working, why = _working(estate, report, negotiator)
-    return Scheduler(
-        name=estate.scheduler,
+def _scheduler(capacity: Capacity, report: Report, negotiator: bool | None) -> SchedulerStatus:
+    snapshot, seen = capacity.pool.snapshot, capacity.pool.snapshot.slots is not None
+    ads = [ad for ad in snapshot.submitters or () if ad.string("Name") == capacity.scheduler]
+    queue = _queue(capacity, report)
+    working, why = _working(capacity, report, negotiator)
+    return SchedulerStatus(
+        name=capacity.scheduler,
         working=working,
         why=why,
-        slots=len(estate.slots) if seen else None,
-        hosts=len(hosts_of(estate.slots)) if seen else None,
-        cores=sum(map(_size, estate.slots)) if seen else None,
+        slots=len(capacity.slots) if seen else None,
+        hosts=len(hosts_of(capacity.slots)) if seen else None,
+        cores=sum(map(_size, capacity.slots)) if seen else None,
         advertised=None if snapshot.submitters is None else bool(ads),
         requests=ads[0].integer("IdleJobs") if ads else None,
         # Where some queue is missing, an empty one may be that one.
@@ -136,30 +136,30 @@ def _whole(snapshot: Snapshot, what: str) -> bool:
     return getattr(snapshot, what) is not None and what not in snapshot.partial
 
 
-def _working(estate: Estate, report: Report, negotiator: bool | None) -> tuple[bool | None, str]:
+def _working(capacity: Capacity, report: Report, negotiator: bool | None) -> tuple[bool | None, str]:
     """A job that is blocked by its own requests says nothing against the scheduler."""
-    pool, snapshot = estate.pool, estate.pool.snapshot
-    if not estate.slots:
+    pool, snapshot = capacity.pool, capacity.pool.snapshot
+    if not capacity.slots:
         if _whole(snapshot, "slots") and pool.engine is None and any(map(_computes_its_name, pool.slots)):
             return None, "slots compute their DedicatedScheduler, and nothing here can evaluate it"
         if _whole(snapshot, "slots"):
             return False, "no slot names it" if pool.slots else "the pool has no slot at all"
-        if pool.log.found == 0 and pool.log.schedd in (None, estate.schedd):
+        if pool.log.found == 0 and pool.log.schedd in (None, capacity.schedd):
             return False, "by its log, no slot names it"
     if negotiator is False:
         return False, "no negotiator is there to match its requests"
-    if estate.lost and any(finding.id == "claims-lost" for finding in report.having(Severity.ERROR)):
+    if capacity.lost and any(finding.id == "claims-lost" for finding in report.having(Severity.ERROR)):
         return False, "it holds claims that it has lost track of"
-    if not estate.slots:
+    if not capacity.slots:
         return None, "the slots could not be seen"
     if not _whole(snapshot, "jobs"):
         return None, "the queue could not be seen" + ("" if snapshot.jobs is None else " in full")
-    if estate.schedd not in (*pool.schedds, snapshot.schedd):
+    if capacity.schedd not in (*pool.schedds, snapshot.schedd):
         return None, "slots name it, but nothing shows that such a schedd exists"
     if negotiator is None:
         return None, "the negotiator could not be seen"
     for job in report.jobs:
-        if job.verdict is Verdict.UNKNOWN and job.schedd == estate.schedd:
+        if job.verdict is Verdict.UNKNOWN and job.schedd == capacity.schedd:
             return None, f"job {job.cluster} cannot be judged"
     return True, ""
 
@@ -168,31 +168,33 @@ def _computes_its_name(slot: Slot) -> bool:
     return slot.scheduler is None and "(" in slot.ad.get("DedicatedScheduler", "")
 
 
-def _queue(estate: Estate, report: Report) -> tuple[Place, ...]:
+def _queue(capacity: Capacity, report: Report) -> tuple[QueueEntry, ...]:
     """Running jobs, then the idle ones in the order in which the scheduler takes them, then held ones."""
-    order = {job.cluster: n for n, job in enumerate(estate.pool.jobs) if job.schedd == estate.schedd}
-    jobs = [job for job in report.jobs if job.schedd == estate.schedd]
+    order = {job.cluster: n for n, job in enumerate(capacity.pool.jobs) if job.schedd == capacity.schedd}
+    jobs = [job for job in report.jobs if job.schedd == capacity.schedd]
     jobs.sort(key=lambda job: order.get(job.cluster, len(order)))
     idle = [job for job in jobs if job.verdict not in (Verdict.RUNNING, Verdict.HELD)]
     return (
-        *(Place(job, None) for job in jobs if job.verdict is Verdict.RUNNING),
-        *(Place(job, number) for number, job in enumerate(idle, 1)),
-        *(Place(job, None) for job in jobs if job.verdict is Verdict.HELD),
+        *(QueueEntry(job, None) for job in jobs if job.verdict is Verdict.RUNNING),
+        *(QueueEntry(job, number) for number, job in enumerate(idle, 1)),
+        *(QueueEntry(job, None) for job in jobs if job.verdict is Verdict.HELD),
     )
 
 
-def _hosts(pool: Pool, estates: Sequence[Estate]) -> tuple[HostCores, ...]:
-    claims: dict[Slot, list[Claim]] = {slot: [] for estate in estates for slot in estate.slots}
-    for estate in estates:
-        for claim in estate.claims:
+def _hosts(pool: Pool, capacities: Sequence[Capacity]) -> tuple[HostCores, ...]:
+    claims: dict[Slot, list[Claim]] = {slot: [] for capacity in capacities for slot in capacity.slots}
+    for capacity in capacities:
+        for claim in capacity.claims:
             claims[claim.slot].append(claim)
     hosts = []
     for host in pool.hosts.values():
-        cores: Counter[Use] = Counter()
+        cores: Counter[CoreUse] = Counter()
         for slot in host.slots:
-            cores.update(_uses(slot, claims[slot]) if slot in claims else {Use.NOT_DEDICATED: _size(slot)})
+            cores.update(
+                _uses(slot, claims[slot]) if slot in claims else {CoreUse.NOT_DEDICATED: _size(slot)}
+            )
         if host.slots:
-            hosts.append(HostCores(host.name, {use: cores[use] for use in Use}))
+            hosts.append(HostCores(host.name, {use: cores[use] for use in CoreUse}))
     return tuple(sorted(hosts, key=lambda host: _as_people_sort(host.name)))
 
 
@@ -202,22 +204,22 @@ def _size(slot: Slot) -> int:
 
 def _uses(slot: Slot, claims: Iterable[Claim]) -> Cores:
     """Adds up to the slot's size, though the collector hears of a slot and its parts at different times."""
-    cores: Counter[Use] = Counter()
+    cores: Counter[CoreUse] = Counter()
     left = _size(slot)
     wanted = [(_use(claim), claim.ad.integer("Cpus") or 0) for claim in claims]
-    wanted.append((Use.UNAVAILABLE if slot.absence else Use.FREE, int(slot.free.get("cpus", 0))))
-    for use, number in sorted(wanted, key=lambda pair: list(Use).index(pair[0])):
+    wanted.append((CoreUse.UNAVAILABLE if slot.unavailable else CoreUse.FREE, int(slot.free.get("cpus", 0))))
+    for use, number in sorted(wanted, key=lambda pair: list(CoreUse).index(pair[0])):
         taken = min(max(number, 0), left)
         cores[use] += taken
         left -= taken
-    cores[Use.CLAIMED_IDLE] += left  # carved off for a dynamic slot that has no ad yet
+    cores[CoreUse.CLAIMED_IDLE] += left  # carved off for a dynamic slot that has no ad yet
     return cores
 
 
-def _use(claim: Claim) -> Use:
+def _use(claim: Claim) -> CoreUse:
     if claim.job is None and claim.ad.string("Activity") == "Idle":
-        return Use.CLAIMED_IDLE
-    return Use.PARALLEL if claim.parallel else Use.SERIAL
+        return CoreUse.CLAIMED_IDLE
+    return CoreUse.PARALLEL if claim.parallel else CoreUse.SERIAL
 
 
 def _as_people_sort(name: str) -> str:

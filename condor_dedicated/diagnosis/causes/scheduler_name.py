@@ -11,7 +11,7 @@ from condor_dedicated.classads.syntax import references
 from condor_dedicated.condor.config import Setting
 from condor_dedicated.condor.names import PREFIX, schedd_of, scheduler_of
 from condor_dedicated.diagnosis import fixes
-from condor_dedicated.diagnosis.causes.misnaming import OTHER_SCHEDD, OWN_NAME, wrong_name, wrong_quoting
+from condor_dedicated.diagnosis.causes.name_mistakes import OTHER_SCHEDD, OWN_NAME, wrong_name, wrong_quoting
 from condor_dedicated.diagnosis.model.hosts import Host
 from condor_dedicated.diagnosis.model.pool import NO_AD, Pool
 from condor_dedicated.diagnosis.results import Finding, Fix, Severity

@@ -6,10 +6,10 @@ from collections import Counter
 from itertools import accumulate
 from typing import NamedTuple
 
-from condor_dedicated.diagnosis.matching.autocluster import Shape, ever
+from condor_dedicated.diagnosis.matching.autocluster import AutoCluster, matches_ever
 from condor_dedicated.diagnosis.matching.fit import Fit
-from condor_dedicated.diagnosis.matching.matchmaking import Terms
-from condor_dedicated.diagnosis.matching.packing import Demand, Sizes
+from condor_dedicated.diagnosis.matching.matchmaking import Match
+from condor_dedicated.diagnosis.matching.packing import ResourceRequest, Sizes
 from condor_dedicated.diagnosis.model.capacity import emptied
 from condor_dedicated.diagnosis.model.slots import Slot
 
@@ -34,29 +34,29 @@ class Smaller(NamedTuple):
         return f"request_{self.resource} = {self.size}"
 
 
-def smaller_node(fit: Fit, shape: Shape) -> Smaller | None:
+def smaller_node(fit: Fit, shape: AutoCluster) -> Smaller | None:
     """The largest single request with which all nodes fit. Only for a job of one shape."""
     if len(fit.needs) > 1:
         return None
     # Slots are counted by size, as the same few sizes recur. Disk differs on each, so it is capped first.
-    sizes: Counter[tuple[Demand, Sizes, bool, str | None]] = Counter()
-    for slot in fit.estate.slots:
-        if ever(terms := shape.terms[slot.index], slot):
+    sizes: Counter[tuple[ResourceRequest, Sizes, bool, str | None]] = Counter()
+    for slot in fit.capacity.slots:
+        if matches_ever(match := shape.matches[slot.index], slot):
             has = shape.usable(slot, slot.total)
-            capped = tuple((n, min(has.get(n, 0), size * fit.job.nodes)) for n, size in terms.demand.rounded)
-            sizes[terms.demand, capped, slot.partitionable, slot.group if fit.job.needs_group else ""] += 1
+            capped = tuple((n, min(has.get(n, 0), size * fit.job.nodes)) for n, size in match.request.rounded)
+            sizes[match.request, capped, slot.partitionable, slot.group if fit.job.needs_group else ""] += 1
 
     def fits(resource: str, size: int) -> bool:
         room: Counter[str | None] = Counter()
-        for (demand, has, divisible, group), slots in sizes.items():
-            asked, rounded = ({**dict(old), resource: size} for old in (demand.asked, demand.rounded))
-            room[group] += slots * Demand(tuple(asked.items()), tuple(rounded.items())).room(
+        for (request, has, divisible, group), slots in sizes.items():
+            asked, rounded = ({**dict(old), resource: size} for old in (request.asked, request.rounded))
+            room[group] += slots * ResourceRequest(tuple(asked.items()), tuple(rounded.items())).room(
                 dict(has), divisible
             )
         return any(nodes >= fit.job.nodes for group, nodes in room.items() if group is not None)
 
     for resource, asked in next(iter(sizes))[0].asked if sizes else ():
-        if "target." in shape.node.ad.get(f"Request{resource}", "").lower():
+        if "target." in shape.requirements.ad.get(f"Request{resource}", "").lower():
             continue  # a request that follows the slot is there to place the nodes
         step = _STEPS.get(resource, 1)
         low, high = 0, int(asked // step)
@@ -73,24 +73,24 @@ def hosts_to_add(fit: Fit, among: tuple[str, ...] = ()) -> list[str]:
     named = [slot for host in among for slot in fit.pool.host(host).slots]
     candidates = named if among else fit.pool.by_scheduler.get(None, [])
 
-    def if_dedicated(terms: Terms, slot: Slot) -> bool:
+    def if_dedicated(match: Match, slot: Slot) -> bool:
         # init lets a parallel job pass START.
-        return not terms.job_refuses and not (terms.slot_refuses and slot.serves(fit.estate.scheduler))
+        return not match.job_refuses and not (match.slot_refuses and slot.serves(fit.capacity.scheduler))
 
     by_host: dict[str, list[Slot]] = {}
     room: Counter[str] = Counter()
-    for space in emptied(candidates).spaces:
-        if nodes := sum(shape.room_in(space, if_dedicated) for shape in fit.needs):
-            by_host.setdefault(space.slot.host, []).append(space.slot)
-            room[space.slot.host] += nodes
+    for offer in emptied(candidates).items:
+        if nodes := sum(shape.room_in(offer, if_dedicated) for shape in fit.needs):
+            by_host.setdefault(offer.slot.host, []).append(offer.slot)
+            room[offer.slot.host] += nodes
     hosts = sorted(room, key=lambda host: (-room[host], host))
 
     def enough(number: int) -> bool:
         added = [slot for host in hosts[:number] for slot in by_host[host]]
-        return fit.fits(emptied([*fit.estate.slots, *added]), if_dedicated)
+        return fit.fits(emptied([*fit.capacity.slots, *added]), if_dedicated)
 
     if len(fit.needs) == 1 and not fit.job.needs_group:
-        missing = fit.job.nodes - fit.room(next(iter(fit.needs)), fit.estate.empty, ever)
+        missing = fit.job.nodes - fit.room(next(iter(fit.needs)), fit.capacity.empty, matches_ever)
         totals = accumulate(room[host] for host in hosts)
         return next((hosts[:number] for number, total in enumerate(totals, 1) if total >= missing), [])
     if not hosts or not enough(len(hosts)):

@@ -12,13 +12,13 @@ from typer.testing import CliRunner
 
 from condor_dedicated.classads.ad import quote
 from condor_dedicated.cli.main import app
-from condor_dedicated.diagnosis.overview import HostCores, Use
+from condor_dedicated.diagnosis.status import CoreUse, HostCores
 from condor_dedicated.report.page import Page
 from condor_dedicated.report.status_map import MOST_ROWS, write_map
 from condor_dedicated.snapshot.saved.snapshot_file import to_text
 from tests.diagnosis import CORPUS, program
 from tests.diagnosis.grid import job, slot, snapshot
-from tests.status import large_pool
+from tests.report import large_pool
 
 GOLDEN = Path(__file__).parent / "golden"
 
@@ -90,7 +90,7 @@ def test_nothing_to_read_is_a_message(tmp_path):
     assert "absent" in done.stderr and "Traceback" not in done.stderr
 
 
-CORES = st.fixed_dictionaries({use: st.sampled_from([0, 0, 1, 7, 512]) for use in Use})
+CORES = st.fixed_dictionaries({use: st.sampled_from([0, 0, 1, 7, 512]) for use in CoreUse})
 
 
 @settings(max_examples=30)
@@ -104,4 +104,4 @@ def test_any_map_is_small_and_leaves_out_no_host_or_use(families):
     assert len(rows) <= MOST_ROWS and max(map(len, lines)) <= 80
     assert sum(int(row[27:].split()[0]) for row in rows) == len(hosts)
     marks = {mark for row in rows for mark in row[50:]}
-    assert marks == {mark for mark, use in zip("#si.x-", Use) if any(host.cores[use] for host in hosts)}
+    assert marks == {mark for mark, use in zip("#si.x-", CoreUse) if any(host.cores[use] for host in hosts)}

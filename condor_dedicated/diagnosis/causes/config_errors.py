@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 from condor_dedicated.condor.config import Setting
 from condor_dedicated.diagnosis import fixes
-from condor_dedicated.diagnosis.causes.misnaming import wrong_quoting
-from condor_dedicated.diagnosis.causes.naming import KNOB, as_string
+from condor_dedicated.diagnosis.causes.name_mistakes import wrong_quoting
+from condor_dedicated.diagnosis.causes.scheduler_name import KNOB, as_string
 from condor_dedicated.diagnosis.model.hosts import Host
 from condor_dedicated.diagnosis.model.pool import Pool
 from condor_dedicated.diagnosis.results import Finding, Fix, Severity

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.diagnosis import fixes
 from condor_dedicated.diagnosis.causes.cause import Cause, blocked, waiting
-from condor_dedicated.diagnosis.matching.autocluster import ever
+from condor_dedicated.diagnosis.matching.autocluster import matches_ever
 from condor_dedicated.diagnosis.matching.fit import Fit
 from condor_dedicated.diagnosis.model.jobs import nodes_of
 from condor_dedicated.diagnosis.model.pool import CannotTell, Pool
@@ -59,10 +59,10 @@ def over_limit(fit: Fit) -> Cause | None:
     needed = _weights((proc, nodes_of(proc)) for proc in job.procs)
     if not needed:
         return None
-    spare = {claim.name for claim in fit.estate.spare}
+    idle = {claim.name for claim in fit.capacity.idle}
     claims = [ad for slot in pool.slots for ad in slot.claims]
-    own = _weights((ad, 1) for ad in claims if ad.string("Name") in spare)
-    others = _weights((ad, 1) for ad in claims if ad.string("Name") not in spare)
+    own = _weights((ad, 1) for ad in claims if ad.string("Name") in idle)
+    others = _weights((ad, 1) for ad in claims if ad.string("Name") not in idle)
     waits = []
     for name, need in needed.items():
         limit = _limit(pool, name)
@@ -84,8 +84,10 @@ def over_limit(fit: Fit) -> Cause | None:
 
 def _fewest_matches(fit: Fit) -> int:
     """The negotiator charges a limit for each slot that it matches, however often that is then divided."""
-    rooms = (sum(shape.room_in(space, ever) for shape in fit.needs) for space in fit.estate.empty.spaces)
-    divisible = (space.divisible for space in fit.estate.empty.spaces)
+    rooms = (
+        sum(shape.room_in(offer, matches_ever) for shape in fit.needs) for offer in fit.capacity.empty.items
+    )
+    divisible = (offer.divisible for offer in fit.capacity.empty.items)
     totals = accumulate(
         sorted((room if many else min(room, 1) for room, many in zip(rooms, divisible)), reverse=True)
     )
@@ -98,7 +100,9 @@ def _lightest(fit: Fit, name: str) -> float:
 
 def _rejection(fit: Fit, name: str) -> str | None:
     """The negotiator's word, if it is recent, and later than the claims that the job has been gathering."""
-    gathered = max((claim.ad.integer("EnteredCurrentActivity") or 0 for claim in fit.estate.spare), default=0)
+    gathered = max(
+        (claim.ad.integer("EnteredCurrentActivity") or 0 for claim in fit.capacity.idle), default=0
+    )
     for proc in fit.job.procs:
         reason = (proc.string("LastRejMatchReason") or "").strip()
         when = proc.integer("LastRejMatchTime") or 0

@@ -6,17 +6,17 @@ from collections.abc import Collection
 
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.classads.syntax import references
-from condor_dedicated.diagnosis.matching.autocluster import Shapes
+from condor_dedicated.diagnosis.matching.autocluster import AutoClusters
 from condor_dedicated.diagnosis.model.jobs import Job
 from condor_dedicated.diagnosis.model.pool import Pool
 from condor_dedicated.diagnosis.model.slots import Slot
 
 
-class Landing:
+class PlatformSlots:
     """It evaluates nothing for a platform that has no slots, so a Unix pool pays nothing for Windows."""
 
     def __init__(self, pool: Pool) -> None:
-        self._pool, self._shapes = pool, Shapes(pool)
+        self._pool, self._shapes = pool, AutoClusters(pool)
         self._dedicated: dict[tuple[str | None, bool], list[Slot]] = {}
 
     def dedicated(self, job: Job, windows: bool) -> list[Slot]:
@@ -34,11 +34,11 @@ class Landing:
         slots = self.dedicated(job, windows)
         if not slots:
             return []
-        all_terms = self._shapes.of(job, proc).terms
+        matches = self._shapes.of(job, proc).matches
         return [
             slot
             for slot in slots
-            if not (terms := all_terms[slot.index]).slot_refuses
-            and all(references(clause).intersection(despite) for clause in terms.job_refuses)
-            and not terms.demand.lacks(slot.total)
+            if not (match := matches[slot.index]).slot_refuses
+            and all(references(clause).intersection(despite) for clause in match.job_refuses)
+            and not match.request.lacks(slot.total)
         ]

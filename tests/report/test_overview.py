@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import pytest
 
-from condor_dedicated.diagnosis.overview import Use
+from condor_dedicated.diagnosis.status import CoreUse
 from condor_dedicated.snapshot.model import Gap
 from tests.diagnosis import TRUTH
 from tests.diagnosis.grid import SCHEDD, ad, job, recorded, slot, snapshot
-from tests.status import PARALLEL, SERIAL, SPARE, carved, seen
+from tests.report import PARALLEL, SERIAL, SPARE, carved, seen
 
 DOWN = {
     *("no-execute-nodes", "config-error", "no-dedicated-resources", "scheduler-not-a-string"),
@@ -88,4 +88,4 @@ def test_only_schedds_with_slots_or_parallel_jobs_are_shown():
     stranded = job(Scheduler='"DedicatedScheduler@second.lab.test"')
     both = seen(snapshot(jobs=[stranded], schedd=None, schedds=schedds))
     assert [(it.working, len(it.queue)) for it in both.schedulers] == [(False, 1), (True, 0)]
-    assert (both.working, both.cores[Use.FREE]) == (False, 2)
+    assert (both.working, both.cores[CoreUse.FREE]) == (False, 2)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from condor_dedicated.util.errors import Problem
 
-_FOLDER = Path(__file__).parent / "explanations"
+_FOLDER = Path(__file__).parent
 
 
 def finding_ids() -> list[str]:
