@@ -11,7 +11,7 @@ import pytest
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.classads.engine import Question
 from condor_dedicated.condor.status_engine import StatusEngine
-from condor_dedicated.condor.tools import Output, ToolError, Tools
+from condor_dedicated.condor.tools import ToolError, ToolOutput, Tools
 from tests.lab.pool import Pool
 
 NO_BINDINGS = "import sys; sys.modules['classad2'] = None\n"
@@ -93,7 +93,7 @@ def test_a_users_own_broken_configuration_does_not_end_the_process():
 def test_a_tool_that_stops_early_is_not_taken_for_an_answer():
     class Silent(Tools):
         def attempt(self, tool, *arguments, env=None):
-            return Output(0, "", "")
+            return ToolOutput(0, "", "")
 
     with pytest.raises(ToolError, match="evaluated 0 of 1"):
         StatusEngine(Silent()).evaluate([Question("1", Ad(), Ad())], 0)

@@ -1,6 +1,6 @@
 """The Debian root that every test host shares, built once and cached.
 
-LAB_SUITE=trixie (the default) gives HTCondor 23.9, and LAB_SUITE=forky gives 25.14.
+The suite trixie gives HTCondor 23.9, and forky gives 25.14. LAB_SUITE is for the tests that name none.
 """
 
 import hashlib
@@ -9,10 +9,11 @@ import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 SUITE = os.environ.get("LAB_SUITE", "trixie")
+SUITES = ("trixie", "forky")
 CACHE = Path(os.environ.get("LAB_HOME", Path.home() / ".cache/condor-dedicated-tests"))
 CHECKOUT = Path(__file__).resolve().parents[2]
 PACKAGES = (
@@ -77,10 +78,10 @@ def _install(mount, root, packages):
         chroot {root} apt-get clean'""")
 
 
-def _bootstrap(root):
+def _bootstrap(suite, root):
     # Every suite bootstraps with sid's script, which an older debootstrap has too.
     shell(f"""
-        debootstrap --variant=minbase {SUITE} {root} "" sid
+        debootstrap --variant=minbase {suite} {root} "" sid
         printf '#!/bin/sh\\nexit 101\\n' > {root}/usr/sbin/policy-rc.d; chmod +x {root}/usr/sbin/policy-rc.d
         if command -v apt-config; then
             apt-config dump Acquire::Check-Valid-Until Acquire::Check-Date > {root}/etc/apt/apt.conf.d/90host
@@ -89,27 +90,27 @@ def _bootstrap(root):
     _install("", root, PACKAGES)
 
 
-def base():
+def base(suite=SUITE):
     with _lock("apt"):
         if not (shutil.which("debootstrap") and shutil.which("ip")):
             shell("apt-get update -qq; apt-get install -y -qq debootstrap iproute2 debian-archive-keyring")
-    return cached(SUITE, _bootstrap)
+    return cached(suite, partial(_bootstrap, suite))
 
 
 def _digest(text):
     return hashlib.sha256(text.encode()).hexdigest()[:8]
 
 
-def layer(packages):
+def layer(packages, suite=SUITE):
     """An overlay layer that adds Debian `packages` to the base, for `Pool(layers=...)`."""
 
     def build(folder):
         for part in ("upper", "work", "root"):
             (folder / part).mkdir()
-        options = f"lowerdir={base()},upperdir={folder}/upper,workdir={folder}/work"
+        options = f"lowerdir={base(suite)},upperdir={folder}/upper,workdir={folder}/work"
         _install(f"mount -t overlay overlay -o {options} {folder}/root", folder / "root", packages)
 
-    return cached(f"{SUITE}-{packages.split()[0]}-{_digest(packages)}", build) / "upper"
+    return cached(f"{suite}-{packages.split()[0]}-{_digest(packages)}", build) / "upper"
 
 
 def from_conda(name, packages):
@@ -127,30 +128,30 @@ def from_conda(name, packages):
 
 
 @cache
-def compiled_package():
+def compiled_package(suite=SUITE):
     """The package's folder, with bytecode for the Python inside the root, which sees it read-only."""
     package = CHECKOUT / "condor_dedicated"
-    compile_it = f"chroot {base()} python3 -m compileall -q -d /opt/checkout/condor_dedicated /mnt"
-    shell(f"""umask 022; unshare -m sh -ec 'mount --bind "{package}" {base()}/mnt; {compile_it}'""")
+    compile_it = f"chroot {base(suite)} python3 -m compileall -q -d /opt/checkout/condor_dedicated /mnt"
+    shell(f"""umask 022; unshare -m sh -ec 'mount --bind "{package}" {base(suite)}/mnt; {compile_it}'""")
     return package
 
 
-def dependencies():
+def dependencies(suite=SUITE):
     """This package's dependencies, for the Python inside the root."""
     from importlib.metadata import requires
 
     wanted = [line.split(";")[0] for line in requires("condor-dedicated") if "extra ==" not in line]
 
     def build(folder):
-        version = (base() / "usr/bin/python3").resolve().name.removeprefix("python")
+        version = (base(suite) / "usr/bin/python3").resolve().name.removeprefix("python")
         platforms = " ".join(f"--platform manylinux_2_{n}_{os.uname().machine}" for n in (17, 28, 34))
         names = " ".join(f"'{name}'" for name in wanted)
         shell(f"""
             umask 022; chmod 755 {folder}
             {sys.executable} -m pip install -q --no-compile --target {folder} --only-binary :all: \\
                 --python-version {version} {platforms} {names}
-            unshare -m sh -ec 'mount --bind {folder} {base()}/mnt
-                chroot {base()} python3 -m compileall -q /mnt'
+            unshare -m sh -ec 'mount --bind {folder} {base(suite)}/mnt
+                chroot {base(suite)} python3 -m compileall -q /mnt'
         """)
 
-    return cached(f"{SUITE}-python-{_digest(str(wanted))}", build)
+    return cached(f"{suite}-python-{_digest(str(wanted))}", build)

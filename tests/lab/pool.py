@@ -32,7 +32,9 @@ RUNBENCHMARKS = False
 ENABLE_URL_TRANSFERS = False
 NUM_CPUS = 4
 MEMORY = 4096
-# Short timers. On 23.9 they make the schedd lose claims on partitionable slots: add CALM there.
+"""
+# On 23.9 these make the schedd lose claims on partitionable slots: add CALM there.
+_SHORT_TIMERS = """\
 UPDATE_INTERVAL = 3
 SCHEDD_INTERVAL = 3
 SCHEDD_MIN_INTERVAL = 1
@@ -64,15 +66,18 @@ class Pool:
     """`with Pool() as pool` creates the hosts, and `pool.start()` starts HTCondor on them.
 
     `layers` come from `image.layer`. `binds` maps a path on every host to a folder, shown read-only.
+    Without `default_timers` the daemons act every few seconds.
     """
 
-    def __init__(self, nodes=2, layers=(), binds=None):
+    def __init__(self, nodes=2, layers=(), binds=None, suite=image.SUITE, default_timers=False):
+        self.suite = suite
+        self._config = _CONFIG if default_timers else _CONFIG + _SHORT_TIMERS
         self._names = ["cm", "submit", *(f"exec{n}" for n in range(1, nodes + 1))]
-        self._layers = [*layers, image.base()]
+        self._layers = [*layers, image.base(suite)]
         self._binds = {
-            "/opt/checkout/condor_dedicated": image.compiled_package(),
+            "/opt/checkout/condor_dedicated": image.compiled_package(suite),
             **{f"/opt/checkout/{name}": image.CHECKOUT / name for name in ("config_templates", "wrappers")},
-            "/opt/dependencies": image.dependencies(),
+            "/opt/dependencies": image.dependencies(suite),
             **(binds or {}),
         }
         self.hosts = {}
@@ -186,7 +191,7 @@ class Pool:
         host.write("/etc/hosts", "127.0.0.1 localhost\n" + names)
         host.write("/etc/resolv.conf", "nameserver 127.0.0.1\n")
         host.write(
-            "/etc/condor/config.d/01-pool.config", _CONFIG.format(role=_ROLES.get(host.short, "execute"))
+            "/etc/condor/config.d/01-pool.config", self._config.format(role=_ROLES.get(host.short, "execute"))
         )
         host.write("/usr/local/bin/condor-dedicated", _PROGRAM, 0o755)
         host.run(f"""
