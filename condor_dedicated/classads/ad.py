@@ -39,7 +39,7 @@ def _number(source: str | None) -> float | None:
 
 
 class Ad(Mapping[str, str]):
-    """Attribute name to expression, in the syntax of `[ a = b; ]` ads. Immutable.
+    """An immutable ClassAd: each attribute's expression, in the syntax of `[ a = b; ]` ads.
 
     Names ignore letter case, and iterate in lower case. The typed accessors read literals only, and
     give None for an attribute that is missing or needs evaluating.

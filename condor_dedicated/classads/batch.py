@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 from condor_dedicated.classads.engine import Question
 from condor_dedicated.classads.prepare import Dialect, attribute_name
@@ -15,19 +14,15 @@ _RELEASE = re.compile(r"CondorVersion: ([0-9]{1,4})\.([0-9]{1,4})")
 Case = tuple[str, Projection, Projection]  # an expression, my ad and the target
 
 
-class Batch(NamedTuple):
-    cases: list[Case]
-    places: list[int]  # for each question, its place in `cases`
-
-
-def distinct(questions: Sequence[Question]) -> Batch:
+def distinct(questions: Sequence[Question]) -> tuple[list[Case], list[int]]:
+    """The cases that differ, and each question's place among them."""
     pair = Projector().pair
     cases: dict[Case, int] = {}
     places = [
         cases.setdefault((expression, *pair(expression, my, target)), len(cases))
         for expression, my, target in questions
     ]
-    return Batch(list(cases), places)
+    return list(cases), places
 
 
 def dialect_of(view: Projection, now: int) -> Dialect:

@@ -16,7 +16,7 @@ _BYTES = re.compile(r"\\\\|(?P<octal>(?:\\[23][0-7][0-7])+)")
 
 
 class Dump(NamedTuple):
-    """The ads up to the offset `end`. `broken` is the offset of what could not be read, if any."""
+    """A JSON or XML document: its ads up to the offset `end`, and the offset of any damage."""
 
     ads: list[Ad]
     end: int

@@ -10,6 +10,8 @@ from condor_dedicated.classads.ad import Ad
 
 
 class Special(enum.Enum):
+    """A ClassAd value that has no Python counterpart."""
+
     UNDEFINED = "undefined"
     ERROR = "error"
     COMPOUND = "a list, an ad or a time"
@@ -24,7 +26,7 @@ def is_true(value: Value) -> bool:
 
 
 class Question(NamedTuple):
-    """The value of `expression` inside the ad `my`, when it is matched with `target`."""
+    """An expression to evaluate inside the ad `my`, as it is matched with `target`."""
 
     expression: str
     my: Ad
@@ -32,6 +34,8 @@ class Question(NamedTuple):
 
 
 class Engine(Protocol):
+    """An evaluator of ClassAd expressions."""
+
     def evaluate(self, questions: Sequence[Question], now: int) -> list[Value]:
         """One value for each question, with the clock at `now`. What does not parse is an error.
 

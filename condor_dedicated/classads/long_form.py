@@ -19,7 +19,7 @@ _BACKSLASHES = (re.compile(r'\\(?!"(?!$))'), re.compile(r'\\(?!"(?!\s*(?:$|[],;)
 
 
 class Attributes(dict[str, Optional[Attribute]]):
-    """Maps a line to its attribute, or to None where it is not one.
+    """A cache of parsed lines: the attribute of each, or None where it is not one.
 
     Most lines recur in every ad of a pool. Each is parsed once, and all ads share the result.
     """

@@ -26,7 +26,7 @@ _NUL = re.compile(r"\\(?:000|0{1,2}(?![0-7]))")
 
 
 class Dialect(NamedTuple):
-    """What an expression's meaning depends on, besides the ads."""
+    """The clock and the release, on which an expression's meaning depends besides the ads."""
 
     now: int
     loose_elvis: bool  # `?:` binds looser than `||` before release 23.10, and tightest of all since
@@ -36,6 +36,8 @@ ANY_RELEASE = Dialect(0, loose_elvis=True)  # whatever parses in some release pa
 
 
 class _Piece(NamedTuple):
+    """A part of an expression, rewritten."""
+
     text: str
     height: int = 0  # of its tree
     operator: bool = False  # a prefix or infix one that binds looser than `.` and a tight `?:`
@@ -71,7 +73,7 @@ def _chain(terms: list[_Piece], operator: str) -> _Piece:
 
 
 class _Bracket:
-    """What has been read so far between one pair of brackets."""
+    """An open pair of brackets, with what has been read inside it."""
 
     def __init__(self, opener: str) -> None:
         self.pieces: list[_Piece] = []

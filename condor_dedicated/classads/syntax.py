@@ -21,11 +21,15 @@ _STEPS = range(8)
 
 
 class Mention(NamedTuple):
+    """A reference to an attribute, as it is written."""
+
     scope: str  # "my", "target" or ""
     name: str
 
 
 class _References(NamedTuple):
+    """The attributes that one expression refers to."""
+
     mentions: tuple[Mention, ...]
     references: frozenset[str]
     needs: frozenset[str]  # the references, and whatever else the value depends on
@@ -120,7 +124,7 @@ def reach(expression: str, *ads: Ad) -> frozenset[str]:
 
 
 class Projection:
-    """As much of an ad as some names reach. One `Projector` gives equal views as one object."""
+    """The part of an ad that some names reach. One `Projector` gives equal views as one object."""
 
     __slots__ = ("names", "sources")
 
@@ -129,7 +133,7 @@ class Projection:
 
 
 class Projector:
-    """Cuts ads down to what an expression can read. It knows ads by identity, so keep them alive."""
+    """A cache of the projections of ads. It knows ads by identity, so keep them alive."""
 
     def __init__(self) -> None:
         self._sets: dict[frozenset[str], frozenset[str]] = {}

@@ -75,6 +75,8 @@ def _load() -> Any:
 
 
 class BindingsEngine:
+    """The engine that evaluates with `classad2`."""
+
     def __init__(self) -> None:
         self._classad = load()
         self._failures = (self._classad.ClassAdException, RuntimeError, ValueError, SyntaxError)
@@ -84,7 +86,7 @@ class BindingsEngine:
         }
 
     def evaluate(self, questions: Sequence[Question], now: int) -> list[Value]:
-        batch = distinct(questions)
+        cases, places = distinct(questions)
         dialect = cache(lambda view: dialect_of(view, now))
 
         @cache
@@ -102,9 +104,9 @@ class BindingsEngine:
 
         values = [
             self._value(tree(expression, dialect(my)), ad(my, "my"), ad(target, "target"))
-            for expression, my, target in batch.cases
+            for expression, my, target in cases
         ]
-        return [values[place] for place in batch.places]
+        return [values[place] for place in places]
 
     def parses(self, expressions: Sequence[str]) -> list[bool]:
         return [self._parse(prepare(expression, ANY_RELEASE)) is not None for expression in expressions]

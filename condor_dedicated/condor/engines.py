@@ -13,7 +13,7 @@ from condor_dedicated.condor.tools import Tools
 
 def find_engine(tools: Tools) -> Engine | None:
     """The bindings where they import, else HTCondor's tools, else None."""
-    return _EitherEngine(tools) if tools.find(TOOL) else _bindings()
+    return _LazyEngine(tools) if tools.find(TOOL) else _bindings()
 
 
 def _bindings() -> Engine | None:
@@ -23,8 +23,8 @@ def _bindings() -> Engine | None:
         return None
 
 
-class _EitherEngine:
-    """Puts the choice off until first use, as importing the bindings takes time."""
+class _LazyEngine:
+    """An engine that is chosen at its first use, as importing the bindings takes time."""
 
     def __init__(self, tools: Tools) -> None:
         self._tools = tools

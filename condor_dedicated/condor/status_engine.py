@@ -89,14 +89,16 @@ def _files(rows: Iterable[str]) -> Iterator[list[str]]:
 
 
 class StatusEngine:
+    """The engine that evaluates with `condor_status`."""
+
     def __init__(self, tools: Tools) -> None:
         self._tools = tools
         self._parsed: dict[str, bool] = {}
 
     def evaluate(self, questions: Sequence[Question], now: int) -> list[Value]:
-        batch = distinct(questions)
-        views = {view: dialect_of(view, now) for _, *pair in batch.cases for view in pair}
-        sources = {(expression, views[my]) for expression, my, _ in batch.cases}
+        cases, places = distinct(questions)
+        views = {view: dialect_of(view, now) for _, *pair in cases for view in pair}
+        sources = {(expression, views[my]) for expression, my, _ in cases}
         sources.update((source, views[view]) for view in views for source in view.sources.values())
         texts = self._parsable({source for source in sources if not is_plain(source[0])})
         names = cache(lambda view: frozenset(view.sources) - {"currenttime"})
@@ -116,9 +118,9 @@ class StatusEngine:
         values = self._run(
             f"_cd_left={side(my, target, '_cd_right', expression)};_cd_right={side(target, my, '_cd_left')};"
             "_cd_value=_cd_left._cd_ad._cd_asked"
-            for expression, my, target in batch.cases
+            for expression, my, target in cases
         )
-        return [values[place] for place in batch.places]
+        return [values[place] for place in places]
 
     def parses(self, expressions: Sequence[str]) -> list[bool]:
         texts = self._parsable({(expression, ANY_RELEASE) for expression in expressions})

@@ -41,15 +41,9 @@ def dry_run(tools: Tools, path: str | os.PathLike[str]) -> tuple[Ad, ...]:
         added[UNUSED] = quote(",".join(unused))
     if encoding != "utf-8":
         added[ENCODING] = quote(encoding)
-    ads = tuple(
-        ad.updated(
-            {name: source for name, source in added.items() if ad.get(name, "undefined") == "undefined"}
-        )
-        for ad in _procs(output.out)
-    )
-    if not ads:
+    if not (procs := _procs(output.out)):
         raise Problem(f"{path} queues no job: it needs a line that says `queue`")
-    return ads
+    return tuple(ad.updated({n: added[n] for n in added if ad.get(n) in (None, "undefined")}) for ad in procs)
 
 
 def _content(path: str) -> bytes:

@@ -18,6 +18,8 @@ _FIRST_ADDRESS = {4: ipaddress.ip_address("10.0.0.1"), 6: ipaddress.ip_address("
 
 
 class Aliases:
+    """The replacement for each name and address."""
+
     def __init__(self, roles: Mapping[str, str]) -> None:
         self._aliases: dict[str, str] = {}
         for role in set(roles.values()):
@@ -37,14 +39,11 @@ class Aliases:
             return f"{self.rename(address)}{'?' + socket[0] if socket else ''}>"
         if piece["address"]:
             return self._address(piece[0])
-        if piece[0].lower() in self._aliases:
-            return self._word(piece[0])
-        return "-".join(map(self._compound, piece[0].split("-")))
+        word = piece[0]
+        return "-".join(map(self._compound, [word] if word.lower() in self._aliases else word.split("-")))
 
     def _compound(self, word: str) -> str:
-        return (
-            self._word(word) if word.lower() in self._aliases else "_".join(map(self._word, word.split("_")))
-        )
+        return "_".join(map(self._word, [word] if word.lower() in self._aliases else word.split("_")))
 
     def _word(self, word: str) -> str:
         alias = self._aliases.get(word.lower())

@@ -58,7 +58,7 @@ _SLOT = re.compile(r"slot[\d_]*|dedicated.*|\d{0,3}")
 
 
 class Identities:
-    """`roles` maps each such word, in lower case, to "host", "domain" or "user"."""
+    """The names in a snapshot. `roles` maps each word, in lower case, to "host", "domain" or "user"."""
 
     def __init__(self, snapshot: Snapshot) -> None:
         self.roles: dict[str, str] = {}

@@ -29,6 +29,8 @@ def anonymized(snapshot: Snapshot) -> Snapshot:
 
 
 class _Renaming:
+    """One pass that replaces the names in a snapshot."""
+
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
         self._rename = cache(Aliases(Identities(snapshot).roles).rename)
@@ -50,10 +52,8 @@ class _Renaming:
         gaps = tuple(replace(gap, why=rename(gap.why)) for gap in new.gaps)
         if self._faithful:
             return replace(new, gaps=gaps)
-        gap = Gap(
-            "slots", "an expression takes a name apart, so it may match otherwise now that names are replaced"
-        )
-        return replace(new, gaps=(*gaps, gap), partial=new.partial | {"slots"})
+        why = "an expression takes a name apart, so it may match otherwise now that names are replaced"
+        return replace(new, gaps=(*gaps, Gap("slots", why)), partial=new.partial | {"slots"})
 
     def _ad(self, ad: Ad) -> Ad:
         return Ad.adopt({name: it if name in _VERBATIM else self._expression(it) for name, it in ad.items()})
@@ -98,11 +98,8 @@ class _Renaming:
 
     def _part(self, part: re.Match[str]) -> str:
         if part["regexp"]:
-            head, tail = (
-                part[0][: part.start("pattern") - part.start()],
-                part[0][part.end("pattern") - part.start() :],
-            )
-            return head + self._pattern(part["pattern"], part["attribute"], part["options"] or "") + tail
+            pattern = self._pattern(part["pattern"], part["attribute"], part["options"] or "")
+            return part[0].replace(part["pattern"], pattern, 1)
         if part["string"]:
             return self._string(part[0])
         return self._rename(part[0]) if part["code"] else part[0]

@@ -16,6 +16,8 @@ _LAST_OF_DAEMON = "updates"
 
 
 class ParsedAd(NamedTuple):
+    """An ad from a dump, with what is wrong with it."""
+
     kind: str | None
     ad: Ad | None  # None where too little of it is left to use
     fault: str | None = None

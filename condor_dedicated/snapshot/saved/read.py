@@ -71,7 +71,7 @@ def _supplemented(saved: Snapshot, more: Snapshot) -> Snapshot:
 
 
 class _Contents:
-    """What the files read so far hold."""
+    """The ads, summaries and logs in the files read so far."""
 
     def __init__(self) -> None:
         self.gaps: list[Gap] = []
@@ -83,9 +83,7 @@ class _Contents:
 
     def add(self, source: InputFile) -> None:
         name = source.name
-        if (
-            source.text.lstrip("\0")[:4096].count("\0") > 8
-        ):  # a log may begin with a hole, and have a stray one
+        if source.text.lstrip("\0")[:4096].count("\0") > 8:  # a log may have a hole, and a stray NUL
             self.gaps.append(Gap(name, "skipped: not text; unpack it if it is an archive"))
             return
         transcript = read_transcript(source.text)
@@ -108,14 +106,10 @@ class _Contents:
             self.gaps.append(Gap(name, "skipped: no ads, configuration summary or dedicated scheduler's log"))
 
     def _add_ads(self, name: str, transcript: Transcript) -> bool:
-        readings = [
-            *read_blocks(transcript.blocks),
-            *(ParsedAd(kind, ad) for ad in transcript.ads if (kind := ad_types.kind_of(ad))),
-            *(
-                ParsedAd(kind, None, f"it is damaged or cut short at line {at}")
-                for kind, at in transcript.broken
-            ),
-        ]
+        readings = list(read_blocks(transcript.blocks))
+        readings += [ParsedAd(kind, ad) for ad in transcript.ads if (kind := ad_types.kind_of(ad))]
+        for kind, at in transcript.broken:
+            readings.append(ParsedAd(kind, None, f"it is damaged or cut short at line {at}"))
         faults: dict[str, None] = {}
         for kind, ad, fault in readings:
             if kind == ad_types.OTHER:
@@ -149,25 +143,19 @@ class _Contents:
             if answered or kind == "jobs":
                 ads.setdefault(kind, ())
             else:
-                self.gaps.append(
-                    Gap(name, f"it has no {kind}, and nothing shows that the collector answered")
-                )
+                why = f"it has no {kind}, and nothing shows that the collector answered"
+                self.gaps.append(Gap(name, why))
         hosts = {ad.string("Machine") for kind in ad_types.COLLECTED for ad in ads.get(kind, ())}
         configs = self._configs([host for host in hosts if host])
         # Rotated logs come in any order, and stamps of one format compare well enough as text.
         log = list(chain.from_iterable(sorted(self._logs, key=lambda lines: _order(lines[0]))))
         return Snapshot(
             taken=ad_types.latest(chain.from_iterable(ads.values())),
-            slots=ads.get("slots"),
-            schedds=ads.get("schedds"),
-            submitters=ads.get("submitters"),
-            negotiators=ads.get("negotiators"),
-            masters=ads.get("masters"),
-            jobs=ads.get("jobs"),
             configs=configs,
             log=tuple(log[-schedlog.MOST_LINES :]) or None,
             gaps=tuple(self.gaps),
             partial=frozenset(self._partial),
+            **ads,  # type: ignore[arg-type]
         )
 
     def _configs(self, hosts: list[str]) -> tuple[HostConfig, ...]:

@@ -31,7 +31,7 @@ _LONGEST_PROMPT = 1000
 
 @dataclass
 class LongAd:
-    """Lines that make up one `-long` ad."""
+    """The lines of one `-long` ad."""
 
     first: int
     last: int = 0
@@ -43,6 +43,8 @@ class LongAd:
 
 @dataclass
 class Summary:
+    """The lines of one host's `condor_config_val -summary`."""
+
     prompt_host: str | None
     lines: list[str] = field(default_factory=list)
     cut: int | None = None  # the line in which the text breaks off
@@ -50,6 +52,8 @@ class Summary:
 
 @dataclass
 class Transcript:
+    """The tools' output in one text, by kind."""
+
     blocks: list[LongAd] = field(default_factory=list)
     ads: list[Ad] = field(default_factory=list)  # from JSON and XML
     broken: list[tuple[str | None, int]] = field(default_factory=list)  # their damage: kind and line
@@ -62,14 +66,14 @@ class Transcript:
 
 def read_transcript(text: str) -> Transcript:
     text = _TERMINAL_CODES.sub("", text) if "\x1b" in text else text
-    if (
-        "\xa0" in text
-    ):  # from a web page or mail; but after a plain ` = ` it is the user's, and may be the fault
+    if "\xa0" in text:  # from a web page or mail; after a plain ` = ` it is the user's, and may be the fault
         text = "\n".join(line if " = " in line else line.replace("\xa0", " ") for line in text.split("\n"))
-    return _Reader(text.replace("\0", "")).read()
+    return _TranscriptReader(text.replace("\0", "")).read()
 
 
-class _Reader:
+class _TranscriptReader:
+    """One pass over the lines of a text."""
+
     def __init__(self, text: str) -> None:
         self._text = text
         self._transcript = Transcript()
