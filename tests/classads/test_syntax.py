@@ -9,7 +9,7 @@ from condor_dedicated.classads.prepare import ANY_RELEASE, MAX_DEPTH, MAX_NESTIN
 from condor_dedicated.classads.syntax import conjuncts, mentions, partition, reach, references
 from condor_dedicated.classads.tokens import MAX_LENGTH, MAX_TOKENS
 from condor_dedicated.util.errors import Problem
-from tests.engine.expressions import ADS, expressions
+from tests.support.expressions import ADS, expressions
 
 
 @pytest.mark.parametrize(
@@ -98,7 +98,7 @@ def test_a_long_chain_of_attributes_is_followed_to_its_end(stride):
     mine, other = Ad(links[::stride]), Ad(links[1::2] if stride == 2 else ())
     ads = [mine.updated({"a5000": end, "noise": str(n)}) for n, end in enumerate("121")]
     assert partition(ads, ["a0"], [other]) == [[0, 2], [1]]
-    assert distinct([Question("a0", ad, other) for ad in ads]).places == [0, 1, 0]
+    assert distinct([Question("a0", ad, other) for ad in ads])[1] == [0, 1, 0]
 
 
 @given(st.lists(ADS, max_size=5), ADS, expressions())

@@ -1,3 +1,5 @@
+"""Fixtures for the two engines that evaluate expressions."""
+
 import os
 import shlex
 

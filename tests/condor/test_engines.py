@@ -14,7 +14,7 @@ from condor_dedicated.classads.syntax import conjuncts
 from condor_dedicated.condor.bindings import load
 from condor_dedicated.snapshot.saved.read import read_snapshot
 from condor_dedicated.util.errors import Problem
-from tests.engine.expressions import ADS, LITERALS, expressions
+from tests.support.expressions import ADS, LITERALS, expressions
 
 CORPUS = Path(__file__).parents[1] / "data/corpus"
 NOW = 1_000_000
