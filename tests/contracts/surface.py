@@ -3,7 +3,6 @@
 `python tests/contracts/surface.py CHECKOUT`, with a release's Python, prints that release's list.
 """
 
-import ast
 import dataclasses
 import enum
 import inspect
@@ -79,18 +78,14 @@ def launcher(folder):
 def launcher_variables(checkout, folder):
     """Most of them show only inside a job, so this asks the launcher's parser."""
     (folder / "words").write_text('["true"]')
-    values = dict.fromkeys(("PREFIX", "SETUP", "NETWORK", "MPIEXEC_OPTION", "PROBE"), "1")
-    values |= dict.fromkeys(("RANKS_PER_NODE", "THREADS_PER_RANK", "TIMEOUT"), "7")
-    values |= {"MPI": "lam", "PORTS": "5000-5001", "ARGUMENTS_FILE": str(folder / "words")}
-    variables = {f"CONDOR_MPIRUN_{name}": value for name, value in values.items()}
-    code = (
-        f"from wrappers.options import parse; print(*parse([], {variables!r})._asdict().items(), sep='\\n')"
-    )
-    found = subprocess.check_output([sys.executable, "-c", code], cwd=checkout, text=True)
-    for name, value in map(ast.literal_eval, found.splitlines()):
-        variable = "ARGUMENTS_FILE" if name == "command" else name.upper()
-        if variable in values and value and value != 300:
-            yield f"launcher reads CONDOR_MPIRUN_{variable}"
+    values = dict.fromkeys(("PREFIX", "SETUP", "NETWORK", "MPIEXEC_OPTION", "PROBE", "TIMEOUT"), "1")
+    values |= {"RANKS_PER_NODE": "7", "THREADS_PER_RANK": "7", "MPI": "lam", "PORTS": "5000-5001"}
+    for name, value in {**values, "ARGUMENTS_FILE": str(folder / "words")}.items():
+        words = [] if name in ("PROBE", "ARGUMENTS_FILE") else ["false"]
+        variable = {f"CONDOR_MPIRUN_{name}": value}
+        code = f"from wrappers.options import parse as p; assert p({words}, {variable}) != p(['false'], {{}})"
+        if subprocess.run([sys.executable, "-c", code], cwd=checkout).returncode == 0:
+            yield f"launcher reads CONDOR_MPIRUN_{name}"
 
 
 def described(node, root, path):
