@@ -78,5 +78,6 @@ _TABLE = (
     ("--timeout", "SECONDS", _seconds, "how long to wait for a node. Default: 300"),
     ("--arguments-file", "FILE", str, "a JSON list of strings that stands for the rest of the command line"),
     ("--probe", "", str, "run no program; check the nodes and print a JSON report"),
+    ("--verbose", "", str, "log each mpiexec command to stderr"),
 )
 OPTIONS = {row[0]: Option(*row) for row in _TABLE}

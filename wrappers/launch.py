@@ -2,6 +2,7 @@
 
 import math
 import os
+import shlex
 import time
 from typing import Dict, List, Optional, Union
 
@@ -41,6 +42,8 @@ class Launch:
             raise Failure(f"{self._job.name(0)}: {error}") from None
         for command in commands:
             self._tool, self._status = os.path.basename(command.words[0]), None
+            if self._coordinator.options.verbose:
+                log("+ " + " ".join(map(shlex.quote, command.words)))
             self._coordinator.local.run_command(command, last=command is commands[-1])
             for node, message in self._coordinator.events(lambda: self._deadline):
                 self.handle(node, message)

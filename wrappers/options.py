@@ -42,6 +42,7 @@ class Options(NamedTuple):
     threads_per_rank: Optional[int] = None
     timeout: float = 300
     probe: bool = False
+    verbose: bool = False
     help: bool = False
     default_mpi: Optional[str] = None  # by the launcher's name, for a program that shows no MPI
 
@@ -65,8 +66,8 @@ def parse(arguments: Sequence[str], environment: Mapping[str, str]) -> Options:
             break
         if word in ("-h", "--help"):
             return Options(help=True)
-        if word == "--probe":
-            values["probe"] = True
+        if option and not option.metavar and not equals:
+            values[option.field] = True
             continue
         if not option or not option.metavar:
             raise Failure(f"no such option: {flag!r}. Options for mpiexec go after --mpiexec-option")
@@ -94,10 +95,12 @@ def _read(option: Option, value: str, source: str) -> object:
 
 
 def _from_environment(environment: Mapping[str, str]) -> Dict[str, Any]:
-    values: Dict[str, Any] = {"probe": environment.get("CONDOR_MPIRUN_PROBE", "").lower() in ("1", "true")}
+    values: Dict[str, Any] = {}
     for option in OPTIONS.values():
         name = f"CONDOR_MPIRUN_{option.field.upper()}"
-        if environment.get(name) and option.field not in ("probe", "arguments_file"):
+        if not option.metavar:
+            values[option.field] = environment.get(name, "").lower() in ("1", "true")
+        elif environment.get(name) and option.field != "arguments_file":
             values[option.field] = _read(option, environment[name], name)
     try:
         values["mpiexec_option"] = shlex.split(environment.get("CONDOR_MPIRUN_MPIEXEC_OPTION", ""))

@@ -85,7 +85,5 @@ def read_ldd(texts: Sequence[str]) -> Libraries:
     text = "\n".join(texts)
     lines = re.findall(r"(?m)^\s*(\S+) => (?:not found|(.+) \(0x[0-9a-f]+\))$", text)
     too_old = re.findall(r"([^/\s]+): version `([^']+)' not found", text)
-    return {
-        **{name: path or None for name, path in lines},
-        **{f"{name} with {version}": None for name, version in too_old},
-    }
+    lines += [(f"{name} with {version}", "") for name, version in too_old]
+    return {name: path or None for name, path in lines}

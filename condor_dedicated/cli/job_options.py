@@ -86,7 +86,9 @@ def job_options(*names: str, **defaults: object) -> Callable[[Handler], Handler]
 
 def job_spec(environment: Optional[Sequence[str]] = None, **options: Any) -> JobSpec:
     """An option that was not given keeps JobSpec's default."""
-    variables = {}
+    import logging
+
+    variables, verbose = {}, logging.getLogger(__name__).isEnabledFor(logging.DEBUG)
     for name, equals, value in (setting.partition("=") for setting in environment or ()):
         if not equals and name not in os.environ:
             raise typer.BadParameter(f"{name!r} is not set here: give NAME=VALUE", param_hint="--env")
@@ -94,7 +96,7 @@ def job_spec(environment: Optional[Sequence[str]] = None, **options: Any) -> Job
     given = {name: value for name, value in options.items() if value is not None}
     given |= {name: tuple(value) for name, value in given.items() if isinstance(value, list)}
     try:
-        return JobSpec(environment=variables, **given)
+        return JobSpec(environment=variables, verbose=verbose, **given)
     except InvalidOption as error:
         raise typer.BadParameter(str(error), param_hint=error.flag and repr(error.flag)) from None
 

@@ -58,6 +58,7 @@ class JobSpec:
     threads_per_rank: int | None = None
     node_timeout: int | None = None
     mpiexec_options: tuple[str, ...] = ()
+    verbose: bool = False
     # Submitting and following
     force: bool = False
     detach: bool = False
@@ -93,9 +94,13 @@ class JobSpec:
         values = {**vars(self), "ranks_per_node": ranks, "threads_per_rank": threads}
         values |= {"mpi": self.mpi and self.mpi.lower(), "timeout": self.node_timeout}
         given = ((flag, values.get(option.field)) for flag, option in OPTIONS.items())
-        words = [f"{flag}={value}" for flag, value in given if value is not None]
+        words = [flag if value is True else f"{flag}={value}" for flag, value in given if _is_set(value)]
         words += [f"--mpiexec-option={word}" for word in self.mpiexec_options]
         return [*words, "--", *self.command] if self.command else [*words, "--probe"]
+
+
+def _is_set(value: object) -> bool:
+    return value is not None and value is not False
 
 
 def size_with_unit(size: str | None) -> str | None:

@@ -82,3 +82,9 @@ def test_text_is_refused_or_has_no_macro_but_the_escape(text):
         assert not re.search(r"\n|\$\w*\(|\\$", line.replace("$(DOLLAR)", "S"))
         plain = line.replace("$(DOLLAR)", "$")
         assert text in (plain, plain[4:-2].replace('""', '"').replace("''", "'"))
+
+
+def test_verbose_reaches_the_launcher():
+    words = ["--verbose", "run", "-N1", "--platform=unix", "--no-stdin", "--write=job.sub", "prog"]
+    subprocess.run([sys.executable, "-m", "condor_dedicated", *words], check=True)
+    assert json.loads(Path("job.sub.files/condor_mpirun.json").read_text()) == ["--verbose", "--", "./prog"]

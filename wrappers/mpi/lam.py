@@ -47,16 +47,11 @@ class Lam(Mpi):
         return super().daemon(line, head, me, self._with_session(environment))
 
     def rank_environment(self, interface: Interface) -> Settings:
-        return {
-            # All of it, since the daemon may be a neighbour's.
-            **{
-                n: v
-                for n, v in self.env.variables.items()
-                if re.fullmatch(r"(?a)(?!LAM|SHELLOPTS|BASHOPTS)[A-Za-z_]\w*", n)
-            },
-            # MPI_Init passes writev an unset pointer, and fails on what lazy binding leaves on the stack.
-            "LD_BIND_NOW": "1",
-        }
+        # All of this node's variables, since the daemon may be a neighbour's.
+        exported = re.compile(r"(?a)(?!LAM|SHELLOPTS|BASHOPTS)[A-Za-z_]\w*")
+        own = {name: value for name, value in self.env.variables.items() if exported.fullmatch(name)}
+        # MPI_Init passes writev an unset pointer, and fails on what lazy binding leaves on the stack.
+        return {**own, "LD_BIND_NOW": "1"}
 
     def _with_session(self, environment: Dict[str, str]) -> Dict[str, str]:
         return {**environment, "LAM_MPI_SESSION_PREFIX": self.env.folder}
