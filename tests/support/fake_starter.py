@@ -1,0 +1,118 @@
+"""The starters of a parallel job and a clock, for the quick tests of the launcher.
+
+One node's launcher runs in the test's own process. Those of the other nodes are processes of their own.
+"""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+from unittest import mock
+
+from condor_dedicated.jobs.launchers import write_launchers
+from condor_dedicated.util.platform import Platform
+from tests.lab.host import wait_for
+from tests.support.fake_chirp import FakeChirp
+from wrappers import coordinator, launch, link, main, processes
+
+_SIGNALS = ("SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT")
+
+
+class FastClock:
+    """The clock of the launcher in this process. It runs `speed` times as fast as the real one."""
+
+    def __init__(self):
+        self.speed, self._now, self._read = 1, 0, time.monotonic()
+        self.sleep, self._lock = time.sleep, threading.Lock()
+
+    def monotonic(self):
+        with self._lock:
+            before, self._read = self._read, time.monotonic()
+            self._now += (self._read - before) * self.speed
+            return self._now
+
+
+class FakeStarters:
+    """The sandboxes, ads and variables of a job. `prefix` has the stand-in for both MPIs."""
+
+    def __init__(self, folder, monkeypatch):
+        self.folder, self.prefix, self.iwd = folder, folder / "mpi", folder / "iwd"
+        self._monkeypatch, self.others, self.clock = monkeypatch, {}, FastClock()
+        for path in (self.prefix / "bin", self.iwd, folder / "spool"):
+            path.mkdir(parents=True)
+        for name in ("mpiexec.hydra", "mpiexec", "ompi_info"):
+            shutil.copy(Path(__file__).with_name("fake_mpiexec.sh"), self.prefix / "bin" / name)
+            (self.prefix / "bin" / name).chmod(0o755)
+        for module in (coordinator, launch, link, processes):
+            monkeypatch.setattr(module, "time", self.clock)
+        (self._launcher,) = write_launchers(folder, Platform.UNIX, ["condor_mpirun"])
+        self.chirp = FakeChirp(folder)
+        self.ad = {"ClusterId": 7, "ShadowBday": 1000, "NumShadowStarts": 1, "Iwd": str(self.iwd)}
+        self.ad |= {"RequestCpus": 1, "ParallelShutdownPolicy": "WAIT_FOR_ALL"}
+        self.inputs, self.variables = {}, {}
+
+    def close(self):
+        for process in self.others.values():
+            process.terminate()
+            process.wait()
+        self.chirp.close()
+
+    def sandbox(self, node):
+        return self.folder / f"node{node}"
+
+    def text(self, name, node=0):
+        return (self.sandbox(node) / name).read_text()
+
+    def once(self, name, node, action):
+        """Do `action` when that node's sandbox has a file of this name."""
+        path = self.sandbox(node) / name
+        processes.background(lambda: wait_for(path.exists, name) and action())
+
+    def run(self, *words, nodes=2, here=0, absent=()):
+        """The exit code of the node `here`. The other nodes' output goes to `_condor_stdout` and so on."""
+        words = [f"--prefix={self.prefix}", *words]
+        for node in set(range(nodes)) - {here, *absent}:
+            variables, sandbox = self._prepare(node, nodes), self.sandbox(node)
+            with open(sandbox / "_condor_stdout", "w") as out, open(sandbox / "_condor_stderr", "w") as err:
+                command = [sys.executable, "-I", "-S", self._launcher, *words]
+                self.others[node] = subprocess.Popen(
+                    command, cwd=sandbox, env=variables, stdout=out, stderr=err
+                )
+        variables = self._prepare(here, nodes)
+        self._monkeypatch.chdir(self.sandbox(here))
+        self._monkeypatch.setattr(sys, "argv", [str(self._launcher), *words])
+        handlers = {name: signal.getsignal(signal.Signals[name]) for name in _SIGNALS}
+        try:
+            with mock.patch.dict(os.environ, variables, clear=True):
+                return main.main()
+        finally:
+            for name, handler in handlers.items():
+                signal.signal(signal.Signals[name], handler)
+
+    def _prepare(self, node, nodes):
+        sandbox = self.sandbox(node)
+        shutil.rmtree(sandbox, ignore_errors=True)
+        hosts = ",".join(f"slot1@host{number}" for number in range(nodes))
+        ads = {
+            ".job.ad": {**self.ad, "AllRemoteHosts": hosts},
+            ".machine.ad": {"Machine": f"host{node}", "MyAddress": "<127.0.0.1:9618?noUDP>"},
+        }
+        files = {name: "".join(f"{k} = {json.dumps(v)}\n" for k, v in ad.items()) for name, ad in ads.items()}
+        for name, text in {**files, ".chirp.config": self.chirp.config, **self.inputs}.items():
+            (sandbox / name).parent.mkdir(parents=True, exist_ok=True)
+            (sandbox / name).write_text(text)
+        return {
+            "PATH": "/usr/bin:/bin",
+            "_CONDOR_PROCNO": str(node),
+            "_CONDOR_NPROCS": str(nodes),
+            "_CONDOR_SCRATCH_DIR": str(sandbox),
+            "_CONDOR_REMOTE_SPOOL_DIR": str(self.folder / "spool"),
+            "_CONDOR_JOB_AD": str(sandbox / ".job.ad"),
+            "_CONDOR_MACHINE_AD": str(sandbox / ".machine.ad"),
+            **self.variables,
+        }
