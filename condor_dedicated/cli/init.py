@@ -11,15 +11,10 @@ import typer
 from condor_dedicated.cli.options import Format, FormatOption, PoolOption, TimeoutOption
 from condor_dedicated.cli.output import failing_with, note, say, say_json
 from condor_dedicated.condor.config.fragment import Policy
-from condor_dedicated.configure.settings import (
-    LONGEST_CLAIM_TIMEOUT,
-    Role,
-    SlotLayout,
-    checked_group,
-    checked_schedd,
-)
+from condor_dedicated.configure.settings import MOST_SECONDS, Role, SlotLayout, checked_group, checked_schedd
 from condor_dedicated.util.errors import Problem
-from condor_dedicated.util.platform import Platform
+from condor_dedicated.util.launcher import parse_port_range
+from condor_dedicated.util.platform import THIS_PLATFORM, Platform
 
 CHANGED = 2
 
@@ -80,7 +75,7 @@ def init(
             "Submit role: how long idle claims are kept; 0 is for ever.",
             metavar="SECONDS",
             min=0,
-            max=LONGEST_CLAIM_TIMEOUT,
+            max=MOST_SECONDS,
         ),
     ] = None,
     fifo: Annotated[
@@ -149,7 +144,6 @@ def init(
     from condor_dedicated.configure import messages
     from condor_dedicated.configure.install import install, render_for_elsewhere
     from condor_dedicated.configure.plan import InitRequest
-    from condor_dedicated.util.platform import THIS_PLATFORM
 
     elsewhere = stdout or output is not None
     if stdout and (output or check or diff or remove):
@@ -160,9 +154,8 @@ def init(
         raise typer.BadParameter(f"this is no {platform.value} host: add --stdout or --output FILE")
     if math.isnan(wait):
         raise typer.BadParameter("give a number of seconds", param_hint="--wait")
-    firewall = (
-        messages.firewall_commands(platform or THIS_PLATFORM, *_ports(port_range)) if port_range else {}
-    )
+    ports = _ports(port_range) if port_range else None
+    firewall = messages.firewall_commands(platform or THIS_PLATFORM, *ports) if ports else {}
     execute = dict(scheduler=scheduler, policy=policy, slots=slots, group=group)
     request = InitRequest(
         _without_none(**execute, unused_claim_timeout=unused_claim_timeout, fifo=fifo, platform=platform),
@@ -218,14 +211,10 @@ def _release(text: str) -> tuple[int, int]:
 
 
 def _ports(text: str) -> tuple[int, int]:
-    from condor_dedicated.util.launcher import parse_port_range
-
     try:
         return parse_port_range(text, lowest=1)
-    except ValueError:
-        raise typer.BadParameter(
-            f"{text!r} is not a range, such as 50000-50100", param_hint="--port-range"
-        ) from None
+    except ValueError as wanted:
+        raise typer.BadParameter(f"{text!r} is not {wanted}", param_hint="--port-range") from None
 
 
 def _without_none(**values: object) -> dict[str, object]:

@@ -109,9 +109,7 @@ def backed_up(path: Path, content: bytes, folder: Path) -> Iterator[Path]:
             raise
 
 
-def _busy(folder: Path, timeout: float) -> Problem:
-    return Problem(f"another init has been at work on {folder} for {timeout:.0f} s. Try again later")
-
+_BUSY = "another init has been at work on {} for {:.0f} s. Try again later"
 
 if sys.platform == "win32":
 
@@ -129,7 +127,7 @@ if sys.platform == "win32":
         try:
             acquired, abandoned = 0, 0x80
             if kernel.WaitForSingleObject(mutex, int(timeout * 1000)) not in (acquired, abandoned):
-                raise _busy(folder, timeout)
+                raise Problem(_BUSY.format(folder, timeout))
             try:
                 yield
             finally:
@@ -153,7 +151,7 @@ else:
                     break
                 except BlockingIOError:
                     if time.monotonic() > deadline:
-                        raise _busy(folder, timeout) from None
+                        raise Problem(_BUSY.format(folder, timeout)) from None
                     time.sleep(0.05)
             yield
         finally:

@@ -139,13 +139,8 @@ def _os_errors_explained(path: Path) -> Iterator[None]:
     except OSError as error:
         hint = " Free some space." if error.errno == errno.ENOSPC else ""
         if isinstance(error, PermissionError):
-            how = (
-                "as root"
-                if THIS_PLATFORM is Platform.UNIX
-                else "from an elevated prompt (Run as administrator)"
-            )
-            hint = f" Run init {how}."
+            elevated = "from an elevated prompt (Run as administrator)"
+            hint = f" Run init {'as root' if THIS_PLATFORM is Platform.UNIX else elevated}."
         where = f" ({error.filename})" if error.filename and error.filename != str(path) else ""
-        raise Problem(
-            f"cannot update {path}: {error.strerror or error}{where}.{hint} Nothing was changed"
-        ) from None
+        why = f"{error.strerror or error}{where}.{hint}"
+        raise Problem(f"cannot update {path}: {why} Nothing was changed") from None

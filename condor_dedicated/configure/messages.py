@@ -50,9 +50,7 @@ def remarks(result: InitResult) -> Iterator[str]:
 
 
 def diff(result: InitResult) -> str:
-    old, new = (
-        (content or b"").decode(errors="replace").splitlines() for content in (result.old, result.new)
-    )
+    old, new = ((one or b"").decode(errors="replace").splitlines() for one in (result.old, result.new))
     was, now = ("/dev/null" if one is None else str(result.path) for one in (result.old, result.new))
     return "".join(f"{line}\n" for line in difflib.unified_diff(old, new, was, now, lineterm=""))
 

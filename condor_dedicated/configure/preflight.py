@@ -24,7 +24,7 @@ from condor_dedicated.util.platform import THIS_PLATFORM, Platform
 _FIRST_PARTITIONABLE_BY_DEFAULT = (23, 0)
 _TYPES = range(1, 10)
 _NO_EVICTION = (
-    "RANK cannot evict other jobs from partitionable slots, {whose}, so a parallel job waits until they end. "
+    "RANK cannot evict other jobs from partitionable slots, {}, so a parallel job waits until they end. "
     "For it to go first, add --slots static or --slots whole-machine."
 )
 
@@ -115,9 +115,7 @@ def _rank_notes(
     else:
         partitionable = _partitionable_by_default(settings)
     if partitionable and settings.slots is SlotLayout.KEEP:
-        yield _NO_EVICTION.format(
-            whose="which this host has" if host.reader.exact else "the default since 23.0"
-        )
+        yield _NO_EVICTION.format("which this host has" if host.reader.exact else "the default since 23.0")
     elif values.get("MAXJOBRETIREMENTTIME", "0") != "0":
         yield (
             f"{found['MAXJOBRETIREMENTTIME'].place} sets MaxJobRetirementTime, "
@@ -128,7 +126,7 @@ def _rank_notes(
 def rank_notes_elsewhere(settings: Settings) -> Iterator[str]:
     """The same, for a host whose configuration is unknown."""
     if _shares_slots(settings) and settings.slots is SlotLayout.KEEP and _partitionable_by_default(settings):
-        yield _NO_EVICTION.format(whose="the default since 23.0")
+        yield _NO_EVICTION.format("the default since 23.0")
 
 
 def _shares_slots(settings: Settings) -> bool:

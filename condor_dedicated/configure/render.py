@@ -18,8 +18,7 @@ _USUAL_LOCAL_FILE = {
     Platform.WINDOWS: r"C:\condor\condor_config.local",
 }
 _FIRST_WITH_DEFAULTS = (8, 2)  # $(NAME:default)
-_CLAIM_TIMEOUT = "$(UNUSED_CLAIM_TIMEOUT:600)"
-_FIFO = "$(DEDICATED_SCHEDULER_USE_FIFO:True)"
+_SITE = dict(unused_claim_timeout="$(UNUSED_CLAIM_TIMEOUT:600)", fifo="$(DEDICATED_SCHEDULER_USE_FIFO:True)")
 
 
 def render(settings: Settings) -> bytes:
@@ -68,17 +67,13 @@ def _templates(settings: Settings, role: Role) -> list[str]:
 def _filled(templates: list[str], chosen: Settings, **more: str) -> str:
     folder = shipped("config_templates")
     text = "\n".join((folder / f"{name}.config").read_text("ascii") for name in templates)
-    text = text.replace("{unused_claim_timeout}", _or_earlier(chosen.unused_claim_timeout, _CLAIM_TIMEOUT))
-    text = text.replace("{fifo}", _or_earlier(chosen.fifo, _FIFO))
+    for name, site in _SITE.items():
+        text = text.replace(f"{{{name}}}", site if (value := getattr(chosen, name)) is None else str(value))
     if chosen.condor_version is not None and chosen.condor_version < _FIRST_WITH_DEFAULTS:
         text = _for_old_release(text)
     return text.format(
         scheduler=scheduler_of(chosen.scheduler or ""), policy=chosen.policy.value, group=chosen.group, **more
     )
-
-
-def _or_earlier(value: int | None, earlier: str) -> str:
-    return earlier if value is None else str(value)
 
 
 def _for_old_release(text: str) -> str:

@@ -18,9 +18,7 @@ def known_schedds(tools: Tools) -> dict[str, str] | ToolError:
         lines = tools.run("condor_status", *tools.pool_arguments, "-schedd", "-af:t", "Name", "Machine")
     except ToolError as error:
         return error
-    return {
-        name: machine for name, _, machine in (line.partition("\t") for line in lines.splitlines()) if name
-    }
+    return dict(line.partition("\t")[::2] for line in lines.splitlines() if line.strip())
 
 
 def choose_schedd(
@@ -41,12 +39,9 @@ def choose_schedd(
     else:
         doubt = "the collector knows no such schedd"
     # Otherwise an outage would turn the full name back into the short one that was typed.
-    if (
-        installed
-        and len(asked) <= len(installed)
-        and matching_schedds(asked, {installed: host_of(installed)})
-    ):
-        return installed, doubt
+    kept = installed or ""
+    if len(asked) <= len(kept) and matching_schedds(asked, {kept: host_of(kept)}):
+        return kept, doubt
     if not (isinstance(known, ToolError) or force):
         raise Problem(
             f"the collector knows no schedd called {asked}. {_suggestion(asked, known)} "

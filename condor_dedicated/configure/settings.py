@@ -14,7 +14,7 @@ from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.platform import Platform
 
 OLDEST_RELEASE = (6, 8)
-LONGEST_CLAIM_TIMEOUT = 2**31 - 1
+MOST_SECONDS = 2**31 - 1
 
 # Neither lets through a quote, a backslash, a $ or a line break, so a name stays text in a configuration.
 _SCHEDD = re.compile(r"(?=.{1,255}\Z)(\w[\w.+-]*@)*\w([\w.+-]*\w)?@?", re.ASCII)
@@ -105,8 +105,8 @@ class Settings:
         if self.group is not None:
             checked_group(self.group)
         seconds = self.unused_claim_timeout
-        if seconds is not None and not (type(seconds) is int and 0 <= seconds <= LONGEST_CLAIM_TIMEOUT):
-            raise Problem(f"the unused-claim timeout must be 0 to {LONGEST_CLAIM_TIMEOUT} seconds")
+        if seconds is not None and not (type(seconds) is int and 0 <= seconds <= MOST_SECONDS):
+            raise Problem(f"the unused-claim timeout must be 0 to {MOST_SECONDS} seconds")
         if not (self.fifo is None or isinstance(self.fifo, bool)):
             raise Problem("fifo must be True, False or None")
         if self.condor_version is not None and self.condor_version < OLDEST_RELEASE:

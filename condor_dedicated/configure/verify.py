@@ -13,6 +13,7 @@ from condor_dedicated.condor.config.readers import ConfigReader
 from condor_dedicated.configure.host import LocalHost, same_file
 from condor_dedicated.configure.render import assignments
 from condor_dedicated.configure.settings import Role, Settings, SlotLayout
+from condor_dedicated.util.text import shortened
 
 # The startd stops if one of these does not parse.
 EXPRESSIONS = (
@@ -38,7 +39,7 @@ class Override:
         return bool(_VITAL.fullmatch(self.name.upper()))
 
     def __str__(self) -> str:
-        return f"{self.place} overrides the fragment with {_short(f'{self.name} = {self.value}')}"
+        return f"{self.place} overrides the fragment with {shortened(f'{self.name} = {self.value}'.strip())}"
 
 
 def overrides(
@@ -113,7 +114,7 @@ def broken_expressions(host: LocalHost, engine: Engine, candidate: Path | None) 
             culprit = earlier[name] if name in wrapped else effective[name]
             complaints.append(
                 f"{culprit.place} has an expression that would stop the startd: "
-                + _short(f"{culprit.name} = {culprit.value}")
+                + shortened(f"{culprit.name} = {culprit.value}")
             )
     return complaints
 
@@ -122,7 +123,3 @@ def _unparsable(settings: Mapping[str, Setting], engine: Engine) -> list[str]:
     names = [name for name in EXPRESSIONS if name in settings]
     answers = engine.parses([settings[name].value or "" for name in names])
     return [name for name, parses in zip(names, answers) if not parses]
-
-
-def _short(text: str) -> str:
-    return text.strip() if len(text) <= 200 else text[:200] + "..."

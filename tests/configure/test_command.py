@@ -64,6 +64,14 @@ def test_json_is_one_document(run):
     assert (result["schema"], result["path"], result["verified"]) == (1, None, False)
 
 
+@pytest.mark.parametrize(
+    ("ports", "opened"), [("50000-50000", "50000"), (" 5000:5010 ", "5000:5010"), ("1-1023", "1:1023")]
+)
+def test_every_released_form_of_a_port_range_is_taken(run, ports, opened):
+    result = run(*NAME, "--stdout", "--platform", "unix", "--port-range", ports, *JSON).json
+    assert result["firewall"]["ufw"] == [f"ufw allow {opened}/tcp"]
+
+
 def test_output_writes_once_and_guards_other_files(run, tmp_path):
     file = tmp_path / "out.config"
     file.touch()
@@ -181,8 +189,9 @@ def test_overrides_in_the_local_file_are_noticed_without_the_tools(run, condor, 
     local.write_bytes(b"STARTD_ATTRS = Rack\nif false\n  RANK = 1\nendif\nSTART @=end\nSUSPEND = 1\n@end\n")
     assert [one["name"] for one in run(*NAME, *JSON).json["overrides"]] == ["STARTD_ATTRS", "START"]
 
-    local.write_bytes("START = True\n".encode("utf-16"))
-    assert "byte-order mark" in run(*NAME).err
+    for encoding in ("utf-8-sig", "utf-16", "utf-16-le"):
+        local.write_bytes("START = True\n".encode(encoding))
+        assert "byte-order mark or UTF-16" in run(*NAME).err
 
 
 def test_a_space_in_the_folder_is_written_to_with_a_warning(run, condor):

@@ -1,7 +1,9 @@
 import pytest
 
+from condor_dedicated.classads.ad import Ad, quote
 from condor_dedicated.condor.tools import ToolTimeout
 from condor_dedicated.configure.scheduler import choose_schedd
+from condor_dedicated.snapshot.live import queues
 from condor_dedicated.util.errors import Problem
 
 POOL = {
@@ -25,8 +27,10 @@ DOWN = ToolTimeout("no answer")
         ("ha@", "ha@"),
     ],
 )
-def test_a_name_gets_the_collector_s_spelling(asked, name):
+def test_init_and_doctor_give_a_name_the_collector_s_spelling(asked, name):
     assert choose_schedd(asked, POOL, None, force=False) == (name, None)
+    ads = [Ad({"Name": quote(schedd), "Machine": quote(host)}) for schedd, host in POOL.items()]
+    assert queues._resolved(asked, ads) == name  # doctor's --name
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,7 @@ from condor_dedicated.condor.config.syntax import (
 )
 from condor_dedicated.condor.tools import Tools
 from condor_dedicated.util.errors import Problem
-from condor_dedicated.util.files import encoding_of
+from condor_dedicated.util.files import decode, encoding_of
 
 Sources = Optional[Sequence[str]]
 
@@ -168,10 +168,10 @@ def _read(table: dict[str, Setting], file: str, depth: int) -> None:
     if depth > DEEPEST:
         raise Problem(f"HTCondor cannot read its configuration: {file} includes itself")
     content = Path(file).read_bytes()
-    if encoding_of(content) in ("utf-8-sig", "utf-16", "utf-32"):
-        raise Problem(f"HTCondor cannot read {file}, which starts with a byte-order mark. Save it as ASCII")
+    if encoding_of(content) != "utf-8":
+        raise Problem(f"HTCondor cannot read {file}, with its byte-order mark or UTF-16. Save it as ASCII")
     conditions = 0
-    for number, line in statements(content.decode(errors="replace").split("\n")):
+    for number, line in statements(decode(content).split("\n")):
         conditions += bool(re.match(r"(?i)if\s+[^=]", line)) - (line.lower() == "endif")
         if conditions:
             continue
