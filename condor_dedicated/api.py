@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 from collections.abc import Iterable
 from typing import Any, Literal
@@ -80,8 +79,7 @@ def diagnose(
 
 def report_as_dict(report: Report) -> dict[str, Any]:
     """The document that `doctor --format json` prints, in plain dicts, lists and strings."""
-    plain: dict[str, Any] = json.loads(json.dumps(document(report)))
-    return plain
+    return document(report)
 
 
 def render_fragment(

@@ -13,6 +13,7 @@ from condor_dedicated.condor.names import schedd_of
 from condor_dedicated.condor.submit_file import dry_run
 from condor_dedicated.condor.tools import ToolMissing, Tools
 from condor_dedicated.diagnosis.diagnose import diagnose
+from condor_dedicated.diagnosis.registry import all_needs
 from condor_dedicated.diagnosis.results import Report
 from condor_dedicated.diagnosis.status import PoolStatus, overview
 from condor_dedicated.programs.notes import noted, notes_on
@@ -52,7 +53,7 @@ class SnapshotSource:
         from condor_dedicated.snapshot.live.collect import collect_snapshot
 
         try:
-            return collect_snapshot(self.tools, self.schedd, extra_jobs, progress)
+            return collect_snapshot(self.tools, self.schedd, all_needs(), extra_jobs, progress)
         except ToolMissing as missing:
             raise Problem(f"{missing}. Without it, use --from with saved output, or --demo") from None
 

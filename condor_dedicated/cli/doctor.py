@@ -28,7 +28,9 @@ COULD_NOT_TELL = 3
 _LONGEST_PAUSE = 5.0
 
 
-class Format(str, enum.Enum):
+class ReportFormat(str, enum.Enum):
+    """A form of doctor's output."""
+
     TEXT = "text"
     JSON = "json"
     NAGIOS = "nagios"
@@ -69,8 +71,8 @@ def doctor(
         typer.Option(metavar="ID", autocompletion=complete_finding, help="Leave a finding out. Repeatable."),
     ] = None,
     format: Annotated[
-        Format, typer.Option("--format", case_sensitive=False, help="The form of the output.")
-    ] = Format.TEXT,
+        ReportFormat, typer.Option("--format", case_sensitive=False, help="The form of the output.")
+    ] = ReportFormat.TEXT,
     output: Annotated[
         str,
         typer.Option(
@@ -117,7 +119,7 @@ def doctor(
     def look() -> tuple[PoolStatus, Optional[str]]:
         try:
             with progress() as step:
-                if format in (Format.NAGIOS, Format.PROMETHEUS):
+                if format in (ReportFormat.NAGIOS, ReportFormat.PROMETHEUS):
                     return pool_status(source, step, clusters, submit_file, ignored), None
                 return PoolStatus(diagnose_pool(source, clusters, submit_file, ignored, step)), None
         except (Problem, OSError) as problem:
@@ -129,7 +131,7 @@ def doctor(
     overview, complaint = _until_sound(look, wait)
     if complaint:
         note(f"condor-dedicated: {complaint}")
-    if not (complaint and format is Format.TEXT and output == "-"):
+    if not (complaint and format is ReportFormat.TEXT and output == "-"):
         with failing_with(COULD_NOT_TELL):
             _deliver(overview, format, output)
     raise typer.Exit(overview.report.exit_status)
@@ -153,8 +155,8 @@ def _until_sound(
         pause = min(pause * 1.5, _LONGEST_PAUSE)
 
 
-def _deliver(overview: "PoolStatus", format: Format, output: str) -> None:
-    if format is Format.TEXT:
+def _deliver(overview: "PoolStatus", format: ReportFormat, output: str) -> None:
+    if format is ReportFormat.TEXT:
         from condor_dedicated.report.page import Page, console
         from condor_dedicated.report.text import write_report
 
@@ -176,13 +178,13 @@ def _deliver(overview: "PoolStatus", format: Format, output: str) -> None:
         save_text(output, text)
 
 
-def _for_programs(overview: "PoolStatus", format: Format) -> str:
+def _for_programs(overview: "PoolStatus", format: ReportFormat) -> str:
     from condor_dedicated.report.documents import document
     from condor_dedicated.report.nagios import plugin_output
     from condor_dedicated.report.prometheus import metrics
 
-    if format is Format.NAGIOS:
+    if format is ReportFormat.NAGIOS:
         return plugin_output(overview)
-    if format is Format.PROMETHEUS:
+    if format is ReportFormat.PROMETHEUS:
         return metrics(overview, int(time.time()))
     return json.dumps(document(overview.report), indent=2) + "\n"

@@ -34,6 +34,7 @@ def snapshot(
       condor-dedicated doctor --from pool.json
     """
     from condor_dedicated.condor.tools import Tools
+    from condor_dedicated.diagnosis.registry import all_needs
     from condor_dedicated.snapshot.anonymize.rewrite import anonymized
     from condor_dedicated.snapshot.live.collect import collect_snapshot
     from condor_dedicated.snapshot.saved.snapshot_file import to_text
@@ -42,7 +43,7 @@ def snapshot(
 
     with failing_with(COULD_NOT_TELL):
         progress = note if sys.stderr.isatty() else lambda step: None
-        taken = collect_snapshot(Tools(pool, timeout), name, progress=progress)
+        taken = collect_snapshot(Tools(pool, timeout), name, all_needs(), progress=progress)
         shown = anonymized(taken) if anonymize else taken
         if output == "-":
             sys.stdout.write(to_text(shown))

@@ -53,7 +53,7 @@ def status(
         overview = PoolStatus(failure(problem))
 
     if format is Format.JSON:
-        from condor_dedicated.report.status_document import status_document
+        from condor_dedicated.report.documents import status_document
 
         say_json(status_document(overview))
     else:

@@ -21,13 +21,17 @@ _FLAGS = {
 }
 
 
-class Answer(NamedTuple):
+class QueryResult(NamedTuple):
+    """The ads that one query gave."""
+
     ads: list[Ad]
     unreadable: int  # lines
     formulas: list[Ad]  # they stand for `ads` where only references matter, and are far fewer
 
 
-def advertised(tools: Tools, kind: str, attributes: Iterable[str] = (), limit: int | None = None) -> Answer:
+def advertised(
+    tools: Tools, kind: str, attributes: Iterable[str] = (), limit: int | None = None
+) -> QueryResult:
     """The collector's ads of one kind. No `attributes` means all."""
     projection = ",".join(sorted(attributes))
     return _ask(
@@ -40,17 +44,17 @@ def advertised(tools: Tools, kind: str, attributes: Iterable[str] = (), limit: i
     )
 
 
-def parallel_jobs(tools: Tools, schedd: str | None) -> Answer:
+def parallel_jobs(tools: Tools, schedd: str | None) -> QueryResult:
     """Every user's jobs. With no name it asks this host's schedd, which needs no collector."""
     where = [*tools.pool_arguments, "-name", schedd] if schedd else []
     return _ask(tools, "condor_q", *where, "-allusers", "-constraint", _PARALLEL_OR_MPI)
 
 
-def _ask(tools: Tools, tool: str, *arguments: str) -> Answer:
+def _ask(tools: Tools, tool: str, *arguments: str) -> QueryResult:
     output = tools.attempt(tool, *arguments, "-long")
     attributes = Attributes()
     ads, unreadable = parse_long(output.out, attributes)
     # Some releases exit 0 after a failure to connect.
     if output.status or (not ads and any(word in output.err.lower() for word in ("error", "failed"))):
         raise ToolError(f"{tool}: {output.complaint}")
-    return Answer(ads, unreadable, attributes.formulas())
+    return QueryResult(ads, unreadable, attributes.formulas())

@@ -7,12 +7,11 @@ from dataclasses import replace
 
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.classads.engine import Engine
-from condor_dedicated.diagnosis.causes.scheduler_name import names_another_schedd
-from condor_dedicated.diagnosis.checks import run_checks
 from condor_dedicated.diagnosis.merge import merge
 from condor_dedicated.diagnosis.model.jobs import Job, logged_jobs
 from condor_dedicated.diagnosis.model.pool import Pool
-from condor_dedicated.diagnosis.results import Finding, Report, Severity, SlotCount, Verdict
+from condor_dedicated.diagnosis.registry import RuleRunner, Stage
+from condor_dedicated.diagnosis.results import Detail, Finding, Report, Severity, SlotCount, Verdict
 from condor_dedicated.diagnosis.verdicts import Judge
 from condor_dedicated.snapshot.model import Gap, Snapshot
 from condor_dedicated.util.errors import Problem
@@ -43,15 +42,16 @@ def diagnose(
     if (missing := set(clusters) - {job.cluster for job in chosen}) and snapshot.jobs is not None:
         raise Problem(f"the queue has no parallel job {', '.join(map(str, sorted(missing)))}")
 
-    judge = Judge(pool)
+    rules = RuleRunner(snapshot.asked)
+    judge = Judge(pool, rules)
     in_front = queue[: queue.index(chosen[-1]) + 1] if chosen else []
     judged = {job: judge.judge(job) for job in in_front}
     verdicts = [judged[job].verdict for job in chosen]
-    warnings, unchecked = run_checks(pool, chosen if snapshot.jobs is not None or proposal else [])
+    warnings = rules.findings(Stage.ADVICE, pool, chosen if snapshot.jobs is not None or proposal else [])
     findings = [
         *(finding for job in chosen for finding in judged[job].findings),
         *_pool_faults(pool, judge, chosen),
-        *warnings,
+        *sorted(warnings, key=lambda finding: finding.id),
     ]
     doubts = [Gap(job.title, v.reason) for job, v in zip(chosen, verdicts) if v.verdict is Verdict.UNKNOWN]
     seen = (
@@ -60,7 +60,7 @@ def diagnose(
     return Report(
         jobs=tuple(sorted(verdicts, key=lambda verdict: (verdict.schedd or "", verdict.cluster or 0))),
         findings=tuple(finding for finding in merge(findings) if finding.id not in ignore),
-        not_checked=(*snapshot.gaps, *_not_given(pool), *unchecked, *doubts),
+        not_checked=(*snapshot.gaps, *_not_given(pool), *rules.gaps, *doubts),
         slots=None if snapshot.slots is None else _slot_counts(pool),
         conclusive=seen and not doubts and bool(pool.schedds),
     )
@@ -72,15 +72,14 @@ def _pool_faults(pool: Pool, judge: Judge, jobs: Sequence[Job]) -> Iterator[Find
         obstacles, faults = judge.resources(schedd)
         for finding in obstacles:
             # A schedd without parallel jobs need not be the pool's dedicated one.
-            harmless = not jobs and any(map(names_another_schedd, obstacles))
+            harmless = not jobs and any(one.detail is Detail.OTHER_SCHEDD for one in obstacles)
             yield replace(finding, severity=Severity.WARNING) if harmless else finding
         for finding in faults:
             if finding.id == "config-error" and pool.snapshot.slots is None:
                 yield replace(finding, severity=Severity.ERROR)
-            elif not names_another_schedd(finding):
+            elif finding.detail is not Detail.OTHER_SCHEDD:
                 yield finding
-    if judge.no_negotiator:
-        yield judge.no_negotiator
+    yield from judge.no_negotiator
 
 
 def _not_given(pool: Pool) -> Iterator[Gap]:

@@ -16,10 +16,10 @@ def merge(findings: Iterable[Finding]) -> list[Finding]:
     alike: dict[tuple[str, str], list[Finding]] = {}
     for finding in findings:
         alike.setdefault((finding.id, finding.summary), []).append(finding)
-    return sorted(map(_merged, alike.values()), key=_gravity)
+    return sorted(map(_merged, alike.values()), key=gravity)
 
 
-def _gravity(finding: Finding) -> int:
+def gravity(finding: Finding) -> int:
     return list(Severity).index(finding.severity)
 
 
@@ -40,7 +40,7 @@ def _merged(findings: Sequence[Finding]) -> Finding:
     texts = list(dict.fromkeys(fix.text for fix in fixes))
     commands = tuple(dict.fromkeys(command for fix in fixes for command in fix.commands))
     return replace(
-        min(findings, key=_gravity),
+        min(findings, key=gravity),
         evidence=tuple(evidence),
         hosts=tuple(sorted(hosts)),
         clusters=tuple(sorted({cluster for finding in findings for cluster in finding.clusters})),

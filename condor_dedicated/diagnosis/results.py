@@ -3,18 +3,24 @@
 from __future__ import annotations
 
 import enum
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 
 from condor_dedicated.snapshot.model import Gap
 
 
 class Severity(str, enum.Enum):
+    """How much a finding matters."""
+
     ERROR = "error"
     WARNING = "warning"
     INFO = "info"  # explains a wait, or something to know; never changes the exit status
 
 
 class Verdict(str, enum.Enum):
+    """The answer for one job."""
+
     BLOCKED = "blocked"
     HELD = "held"
     UNKNOWN = "unknown"
@@ -25,7 +31,7 @@ class Verdict(str, enum.Enum):
 
 @dataclass(frozen=True)
 class Command:
-    """`user` is who must run it: a job's owner, or None for the host's administrator."""
+    """A command line for a host. `user` must run it: a job's owner, or None for the host's administrator."""
 
     host: str
     run: str
@@ -34,12 +40,23 @@ class Command:
 
 @dataclass(frozen=True)
 class Fix:
+    """Advice, and the commands that carry it out."""
+
     text: str
     commands: tuple[Command, ...] = ()
 
 
+class Detail(str, enum.Enum):
+    """A fact about a finding that code goes by, so that none reads a sentence. It is not public."""
+
+    OTHER_SCHEDD = "the host serves another schedd, so it is not at fault unless a job needs it"
+    START = "it is START that does not parse"
+
+
 @dataclass(frozen=True)
 class Finding:
+    """What a rule found. As a job's cause, its summary completes "Job 12 cannot start: ..."."""
+
     id: str
     severity: Severity
     summary: str
@@ -47,6 +64,23 @@ class Finding:
     hosts: tuple[str, ...] = ()
     clusters: tuple[int, ...] = ()
     fix: Fix | None = None
+    detail: Detail | None = None
+
+
+def finding(
+    severity: Severity,
+    summary: str,
+    evidence: Iterable[str] = (),
+    fix: Fix | None = None,
+    hosts: Iterable[str] = (),
+    clusters: tuple[int, ...] = (),
+    detail: Detail | None = None,
+) -> Finding:
+    """For a rule to yield. The registry adds the id."""
+    return Finding("", severity, summary, tuple(evidence), tuple(hosts), clusters, fix, detail)
+
+
+error, warning, info = (partial(finding, severity) for severity in Severity)
 
 
 @dataclass(frozen=True)
@@ -61,7 +95,7 @@ class Step:
 
 @dataclass(frozen=True)
 class JobVerdict:
-    """`cluster` is None for a job that has not been submitted. `cause` is a finding's id."""
+    """A job's verdict. `cluster` is None for a job that has not been submitted. `cause` is a finding's id."""
 
     cluster: int | None
     verdict: Verdict
@@ -86,7 +120,7 @@ class SlotCount:
 
 @dataclass(frozen=True)
 class Report:
-    """`conclusive` is false where something that the answer depends on could not be seen."""
+    """A whole diagnosis. It is not `conclusive` where something that it depends on could not be seen."""
 
     jobs: tuple[JobVerdict, ...] = ()
     findings: tuple[Finding, ...] = ()

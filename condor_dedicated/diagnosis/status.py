@@ -20,6 +20,8 @@ from condor_dedicated.snapshot.model import Snapshot
 
 
 class CoreUse(str, enum.Enum):
+    """What a core is used for."""
+
     PARALLEL = "parallel"
     SERIAL = "serial"
     CLAIMED_IDLE = "claimed_idle"
@@ -32,12 +34,14 @@ Cores = Mapping[CoreUse, int]
 
 
 class HostCores(NamedTuple):
+    """One host's cores, by use."""
+
     name: str
     cores: Cores
 
 
 class QueueEntry(NamedTuple):
-    """`number` counts from 1 along the line of idle jobs, and is None for a running or held one."""
+    """A job and its place. `number` counts idle jobs from 1, and is None for a running or held one."""
 
     job: JobVerdict
     number: int | None
@@ -45,7 +49,7 @@ class QueueEntry(NamedTuple):
 
 @dataclass(frozen=True)
 class SchedulerStatus:
-    """None is "not known". `why` says what keeps `working` from being true.
+    """One scheduler's state. None is "not known". `why` says what keeps `working` from being true.
 
     `advertised` is whether the collector has the submitter ad by which the negotiator learns of it, and
     `requests` is how many slots that ad asks for.
@@ -64,7 +68,7 @@ class SchedulerStatus:
 
 @dataclass(frozen=True)
 class PoolStatus:
-    """None is "not known". With the report alone, it is the overview of a pool that could not be seen."""
+    """A pool's state. None is "not known": all but the report, where the pool could not be seen."""
 
     report: Report
     taken: int | None = None

@@ -2,140 +2,123 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from condor_dedicated.diagnosis.causes import daemons, job_ad
-from condor_dedicated.diagnosis.causes.cause import Cause, blocked
-from condor_dedicated.diagnosis.causes.concurrency import over_limit
 from condor_dedicated.diagnosis.causes.fifo import FifoQueue
-from condor_dedicated.diagnosis.causes.inconclusive import doubt_about_start, require_whole_ads
+from condor_dedicated.diagnosis.causes.inconclusive import (
+    doubt_about_start,
+    require_parallel,
+    require_whole_ads,
+)
 from condor_dedicated.diagnosis.causes.resources import Resources, examine
-from condor_dedicated.diagnosis.causes.unsatisfiable import never
-from condor_dedicated.diagnosis.causes.waiting import not_now
-from condor_dedicated.diagnosis.matching.autocluster import AutoClusters
+from condor_dedicated.diagnosis.causes.unsatisfiable import host_to_blame
+from condor_dedicated.diagnosis.matching.autocluster import AutoClusters, matches_ever, matches_now
 from condor_dedicated.diagnosis.matching.fit import Fit
 from condor_dedicated.diagnosis.matching.funnel import Funnels
+from condor_dedicated.diagnosis.merge import gravity
 from condor_dedicated.diagnosis.model.capacity import Capacity
 from condor_dedicated.diagnosis.model.jobs import HELD, IDLE, Job
-from condor_dedicated.diagnosis.model.pool import CannotTell, Pool
-from condor_dedicated.diagnosis.results import Finding, Fix, JobVerdict, Step, Verdict
-from condor_dedicated.util.errors import Problem
+from condor_dedicated.diagnosis.model.pool import Pool
+from condor_dedicated.diagnosis.registry import RuleRunner, Stage, complaint
+from condor_dedicated.diagnosis.results import Finding, JobVerdict, Severity, Step, Verdict
 
 
 class Judgement(NamedTuple):
+    """A job's verdict, and the findings behind it."""
+
     verdict: JobVerdict
-    findings: list[Finding]
+    findings: Sequence[Finding] = ()
 
 
 class Judge:
-    """Jobs must be judged in the order of `pool.jobs`, as each depends on those in front of it."""
+    """The giver of verdicts. Jobs must come in the order of `pool.jobs`: each depends on those in front."""
 
-    def __init__(self, pool: Pool) -> None:
-        self._pool = pool
+    def __init__(self, pool: Pool, rules: RuleRunner) -> None:
+        self._pool, self._rules = pool, rules
         self._shapes, self._funnels = AutoClusters(pool), Funnels(pool)
         self._resources: dict[str | None, Resources] = {}
-        self._lines: dict[str, tuple[Capacity, FifoQueue]] = {}
-        self.no_negotiator = daemons.negotiator_missing(pool)
+        self._queues: dict[str, FifoQueue] = {}
+        self.no_negotiator = rules.findings(Stage.NEGOTIATOR, pool)
 
     def resources(self, schedd: str | None) -> Resources:
         if schedd not in self._resources:
-            self._resources[schedd] = examine(self._pool, schedd)
+            self._resources[schedd] = examine(self._pool, schedd, self._rules)
         return self._resources[schedd]
 
     def judge(self, job: Job) -> Judgement:
         try:
             return self._judge(job)
-        except Problem as problem:
-            return Judgement(self._verdict(job, Verdict.UNKNOWN, reason=str(problem)), [])
+        except Exception as error:
+            return self._without_cause(job, Verdict.UNKNOWN, complaint(error))
 
     def _judge(self, job: Job) -> Judgement:
-        pool = self._pool
-        if job.status is None:
-            raise CannotTell("the job's ad has no JobStatus: save it whole, with condor_q -long")
-        invalid = job_ad.invalid(pool, job)
-        also = [invalid.finding] if invalid else []
-        if job.status == HELD:
-            return self._because(job, job_ad.held(pool, job), also=also)
+        require_parallel(job)
+        own = self._rules.causes(Stage.JOB, self._pool, job)
         # Release 25 shows a job of the mpi universe as running while its shadow fails, again and again.
-        if job.status != IDLE and invalid and not job.ad.integer("NumJobStarts"):
-            return self._because(job, invalid)
+        if job.status == HELD or (job.status != IDLE and own and not job.ad.integer("NumJobStarts")):
+            return self._because(job, own)
         if job.status != IDLE:
-            return Judgement(self._verdict(job, Verdict.RUNNING), [])
-        if job.ad.integer("CurrentHosts") and not invalid:
-            return Judgement(self._verdict(job, Verdict.STARTING, reason="it has its slots"), [])
-
-        obstacles = [*self.resources(job.schedd).obstacles, *filter(None, [self.no_negotiator])]
-        if obstacles:
-            first, *others = (replace(finding, clusters=job.clusters) for finding in obstacles)
-            funnel = (
-                self._funnels.naming(job.scheduler)
-                if job.scheduler and obstacles[0] is not self.no_negotiator
-                else ()
-            )
-            return self._because(job, Cause(Verdict.BLOCKED, first), funnel, [*others, *also])
-        if invalid:
-            return self._because(job, invalid)
-        if pool.snapshot.slots is None and (cause := skipped_in_log(pool, job)):
-            return self._because(job, cause)
+            return self._without_cause(job, Verdict.RUNNING)
+        if job.ad.integer("CurrentHosts") and not own:
+            return self._without_cause(job, Verdict.STARTING, "it has its slots")
+        obstacles = self.resources(job.schedd).obstacles
+        if causes := [*obstacles, *self.no_negotiator, *own]:
+            funnel = self._funnels.naming(job.scheduler) if job.scheduler and obstacles else ()
+            return self._because(job, causes, funnel)
         return self._by_fit(job)
 
     def _by_fit(self, job: Job) -> Judgement:
         schedd = require_whole_ads(self._pool, job)
-        if schedd not in self._lines:
-            capacity = Capacity(self._pool, schedd)
-            self._lines[schedd] = capacity, FifoQueue(capacity)
-        capacity, line = self._lines[schedd]
-        fit = Fit(job, capacity, self._shapes)
-        cause = never(fit, self.resources(schedd).faults) or over_limit(fit) or not_now(fit)
-        cause = line.join(fit, cause)
+        if schedd not in self._queues:
+            capacity = Capacity(self._pool, schedd, self.resources(schedd).faults)
+            self._queues[schedd] = FifoQueue(capacity, self._rules)
+        queue = self._queues[schedd]
+        fit = Fit(job, queue.capacity, self._shapes)
+        cause = queue.join(fit, self._alone(fit))
         funnel = self._funnels.whole(fit)
         if cause:
-            return self._because(job, cause, funnel)
+            return self._because(job, [cause], funnel)
         if doubt := doubt_about_start(fit):
-            return Judgement(self._verdict(job, Verdict.UNKNOWN, reason=doubt, funnel=funnel), [])
-        reason = "it fits now, and nothing is in its way"
-        return Judgement(self._verdict(job, Verdict.STARTING, reason=reason, funnel=funnel), [])
+            return self._without_cause(job, Verdict.UNKNOWN, doubt, funnel)
+        return self._without_cause(job, Verdict.STARTING, "it fits now, and nothing is in its way", funnel)
 
-    def _because(
-        self, job: Job, cause: Cause, funnel: tuple[Step, ...] = (), also: list[Finding] | None = None
+    def _alone(self, fit: Fit) -> Finding | None:
+        """The job's cause, if it had the queue to itself."""
+        if not fit.fits(fit.capacity.empty, matches_ever):
+            return host_to_blame(fit) or self._gravest(fit, Stage.FIT_EMPTY)
+        cause = self._gravest(fit, Stage.LIMITS)
+        if cause or fit.fits(fit.capacity.now, matches_now):
+            return cause
+        return fit.shared(self._gravest, Stage.FIT_NOW)
+
+    def _gravest(self, fit: Fit, stage: Stage) -> Finding | None:
+        return min(self._rules.causes(stage, fit), key=gravity, default=None)
+
+    def _because(self, job: Job, causes: Sequence[Finding], funnel: tuple[Step, ...] = ()) -> Judgement:
+        """The first cause is the one to fix first."""
+        first = causes[0]
+        kind = Verdict.BLOCKED if first.severity is Severity.ERROR else Verdict.WAITING
+        plain = self._without_cause(job, Verdict.HELD if job.status == HELD else kind, first.summary, funnel)
+        findings = [replace(cause, clusters=job.clusters) for cause in causes]
+        return Judgement(replace(plain.verdict, cause=first.id), findings)
+
+    def _without_cause(
+        self, job: Job, verdict: Verdict, reason: str = "", funnel: tuple[Step, ...] = ()
     ) -> Judgement:
-        verdict = self._verdict(job, cause.verdict, cause.finding.id, cause.finding.summary, funnel)
-        return Judgement(verdict, [cause.finding, *(also or ())])
-
-    def _verdict(
-        self,
-        job: Job,
-        verdict: Verdict,
-        cause: str | None = None,
-        reason: str = "",
-        funnel: tuple[Step, ...] = (),
-    ) -> JobVerdict:
         cores = {proc.integer("RequestCpus") for proc in job.procs}
         since = job.ad.integer("EnteredCurrentStatus") if job.status == IDLE and job.cluster else None
-        return JobVerdict(
-            cluster=job.cluster,
-            verdict=verdict,
-            cause=cause,
-            reason=reason,
-            schedd=job.schedd,
-            owner=job.ad.string("Owner"),
-            nodes=job.nodes,
-            cores_per_node=cores.pop() if len(cores) == 1 else None,
-            idle_seconds=max(self._pool.snapshot.taken - since, 0) if since else None,
-            funnel=funnel,
+        return Judgement(
+            JobVerdict(
+                cluster=job.cluster,
+                verdict=verdict,
+                reason=reason,
+                schedd=job.schedd,
+                owner=job.ad.string("Owner"),
+                nodes=job.nodes,
+                cores_per_node=cores.pop() if len(cores) == 1 else None,
+                idle_seconds=max(self._pool.snapshot.taken - since, 0) if since else None,
+                funnel=funnel,
+            )
         )
-
-
-def skipped_in_log(pool: Pool, job: Job) -> Cause | None:
-    """Without the slots' ads, the scheduler's own count of cores is all that there is to go by."""
-    if job.cluster not in pool.log.skipped:
-        return None
-    nodes, cores = pool.log.skipped[job.cluster]
-    evidence = [
-        f"SchedLog, {pool.log.stamp}: it requests more nodes ({nodes}) than exist in the pool ({cores})"
-    ]
-    fix = Fix(f"Add dedicated hosts, or use a machine_count of {cores} at most.")
-    return blocked(
-        job, "not-enough-resources", f"it needs {nodes} nodes, and there are {cores} cores", evidence, fix
-    )

@@ -1,11 +1,54 @@
-"""doctor's report as JSON. Fields may be added; none is removed or changes its meaning."""
+"""doctor's and status's JSON. A field is public once it is listed here, and is never removed or changed."""
 
 from __future__ import annotations
 
-from dataclasses import asdict
+import enum
+from collections.abc import Mapping
 
-from condor_dedicated.diagnosis.results import Report
+from condor_dedicated.diagnosis.results import Command, Finding, Fix, JobVerdict, Report, SlotCount, Step
+from condor_dedicated.diagnosis.status import HostCores, PoolStatus, QueueEntry, SchedulerStatus
+from condor_dedicated.snapshot.model import Gap
+
+_FIELDS: dict[type, str] = {
+    Report: "jobs findings not_checked slots conclusive exit_status",
+    JobVerdict: "cluster verdict cause reason schedd owner nodes cores_per_node idle_seconds funnel",
+    Step: "label count unit note",
+    Finding: "id severity summary evidence hosts clusters fix",
+    Fix: "text commands",
+    Command: "host run user",
+    Gap: "what why",
+    SlotCount: "scheduler slots cores",
+    SchedulerStatus: "name working why slots hosts cores advertised requests queue",
+    HostCores: "name cores",
+}
+_IN_A_QUEUE = "cluster verdict cause reason owner nodes cores_per_node idle_seconds"
 
 
 def document(report: Report) -> dict[str, object]:
-    return {"schema": 1, **asdict(report), "exit_status": report.exit_status}
+    return {"schema": 1, **_members(report, _FIELDS[Report])}
+
+
+def status_document(status: PoolStatus) -> dict[str, object]:
+    return {
+        "schema": 1,
+        **_members(status, "taken working negotiator schedulers cores hosts"),
+        "findings": [_members(finding, "id severity summary") for finding in status.report.findings],
+        "not_checked": _plain(status.report.not_checked),
+        "exit_status": status.exit_status,
+    }
+
+
+def _members(value: object, names: str) -> dict[str, object]:
+    return {name: _plain(getattr(value, name)) for name in names.split()}
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, QueueEntry):
+        return {"place": value.number, **_members(value.job, _IN_A_QUEUE)}
+    if type(value) in _FIELDS:
+        return _members(value, _FIELDS[type(value)])
+    if isinstance(value, Mapping):
+        return {_plain(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, tuple):
+        return [_plain(item) for item in value]
+    return value.value if isinstance(value, enum.Enum) else value

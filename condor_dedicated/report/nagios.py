@@ -38,7 +38,10 @@ def _message(overview: PoolStatus) -> str:
 
 def _doubt(report: Report) -> str:
     """Of all that was not checked, the slots and the jobs are what an answer cannot do without."""
-    gaps = sorted(report.not_checked, key=lambda gap: not gap.what.startswith(("slots", "job")))
+    unknown = {job.reason for job in report.jobs if job.verdict is Verdict.UNKNOWN}
+    gaps = sorted(
+        report.not_checked, key=lambda gap: gap.what not in ("slots", "jobs") and gap.why not in unknown
+    )
     return f"could not check {gaps[0].what}: {gaps[0].why}" if gaps else "part of the pool could not be seen"
 
 

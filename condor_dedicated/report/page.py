@@ -17,6 +17,8 @@ def console() -> Console:
 
 
 class Page:
+    """A page of text, wrapped to one width."""
+
     def __init__(self, width: int = WIDEST) -> None:
         self.width = max(40, min(width, WIDEST))
         self._lines: list[Text] = []

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.condor.config import Setting
+from condor_dedicated.snapshot.attributes import Needs
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class ConfigFile:
 
 @dataclass(frozen=True)
 class HostConfig:
-    """`settings` are keyed by name in upper case, without a prefix such as `STARTD.`.
+    """A view of one host's configuration. `settings` are keyed in upper case, without `STARTD.`.
 
     A name that is absent is unset or at its default. `files` are known only for the host that the
     snapshot was taken on. `error` is HTCondor's complaint where the configuration does not parse.
@@ -68,6 +69,8 @@ class LogLine:
 
 @dataclass(frozen=True)
 class Snapshot:
+    """A pool at one time."""
+
     taken: int = 0  # by the pool's clock, in seconds since 1970; 0 where no input tells
     schedd: str | None = None  # the one asked about; None where several, or all, are meant
     slots: tuple[Ad, ...] | None = None
@@ -80,3 +83,4 @@ class Snapshot:
     log: tuple[LogLine, ...] | None = None  # oldest first
     gaps: tuple[Gap, ...] = ()
     partial: frozenset[str] = frozenset()  # fields ("slots", "jobs"...) that may lack ads or attributes
+    asked: Needs | None = None  # what was collected; None for whole ads and whole configurations

@@ -7,13 +7,12 @@ from collections.abc import Sequence
 from itertools import chain
 
 from condor_dedicated.classads.ad import Ad, quote, unquote
-from condor_dedicated.snapshot.attributes import EVERYTHING, JOB_TEXTS, referred_to
+from condor_dedicated.snapshot.attributes import EVERYTHING, Needs, referred_to
 
 _COMMAND_LINE = re.compile(r"\w*(?:args|arguments|environment)|(?:orig|\w+_)?env")
 _SECRET = re.compile(
     r"claimid|capability$|token|secret|passw|credential|(?:api|access|transfer|private)_?key"
 )
-_TEXTS = frozenset(name.lower() for name in JOB_TEXTS)
 _INSIDE_TEXT = (
     (re.compile(r" with arguments .*?(?=: \(errno|$)", re.DOTALL), ""),  # in a hold reason
     (re.compile(r"(?<=://)[^\s/,@]+@"), ""),  # a URL's user and password
@@ -33,7 +32,7 @@ def is_secret(name: str, source: str) -> bool:
     return bool(_COMMAND_LINE.fullmatch(name) or ('"' in source and _SECRET.search(name)))
 
 
-def without_secrets(jobs: Sequence[Ad], slots: Sequence[Ad]) -> tuple[tuple[Ad, ...], set[str]]:
+def without_secrets(jobs: Sequence[Ad], slots: Sequence[Ad], needs: Needs) -> tuple[tuple[Ad, ...], set[str]]:
     """The jobs without secrets or needless text, and the secrets that matchmaking reads all the same."""
     matching = ("requirements", "rank", "start", "withinresourcelimits")
     read: set[str] = set()
@@ -41,16 +40,16 @@ def without_secrets(jobs: Sequence[Ad], slots: Sequence[Ad]) -> tuple[tuple[Ad, 
     while fresh:
         read |= fresh
         fresh = referred_to(chain.from_iterable(ad.sources(fresh) for ad in chain(jobs, slots))) - read
-    kept, missed = [], set()
+    kept, missed, texts = [], set(), set(needs.jobs.lower().split())
     for job in jobs:
         sources = {}
         for name, source in job.items():
             text = unquote(source)
             if is_secret(name, source):
                 missed |= {name} & read
-            elif text is None or name in read or (EVERYTHING in read and name not in _TEXTS):
+            elif text is None or name in read or (EVERYTHING in read and name not in texts):
                 sources[name] = source
-            elif name in _TEXTS:
+            elif name in texts:
                 clean = scrubbed(text)
                 sources[name] = source if clean == text else quote(clean)
         kept.append(Ad.adopt(sources))

@@ -9,20 +9,19 @@ from condor_dedicated.classads.ad import Ad, quote
 from condor_dedicated.classads.engine import Question, Special, Value
 from condor_dedicated.classads.syntax import conjuncts, mentions
 from condor_dedicated.diagnosis import fixes
-from condor_dedicated.diagnosis.causes.cause import Cause, blocked
 from condor_dedicated.diagnosis.matching.autocluster import AutoCluster, matches_ever
 from condor_dedicated.diagnosis.matching.fit import Fit
 from condor_dedicated.diagnosis.matching.matchmaking import dynamic_slot
 from condor_dedicated.diagnosis.model.pool import Pool
 from condor_dedicated.diagnosis.model.slots import Slot, hosts_of
-from condor_dedicated.diagnosis.results import Fix
+from condor_dedicated.diagnosis.results import Finding, Fix, error
 from condor_dedicated.util.text import count, listing, shortened
 
 _SLOTS_SHOWN, _CLAUSES_SHOWN, _NAMES_SHOWN = 20, 3, 6
 
 
 def failing(fit: Fit, shape: AutoCluster, field: str) -> dict[str, list[Slot]]:
-    """Each clause in that field of Terms, with the slots where it fails. The most telling comes first."""
+    """Each clause in that field of Match, with the slots where it fails. The most telling comes first."""
     slots: dict[str, list[Slot]] = {}
     for slot in fit.capacity.slots:
         for clause in getattr(shape.matches[slot.index], field):
@@ -35,8 +34,8 @@ def show(fit: Fit, shape: AutoCluster, failures: dict[str, list[Slot]]) -> Itera
         of_job = clause in shape.requirements.clauses or clause in shape.requirements.size_clauses.values()
         where = f"{len(slots)} of {count(len(fit.capacity.slots), 'slot')}"
         yield f"{'Requirements' if of_job else 'START'} fails on {where} at: {shortened(clause)}"
-        match = ((slot, shape.matches[slot.index]) for slot in slots[:_SLOTS_SHOWN])
-        ads = [dynamic_slot(slot, t.request) if t.on_dynamic_slot else slot.empty for slot, t in match]
+        pairs = ((slot, shape.matches[slot.index]) for slot in slots[:_SLOTS_SHOWN])
+        ads = [dynamic_slot(slot, m.request) if m.on_dynamic_slot else slot.empty for slot, m in pairs]
         yield from _values(fit.pool, clause, shape.requirements.ad, ads, of_job)
 
 
@@ -63,7 +62,7 @@ def _remaining(fit: Fit, shape: AutoCluster) -> list[str]:
     return [f"The other slots hold {room} of the {count(fit.needs[shape], 'node')} needed."] if room else []
 
 
-def job_requirements(fit: Fit, shape: AutoCluster) -> Cause:
+def requirements_refuse(fit: Fit, shape: AutoCluster) -> Finding:
     failures = fit.shared(failing, shape, "job_refuses")
     evidence = [*show(fit, shape, failures), *_remaining(fit, shape)]
     first, slots = next(iter(failures.items()))
@@ -87,10 +86,10 @@ def job_requirements(fit: Fit, shape: AutoCluster) -> Cause:
         )
         fix = Fix("Use request_cpus, request_memory or request_disk in place of that clause.", fix.commands)
     summary = f"its Requirements rule out slots that it needs: {shortened(first, 80)}"
-    return blocked(fit.job, "job-requirements", summary, evidence, fix)
+    return error(summary, evidence, fix)
 
 
-def start_rejects(fit: Fit, shape: AutoCluster) -> Cause:
+def start_refuses(fit: Fit, shape: AutoCluster) -> Finding:
     failures = fit.shared(failing, shape, "slot_refuses")
     evidence = [*show(fit, shape, failures), *_remaining(fit, shape)]
     first, slots = next(iter(failures.items()))
@@ -106,6 +105,4 @@ def start_rejects(fit: Fit, shape: AutoCluster) -> Cause:
             f"Move START out of {listing(sorted(later))}, where it overrides init, into 50-site.config. Then:"
         )
     fix = Fix(advice, tuple(fixes.init(host, fit.capacity.schedd) for host in hosts))
-    return blocked(
-        fit.job, "start-rejects-job", f"START refuses it: {shortened(first, 80)}", evidence, fix, names
-    )
+    return error(f"START refuses it: {shortened(first, 80)}", evidence, fix, names)

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import accumulate
 from typing import NamedTuple
 
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.diagnosis import fixes
-from condor_dedicated.diagnosis.causes.cause import Cause, blocked, waiting
 from condor_dedicated.diagnosis.matching.autocluster import matches_ever
 from condor_dedicated.diagnosis.matching.fit import Fit
 from condor_dedicated.diagnosis.model.jobs import nodes_of
 from condor_dedicated.diagnosis.model.pool import CannotTell, Pool
-from condor_dedicated.diagnosis.results import Fix
+from condor_dedicated.diagnosis.registry import Results, Stage, rule
+from condor_dedicated.diagnosis.results import Finding, Fix, error, info
+from condor_dedicated.snapshot.attributes import Needs
 from condor_dedicated.snapshot.model import Origin
 
 _LIMIT = re.compile(r"([\w.]+)(?::([0-9]{1,9}(?:\.[0-9]*)?))?")
@@ -24,11 +25,25 @@ _HTCONDOR_DEFAULT = 2308032
 # A rejection older than this many seconds may be from before the limit was raised.
 _RECENT = 600
 _SETTLED = 5
+_NEEDS = Needs(slots="ConcurrencyLimits", jobs="ConcurrencyLimits LastRejMatchReason")
 
 
 class _Limit(NamedTuple):
+    """A limit's size, and how that is known."""
+
     size: float
     source: str
+
+
+class _Use(NamedTuple):
+    """How much of one limit a job needs, its scheduler holds idle, and others hold."""
+
+    name: str
+    need: float
+    own: float
+    others: float
+    limit: _Limit | None
+    rejection: str | None
 
 
 def _weights(ads: Iterable[tuple[Ad, int]]) -> Counter[str]:
@@ -54,32 +69,42 @@ def _limit(pool: Pool, name: str) -> _Limit | None:
     return None if family else _Limit(_HTCONDOR_DEFAULT, "HTCondor's default")
 
 
-def over_limit(fit: Fit) -> Cause | None:
+def _uses(fit: Fit) -> Iterator[_Use]:
     job, pool = fit.job, fit.pool
     needed = _weights((proc, nodes_of(proc)) for proc in job.procs)
     if not needed:
-        return None
+        return
     idle = {claim.name for claim in fit.capacity.idle}
     claims = [ad for slot in pool.slots for ad in slot.claims]
     own = _weights((ad, 1) for ad in claims if ad.string("Name") in idle)
     others = _weights((ad, 1) for ad in claims if ad.string("Name") not in idle)
-    waits = []
     for name, need in needed.items():
-        limit = _limit(pool, name)
-        rejection = _rejection(fit, name)
+        yield _Use(name, need, own[name], others[name], _limit(pool, name), _rejection(fit, name))
+
+
+@rule("concurrency-limit", Stage.LIMITS, _NEEDS)
+def concurrency_limit(fit: Fit) -> Results:
+    for name, need, own, others, limit, rejection in _uses(fit):
         if limit and need > limit.size:
             if not rejection and _fewest_matches(fit) * _lightest(fit, name) <= limit.size:
                 raise CannotTell(
                     f"its nodes exceed the concurrency limit {name}, but the schedd may get round that "
                     "by taking several nodes from one partitionable slot"
                 )
-            return _never(fit, name, need, limit)
-        if limit is None and rejection and not others[name] and own[name] < need:
-            return _never(fit, name, need, _Limit(own[name], rejection))
-        if others[name] and (others[name] + need > limit.size if limit else rejection):
-            waits.append(f"Other jobs use {others[name]:g} of {name}, and this one needs {need:g}.")
-            waits.append(limit.source if limit else rejection or "")
-    return waiting(job, "resources-busy", "other jobs use up a concurrency limit", waits) if waits else None
+            yield _never(fit, name, need, limit)
+        elif limit is None and rejection and not others and own < need:
+            yield _never(fit, name, need, _Limit(own, rejection))
+
+
+@rule("resources-busy", Stage.LIMITS, _NEEDS)
+def limit_used_up(fit: Fit) -> Results:
+    evidence = []
+    for name, need, _, others, limit, rejection in _uses(fit):
+        if others and (others + need > limit.size if limit else rejection):
+            evidence.append(f"Other jobs use {others:g} of {name}, and this one needs {need:g}.")
+            evidence.append(limit.source if limit else rejection or "")
+    if evidence:
+        yield info("other jobs use up a concurrency limit", evidence)
 
 
 def _fewest_matches(fit: Fit) -> int:
@@ -112,7 +137,7 @@ def _rejection(fit: Fit, name: str) -> str | None:
     return None
 
 
-def _never(fit: Fit, name: str, need: float, limit: _Limit) -> Cause:
+def _never(fit: Fit, name: str, need: float, limit: _Limit) -> Finding:
     job = fit.job
     nodes = int(limit.size // (need / job.nodes)) if len(job.procs) == 1 else 0
     advice = f"Raise {name.upper()}_LIMIT to {need:g} on the central manager, and run condor_reconfig there"
@@ -121,6 +146,4 @@ def _never(fit: Fit, name: str, need: float, limit: _Limit) -> Cause:
         edit = fixes.edit_job(fit.pool, job, MinHosts=nodes, MaxHosts=nodes)
         fix = Fix(f"{advice}; or use machine_count = {nodes}.", edit)
     summary = f"its nodes together need {need:g} of the concurrency limit {name}, which is lower"
-    return blocked(
-        job, "concurrency-limit", summary, [limit.source, "Each node counts against the limit."], fix
-    )
+    return error(summary, [limit.source, "Each node counts against the limit."], fix)

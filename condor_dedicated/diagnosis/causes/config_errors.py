@@ -3,43 +3,37 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 
 from condor_dedicated.condor.config import Setting
 from condor_dedicated.diagnosis import fixes
 from condor_dedicated.diagnosis.causes.name_mistakes import wrong_quoting
 from condor_dedicated.diagnosis.causes.scheduler_name import KNOB, as_string
 from condor_dedicated.diagnosis.model.hosts import Host
-from condor_dedicated.diagnosis.model.pool import Pool
-from condor_dedicated.diagnosis.results import Finding, Fix, Severity
+from condor_dedicated.diagnosis.model.pool import CannotTell, Pool
+from condor_dedicated.diagnosis.registry import Results, Stage, rule
+from condor_dedicated.diagnosis.results import Detail, Finding, Fix, warning
+from condor_dedicated.snapshot.attributes import Needs
 from condor_dedicated.util.text import shortened
 
-_EXPRESSIONS = (
-    "START",
-    "RANK",
-    "IS_OWNER",
-    "WANT_SUSPEND",
-    "SUSPEND",
-    "CONTINUE",
-    "PREEMPT",
-    "WANT_VACATE",
-    "KILL",
-)
+_EXPRESSIONS = "START RANK IS_OWNER WANT_SUSPEND SUSPEND CONTINUE PREEMPT WANT_VACATE KILL"
 _ENCODINGS = {"bom": "starts with a byte-order mark", "utf-16": "is saved as UTF-16"}
 
 
-def config_errors(pool: Pool) -> Iterator[Finding]:
+@rule("config-error", Stage.HOSTS, Needs(startd=_EXPRESSIONS))
+def config_error(pool: Pool, schedd: str | None) -> Results:
     """One warning for each error on each host."""
     for host in pool.hosts.values():
-        if error := next((config.error for config in host.configs.values() if config.error), None):
-            yield _unreadable(host, error)
-    if pool.engine is None:
-        return
+        if complaint := next((config.error for config in host.configs.values() if config.error), None):
+            yield _unreadable(host, complaint)
+    startds = [host for host in pool.hosts.values() if host.written and host.should_run("STARTD")]
+    if startds and pool.engine is None:
+        raise CannotTell(
+            "parsing the startds' policy needs the htcondor Python package, or condor_status on PATH"
+        )
     settings = [
         (host, setting)
-        for host in pool.hosts.values()
-        if host.written and host.should_run("STARTD")
-        for setting in map(host.setting, _EXPRESSIONS)
+        for host in startds
+        for setting in map(host.setting, _EXPRESSIONS.split())
         if setting and setting.value and setting.file
     ]
     for (host, setting), sound in zip(settings, pool.parses([s.value or "" for _, s in settings])):
@@ -47,7 +41,7 @@ def config_errors(pool: Pool) -> Iterator[Finding]:
             yield _unparsable(pool, host, setting)
 
 
-def _unreadable(host: Host, error: str) -> Finding:
+def _unreadable(host: Host, complaint: str) -> Finding:
     encoded = [
         f"{f.path} {_ENCODINGS[fault]}" for f in host.files for fault in f.faults if fault in _ENCODINGS
     ]
@@ -61,7 +55,7 @@ def _unreadable(host: Host, error: str) -> Finding:
         fixes.on_each([host], "condor_config_val", "DAEMON_LIST"),
     )
     summary = "HTCondor cannot read its configuration"
-    return Finding("config-error", Severity.WARNING, summary, (error, *encoded), (host.name,), fix=fix)
+    return warning(summary, [complaint, *encoded], fix, [host.name])
 
 
 def _unparsable(pool: Pool, host: Host, setting: Setting) -> Finding:
@@ -86,4 +80,5 @@ def _unparsable(pool: Pool, host: Host, setting: Setting) -> Finding:
         fixes.on_each([host], *restart),
     )
     summary = f"{setting.name} is not a valid expression, {effect}"
-    return Finding("config-error", Severity.WARNING, summary, tuple(evidence), (host.name,), fix=fix)
+    detail = Detail.START if setting is host.setting("START") else None
+    return warning(summary, evidence, fix, [host.name], detail=detail)

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.diagnosis import fixes
 from condor_dedicated.diagnosis.causes.scheduler_name import KNOB
 from condor_dedicated.diagnosis.model.hosts import Host
 from condor_dedicated.diagnosis.model.pool import Pool
-from condor_dedicated.diagnosis.results import Command, Finding, Fix, Severity
+from condor_dedicated.diagnosis.registry import Results, Stage, rule
+from condor_dedicated.diagnosis.results import (
+    Command,
+    Fix,
+    error,
+    warning,
+)
 from condor_dedicated.util.text import host_ranges
 
 _TIME_TO_ADVERTISE = 25
@@ -23,7 +27,10 @@ def has_no_slots(pool: Pool) -> bool:
     return masters and pool.log.found == 0 and not any(host.runs("STARTD") for host in pool.hosts.values())
 
 
-def no_execute_nodes(pool: Pool) -> Finding:
+@rule("no-execute-nodes", Stage.RESOURCES)
+def no_execute_nodes(pool: Pool, schedd: str | None) -> Results:
+    if not has_no_slots(pool):
+        return
     hosts = pool.hosts.values()
     down = [host for host in hosts if host.runs("STARTD") is False]
     unlisted = [
@@ -48,14 +55,8 @@ def no_execute_nodes(pool: Pool) -> Finding:
             "Start HTCondor on the execute nodes. If it runs there, check their CONDOR_HOST, "
             "and look for refused updates in StartLog and CollectorLog."
         )
-    return Finding(
-        "no-execute-nodes",
-        Severity.ERROR,
-        "the pool has no slot at all",
-        tuple(evidence),
-        tuple(sorted(host.name for host in (*down, *unlisted, *unseen))),
-        fix=Fix(" ".join(advice), tuple(commands)),
-    )
+    names = sorted(host.name for host in (*down, *unlisted, *unseen))
+    yield error("the pool has no slot at all", evidence, Fix(" ".join(advice), tuple(commands)), names)
 
 
 def _has_no_role(host: Host) -> bool:
@@ -66,21 +67,15 @@ def _names(hosts: list[Host]) -> str:
     return host_ranges(host.name for host in hosts)
 
 
-def stopped_startds(pool: Pool) -> Iterator[Finding]:
+@rule("startd-down", Stage.HOSTS)
+def startd_down(pool: Pool, schedd: str | None) -> Results:
     """Hosts that are set up as dedicated resources, and whose startd is down."""
     for host in pool.hosts.values():
         if host.runs("STARTD") is False and not host.slots and host.written and host.written.value(KNOB):
-            yield Finding(
-                "startd-down",
-                Severity.WARNING,
-                "a dedicated host's startd is not running",
-                ("Its master runs, and reports no startd.",),
-                (host.name,),
-                fix=Fix(
-                    "Unless it is off on purpose, start it. If it stops again, its StartLog says why.",
-                    fixes.on_each([host], "condor_on", "-startd"),
-                ),
-            )
+            advice = "Unless it is off on purpose, start it. If it stops again, its StartLog says why."
+            fix = Fix(advice, fixes.on_each([host], "condor_on", "-startd"))
+            evidence = ["Its master runs, and reports no startd."]
+            yield warning("a dedicated host's startd is not running", evidence, fix, [host.name])
 
 
 def negotiator_present(pool: Pool) -> bool | None:
@@ -105,9 +100,10 @@ def _has_withdrawn(pool: Pool, master: Ad) -> bool:
     return collector is not None and collector <= started < pool.snapshot.taken - _TIME_TO_ADVERTISE
 
 
-def negotiator_missing(pool: Pool) -> Finding | None:
+@rule("negotiator-missing", Stage.NEGOTIATOR)
+def negotiator_missing(pool: Pool) -> Results:
     if negotiator_present(pool) is not False:
-        return None
+        return
     stopped = [host for host in pool.hosts.values() if host.runs("NEGOTIATOR") is not None]
     manager = pool.central_manager
     evidence = ["SchedLog: Can't find address for negotiator"] if pool.log.no_negotiator else []
@@ -124,4 +120,4 @@ def negotiator_missing(pool: Pool) -> Finding | None:
         fix = Fix("On the central manager, check that DAEMON_LIST has NEGOTIATOR, and read NegotiatorLog.")
     hosts = tuple(host.name for host in stopped or filter(None, [manager]))
     summary = "no negotiator is there to match the scheduler's requests"
-    return Finding("negotiator-missing", Severity.ERROR, summary, tuple(evidence), hosts, fix=fix)
+    yield error(summary, evidence, fix, hosts)

@@ -2,17 +2,26 @@
 
 from __future__ import annotations
 
+from condor_dedicated.condor.submit_file import ENCODING
 from condor_dedicated.diagnosis.causes.daemons import negotiator_present
 from condor_dedicated.diagnosis.matching.autocluster import matches_now
 from condor_dedicated.diagnosis.matching.fit import Fit
 from condor_dedicated.diagnosis.matching.matchmaking import Match
-from condor_dedicated.diagnosis.model.jobs import Job
+from condor_dedicated.diagnosis.model.jobs import MPI_UNIVERSE, PARALLEL_UNIVERSE, Job
 from condor_dedicated.diagnosis.model.pool import CannotTell, Pool
 from condor_dedicated.diagnosis.model.slots import Slot
 from condor_dedicated.util.text import duration
 
 # With default timers a job that fits starts well within this many seconds.
 _PATIENCE = 900
+
+
+def require_parallel(job: Job) -> None:
+    if job.status is None:
+        raise CannotTell("the job's ad has no JobStatus: save it whole, with condor_q -long")
+    meant = "machine_count" in job.unused_commands or "MachineCount" in job.ad or ENCODING in job.ad
+    if job.ad.integer("JobUniverse") not in (MPI_UNIVERSE, PARALLEL_UNIVERSE) and not meant:
+        raise CannotTell("it is not a parallel job; condor_q -better-analyze is the tool for others")
 
 
 def require_whole_ads(pool: Pool, job: Job) -> str:

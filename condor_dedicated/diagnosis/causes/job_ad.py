@@ -4,10 +4,15 @@ from __future__ import annotations
 
 from condor_dedicated.condor.submit_file import ENCODING
 from condor_dedicated.diagnosis import fixes
-from condor_dedicated.diagnosis.causes.cause import Cause, blocked
-from condor_dedicated.diagnosis.model.jobs import MPI_UNIVERSE, PARALLEL_UNIVERSE, Job
-from condor_dedicated.diagnosis.model.pool import CannotTell, Pool
-from condor_dedicated.diagnosis.results import Finding, Fix, Severity, Verdict
+from condor_dedicated.diagnosis.model.jobs import HELD, MPI_UNIVERSE, PARALLEL_UNIVERSE, Job
+from condor_dedicated.diagnosis.model.pool import Pool
+from condor_dedicated.diagnosis.registry import Results, Stage, rule
+from condor_dedicated.diagnosis.results import (
+    Fix,
+    error,
+    warning,
+)
+from condor_dedicated.snapshot.attributes import Needs
 
 # By HoldReasonCode: what happened, and what to do before releasing the job.
 _ON_PURPOSE = {
@@ -37,47 +42,34 @@ _FAILURES = {
 }
 
 
-def held(pool: Pool, job: Job) -> Cause:
+@rule("job-held", Stage.JOB, Needs(jobs="HoldReason"))
+def job_held(pool: Pool, job: Job) -> Results:
+    if job.status != HELD:
+        return
     proc = next((proc for proc in job.procs if "HoldReason" in proc), job.ad)
     code = proc.integer("HoldReasonCode") or 0
     reason = proc.string("HoldReason") or "the job's ad gives none"
     summary, advice = {**_ON_PURPOSE, **_FAILURES}.get(code, (reason, "Deal with what the reason names."))
-    return Cause(
-        Verdict.HELD,
-        Finding(
-            "job-held",
-            Severity.WARNING if code in _ON_PURPOSE else Severity.ERROR,
-            summary,
-            (f"HoldReason (code {code}): {reason}",),
-            clusters=job.clusters,
-            fix=Fix(advice, () if code == 16 else fixes.on_job(pool, job, "condor_release")),
-        ),
-    )
+    fix = Fix(advice, () if code == 16 else fixes.on_job(pool, job, "condor_release"))
+    yield (warning if code in _ON_PURPOSE else error)(summary, [f"HoldReason (code {code}): {reason}"], fix)
 
 
-def invalid(pool: Pool, job: Job) -> Cause | None:
+@rule("invalid-job", Stage.JOB)
+def invalid_job(pool: Pool, job: Job) -> Results:
     universe = job.ad.integer("JobUniverse")
     if encoding := job.ad.string(ENCODING):
         evidence = [f"It is saved as {encoding.upper().replace('-SIG', ' with a byte-order mark')}."]
         fix = Fix("Save it as plain ASCII or UTF-8, with no byte-order mark.")
-        return blocked(job, "invalid-job", "condor_submit cannot read the submit file", evidence, fix)
-    if universe == MPI_UNIVERSE:
+        yield error("condor_submit cannot read the submit file", evidence, fix)
+    elif universe == MPI_UNIVERSE:
         evidence = ["condor_submit accepts universe = mpi, but nothing runs it any more."]
         fix = Fix("Submit it again with universe = parallel.")
-        return blocked(job, "invalid-job", "it is in the mpi universe, which is gone", evidence, fix)
-    if universe != PARALLEL_UNIVERSE:
-        if "machine_count" not in job.unused_commands and "MachineCount" not in job.ad:
-            raise CannotTell("it is not a parallel job; condor_q -better-analyze is the tool for others")
+        yield error("it is in the mpi universe, which is gone", evidence, fix)
+    elif universe != PARALLEL_UNIVERSE:
         evidence = ["Outside the parallel universe, machine_count is ignored, and the job gets one slot."]
         fix = Fix("Add universe = parallel to the submit file.")
-        return blocked(job, "invalid-job", "it is not in the parallel universe", evidence, fix)
-    for proc in job.procs:
-        nodes = proc.integer("MaxHosts")
-        if nodes is not None and nodes < 1:
-            evidence = [
-                f"MaxHosts = {nodes}",
-                'condor_submit reads a quoted machine_count, such as "2", as 0.',
-            ]
-            fix = Fix("Submit it again with a plain number, such as machine_count = 2.")
-            return blocked(job, "invalid-job", f"it asks for {nodes} nodes", evidence, fix)
-    return None
+        yield error("it is not in the parallel universe", evidence, fix)
+    elif (nodes := min((n for p in job.procs if (n := p.integer("MaxHosts")) is not None), default=1)) < 1:
+        evidence = [f"MaxHosts = {nodes}", 'condor_submit reads a quoted machine_count, such as "2", as 0.']
+        fix = Fix("Submit it again with a plain number, such as machine_count = 2.")
+        yield error(f"it asks for {nodes} nodes", evidence, fix)

@@ -2,51 +2,57 @@
 
 from __future__ import annotations
 
+import enum
 import re
 
 from condor_dedicated.condor.names import PREFIX, host_of, same_host, schedd_of
 from condor_dedicated.diagnosis.model.hosts import Host
 from condor_dedicated.diagnosis.model.pool import Pool
 
-OWN_NAME = "each host's own name, where the schedd's belongs"
-OTHER_SCHEDD = "another schedd of this pool"
 _PLACEHOLDER = re.compile(r"full\.host\.name|[<>]|^(your|my)[._-]|^host\.?name$|(^|\.)example\.(com|org)$")
 
 
-def wrong_name(pool: Pool, host: Host, said: str, schedd: str | None) -> str:
+class Mistake(enum.Enum):
+    """A way to get the scheduler's name wrong."""
+
+    OTHER_SCHEDD = "another schedd of this pool"
+    BARE = f"the name lacks {PREFIX} in front"
+    SPACE = "the name has a space in it"
+    WRONG_PREFIX = f"the name does not start with {PREFIX}"
+    NO_SCHEDD_NAME = "the name ignores the schedd's SCHEDD_NAME"
+    EXTRA_SCHEDD_NAME = "the schedd has no SCHEDD_NAME"
+    NO_DOMAIN = "a short name, without the domain"
+    EXTRA_DOMAIN = "the schedd's name has no domain"
+    WRONG_DOMAIN = "the right host in the wrong domain"
+    CENTRAL_MANAGER = "the central manager, which runs no schedd of that name"
+    OWN_NAME = "each host's own name, where the schedd's belongs"
+    PLACEHOLDER = "a placeholder from an example"
+    ADDRESS = "an address, where the schedd's name belongs"
+    UNKNOWN = "no schedd in the pool has that name"
+
+
+def wrong_name(pool: Pool, host: Host, said: str, schedd: str | None) -> Mistake:
     named, right = schedd_of(said).lower(), (schedd or "").lower()
-    manager = pool.central_manager
+    manager, prefixed = pool.central_manager, said.lower().startswith(PREFIX.lower())
     if named in map(str.lower, pool.schedds):
-        return (
-            OTHER_SCHEDD if said.lower().startswith(PREFIX.lower()) else f"the name lacks {PREFIX} in front"
-        )
+        return Mistake.OTHER_SCHEDD if prefixed else Mistake.BARE
     if "".join(named.split()) == right or "".join(said.lower().split()) == (PREFIX + right).lower():
-        return "the name has a space in it"
-    if not said.lower().startswith(PREFIX.lower()):
-        return f"the name does not start with {PREFIX}"
+        return Mistake.SPACE
+    if not prefixed:
+        return Mistake.WRONG_PREFIX
     if same_host(host_of(named), host_of(right)):
         if named.rpartition("@")[0] != right.rpartition("@")[0]:
-            return (
-                "the name ignores the schedd's SCHEDD_NAME"
-                if "@" in right
-                else "the schedd has no SCHEDD_NAME"
-            )
-        return (
-            "a short name, without the domain"
-            if len(named) < len(right)
-            else "the schedd's name has no domain"
-        )
+            return Mistake.NO_SCHEDD_NAME if "@" in right else Mistake.EXTRA_SCHEDD_NAME
+        return Mistake.NO_DOMAIN if len(named) < len(right) else Mistake.EXTRA_DOMAIN
     if named.partition(".")[0] == right.partition(".")[0]:
-        return "the right host in the wrong domain"
+        return Mistake.WRONG_DOMAIN
     if manager and same_host(named, manager.name):
-        return "the central manager, which runs no schedd of that name"
+        return Mistake.CENTRAL_MANAGER
     if same_host(named, host.name):
-        return OWN_NAME
+        return Mistake.OWN_NAME
     if _PLACEHOLDER.search(named):
-        return "a placeholder from an example"
-    if re.fullmatch(r"[0-9.]+|\[?[0-9a-f]*:[0-9a-f:]*\]?", named):
-        return "an address, where the schedd's name belongs"
-    return "no schedd in the pool has that name"
+        return Mistake.PLACEHOLDER
+    return Mistake.ADDRESS if re.fullmatch(r"[0-9.]+|\[?[0-9a-f]*:[0-9a-f:]*\]?", named) else Mistake.UNKNOWN
 
 
 def wrong_quoting(value: str) -> str:

@@ -7,45 +7,39 @@ from typing import NamedTuple
 
 from condor_dedicated.condor.names import scheduler_of
 from condor_dedicated.diagnosis.causes import daemons
-from condor_dedicated.diagnosis.causes.config_errors import config_errors
-from condor_dedicated.diagnosis.causes.scheduler_name import (
-    KNOB,
-    names_another_schedd,
-    naming_faults,
-    repair,
-    where,
-)
+from condor_dedicated.diagnosis.causes.scheduler_name import KNOB, repair, where
 from condor_dedicated.diagnosis.merge import merge
 from condor_dedicated.diagnosis.model.pool import Pool
-from condor_dedicated.diagnosis.results import Finding, Fix, Severity
+from condor_dedicated.diagnosis.registry import Results, RuleRunner, Stage, rule
+from condor_dedicated.diagnosis.results import Detail, Finding, Fix, Severity, error
 from condor_dedicated.util.text import count, host_ranges
 
 
 class Resources(NamedTuple):
-    """`obstacles` leave the scheduler with nothing, and the first is the one to fix first.
-
-    `faults` are those of single hosts, as warnings.
-    """
+    """What is wrong with a scheduler's hosts. `obstacles` leave it no slot; `faults` are single hosts'."""
 
     obstacles: list[Finding]
     faults: list[Finding]
 
 
-def examine(pool: Pool, schedd: str | None) -> Resources:
-    broken = merge(config_errors(pool))
-    misnamed = merge(naming_faults(pool, schedd))
+def examine(pool: Pool, schedd: str | None, rules: RuleRunner) -> Resources:
+    found = rules.findings(Stage.HOSTS, pool, schedd)
+    broken = merge(f for f in found if f.id == "config-error")
     explained = {host for finding in broken for host in finding.hosts}
-    stopped = merge(f for f in daemons.stopped_startds(pool) if f.hosts[0] not in explained)
+    stopped = merge(f for f in found if f.id == "startd-down" and f.hosts[0] not in explained)
+    misnamed = merge(f for f in found if f.id not in ("config-error", "startd-down"))
     # A host that has slots is past its configuration error, and one with another role has no slots to lose.
     fatal = [finding for finding in broken if any(_has_lost_its_slots(pool, name) for name in finding.hosts)]
 
     if daemons.has_no_slots(pool):
-        return Resources(_as_errors(fatal) or [daemons.no_execute_nodes(pool)], broken)
+        return Resources(_as_errors(fatal) or rules.findings(Stage.RESOURCES, pool, schedd), broken)
     if not _finds_nothing(pool, schedd):
         return Resources([], [*broken, *misnamed, *stopped])
-    mistakes = sorted(misnamed, key=lambda finding: (names_another_schedd(finding), -len(finding.hosts)))
+    mistakes = sorted(misnamed, key=lambda f: (f.detail is Detail.OTHER_SCHEDD, -len(f.hosts)))
     on_execute_hosts = [f for f in broken if f not in fatal and any(pool.host(h).slots for h in f.hosts)]
-    obstacles = [*fatal, *mistakes] or on_execute_hosts or [_nothing_dedicated(pool, schedd)]
+    obstacles = (
+        [*fatal, *mistakes] or on_execute_hosts or merge(rules.findings(Stage.RESOURCES, pool, schedd))
+    )
     return Resources(_as_errors(obstacles), [*broken, *stopped])
 
 
@@ -74,7 +68,10 @@ def _served(pool: Pool, schedd: str | None) -> bool:
     return any(pool.by_scheduler)
 
 
-def _nothing_dedicated(pool: Pool, schedd: str | None) -> Finding:
+@rule("no-dedicated-resources", Stage.RESOURCES)
+def no_dedicated_resources(pool: Pool, schedd: str | None) -> Results:
+    if daemons.has_no_slots(pool):
+        return
     hosts = [host for host in pool.hosts.values() if host.should_run("STARTD")]
     misplaced = [
         host
@@ -95,21 +92,11 @@ def _nothing_dedicated(pool: Pool, schedd: str | None) -> Finding:
             f"{KNOB} is set on {host_ranges(host.name for host in misplaced)}, which runs no startd. "
             "It counts only on the execute nodes."
         )
-    findings = [
-        Finding(
-            "no-dedicated-resources",
-            Severity.ERROR,
-            summary,
-            (*evidence, *where(host)),
-            (host.name,),
-            fix=Fix(
-                "Make the execute nodes dedicated resources. Their other jobs run as before.", fix.commands
-            ),
+    advice = "Make the execute nodes dedicated resources. Their other jobs run as before."
+    for host in hosts:
+        yield error(
+            summary, [*evidence, *where(host)], Fix(advice, repair(host, schedd).commands), [host.name]
         )
-        for host, fix in ((host, repair(host, schedd)) for host in hosts)
-    ]
-    anywhere = Fix("On each execute node, as its administrator, run: condor-dedicated init --reconfig")
-    return next(
-        iter(merge(findings)),
-        Finding("no-dedicated-resources", Severity.ERROR, summary, tuple(evidence), fix=anywhere),
-    )
+    if not hosts:
+        advice = "On each execute node, as its administrator, run: condor-dedicated init --reconfig"
+        yield error(summary, evidence, Fix(advice))

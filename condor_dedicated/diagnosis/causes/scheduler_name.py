@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from difflib import get_close_matches
+from typing import NamedTuple
 
 from condor_dedicated.classads.ad import unquote
 from condor_dedicated.classads.engine import Question
@@ -11,45 +12,72 @@ from condor_dedicated.classads.syntax import references
 from condor_dedicated.condor.config import Setting
 from condor_dedicated.condor.names import PREFIX, schedd_of, scheduler_of
 from condor_dedicated.diagnosis import fixes
-from condor_dedicated.diagnosis.causes.name_mistakes import OTHER_SCHEDD, OWN_NAME, wrong_name, wrong_quoting
+from condor_dedicated.diagnosis.causes.name_mistakes import Mistake, wrong_name, wrong_quoting
 from condor_dedicated.diagnosis.model.hosts import Host
 from condor_dedicated.diagnosis.model.pool import NO_AD, Pool
-from condor_dedicated.diagnosis.results import Finding, Fix, Severity
+from condor_dedicated.diagnosis.registry import Results, Stage, rule
+from condor_dedicated.diagnosis.results import Detail, Finding, Fix, warning
 from condor_dedicated.snapshot.model import Origin
 from condor_dedicated.util.text import listing, shortened
 
 KNOB = "DedicatedScheduler"
 
 
-def naming_faults(pool: Pool, schedd: str | None) -> Iterator[Finding]:
-    """One warning a host. With no `schedd` in view, the name of any schedd is right."""
+class _Naming(NamedTuple):
+    """A host whose slots do not name the scheduler, with the name that they say and that its files say."""
+
+    host: Host
+    said: str | None
+    setting: Setting | None
+    written: str | None
+    right: set[str]
+
+    @property
+    def not_applied(self) -> bool:
+        return (self.written or "").lower() in self.right and self.host.runs("STARTD") is not False
+
+    @property
+    def not_a_string(self) -> str | None:
+        return self.setting.value if self.setting and self.written is None else None
+
+
+def _namings(pool: Pool, schedd: str | None) -> Iterator[_Naming]:
+    """With no `schedd` in view, the name of any schedd is right."""
     right = {scheduler_of(name).lower() for name in ([schedd] if schedd else pool.schedds)}
     for host in pool.hosts.values():
-        unseen = pool.snapshot.slots is None and pool.log.found == 0 and host.should_run("STARTD")
-        said = next((slot.scheduler for slot in host.slots if slot.scheduler), None)
-        serving = any(slot.scheduler and slot.scheduler.lower() in right for slot in host.slots)
-        if (host.slots or unseen) and not serving and (fault := _fault(pool, host, said, schedd, right)):
-            yield fault
+        if not any(slot.scheduler and slot.scheduler.lower() in right for slot in host.slots) and (
+            host.slots or (pool.snapshot.slots is None and pool.log.found == 0 and host.should_run("STARTD"))
+        ):
+            said = next((slot.scheduler for slot in host.slots if slot.scheduler), None)
+            setting = host.setting(KNOB)
+            written = as_string(pool, setting.value) if setting and setting.value else None
+            yield _Naming(host, said, setting, written, right)
 
 
-def names_another_schedd(finding: Finding) -> bool:
-    """Such a host is not at fault unless a job needs it."""
-    return finding.summary.endswith(OTHER_SCHEDD)
+@rule("config-not-applied", Stage.HOSTS)
+def config_not_applied(pool: Pool, schedd: str | None) -> Results:
+    for it in _namings(pool, schedd):
+        if it.setting and it.not_applied:
+            yield _not_applied(it.host, it.setting, it.said)
 
 
-def _fault(pool: Pool, host: Host, said: str | None, schedd: str | None, right: set[str]) -> Finding | None:
-    setting = host.setting(KNOB)
-    value = setting.value if setting else None
-    written = as_string(pool, value) if value else None
-    if setting and written and written.lower() in right and host.runs("STARTD") is not False:
-        return _not_applied(host, setting, said)
-    if value and written is None:
-        return _not_a_string(host, value, schedd)
-    if right and (name := said or written):
-        return _mismatch(pool, host, name, schedd) if name.lower() not in right else None
-    if pool.engine and host.slots and KNOB in host.slots[0].ad and said is None:
-        return _not_a_string(host, host.slots[0].ad[KNOB], schedd)
-    return None
+@rule("scheduler-not-a-string", Stage.HOSTS)
+def scheduler_not_a_string(pool: Pool, schedd: str | None) -> Results:
+    for it in _namings(pool, schedd):
+        unexplained = pool.engine and it.host.slots and it.said is None and not (it.right and it.written)
+        if value := it.not_a_string or (it.host.slots[0].ad.get(KNOB) if unexplained else None):
+            right = f'It must be  "{scheduler_of(schedd or "<schedd>")}"'
+            evidence = [f"It is       {shortened(value)}", right, *where(it.host)]
+            summary = f"DedicatedScheduler is not a string: {wrong_quoting(value)}"
+            yield warning(summary, evidence, repair(it.host, schedd), [it.host.name])
+
+
+@rule("scheduler-name-mismatch", Stage.HOSTS)
+def scheduler_name_mismatch(pool: Pool, schedd: str | None) -> Results:
+    for it in _namings(pool, schedd):
+        name = it.said or it.written
+        if name and it.right and name.lower() not in it.right and not (it.not_applied or it.not_a_string):
+            yield _mismatch(pool, it.host, name, schedd)
 
 
 def as_string(pool: Pool, value: str) -> str | None:
@@ -77,13 +105,7 @@ def _not_applied(host: Host, setting: Setting, said: str | None) -> Finding:
         f"Set in      {setting.place}",
         f'Slots say   "{said}"' if said else "Slots say   nothing",
     )
-    return Finding("config-not-applied", Severity.WARNING, summary, evidence, (host.name,), fix=fix)
-
-
-def _not_a_string(host: Host, value: str, schedd: str | None) -> Finding:
-    evidence = [f"It is       {shortened(value)}", f'It must be  "{scheduler_of(schedd or "<schedd>")}"']
-    summary = f"DedicatedScheduler is not a string: {wrong_quoting(value)}"
-    return _finding("scheduler-not-a-string", summary, evidence, host, schedd)
+    return warning(summary, evidence, fix, [host.name])
 
 
 def _mismatch(pool: Pool, host: Host, said: str, schedd: str | None) -> Finding:
@@ -91,18 +113,12 @@ def _mismatch(pool: Pool, host: Host, said: str, schedd: str | None) -> Finding:
     mistake = wrong_name(pool, host, said, meant)
     right = listing(f'"{scheduler_of(name)}"' for name in ([meant] if meant else pool.schedds))
     evidence = [
-        f'They say    "{PREFIX + "<own host name>" if mistake == OWN_NAME else shortened(said)}"',
+        f'They say    "{PREFIX + "<own host name>" if mistake is Mistake.OWN_NAME else shortened(said)}"',
         f"It must be  {right}" if meant else f"It must be  one of {right}",
     ]
-    return _finding(
-        "scheduler-name-mismatch", f"slots name the wrong scheduler: {mistake}", evidence, host, meant
-    )
-
-
-def _finding(id: str, summary: str, evidence: list[str], host: Host, schedd: str | None) -> Finding:
-    return Finding(
-        id, Severity.WARNING, summary, (*evidence, *where(host)), (host.name,), fix=repair(host, schedd)
-    )
+    summary = f"slots name the wrong scheduler: {mistake.value}"
+    detail = Detail.OTHER_SCHEDD if mistake is Mistake.OTHER_SCHEDD else None
+    return warning(summary, [*evidence, *where(host)], repair(host, meant), [host.name], detail=detail)
 
 
 def where(host: Host) -> Iterator[str]:

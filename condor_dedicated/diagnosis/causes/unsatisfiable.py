@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import enum
 from dataclasses import replace
 
 from condor_dedicated.diagnosis import fixes
 from condor_dedicated.diagnosis.causes import clauses
-from condor_dedicated.diagnosis.causes.cause import Cause, blocked
-from condor_dedicated.diagnosis.causes.scheduler_name import KNOB, names_another_schedd, repair
+from condor_dedicated.diagnosis.causes.scheduler_name import KNOB, repair
 from condor_dedicated.diagnosis.fixes.alternatives import Smaller, amount, hosts_to_add, smaller_node
 from condor_dedicated.diagnosis.matching.autocluster import (
     AutoCluster,
@@ -17,54 +17,75 @@ from condor_dedicated.diagnosis.matching.autocluster import (
     matches_ever,
 )
 from condor_dedicated.diagnosis.matching.fit import Fit
-from condor_dedicated.diagnosis.matching.matchmaking import Match
-from condor_dedicated.diagnosis.results import Command, Finding, Fix, Severity, Verdict
+from condor_dedicated.diagnosis.model.jobs import IDLE, Job
+from condor_dedicated.diagnosis.model.pool import Pool
+from condor_dedicated.diagnosis.registry import Results, Stage, rule
+from condor_dedicated.diagnosis.results import (
+    Command,
+    Detail,
+    Finding,
+    Fix,
+    Severity,
+    error,
+)
+from condor_dedicated.snapshot.attributes import Needs
 from condor_dedicated.util.text import count, host_ranges, listing
 
 _WITHOUT_SLOTS = ("config-error", "startd-down")
 
 
-def never(fit: Fit, faults: list[Finding]) -> Cause | None:
-    """`faults` are those of single hosts; one of them is the cause where it took slots that the job needs."""
+class _Misfit(enum.Enum):
+    """What keeps a job from the empty pool."""
+
+    GROUP, REQUIREMENTS, START, SIZE, NUMBER = range(5)
+
+
+def _misfit(fit: Fit) -> _Misfit:
     empty = fit.capacity.empty
-    if fit.fits(empty, matches_ever):
-        return None
-    if cause := _host_fault(fit, faults):
-        return cause
     if fit.job.needs_group and fit.fits(empty, matches_ever, grouped=False):
-        return _no_group(fit)
-    shape = fit.tightest(empty, matches_ever)
-    match = fit.shared(_distinct_matches, shape)
-    job_refuses, slot_refuses = any(t.job_refuses for t in match), any(t.slot_refuses for t in match)
-
+        return _Misfit.GROUP
+    shape = _tightest(fit)
+    matches = {shape.matches[slot.index] for slot in fit.capacity.slots}
     if not fit.room(shape, empty, matches_ever, grouped=False):
-        if all(t.job_refuses for t in match):
-            return clauses.job_requirements(fit, shape)
+        if all(match.job_refuses for match in matches):
+            return _Misfit.REQUIREMENTS
         if fit.room(shape, empty, ignoring_start, grouped=False):
-            return clauses.start_rejects(fit, shape)
-        if fit.room(shape, empty, ignoring_both, grouped=False):
-            return clauses.job_requirements(fit, shape)
-        return _too_big(fit, shape)
-    if slot_refuses and fit.fits(empty, ignoring_start):
-        return clauses.start_rejects(fit, shape)
+            return _Misfit.START
+        return _Misfit.REQUIREMENTS if fit.room(shape, empty, ignoring_both, grouped=False) else _Misfit.SIZE
+    if any(match.slot_refuses for match in matches) and fit.fits(empty, ignoring_start):
+        return _Misfit.START
+    job_refuses = any(match.job_refuses for match in matches)
     if job_refuses and (fit.fits(empty, ignoring_requirements) or fit.fits(empty, ignoring_both)):
-        return clauses.job_requirements(fit, shape)
-    return _too_many(fit, shape, faults)
+        return _Misfit.REQUIREMENTS
+    return _Misfit.NUMBER
 
 
-def _distinct_matches(fit: Fit, shape: AutoCluster) -> list[Match]:
-    return list({shape.matches[slot.index] for slot in fit.capacity.slots})
+def _tightest(fit: Fit) -> AutoCluster:
+    return fit.tightest(fit.capacity.empty, matches_ever)
 
 
-def _host_fault(fit: Fit, faults: list[Finding]) -> Cause | None:
-    for fault in faults:
+@rule("job-requirements", Stage.FIT_EMPTY)
+def job_requirements(fit: Fit) -> Results:
+    if fit.shared(_misfit) is _Misfit.REQUIREMENTS:
+        yield clauses.requirements_refuse(fit, _tightest(fit))
+
+
+@rule("start-rejects-job", Stage.FIT_EMPTY, Needs(startd="START"))
+def start_rejects_job(fit: Fit) -> Results:
+    if fit.shared(_misfit) is _Misfit.START:
+        yield clauses.start_refuses(fit, _tightest(fit))
+
+
+def host_to_blame(fit: Fit) -> Finding | None:
+    """A single host's fault is the job's cause where it took slots that the job needs."""
+    for fault in fit.capacity.faults:
         hosts = list(map(fit.pool.host, fault.hosts))
         if fault.id == "config-error":
             # What such a host would offer is unknown, so it is blamed only where numbers are what lacks.
             lost = any(not h.slots and h.should_run("STARTD") and h.setting(KNOB) for h in hosts)
             decisive = lost and all(fit.room(shape, fit.capacity.empty, matches_ever) for shape in fit.needs)
             # Release 25 carries on after a START that it cannot parse, and refuses every job.
-            closed = fault.summary.upper().startswith("START ") and any(
+            closed = fault.detail is Detail.START and any(
                 shape.matches[slot.index].slot_refuses
                 for shape in fit.needs
                 for h in hosts
@@ -72,9 +93,9 @@ def _host_fault(fit: Fit, faults: list[Finding]) -> Cause | None:
             )
             decisive = decisive or (closed and fit.fits(fit.capacity.empty, ignoring_start))
         else:
-            decisive = not names_another_schedd(fault) and bool(fit.shared(hosts_to_add, fault.hosts))
+            decisive = fault.detail is not Detail.OTHER_SCHEDD and bool(fit.shared(hosts_to_add, fault.hosts))
         if decisive:
-            return Cause(Verdict.BLOCKED, replace(fault, severity=Severity.ERROR, clusters=fit.job.clusters))
+            return replace(fault, severity=Severity.ERROR)
     return None
 
 
@@ -90,11 +111,11 @@ def _edit(fit: Fit, shape: AutoCluster, **attributes: object) -> tuple[Command, 
 
 def _shrink(fit: Fit, shape: AutoCluster, smaller: Smaller) -> Fix:
     edit = _edit(fit, shape, **{smaller.attribute: smaller.size})
-    dynamic_slot = [claim for claim in fit.capacity.idle if claim.slot.partitionable]
-    if not edit or not dynamic_slot:
+    carved = [claim for claim in fit.capacity.idle if claim.slot.partitionable]
+    if not edit or not carved:
         return Fix(f"The job fits with {smaller}.", edit)
     advice = f"The job fits with {smaller}, once the idle claims of the old size expire or are given back."
-    return Fix(advice, edit + fixes.give_back(fit.capacity, dynamic_slot))
+    return Fix(advice, edit + fixes.give_back(fit.capacity, carved))
 
 
 def _oversize(fit: Fit, shape: AutoCluster) -> tuple[str, list[str]]:
@@ -122,16 +143,24 @@ def _oversize(fit: Fit, shape: AutoCluster) -> tuple[str, list[str]]:
     return summary, evidence
 
 
-def _too_big(fit: Fit, shape: AutoCluster) -> Cause:
+@rule("request-exceeds-slot", Stage.FIT_EMPTY)
+def request_exceeds_slot(fit: Fit) -> Results:
+    if fit.shared(_misfit) is not _Misfit.SIZE:
+        return
+    shape = _tightest(fit)
     summary, evidence = fit.shared(_oversize, shape)
     hosts, fix = _undedicated_hosts(fit)
     if not fix and (smaller := fit.shared(smaller_node, shape)):
         fix = _shrink(fit, shape, smaller)
     fix = fix or Fix("Request less for each node, or add a dedicated host that is big enough.")
-    return blocked(fit.job, "request-exceeds-slot", summary, evidence, fix, tuple(hosts))
+    yield error(summary, evidence, fix, hosts)
 
 
-def _too_many(fit: Fit, shape: AutoCluster, faults: list[Finding]) -> Cause:
+@rule("not-enough-resources", Stage.FIT_EMPTY)
+def not_enough_resources(fit: Fit) -> Results:
+    if fit.shared(_misfit) is not _Misfit.NUMBER:
+        return
+    shape = _tightest(fit)
     job, room = fit.job, fit.room(shape, fit.capacity.empty, matches_ever, grouped=False)
     smaller = fit.shared(smaller_node, shape)
     if len(fit.needs) > 1:
@@ -147,9 +176,8 @@ def _too_many(fit: Fit, shape: AutoCluster, faults: list[Finding]) -> Cause:
         evidence = [f"{count(room, 'node')} of this shape {'fits' if room == 1 else 'fit'}{other}."]
         if not any(slot.partitionable for slot in fit.capacity.slots):
             evidence.append("The slots are static, so each holds one node.")
-    if down := [
-        host for f in faults if f.id in _WITHOUT_SLOTS for host in f.hosts if not fit.pool.host(host).slots
-    ]:
+    faulty = (host for fault in fit.capacity.faults if fault.id in _WITHOUT_SLOTS for host in fault.hosts)
+    if down := [host for host in faulty if not fit.pool.host(host).slots]:
         evidence.append(f"There are no slots from {host_ranges(down)}; another finding says why.")
 
     hosts, fix = _undedicated_hosts(fit)
@@ -160,17 +188,27 @@ def _too_many(fit: Fit, shape: AutoCluster, faults: list[Finding]) -> Cause:
         advice = f"Add dedicated hosts, or use machine_count = {fewer}."
         fix = Fix(advice, _edit(fit, shape, MinHosts=fewer, MaxHosts=fewer))
     fix = fix or Fix("Ask for fewer or smaller nodes, or add dedicated hosts.")
-    return blocked(job, "not-enough-resources", summary, evidence, fix, tuple(hosts))
+    yield error(summary, evidence, fix, hosts)
 
 
-def _no_group(fit: Fit) -> Cause:
-    shape = fit.tightest(fit.capacity.empty, matches_ever)
-    rooms = [
-        (group, nodes)
-        for group, nodes in shape.room(fit.capacity.empty, matches_ever).most_common()
-        if group is not None
-    ]
-    if rooms:
+@rule("not-enough-resources", Stage.JOB)
+def skipped_in_log(pool: Pool, job: Job) -> Results:
+    """Without the slots' ads, the scheduler's own count of cores is all that there is to go by."""
+    nodes, cores = pool.log.skipped.get(job.cluster or 0, (0, 0))
+    if cores and pool.snapshot.slots is None and job.status == IDLE:
+        said = (
+            f"SchedLog, {pool.log.stamp}: it requests more nodes ({nodes}) than exist in the pool ({cores})"
+        )
+        fix = Fix(f"Add dedicated hosts, or use a machine_count of {cores} at most.")
+        yield error(f"it needs {nodes} nodes, and there are {cores} cores", [said], fix)
+
+
+@rule("scheduling-group", Stage.FIT_EMPTY)
+def scheduling_group(fit: Fit) -> Results:
+    if fit.shared(_misfit) is not _Misfit.GROUP:
+        return
+    room = _tightest(fit).room(fit.capacity.empty, matches_ever)
+    if rooms := [(group, nodes) for group, nodes in room.most_common() if group is not None]:
         summary = f"it wants its {fit.job.nodes} nodes in one scheduling group, and none holds them"
         evidence = [f"Nodes that fit, by group: {listing(f'{nodes} in {group}' for group, nodes in rooms)}."]
     else:
@@ -182,4 +220,4 @@ def _no_group(fit: Fit) -> Cause:
         "Put enough hosts in one group, with condor-dedicated init --group NAME, or let the job span groups.",
         fixes.edit_job(fit.pool, fit.job, None, WantParallelSchedulingGroups="false", **unpinned),
     )
-    return blocked(fit.job, "scheduling-group", summary, evidence, fix)
+    yield error(summary, evidence, fix)

@@ -2,41 +2,43 @@
 
 from __future__ import annotations
 
+import enum
 from collections import Counter
-from dataclasses import replace
 
 from condor_dedicated.condor.names import schedd_of
 from condor_dedicated.diagnosis import fixes
 from condor_dedicated.diagnosis.causes import clauses
-from condor_dedicated.diagnosis.causes.cause import Cause, blocked, waiting
 from condor_dedicated.diagnosis.matching.autocluster import matches_ever, matches_now
 from condor_dedicated.diagnosis.matching.fit import Fit
 from condor_dedicated.diagnosis.model.capacity import Claim
-from condor_dedicated.diagnosis.model.slots import Slot, hosts_of
-from condor_dedicated.diagnosis.results import Fix, Severity
+from condor_dedicated.diagnosis.model.slots import Slot, Unavailable, hosts_of
+from condor_dedicated.diagnosis.registry import Results, Stage, rule
+from condor_dedicated.diagnosis.results import Fix, error, info, warning
+from condor_dedicated.snapshot.attributes import Needs
 from condor_dedicated.util.text import count, duration, host_ranges, listing
 
 _HOLDERS_SHOWN = 5
+_STATES = {
+    Unavailable.DRAINED: "drained",
+    Unavailable.OFFLINE: "offline",
+    Unavailable.OWNER: "in the Owner state",
+    None: "closed to it for the moment",
+}
 
 
-def not_now(fit: Fit) -> Cause | None:
-    cause = fit.shared(_for_any_such_job)
-    return cause and cause._replace(finding=replace(cause.finding, clusters=fit.job.clusters))
+class _Obstacle(enum.Enum):
+    """What has to go for a job to fit."""
+
+    LOST_CLAIMS, IDLE_CLAIMS, OTHER_JOBS, CLOSED_SLOTS = range(4)
 
 
-def _for_any_such_job(fit: Fit) -> Cause | None:
+def _obstacle(fit: Fit) -> _Obstacle:
     capacity = fit.capacity
-    if fit.fits(capacity.now, matches_now):
-        return None
     if capacity.lost and fit.fits(capacity.with_lost_released, matches_now):
-        return _claims_lost(fit)
+        return _Obstacle.LOST_CLAIMS
     if capacity.idle and fit.fits(capacity.with_idle_released, matches_now):
-        return (
-            _claims_lost(fit)
-            if capacity.lost and len(capacity.lost) == len(capacity.idle)
-            else _idle_claims(fit)
-        )
-    return _busy(fit) if fit.fits(capacity.empty, matches_now) else _unavailable(fit)
+        return _Obstacle.LOST_CLAIMS if len(capacity.lost) == len(capacity.idle) else _Obstacle.IDLE_CLAIMS
+    return _Obstacle.OTHER_JOBS if fit.fits(capacity.empty, matches_now) else _Obstacle.CLOSED_SLOTS
 
 
 def _shortfall(fit: Fit) -> str:
@@ -53,7 +55,10 @@ def _cores(claims: list[Claim]) -> str:
     return count(sum(claim.ad.integer("Cpus") or 0 for claim in claims), "core")
 
 
-def _claims_lost(fit: Fit) -> Cause:
+@rule("claims-lost", Stage.FIT_NOW)
+def claims_lost(fit: Fit) -> Results:
+    if fit.shared(_obstacle) is not _Obstacle.LOST_CLAIMS:
+        return
     lost = fit.capacity.lost
     names = listing((claim.name for claim in lost), 3)
     evidence = [
@@ -67,10 +72,13 @@ def _claims_lost(fit: Fit) -> Cause:
         fixes.give_back(fit.capacity, lost),
     )
     summary = "the schedd holds claims that it has lost track of"
-    return blocked(fit.job, "claims-lost", summary, evidence, fix, hosts_of(claim.slot for claim in lost))
+    yield error(summary, evidence, fix, hosts_of(claim.slot for claim in lost))
 
 
-def _idle_claims(fit: Fit) -> Cause:
+@rule("idle-claims", Stage.FIT_NOW, Needs(schedd="UNUSED_CLAIM_TIMEOUT"))
+def idle_claims(fit: Fit) -> Results:
+    if fit.shared(_obstacle) is not _Obstacle.IDLE_CLAIMS:
+        return
     capacity, idle = fit.capacity, fit.capacity.idle
     sizes = Counter(
         f"{count(c.ad.integer('Cpus') or 0, 'core')} and {c.ad.integer('Memory')} MB" for c in idle
@@ -94,9 +102,9 @@ def _idle_claims(fit: Fit) -> Cause:
         (shorter,),
     )
     summary = "leftover claims of another shape hold the cores"
-    cause = waiting(fit.job, "idle-claims", summary, evidence, fix, hosts_of(claim.slot for claim in idle))
-    severity = Severity.INFO if capacity.claim_timeout else Severity.WARNING
-    return cause._replace(finding=replace(cause.finding, severity=severity))
+    yield (info if capacity.claim_timeout else warning)(
+        summary, evidence, fix, hosts_of(claim.slot for claim in idle)
+    )
 
 
 def _holder(claim: Claim) -> str:
@@ -110,7 +118,10 @@ def _holder(claim: Claim) -> str:
     return f"{kind} job {cluster}{elsewhere} of {user}" if cluster else f"A claim of {user or 'another user'}"
 
 
-def _busy(fit: Fit) -> Cause:
+@rule("resources-busy", Stage.FIT_NOW, Needs(slots="CurrentRank RemoteOwner JobId GlobalJobId"))
+def resources_busy(fit: Fit) -> Results:
+    if fit.shared(_obstacle) is not _Obstacle.OTHER_JOBS:
+        return
     shape = fit.tightest(fit.capacity.now, matches_now)
     holders: dict[str, list[Claim]] = {}
     for claim in fit.capacity.claims:
@@ -139,23 +150,26 @@ def _busy(fit: Fit) -> Cause:
         )
     elif serial:
         fix = Fix("Wait. To have serial jobs make way, see condor-dedicated explain resources-busy.")
-    return waiting(fit.job, "resources-busy", f"other jobs have the slots; {_shortfall(fit)}", evidence, fix)
+    yield info(f"other jobs have the slots; {_shortfall(fit)}", evidence, fix)
 
 
-def _unavailable(fit: Fit) -> Cause:
+@rule("slots-unavailable", Stage.FIT_NOW)
+def slots_unavailable(fit: Fit) -> Results:
+    if fit.shared(_obstacle) is not _Obstacle.CLOSED_SLOTS:
+        return
     shape = fit.tightest(fit.capacity.empty, matches_now)
-    match = ((slot, shape.matches[slot.index]) for slot in fit.capacity.slots)
-    away = [slot for slot, t in match if matches_ever(t, slot) and not matches_now(t, slot)]
-    states: dict[str, list[Slot]] = {}
+    pairs = ((slot, shape.matches[slot.index]) for slot in fit.capacity.slots)
+    away = [slot for slot, match in pairs if matches_ever(match, slot) and not matches_now(match, slot)]
+    states: dict[Unavailable | None, list[Slot]] = {}
     for slot in away:
-        states.setdefault(slot.unavailable or "closed to it for the moment", []).append(slot)
+        states.setdefault(slot.unavailable, []).append(slot)
     evidence = [
-        f"{count(len(slots), 'slot')} on {host_ranges(hosts_of(slots))}: {state}."
+        f"{count(len(slots), 'slot')} on {host_ranges(hosts_of(slots))}: {_STATES[state]}."
         for state, slots in states.items()
     ]
     evidence += clauses.show(fit, shape, clauses.failing(fit, shape, "delays"))
     fix = None
-    if drained := list(map(fit.pool.host, hosts_of(states.get("drained", ())))):
+    if drained := list(map(fit.pool.host, hosts_of(states.get(Unavailable.DRAINED, ())))):
         commands = tuple(fixes.command(host, "condor_drain", "-cancel", host.name) for host in drained)
         fix = Fix("If the draining is no longer wanted, cancel it.", commands)
     elif closed := hosts_of(
@@ -163,5 +177,5 @@ def _unavailable(fit: Fit) -> Cause:
     ):
         commands = tuple(fixes.init(fit.pool.host(name), fit.capacity.schedd) for name in closed)
         fix = Fix("Wait, or let parallel jobs pass START at all times.", commands)
-    summary = f"slots that it needs are {listing(states)}"
-    return waiting(fit.job, "slots-unavailable", summary, evidence, fix, hosts_of(away))
+    summary = f"slots that it needs are {listing(map(_STATES.get, states))}"
+    yield info(summary, evidence, fix, hosts_of(away))

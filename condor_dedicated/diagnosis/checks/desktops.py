@@ -6,10 +6,11 @@ from collections.abc import Sequence
 
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.classads.syntax import reach
-from condor_dedicated.diagnosis.checks.registry import Results, check
 from condor_dedicated.diagnosis.model.jobs import Job
 from condor_dedicated.diagnosis.model.pool import Pool
-from condor_dedicated.diagnosis.results import Finding, Fix, Severity
+from condor_dedicated.diagnosis.registry import Results, Stage, rule
+from condor_dedicated.diagnosis.results import Fix, Severity, finding
+from condor_dedicated.snapshot.attributes import Needs
 
 _RECENT = 86400
 # The idle time counts from the startd's start, and whoever started it may have stayed for a while.
@@ -21,7 +22,7 @@ def _used_lately(slot: Ad, now: int) -> bool:
     return idle is not None and started is not None and 0 <= idle < min(_RECENT, now - started - _SETTLING)
 
 
-@check("dedicated-desktop")
+@rule("dedicated-desktop", Stage.ADVICE, Needs(slots="ConsoleIdle DaemonStartTime"))
 def dedicated_desktop(pool: Pool, jobs: Sequence[Job]) -> Results:
     for host in (host for host in pool.hosts.values() if host.slots and host.windows):
         slots = [slot.ad for slot in host.slots if slot.scheduler]
@@ -33,15 +34,14 @@ def dedicated_desktop(pool: Pool, jobs: Sequence[Job]) -> Results:
             ),
         }
         if evidence := tuple(sign for sign, seen in signs.items() if seen):
-            yield Finding(
-                "dedicated-desktop",
+            yield finding(
                 Severity.WARNING if all(signs.values()) else Severity.INFO,
                 "a dedicated node seems to be someone's desktop; a job ends if it sleeps or shuts down",
                 evidence,
-                (host.name,),
-                fix=Fix(
+                Fix(
                     "Keep such hosts awake, and their jobs short or checkpointed. To take one out, run "
                     "condor-dedicated init --remove --reconfig on it. If this is meant, add "
                     "--ignore dedicated-desktop."
                 ),
+                (host.name,),
             )

@@ -9,29 +9,28 @@ from typing import Optional
 from condor_dedicated.condor.config.fragment import FILE_NAME, Policy
 from condor_dedicated.condor.names import scheduler_of
 from condor_dedicated.diagnosis import fixes
-from condor_dedicated.diagnosis.checks.registry import Results, check
 from condor_dedicated.diagnosis.model.hosts import Host
 from condor_dedicated.diagnosis.model.jobs import Job
 from condor_dedicated.diagnosis.model.pool import CannotTell, Pool
-from condor_dedicated.diagnosis.model.slots import Slot
-from condor_dedicated.diagnosis.results import Finding, Fix, Severity
+from condor_dedicated.diagnosis.model.slots import Slot, Unavailable
+from condor_dedicated.diagnosis.registry import Results, Stage, rule
+from condor_dedicated.diagnosis.results import Fix, warning
+from condor_dedicated.snapshot.attributes import Needs
 from condor_dedicated.util.text import count, host_ranges, listing, shortened
 
 Policies = Mapping[Slot, Optional[str]]  # one slot for each host
 
 
-@check("fragment-edited")
+@rule("fragment-edited", Stage.ADVICE)
 def fragment_edited(pool: Pool, jobs: Sequence[Job]) -> Results:
     for host in pool.hosts.values():
         for file in host.files:
             if file.read and "edited" in file.faults:
-                yield Finding(
-                    "fragment-edited",
-                    Severity.WARNING,
+                yield warning(
                     "a file that init wrote has been edited since",
                     (f"{file.path} no longer matches the checksum in its first line.",),
+                    _restore(pool, host, file.path),
                     (host.name,),
-                    fix=_restore(pool, host, file.path),
                 )
 
 
@@ -47,12 +46,12 @@ def _restore(pool: Pool, host: Host, path: str) -> Fix:
     return Fix(f"{advice} It keeps a backup.", (command,))
 
 
-@check("policy-drift")
+@rule("policy-drift", Stage.ADVICE, Needs(slots="DedicatedPolicy"))
 def policy_drift(pool: Pool, jobs: Sequence[Job]) -> Results:
     for schedd in pool.schedds:
         hosts: dict[str, Slot] = {}
         for slot in pool.slots_of(scheduler_of(schedd)):
-            if slot.unavailable != "offline":  # its ad is as old as its last day at work
+            if slot.unavailable is not Unavailable.OFFLINE:  # its ad is as old as its last day at work
                 hosts.setdefault(slot.host.lower(), slot)
         policies = {
             slot: (slot.ad.string("DedicatedPolicy") or "").lower() or None for slot in hosts.values()
@@ -95,7 +94,7 @@ def _compared(pool: Pool, schedd: str, suspects: Policies, peers: Policies) -> R
         if leaders[0] in [policy.value for policy in Policy]:
             commands = tuple(fixes.init(pool.host(name), schedd, "--policy", leaders[0]) for name in hosts)
             fix = Fix("Unless it is meant, give them that policy.", commands)
-    yield Finding("policy-drift", Severity.WARNING, summary, _census(peers), tuple(hosts), fix=fix)
+    yield warning(summary, _census(peers), fix, hosts)
 
 
 def _census(policies: Policies) -> tuple[str, ...]:

@@ -9,14 +9,15 @@ from pathlib import PureWindowsPath
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.classads.syntax import conjuncts
 from condor_dedicated.diagnosis import fixes
-from condor_dedicated.diagnosis.checks.registry import Results, check
 from condor_dedicated.diagnosis.matching.platforms import PlatformSlots
 from condor_dedicated.diagnosis.model.jobs import RUNNING, Job
 from condor_dedicated.diagnosis.model.pool import Pool
 from condor_dedicated.diagnosis.model.slots import hosts_of
-from condor_dedicated.diagnosis.results import Finding, Fix, Severity
+from condor_dedicated.diagnosis.registry import Results, Stage, rule
+from condor_dedicated.diagnosis.results import Fix, Severity, finding, warning
 from condor_dedicated.programs import notes
 from condor_dedicated.programs.files import ProgramKind
+from condor_dedicated.snapshot.attributes import Needs
 from condor_dedicated.snapshot.model import Gap
 from condor_dedicated.util.text import count, host_ranges, listing
 
@@ -60,7 +61,7 @@ def _distinct(job: Job) -> list[Ad]:
     return list({proc.sources(names): proc for proc in job.procs}.values())
 
 
-@check("wrong-platform-program")
+@rule("wrong-platform-program", Stage.ADVICE)
 def wrong_platform_program(pool: Pool, jobs: Sequence[Job]) -> Results:
     platforms, unread = PlatformSlots(pool), []
     for job in (job for job in jobs if job.status != RUNNING):
@@ -69,14 +70,12 @@ def wrong_platform_program(pool: Pool, jobs: Sequence[Job]) -> Results:
                 evidence = tuple(_misfits(proc, windows))
                 if evidence and (slots := platforms.slots(job, proc, windows)):
                     hosts = hosts_of(slots)
-                    yield Finding(
-                        "wrong-platform-program",
-                        Severity.WARNING,
+                    yield warning(
                         f"the job can be sent to {_PLATFORM[windows]} nodes, which cannot start its program",
                         (*evidence, f"Its requirements admit {host_ranges(hosts)}."),
+                        Fix(_platform_advice(windows, bool(platforms.dedicated(job, not windows)))),
                         hosts,
                         job.clusters,
-                        Fix(_platform_advice(windows, bool(platforms.dedicated(job, not windows)))),
                     )
             if notes.EXECUTABLE_KIND not in proc and platforms.slots(job, proc, windows=True):
                 unread.append(job.title)
@@ -94,7 +93,7 @@ def _platform_advice(windows: bool, elsewhere: bool) -> str:
     return f"Submit it again with requirements = {clause}, or with {rebuild}."
 
 
-@check("opsys-by-default")
+@rule("opsys-by-default", Stage.ADVICE, Needs(jobs="CondorPlatform"))
 def opsys_by_default(pool: Pool, jobs: Sequence[Job]) -> Results:
     platforms = PlatformSlots(pool)
     for job in (job for job in jobs if job.status != RUNNING):
@@ -113,15 +112,13 @@ def opsys_by_default(pool: Pool, jobs: Sequence[Job]) -> Results:
                 else:
                     edit = fixes.edit_job(pool, job, proc.integer("ProcId"), Requirements=kept)
                     fix = Fix(f"{advice}, if the program is built for those nodes.", edit)
-                yield Finding(
-                    "opsys-by-default",
-                    Severity.WARNING,
+                yield warning(
                     f"the job asks for {added[1]}, as its submit host runs that, "
                     f"but only {_PLATFORM[not windows]} nodes would take it",
                     (f"condor_submit adds {added[0]} unless requirements names OpSys.", *misfits),
+                    fix,
                     hosts_of(others),
                     job.clusters,
-                    fix,
                 )
 
 
@@ -130,7 +127,7 @@ def _from_windows(pool: Pool, job: Job) -> bool:
     return "windows" in platform.lower() if platform else pool.submit_host(job.schedd).windows
 
 
-@check("dll-not-transferred")
+@rule("dll-not-transferred", Stage.ADVICE, Needs(jobs="ShouldTransferFiles FileSystemDomain"))
 def dll_not_transferred(pool: Pool, jobs: Sequence[Job]) -> Results:
     platforms = PlatformSlots(pool)
     for job in (job for job in jobs if job.status != RUNNING):
@@ -143,15 +140,12 @@ def dll_not_transferred(pool: Pool, jobs: Sequence[Job]) -> Results:
                 continue
             evidence = [f"{importer} imports {dll}" for dll, _, importer in absent[:_MOST_DLLS_SHOWN]]
             names = listing((dll for dll, _, _ in absent), _MOST_DLLS_SHOWN)
-            yield Finding(
-                "dll-not-transferred",
+            yield finding(
                 Severity.INFO if proc.boolean(notes.OWN_PATH) else Severity.WARNING,
                 f"the program needs {count(len(absent), 'DLL')} that the job does not transfer",
                 (*evidence, "A node that lacks one ends the program at once, with exit code 0xC0000135."),
+                Fix(f"Add {names} to transfer_input_files, unless every node has that on the job's PATH."),
                 clusters=job.clusters,
-                fix=Fix(
-                    f"Add {names} to transfer_input_files, unless every node has that on the job's PATH."
-                ),
             )
 
 

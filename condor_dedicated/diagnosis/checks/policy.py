@@ -9,12 +9,13 @@ from condor_dedicated.classads.engine import Question, Value, is_true
 from condor_dedicated.classads.syntax import partition, reach
 from condor_dedicated.condor.names import scheduler_of
 from condor_dedicated.diagnosis import fixes
-from condor_dedicated.diagnosis.checks.registry import Results, check
 from condor_dedicated.diagnosis.model.hosts import Host
 from condor_dedicated.diagnosis.model.jobs import Job
 from condor_dedicated.diagnosis.model.pool import Pool
 from condor_dedicated.diagnosis.model.slots import Slot, hosts_of
-from condor_dedicated.diagnosis.results import Finding, Fix, Severity
+from condor_dedicated.diagnosis.registry import Results, Stage, rule
+from condor_dedicated.diagnosis.results import Finding, Fix, warning
+from condor_dedicated.snapshot.attributes import Needs
 from condor_dedicated.snapshot.model import Gap
 from condor_dedicated.util.text import host_ranges, shortened
 
@@ -48,7 +49,7 @@ def _parallel(schedd: str) -> Ad:
     return _SERIAL.updated({"JobUniverse": "11", "Scheduler": quote(scheduler_of(schedd))})
 
 
-@check("policy-interrupts-dedicated")
+@rule("policy-interrupts-dedicated", Stage.ADVICE, Needs(startd=" ".join(_KNOBS)))
 def policy_interrupts(pool: Pool, jobs: Sequence[Job]) -> Results:
     long_ago = str(pool.snapshot.taken - _MONTH)
     busy = {
@@ -96,17 +97,15 @@ def _interrupts(host: Host, schedd: str, event: str, knob: str) -> Finding:
     advice = "Exempt parallel jobs. Other jobs keep this policy."
     if fixes.outranks_fragment(host, setting):
         advice = f"Move {knob} out of {setting.file}, where it overrides init, into 50-site.config. Then:"
-    return Finding(
-        "policy-interrupts-dedicated",
-        Severity.WARNING,
+    return warning(
         f"the slots {knob.lower()} a parallel job's node {event}, which ends the whole job",
         (f"{knob} = {shortened(setting.value or '')}", f"Set in {setting.place}"),
+        Fix(advice, (fixes.init(host, schedd),)),
         (host.name,),
-        fix=Fix(advice, (fixes.init(host, schedd),)),
     )
 
 
-@check("rank-ineffective")
+@rule("rank-ineffective", Stage.ADVICE, Needs(slots="DedicatedPolicy"))
 def rank_ineffective(pool: Pool, jobs: Sequence[Job]) -> Results:
     for scheduler, schedd in _schedds(pool).items():
         # Under these two policies of init, nobody has asked for serial jobs to be evicted.
@@ -162,6 +161,4 @@ def _ineffective(pool: Pool, slots: list[Slot], schedd: str, summary: str, effec
         ", which takes static slots and a restart:" if static else ":"
     )
     commands = tuple(fixes.init(pool.host(name), schedd, "--policy", "prefer", *static) for name in hosts)
-    return Finding(
-        "rank-ineffective", Severity.WARNING, summary, tuple(evidence), hosts, fix=Fix(advice, commands)
-    )
+    return warning(summary, evidence, Fix(advice, commands), hosts)

@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from condor_dedicated.diagnosis.checks.registry import Results, check
 from condor_dedicated.diagnosis.model.jobs import Job
 from condor_dedicated.diagnosis.model.pool import Pool
-from condor_dedicated.diagnosis.results import Finding, Fix, Severity
+from condor_dedicated.diagnosis.registry import Results, Stage, rule
+from condor_dedicated.diagnosis.results import Fix, Severity, finding
 
 # From which release, up to which fix. A stable series has the fix in a plain update, so it gets a warning.
 # A feature series has it only in a later series, which a distribution may not ship, so it gets a note.
@@ -22,7 +22,7 @@ _AFFECTED = (
 )
 
 
-@check("schedd-may-crash")
+@rule("schedd-may-crash", Stage.ADVICE)
 def schedd_may_crash(pool: Pool, jobs: Sequence[Job]) -> Results:
     concerned = {pool.schedd, *(job.schedd for job in jobs)}
     for ad in pool.snapshot.schedds or ():
@@ -31,12 +31,11 @@ def schedd_may_crash(pool: Pool, jobs: Sequence[Job]) -> Results:
             continue
         for first, fixed, severity in _AFFECTED:
             if first <= tuple(map(int, found.groups())) < fixed:
-                yield Finding(
-                    "schedd-may-crash",
+                yield finding(
                     severity,
                     f"HTCondor {found[0]} predates a fix for schedd crashes with parallel jobs",
-                    hosts=(pool.submit_host(ad.string("Name")).name,),
                     fix=Fix(
                         f"When you can, upgrade the submit host to {'.'.join(map(str, fixed))} or later."
                     ),
+                    hosts=(pool.submit_host(ad.string("Name")).name,),
                 )

@@ -6,10 +6,12 @@ from collections.abc import Sequence
 from pathlib import PureWindowsPath
 
 from condor_dedicated.classads.ad import Ad
-from condor_dedicated.diagnosis.checks.registry import Results, check
 from condor_dedicated.diagnosis.model.jobs import Job, nodes_of
 from condor_dedicated.diagnosis.model.pool import Pool
-from condor_dedicated.diagnosis.results import Finding, Fix, Severity
+from condor_dedicated.diagnosis.registry import Results, Stage, rule
+from condor_dedicated.diagnosis.results import Finding, Fix, warning
+from condor_dedicated.snapshot.attributes import Needs
+from condor_dedicated.util.text import duration
 
 # What condor_submit makes of $(Node).
 NODE_MARK = "#pArAlLeLnOdE#"
@@ -17,18 +19,17 @@ _LAUNCHERS = {"mpirun", "mpiexec", "orterun", "prterun", "mpirun_rsh"}
 _STREAMS = {"Out": "output", "Err": "error"}
 
 
-def warning(job: Job, id: str, summary: str, evidence: str, advice: str) -> Finding:
-    return Finding(id, Severity.WARNING, summary, (evidence,), clusters=job.clusters, fix=Fix(advice))
+def _about(job: Job, summary: str, evidence: str, advice: str) -> Finding:
+    return warning(summary, [evidence], Fix(advice), clusters=job.clusters)
 
 
-@check("mpirun-as-executable")
+@rule("mpirun-as-executable", Stage.ADVICE)
 def mpirun_as_executable(pool: Pool, jobs: Sequence[Job]) -> Results:
     for job in jobs:
         executable = job.ad.string("Cmd") or ""
         if job.nodes > 1 and PureWindowsPath(executable).name.lower().partition(".")[0] in _LAUNCHERS:
-            yield warning(
+            yield _about(
                 job,
-                "mpirun-as-executable",
                 "every node would start its own mpirun, and run a separate copy of the program",
                 f"executable = {executable}",
                 "Use condor-dedicated run, or the condor_mpirun that condor-dedicated wrappers writes.",
@@ -43,7 +44,7 @@ def _file(proc: Ad, attribute: str) -> str | None:
     return None if not name or name.lower() in ("/dev/null", "nul") else name
 
 
-@check("output-collision")
+@rule("output-collision", Stage.ADVICE, Needs(jobs="Out Err TransferOutputRemaps"))
 def output_collision(pool: Pool, jobs: Sequence[Job]) -> Results:
     for job in jobs:
         for attribute, keyword in _STREAMS.items():
@@ -53,16 +54,19 @@ def output_collision(pool: Pool, jobs: Sequence[Job]) -> Results:
                 if name and NODE_MARK not in name and "$$(" not in name:
                     writers[name] = writers.get(name, 0) + nodes_of(proc)
             for name in (name for name, nodes in writers.items() if nodes > 1):
-                yield warning(
+                yield _about(
                     job,
-                    "output-collision",
                     "all nodes write to one file, and overwrite each other",
                     f"{keyword} = {name}",
                     "Put $(Node) in the name, as in output = out.$(Node).",
                 )
 
 
-@check("output-may-truncate")
+@rule(
+    "output-may-truncate",
+    Stage.ADVICE,
+    Needs(jobs="Out Err TransferOutput TransferOutputRemaps ParallelShutdownPolicy"),
+)
 def output_may_truncate(pool: Pool, jobs: Sequence[Job]) -> Results:
     for job in jobs:
         policy = job.ad.get("ParallelShutdownPolicy")
@@ -70,9 +74,8 @@ def output_may_truncate(pool: Pool, jobs: Sequence[Job]) -> Results:
             continue
         wants_output = any(_file(proc, attribute) for proc in job.procs for attribute in _STREAMS)
         if policy or wants_output or job.ad.string("TransferOutput"):
-            yield warning(
+            yield _about(
                 job,
-                "output-may-truncate",
                 "the job ends when node 0 does, so the other nodes' output may be cut short",
                 f"ParallelShutdownPolicy = {policy}, which HTCondor does not know"
                 if policy
@@ -81,17 +84,29 @@ def output_may_truncate(pool: Pool, jobs: Sequence[Job]) -> Results:
             )
 
 
-@check("container-ignored")
+@rule("container-ignored", Stage.ADVICE, Needs(jobs="ContainerImage DockerImage"))
 def container_ignored(pool: Pool, jobs: Sequence[Job]) -> Results:
     for job in jobs:
         image = job.ad.string("ContainerImage") or job.ad.string("DockerImage")
         if image or {"container_image", "docker_image"} & set(job.unused_commands):
-            yield warning(
+            yield _about(
                 job,
-                "container-ignored",
                 "the parallel universe ignores the container image, so the job runs on the bare host",
                 f"The job names the image {image}"
                 if image
                 else "condor_submit drops the line that names it.",
                 "Drop the image, or start the container yourself, from a script that each rank runs.",
+            )
+
+
+@rule("job-keeps-restarting", Stage.ADVICE)
+def job_keeps_restarting(pool: Pool, jobs: Sequence[Job]) -> Results:
+    for job in jobs:
+        if job.keeps_restarting(pool.snapshot.taken):
+            starts, seconds = job.ad.integer("NumShadowStarts"), job.ad.number("RemoteWallClockTime") or 0
+            yield _about(
+                job,
+                "the job starts, ends within seconds, and is queued again",
+                f"{job.title.capitalize()} has started {starts} times, for {duration(seconds)} in all.",
+                'Look for "Error from starter" in its log. Often an input or output file is missing.',
             )

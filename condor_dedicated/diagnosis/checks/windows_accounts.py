@@ -6,18 +6,19 @@ import re
 from collections.abc import Sequence
 
 from condor_dedicated.classads.engine import Question, is_true
-from condor_dedicated.diagnosis.checks.registry import Results, check
 from condor_dedicated.diagnosis.matching.platforms import PlatformSlots
 from condor_dedicated.diagnosis.model.jobs import RUNNING, Job
 from condor_dedicated.diagnosis.model.pool import NO_AD, Pool
 from condor_dedicated.diagnosis.model.slots import Slot, hosts_of
-from condor_dedicated.diagnosis.results import Finding, Fix, Severity
+from condor_dedicated.diagnosis.registry import Results, Stage, rule
+from condor_dedicated.diagnosis.results import Fix, warning
 from condor_dedicated.programs import notes
-from condor_dedicated.snapshot.attributes import HOST_SETTINGS
+from condor_dedicated.snapshot.attributes import Needs
 from condor_dedicated.snapshot.model import Gap
 from condor_dedicated.util.text import host_ranges
 
 _ALLOW = "STARTER_ALLOW_RUNAS_OWNER"
+_SLOT_USERS = "SLOT1_USER SLOT2_USER SLOT1_1_USER SLOT1_2_USER"
 _OWN_ACCOUNT = "an account that exists on that host alone"
 
 
@@ -34,7 +35,7 @@ def _runs_as_owner(pool: Pool, job: Job, host: str) -> bool | None:
     return is_true(pool.evaluate([Question(allowed, NO_AD, job.ad)])[0])
 
 
-@check("run-as-owner-no-credd")
+@rule("run-as-owner-no-credd", Stage.ADVICE, Needs(slots="LocalCredd", windows="CREDD_HOST"))
 def run_as_owner_no_credd(pool: Pool, jobs: Sequence[Job]) -> Results:
     platforms = PlatformSlots(pool)
     for job in (job for job in jobs if job.ad.boolean("RunAsOwner") and job.status != RUNNING):
@@ -60,14 +61,12 @@ def run_as_owner_no_credd(pool: Pool, jobs: Sequence[Job]) -> Results:
             "Then the job's owner runs condor_store_cred add. Or drop run_as_owner."
         )
         for line in dict.fromkeys(evidence):
-            yield Finding(
-                "run-as-owner-no-credd",
-                Severity.WARNING,
+            yield warning(
                 "the job is to run as its owner, but Windows nodes have no credd to get the password from",
                 (line,),
+                Fix(advice),
                 tuple(host for host, said in zip(hosts, evidence) if said == line),
                 job.clusters,
-                Fix(advice),
             )
 
 
@@ -81,13 +80,13 @@ def _accounts(pool: Pool, job: Job, slot: Slot) -> set[str] | None:
     # The starter goes by the name of the slot that it runs in, so by a dynamic slot's own.
     name = slot.name.partition("@")[0].upper() if "@" in slot.name else "SLOT1"
     parts = ["_1", "_2"][: int(slot.total.get("cpus", 1))] if slot.partitionable else [""]
-    knobs = [knob for part in parts if (knob := f"{name}{part}_USER") in HOST_SETTINGS]
+    knobs = [knob for part in parts if (knob := f"{name}{part}_USER") in _SLOT_USERS.split()]
     values = [config.settings[knob].value if knob in config.settings else "" for knob in knobs]
     # Local accounts with one name and password do as well as a domain's, so the domain is left out.
     return {re.sub(r".*\\|@.*", "", value).lower() or _OWN_ACCOUNT for value in values if value is not None}
 
 
-@check("msmpi-no-shared-account")
+@rule("msmpi-no-shared-account", Stage.ADVICE, Needs(windows=f"{_ALLOW} {_SLOT_USERS}"))
 def msmpi_no_shared_account(pool: Pool, jobs: Sequence[Job]) -> Results:
     platforms = PlatformSlots(pool)
     for job in jobs:
@@ -114,14 +113,12 @@ def msmpi_no_shared_account(pool: Pool, jobs: Sequence[Job]) -> Results:
                     "Add run_as_owner = true to the submit file, which needs a credd. Or give every slot one "
                     "account: SLOT1_USER, SLOT2_USER and so on, or SLOT1_1_USER and so on for dynamic slots."
                 )
-            yield Finding(
-                "msmpi-no-shared-account",
-                Severity.WARNING,
+            yield warning(
                 "MS-MPI needs one Windows account on all of a job's hosts, and the nodes get different ones",
-                tuple(evidence),
+                evidence,
+                Fix(advice),
                 hosts_of(slot for on in used.values() for slot in on),
                 job.clusters,
-                Fix(advice),
             )
         elif unseen:
             yield Gap(

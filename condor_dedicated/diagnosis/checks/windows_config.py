@@ -7,11 +7,12 @@ from collections.abc import Iterator, Sequence
 
 from condor_dedicated.condor.config import Setting
 from condor_dedicated.diagnosis import fixes
-from condor_dedicated.diagnosis.checks.registry import Results, check
 from condor_dedicated.diagnosis.model.hosts import Host
 from condor_dedicated.diagnosis.model.jobs import Job
 from condor_dedicated.diagnosis.model.pool import Pool
-from condor_dedicated.diagnosis.results import Finding, Fix, Severity
+from condor_dedicated.diagnosis.registry import Results, Stage, rule
+from condor_dedicated.diagnosis.results import Fix, warning
+from condor_dedicated.snapshot.attributes import Needs
 from condor_dedicated.util.text import shortened
 
 _FOR_UNIX_SCRIPTS = ("CONDOR_SSHD", "CONDOR_SSH_KEYGEN", "MPI_CONDOR_RSH_PATH", "OPENMPI_INSTALL_PATH")
@@ -26,7 +27,7 @@ def _set_in_files(host: Host, names: Sequence[str]) -> Iterator[Setting]:
     return (setting for setting in map(host.setting, names) if setting and setting.file and setting.value)
 
 
-@check("unix-setting-on-windows")
+@rule("unix-setting-on-windows", Stage.ADVICE, Needs(windows=" ".join(_PATHS + _FOR_UNIX_SCRIPTS)))
 def unix_setting_on_windows(pool: Pool, jobs: Sequence[Job]) -> Results:
     for host in (host for host in pool.hosts.values() if host.configs and host.windows):
         paths = [s for s in _set_in_files(host, _PATHS) if _UNIX_PATH.search(s.value or "")]
@@ -39,33 +40,29 @@ def unix_setting_on_windows(pool: Pool, jobs: Sequence[Job]) -> Results:
             ),
         ):
             if settings:
-                yield Finding(
-                    "unix-setting-on-windows",
-                    Severity.WARNING,
+                yield warning(
                     summary,
                     tuple(f"{s.name} = {shortened(s.value or '')}, in {s.place}" for s in settings),
+                    Fix(advice, tuple(dict.fromkeys(fixes.remove_line(host, s) for s in settings))),
                     (host.name,),
-                    fix=Fix(advice, tuple(dict.fromkeys(fixes.remove_line(host, s) for s in settings))),
                 )
 
 
-@check("config-encoding")
+@rule("config-encoding", Stage.ADVICE)
 def config_encoding(pool: Pool, jobs: Sequence[Job]) -> Results:
     """Where the encoding stops HTCondor, config-error names it. UTF-16 without a mark may not."""
     for host in pool.hosts.values():
         files = [file.path for file in host.files if file.read and "utf-16" in file.faults]
         if files and not any(config.error for config in host.configs.values()):
-            yield Finding(
-                "config-encoding",
-                Severity.WARNING,
+            yield warning(
                 "HTCondor reads nothing from a configuration file that is saved as UTF-16",
                 tuple(f"{path} is saved as UTF-16" for path in files),
+                Fix("Save it as plain ASCII. Then:", fixes.on_each([host], "condor_reconfig")),
                 (host.name,),
-                fix=Fix("Save it as plain ASCII. Then:", fixes.on_each([host], "condor_reconfig")),
             )
 
 
-@check("trailing-backslash")
+@rule("trailing-backslash", Stage.ADVICE, Needs(windows=" ".join(_PATHS)))
 def trailing_backslash(pool: Pool, jobs: Sequence[Job]) -> Results:
     for host in (host for host in pool.hosts.values() if host.configs):
         # Another host's files cannot be read, but the line that was swallowed shows in the value.
@@ -77,11 +74,9 @@ def trailing_backslash(pool: Pool, jobs: Sequence[Job]) -> Results:
             if file.read and "trailing-backslash" in file.faults and file.path not in {s.file for s in joined}
         ]
         if evidence:
-            yield Finding(
-                "trailing-backslash",
-                Severity.WARNING,
+            yield warning(
                 "a value ends in a backslash, so it swallows the setting on the next line",
-                tuple(evidence),
+                evidence,
+                Fix("Remove the backslash. Then:", fixes.on_each([host], "condor_reconfig")),
                 (host.name,),
-                fix=Fix("Remove the backslash. Then:", fixes.on_each([host], "condor_reconfig")),
             )

@@ -23,6 +23,8 @@ def amount(resource: str, size: float) -> str:
 
 
 class Smaller(NamedTuple):
+    """A request with which a job would fit."""
+
     resource: str
     size: int
 

@@ -1,4 +1,4 @@
-"""Nodes that no slot can tell apart are one shape, and a shape is matched with the pool once."""
+"""Nodes that no slot can tell apart are one autocluster, or shape, and are matched with the pool once."""
 
 from __future__ import annotations
 
@@ -50,7 +50,7 @@ def ignoring_both(match: Match, slot: Slot) -> bool:
 
 
 class AutoCluster:
-    """`match` has one entry for each slot of the pool."""
+    """Nodes that no slot can tell apart. `matches` has one entry for each slot of the pool."""
 
     def __init__(self, requirements: Requirements, matches: Sequence[Match]) -> None:
         self.requirements, self.matches = requirements, matches
@@ -81,7 +81,7 @@ class AutoCluster:
         return 0 if request is None else request.room(self.usable(offer.slot, offer.amounts), offer.divisible)
 
     def _sizable(self, offers: Offers) -> list[tuple[Match, Slot, int]]:
-        """The spaces that are big enough, each with the nodes that it holds."""
+        """The offers that are big enough, each with the nodes that it holds."""
         if offers not in self._sizes:
             rooms = ((offer.slot, self.room_in(offer, ignoring_both)) for offer in offers.items)
             self._sizes[offers] = [(self.matches[slot.index], slot, nodes) for slot, nodes in rooms if nodes]
@@ -102,6 +102,8 @@ class AutoCluster:
 
 
 class AutoClusters:
+    """The autoclusters of one pool, each made when it is first asked for."""
+
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
         self._shapes: dict[object, AutoCluster] = {}

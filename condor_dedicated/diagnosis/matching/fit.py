@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 
 class Fit:
-    """`needs` counts the job's nodes by shape, and `procs` gives each shape's proc numbers."""
+    """A job beside its scheduler's slots. By shape, `needs` counts its nodes and `procs` lists its procs."""
 
     def __init__(self, job: Job, capacity: Capacity, shapes: AutoClusters) -> None:
         self.job, self.capacity, self.pool = job, capacity, capacity.pool

@@ -9,6 +9,8 @@ from condor_dedicated.diagnosis.results import Step
 
 
 class Funnels:
+    """The funnels of one pool's jobs."""
+
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
         self._narrowed: dict[AutoCluster, list[Step]] = {}
@@ -29,10 +31,8 @@ class Funnels:
         capacity = fit.capacity
         shape = fit.tightest(capacity.empty, matches_ever)
         if shape not in self._narrowed:
-            accepted = [
-                (slot, t) for slot in capacity.slots if not (t := shape.matches[slot.index]).job_refuses
-            ]
-            accepting = sum(not match.slot_refuses for _, match in accepted)
+            accepted = [m for slot in capacity.slots if not (m := shape.matches[slot.index]).job_refuses]
+            accepting = sum(not match.slot_refuses for match in accepted)
             self._narrowed[shape] = [
                 Step("that the job accepts", len(accepted)),
                 Step("that accept the job", accepting),

@@ -11,7 +11,7 @@ from condor_dedicated.classads.engine import Question, Value, is_true
 from condor_dedicated.classads.syntax import conjuncts, reach
 from condor_dedicated.diagnosis.matching.packing import ResourceRequest, Sizes
 from condor_dedicated.diagnosis.model.pool import Pool
-from condor_dedicated.diagnosis.model.slots import BASIC_RESOURCES, Slot
+from condor_dedicated.diagnosis.model.slots import BASIC_RESOURCES, Slot, Unavailable
 
 DEFAULT_ROUNDING = {
     "cpus": "quantize(RequestCpus,{1})",
@@ -36,6 +36,8 @@ _DYNAMIC = {"PartitionableSlot": "undefined", "DynamicSlot": "true", "SlotType":
 
 @dataclass(frozen=True, eq=False)
 class Match:
+    """The outcome of matching one kind of node with one kind of slot."""
+
     request: ResourceRequest
     job_refuses: tuple[str, ...] = ()  # clauses of Requirements that fail for good
     slot_refuses: tuple[str, ...] = ()  # the same, of START
@@ -88,7 +90,7 @@ class Requirements:
 
 
 def match_slots(pool: Pool, node: Requirements, groups: Sequence[SlotGroup]) -> list[Match]:
-    """The terms for each kind of slot."""
+    """The match with each kind of slot."""
     asked = [list(_questions(node, group)) for group in groups]
     answers = iter(pool.evaluate([question for questions in asked for question in questions]))
     matches = [_match(node, group, answers) for group in groups]
@@ -97,7 +99,7 @@ def match_slots(pool: Pool, node: Requirements, groups: Sequence[SlotGroup]) -> 
 
 def _start_clauses(slot: Slot) -> tuple[str, ...]:
     # Draining replaces or removes START in the ad, so what it will be afterwards cannot be seen.
-    return () if slot.unavailable == "drained" else conjuncts(slot.ad.get("Start", "true"))
+    return () if slot.unavailable is Unavailable.DRAINED else conjuncts(slot.ad.get("Start", "true"))
 
 
 def _questions(node: Requirements, group: SlotGroup) -> Iterator[Question]:
@@ -149,7 +151,7 @@ def _match(node: Requirements, group: SlotGroup, answers: Iterator[Value]) -> Ma
 
 
 def is_transient(clause: str, job: Ad, slot: Ad) -> bool:
-    """Whether the clause's value can change with nobody's doing."""
+    """Whether the clause reads the clock, the load, the keyboard or the slot's state."""
     names = reach(clause, job, slot)
     texts = [clause, *filter(None, job.sources(names)), *filter(None, slot.sources(names))]
     return any(map(_TRANSIENT.fullmatch, names)) or any(map(_CLOCK.search, texts))

@@ -56,7 +56,7 @@ def _less(amounts: Amounts, sizes: Sizes, times: int) -> Amounts:
 
 
 class Bin(NamedTuple):
-    """`requests` has one entry a shape: what its node takes here, or None where it may not go."""
+    """Room for nodes. `requests` has, by shape, what its node takes here, or None where it may not go."""
 
     amounts: Amounts
     divisible: bool

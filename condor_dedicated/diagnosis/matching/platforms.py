@@ -13,7 +13,7 @@ from condor_dedicated.diagnosis.model.slots import Slot
 
 
 class PlatformSlots:
-    """It evaluates nothing for a platform that has no slots, so a Unix pool pays nothing for Windows."""
+    """A pool's slots by platform. Nothing is evaluated for a platform that has none."""
 
     def __init__(self, pool: Pool) -> None:
         self._pool, self._shapes = pool, AutoClusters(pool)

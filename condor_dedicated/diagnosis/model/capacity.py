@@ -13,12 +13,13 @@ from condor_dedicated.diagnosis.matching.packing import Amounts
 from condor_dedicated.diagnosis.model.jobs import PARALLEL_UNIVERSE, Job
 from condor_dedicated.diagnosis.model.pool import Pool
 from condor_dedicated.diagnosis.model.slots import Slot, amounts
+from condor_dedicated.diagnosis.results import Finding
 
 _CHANGES = ("EnteredCurrentActivity", "DaemonLastReconfigTime")
 
 
 class Claim(NamedTuple):
-    """`idle` means that the dedicated scheduler holds it with no job on it."""
+    """A claimed slot. `idle` means that the dedicated scheduler holds it with no job on it."""
 
     slot: Slot
     ad: Ad
@@ -35,7 +36,7 @@ class Claim(NamedTuple):
 
 
 class Offer(NamedTuple):
-    """Somewhere that nodes can go: a slot, what is left of one, or a spare claim."""
+    """Somewhere that nodes can go: a slot, what is left of one, or an idle claim."""
 
     slot: Slot
     amounts: Amounts
@@ -45,6 +46,8 @@ class Offer(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Offers:
+    """A set of offers. It compares by identity, so that it can be a key of caches."""
+
     items: tuple[Offer, ...]
 
 
@@ -53,8 +56,10 @@ def emptied(slots: Iterable[Slot]) -> Offers:
 
 
 class Capacity:
-    def __init__(self, pool: Pool, schedd: str) -> None:
-        self.pool, self.schedd = pool, schedd
+    """One scheduler's slots. `faults` are those of single hosts, which may have cost it some."""
+
+    def __init__(self, pool: Pool, schedd: str, faults: Iterable[Finding] = ()) -> None:
+        self.pool, self.schedd, self.faults = pool, schedd, list(faults)
         self.scheduler = scheduler_of(schedd)
         self.slots = pool.slots_of(self.scheduler)
         self.answers: dict[object, object] = {}  # for `fit.shared`
@@ -132,7 +137,7 @@ class Capacity:
 
     def setting(self, name: str) -> str | None:
         config = self.pool.schedd_config(self.schedd)
-        return config.value(name) if config else None
+        return (config.value(f"SCHEDD.{name}") or config.value(name)) if config else None
 
     @property
     def fifo(self) -> bool:
@@ -140,6 +145,6 @@ class Capacity:
 
     @property
     def claim_timeout(self) -> int:
-        """Seconds for which a spare claim is kept; 0 is for ever."""
+        """Seconds for which an idle claim is kept; 0 is for ever."""
         value = self.setting("UNUSED_CLAIM_TIMEOUT") or ""
         return int(value) if value.isdecimal() else 600

@@ -15,6 +15,8 @@ from condor_dedicated.snapshot.model import ConfigFile, HostConfig, Origin, Snap
 
 @dataclass(eq=False)
 class Host:
+    """A machine: its slots, its master's ad, and each view of its configuration."""
+
     name: str
     slots: list[Slot] = field(default_factory=list)
     master: Ad | None = None

@@ -22,7 +22,7 @@ def nodes_of(proc: Ad) -> int:
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """`cluster` is None for a job that is only a submit file so far."""
+    """The procs of one cluster. `cluster` is None for a job that is only a submit file so far."""
 
     cluster: int | None
     schedd: str | None

@@ -19,11 +19,11 @@ NO_AD = Ad()
 
 
 class CannotTell(Problem):
-    """The evidence for an answer is missing. The message says what is."""
+    """The error for an answer whose evidence is missing."""
 
 
 class Pool:
-    """`proposal` holds the procs of a job that is to be judged as if it had just been submitted."""
+    """A snapshot's slots, hosts and jobs. `proposal` holds the procs of a job that is not submitted yet."""
 
     def __init__(self, snapshot: Snapshot, engine: Engine | None, proposal: Sequence[Ad] = ()) -> None:
         self.snapshot = snapshot

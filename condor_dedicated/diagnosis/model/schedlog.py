@@ -20,6 +20,8 @@ _NO_NEGOTIATOR = re.compile(r"can't find address for negotiator", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class SchedLog:
+    """The dedicated scheduler's latest passes, as its log tells them."""
+
     found: int | None = None  # the resources that the latest pass found
     stamp: str = ""  # when that was
     schedd: str | None = None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,9 +17,15 @@ BASIC_RESOURCES = ("cpus", "memory", "disk")
 _SLOT_NUMBER = re.compile(r"[0-9]+")
 
 
+class Unavailable(enum.Enum):
+    """The reason why a slot takes no job, or not every job, for the time being."""
+
+    DRAINED, OFFLINE, OWNER = range(3)
+
+
 @dataclass(eq=False)  # not frozen only because that triples the time to make 50,000
 class Slot:
-    """`parts` are its dynamic slots. `empty` is its ad, and `total` its resources, once those are gone."""
+    """A static or partitionable slot. `empty` and `total` are what it is without its dynamic `parts`."""
 
     index: int
     ad: Ad
@@ -31,7 +38,7 @@ class Slot:
     empty: Ad
     total: Amounts
     free: Amounts
-    unavailable: str | None  # why it takes no job, or not every job, for the time being
+    unavailable: Unavailable | None
 
     def serves(self, scheduler: str) -> bool:
         return self.scheduler is not None and self.scheduler.lower() == scheduler.lower()
@@ -39,7 +46,7 @@ class Slot:
     @property
     def withdrawn(self) -> bool:
         """Whether it is closed to every job. In the Owner state, a slot still takes one that passes START."""
-        return self.unavailable in ("drained", "offline")
+        return self.unavailable in (Unavailable.DRAINED, Unavailable.OFFLINE)
 
     @property
     def claims(self) -> tuple[Ad, ...]:
@@ -129,10 +136,10 @@ def _emptied(ad: Ad, total: Amounts, parts: Sequence[Ad]) -> Ad:
     return ad.updated(changes)
 
 
-def _unavailability(ad: Ad) -> str | None:
+def _unavailability(ad: Ad) -> Unavailable | None:
     state = ad.string("State")
     if state == "Drained" or ad.boolean("Draining"):
-        return "drained"
+        return Unavailable.DRAINED
     if ad.boolean("Offline"):
-        return "offline"
-    return "in the Owner state" if state == "Owner" else None
+        return Unavailable.OFFLINE
+    return Unavailable.OWNER if state == "Owner" else None

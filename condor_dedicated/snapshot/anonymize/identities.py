@@ -9,7 +9,7 @@ from itertools import chain
 from condor_dedicated.classads.ad import Ad, unquote
 from condor_dedicated.classads.tokens import KEYWORDS
 from condor_dedicated.snapshot.ad_types import KINDS
-from condor_dedicated.snapshot.attributes import HOST_SETTINGS, SCHEDD_SETTINGS
+from condor_dedicated.snapshot.attributes import BASIC
 from condor_dedicated.snapshot.model import Snapshot
 
 # Words that the diagnosis looks for, in logs, paths and settings. A host called `condor` or `master` keeps
@@ -38,7 +38,7 @@ _ROLES = {
     **dict.fromkeys(f"{_HOST_ATTRIBUTES} condor_host credd_host".split(), "host"),
     **dict.fromkeys(_DOMAIN_ATTRIBUTES.split(), "domain"),
     **dict.fromkeys(f"{_USER_ATTRIBUTES} schedd_name".split(), "user"),
-    **{name.lower(): "user" for name in HOST_SETTINGS if name.endswith("_USER")},
+    **dict.fromkeys(("slot1_user", "slot2_user", "slot1_1_user", "slot1_2_user"), "user"),
 }
 
 _DOTTED = r"(?<![\w.-])[\w-]+(?:\.[\w-]+)*"
@@ -63,7 +63,7 @@ class Identities:
     def __init__(self, snapshot: Snapshot) -> None:
         self.roles: dict[str, str] = {}
         self._endings = set(_ENDINGS)
-        self._common = {*_VOCABULARY.split(), *KEYWORDS, *map(str.lower, (*HOST_SETTINGS, *SCHEDD_SETTINGS))}
+        self._common = {*_VOCABULARY.split(), *KEYWORDS, *" ".join(snapshot.asked or BASIC).lower().split()}
         ads: list[Ad] = [ad for kind in KINDS for ad in getattr(snapshot, kind) or ()]
         pairs = {pair for ad in ads for pair in ad.items()}
         self._common |= {name for name, _ in pairs}

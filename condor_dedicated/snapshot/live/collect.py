@@ -10,11 +10,11 @@ from dataclasses import replace
 
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.condor.names import same_host
-from condor_dedicated.condor.queries import Answer, advertised
+from condor_dedicated.condor.queries import QueryResult, advertised
 from condor_dedicated.condor.tools import ToolError, Tools
 from condor_dedicated.programs.notes import noted, notes_on
 from condor_dedicated.snapshot import schedlog
-from condor_dedicated.snapshot.attributes import DAEMON_ATTRIBUTES
+from condor_dedicated.snapshot.attributes import Needs
 from condor_dedicated.snapshot.live import daemon_config
 from condor_dedicated.snapshot.live.deadline import Deadline
 from condor_dedicated.snapshot.live.projection import SlotQuery
@@ -35,6 +35,7 @@ _STAGGER = 0.03  # seconds between hosts while the slots are read, which a burst
 def collect_snapshot(
     tools: Tools,
     schedd: str | None,
+    needs: Needs,
     extra_jobs: Sequence[Ad] = (),
     progress: Callable[[str], None] = lambda step: None,
 ) -> Snapshot:
@@ -43,24 +44,28 @@ def collect_snapshot(
     The slots will hold what `extra_jobs` refer to. Raises Problem without HTCondor, or for an unknown schedd.
     """
     with ThreadPoolExecutor(_MOST_THREADS) as threads:
-        return _Collection(tools, threads, progress).take(schedd, extra_jobs)
+        return _Collection(tools, needs, threads, progress).take(schedd, extra_jobs)
 
 
 class _Collection:
-    def __init__(self, tools: Tools, threads: ThreadPoolExecutor, progress: Callable[[str], None]) -> None:
-        self._deadline = Deadline(tools)
+    """The queries of one snapshot, which run side by side."""
+
+    def __init__(
+        self, tools: Tools, needs: Needs, threads: ThreadPoolExecutor, progress: Callable[[str], None]
+    ) -> None:
+        self._deadline, self._needs = Deadline(tools), needs
         self._threads, self._progress = threads, progress
         self._gaps: list[Gap] = []
         self._partial: set[str] = set()
         self._answers = {
-            kind: threads.submit(advertised, tools, kind, DAEMON_ATTRIBUTES) for kind in _DAEMONS
+            kind: threads.submit(advertised, tools, kind, needs.daemons.split()) for kind in _DAEMONS
         }
-        self._slot_query = threads.submit(SlotQuery, self._deadline)
+        self._slot_query = threads.submit(SlotQuery, self._deadline, needs)
         self._views: dict[daemon_config.Daemon, Future[HostConfig]] = {}
 
     def take(self, schedd: str | None, extra_jobs: Sequence[Ad]) -> Snapshot:
         self._progress("asking the collector and the schedd")
-        here = daemon_config.this_host(self._deadline.tools())
+        here = daemon_config.this_host(self._deadline.tools(), self._needs)
         fetching = self._threads.submit(fetch_queues, self._deadline, schedd, here, self._ads)
         # The jobs say which attributes of the slots matter. If they are late, the rest goes on without them.
         wait([fetching], self._deadline.seconds(_WAIT_FOR_JOBS))
@@ -70,13 +75,12 @@ class _Collection:
         self._ask_hosts(early, reading)
         queues = fetching.result()
         asked = [ad for ad in self._ads("schedds") or () if ad.string("Name") in queues.schedds]
-        self._ask(daemon_config.schedd_daemons(asked if queues.jobs is not None else ()))
-        self._ask(
-            daemon_config.limit_keepers(self._ads("negotiators") or (), [*(queues.jobs or ()), *extra_jobs])
-        )
+        self._ask(daemon_config.schedd_daemons(asked if queues.jobs is not None else (), self._needs))
+        jobs = [*(queues.jobs or ()), *extra_jobs]
+        self._ask(daemon_config.negotiator_daemons(self._ads("negotiators") or (), jobs, self._needs))
         slots = reading.result()
         if slots and queues.jobs and not early:
-            slots = self._slots([*queues.jobs, *extra_jobs])
+            slots = self._slots(jobs)
         snapshot = Snapshot(
             taken=_now(queues.jobs or ()),
             schedd=queues.schedds[0] if len(queues.schedds) == 1 else None,
@@ -88,6 +92,7 @@ class _Collection:
             jobs=self._jobs(queues, slots.formulas if slots else ()),
             configs=(*self._own_config(here.config), *self._host_configs()),
             log=self._log(here.schedd_log) if queues.local else None,
+            asked=self._needs,
         )
         return replace(snapshot, gaps=tuple(self._gaps), partial=frozenset(self._partial))
 
@@ -102,13 +107,13 @@ class _Collection:
             self._gaps.append(Gap(kind, str(error)))
             return None
 
-    def _kept(self, kind: str, answer: Answer) -> tuple[Ad, ...]:
+    def _kept(self, kind: str, answer: QueryResult) -> tuple[Ad, ...]:
         if answer.unreadable:
             self._partial.add(kind)
             self._gaps.append(Gap(kind, f"{count(answer.unreadable, 'line')} could not be read"))
         return tuple(answer.ads)
 
-    def _slots(self, jobs: Sequence[Ad]) -> Answer | None:
+    def _slots(self, jobs: Sequence[Ad]) -> QueryResult | None:
         try:
             return self._slot_query.result().enough_for(jobs)
         except ToolError as error:
@@ -119,7 +124,7 @@ class _Collection:
         self._gaps += queues.gaps
         if queues.jobs is None:
             return None
-        jobs, missed = without_secrets(queues.jobs, slots)
+        jobs, missed = without_secrets(queues.jobs, slots, self._needs)
         if missed:
             why = f"matchmaking here reads {listing(sorted(missed))}, which is withheld as a secret"
             self._gaps.append(Gap("jobs", why))
@@ -130,7 +135,7 @@ class _Collection:
             self._gaps.append(Gap(f"the programs of {count(late, 'job ad')}", "reading them took too long"))
         return noted(jobs, notes)
 
-    def _ask_hosts(self, queues: Queues | None, reading: Future[Answer | None]) -> None:
+    def _ask_hosts(self, queues: Queues | None, reading: Future[QueryResult | None]) -> None:
         if self._slot_query.exception():
             return
         try:
@@ -140,8 +145,11 @@ class _Collection:
             return
         known = [name for ad in self._ads("schedds") or () if (name := ad.string("Name"))]
         for noun, (daemons, total) in (
-            ("execute host", daemon_config.startds(slots, queues.schedds if queues else known)),
-            ("host without slots", daemon_config.idle_masters(self._ads("masters") or (), slots)),
+            ("execute host", daemon_config.startds(slots, queues.schedds if queues else known, self._needs)),
+            (
+                "host without slots",
+                daemon_config.idle_masters(self._ads("masters") or (), slots, self._needs),
+            ),
         ):
             for daemon in daemons:
                 self._ask([daemon])

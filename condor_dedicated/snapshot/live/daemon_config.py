@@ -15,7 +15,7 @@ from condor_dedicated.condor.config.config_val import ConfigBroken, in_daemon, o
 from condor_dedicated.condor.config.locations import EXCLUSION
 from condor_dedicated.condor.names import scheduler_of
 from condor_dedicated.condor.tools import Tools
-from condor_dedicated.snapshot.attributes import HOST_SETTINGS, SCHEDD_SETTINGS, UNIX_SETTINGS
+from condor_dedicated.snapshot.attributes import Needs
 from condor_dedicated.snapshot.live.config_files import config_files
 from condor_dedicated.snapshot.model import HostConfig, Origin
 
@@ -28,6 +28,8 @@ _OF_STARTD = ("STARTD.DedicatedScheduler", "STARTD.START", "STARTD.RANK")
 
 @dataclass(frozen=True)
 class ThisHost:
+    """The host that a snapshot is taken on."""
+
     config: HostConfig
     schedd: str | None = None  # the name that its own schedd should have, if it is to run one
     remote_schedd: str | None = None  # SCHEDD_HOST, where condor_q turns by default
@@ -35,22 +37,24 @@ class ThisHost:
 
 
 class Daemon(NamedTuple):
+    """A daemon to ask, and the settings to ask it for."""
+
     host: str
     origin: Origin
     address: str
     names: tuple[str, ...]
 
 
-def this_host(tools: Tools) -> ThisHost:
+def this_host(tools: Tools, needs: Needs) -> ThisHost:
     try:
-        settings = on_disk(tools, [*HOST_SETTINGS, "FULL_HOSTNAME", EXCLUSION])
-        settings |= on_disk(tools, [*SCHEDD_SETTINGS, "SCHEDD_LOG", "SCHEDD_HOST"], "SCHEDD")
+        settings = on_disk(tools, [*needs.host_settings, "FULL_HOSTNAME", EXCLUSION])
+        settings |= on_disk(tools, [*needs.schedd.split(), "SCHEDD_LOG", "SCHEDD_HOST"], "SCHEDD")
     except ConfigBroken as error:
         broken = HostConfig(socket.gethostname(), Origin.DISK, error=str(error).partition(": ")[2])
         return ThisHost(replace(broken, files=config_files(broken)))
     everything = HostConfig("", Origin.DISK, settings)
     host = everything.value("FULL_HOSTNAME") or socket.gethostname()
-    wanted = {name.upper() for name in (*HOST_SETTINGS, *SCHEDD_SETTINGS)}
+    wanted = {name.upper() for name in (*needs.host_settings, *needs.schedd.split())}
     kept = {name: setting for name, setting in settings.items() if name in wanted}
     name = everything.value("SCHEDD_NAME") or host
     runs_schedd = "SCHEDD" in split_list(everything.value("DAEMON_LIST"))
@@ -76,7 +80,7 @@ def _daemons(ads: Sequence[Ad], origin: Origin, names: Sequence[str]) -> list[Da
     return [Daemon(host, origin, at, tuple(names)) for host, at in places if host and at.startswith("<")]
 
 
-def startds(slots: Sequence[Ad], schedds: Sequence[str]) -> tuple[list[Daemon], int]:
+def startds(slots: Sequence[Ad], schedds: Sequence[str], needs: Needs) -> tuple[list[Daemon], int]:
     """The startds to ask, and how many there are.
 
     A large pool is sampled: one host for each policy, and the remaining turns for hosts that look faulty,
@@ -99,7 +103,7 @@ def startds(slots: Sequence[Ad], schedds: Sequence[str]) -> tuple[list[Daemon], 
     chosen = [group[0] for group in (*faulty[:half], *sound[:half], *faulty[half:], *sound[half:])]
     rest = [group[1:] for group in (faulty if len(hosts) > MOST_HOSTS else faulty + sound)]
     chosen += [slot for slot in chain.from_iterable(zip_longest(*map(_spread, rest))) if slot]
-    return [one for slot in chosen[:MOST_HOSTS] for one in _startd(slot)], len(hosts)
+    return [one for slot in chosen[:MOST_HOSTS] for one in _startd(slot, needs)], len(hosts)
 
 
 def _spread(slots: list[Ad]) -> list[Ad]:
@@ -108,30 +112,30 @@ def _spread(slots: list[Ad]) -> list[Ad]:
     return [slots[turn * len(slots) // turns] for turn in range(turns)]
 
 
-def _startd(slot: Ad) -> list[Daemon]:
+def _startd(slot: Ad, needs: Needs) -> list[Daemon]:
     windows = (slot.string("OpSys") or "WINDOWS").upper().startswith("WIN")
-    return _daemons([slot], Origin.STARTD, HOST_SETTINGS if windows else UNIX_SETTINGS)
+    return _daemons([slot], Origin.STARTD, needs.host_settings if windows else needs.startd.split())
 
 
-def idle_masters(masters: Sequence[Ad], slots: Sequence[Ad]) -> tuple[list[Daemon], int]:
+def idle_masters(masters: Sequence[Ad], slots: Sequence[Ad], needs: Needs) -> tuple[list[Daemon], int]:
     """The masters to ask, of hosts that have no slot, and how many there are."""
     busy = {(slot.string("Machine") or "").lower() for slot in slots}
     idle = [master for master in masters if (master.string("Machine") or "").lower() not in busy]
     idle.sort(key=lambda master: "STARTD_StartTime" not in master)
-    return _daemons(idle[:MOST_HOSTS], Origin.MASTER, (*HOST_SETTINGS, *_OF_STARTD)), len(idle)
+    return _daemons(idle[:MOST_HOSTS], Origin.MASTER, (*needs.host_settings, *_OF_STARTD)), len(idle)
 
 
-def schedd_daemons(schedds: Sequence[Ad]) -> list[Daemon]:
-    return _daemons(schedds, Origin.SCHEDD, SCHEDD_SETTINGS)
+def schedd_daemons(schedds: Sequence[Ad], needs: Needs) -> list[Daemon]:
+    return _daemons(schedds, Origin.SCHEDD, needs.schedd.split())
 
 
-def limit_keepers(negotiators: Sequence[Ad], jobs: Sequence[Ad]) -> list[Daemon]:
-    """The negotiators, where jobs name concurrency limits."""
+def negotiator_daemons(negotiators: Sequence[Ad], jobs: Sequence[Ad], needs: Needs) -> list[Daemon]:
+    """They are also asked for the concurrency limits that jobs name."""
     texts = (job.string("ConcurrencyLimits") or "" for job in jobs)
     limits = {limit.upper() for text in texts for limit in re.findall(r"(?:^|[\s,])([A-Za-z_][\w.]*)", text)}
-    names = ["CONCURRENCY_LIMIT_DEFAULT"]
+    names = [*needs.negotiator.split(), *(["CONCURRENCY_LIMIT_DEFAULT"] if limits else [])]
     for limit in sorted(limits)[:_MOST_LIMITS]:
         names.append(f"{limit}_LIMIT")
         if "." in limit:
             names.append(f"CONCURRENCY_LIMIT_DEFAULT_{limit.partition('.')[0]}")
-    return _daemons(negotiators[:MOST_HOSTS], Origin.NEGOTIATOR, names) if limits else []
+    return _daemons(negotiators[:MOST_HOSTS], Origin.NEGOTIATOR, names) if names else []

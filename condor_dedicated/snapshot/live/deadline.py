@@ -11,6 +11,8 @@ _LEAST = 0.3  # seconds: a query that starts late still gets time to reach a hea
 
 
 class Deadline:
+    """The time by which all queries end."""
+
     def __init__(self, tools: Tools) -> None:
         self._tools = tools
         self._end = time.monotonic() + tools.timeout

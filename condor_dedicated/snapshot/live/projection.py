@@ -7,12 +7,12 @@ from collections.abc import Iterable, Sequence
 from itertools import chain
 
 from condor_dedicated.classads.ad import Ad
-from condor_dedicated.condor.queries import Answer, advertised
+from condor_dedicated.condor.queries import QueryResult, advertised
 from condor_dedicated.snapshot.attributes import (
     EVERYTHING,
     PARTITIONABLE_ATTRIBUTES,
     RESOURCE_ATTRIBUTES,
-    SLOT_ATTRIBUTES,
+    Needs,
     referred_to,
 )
 from condor_dedicated.snapshot.live.deadline import Deadline
@@ -24,13 +24,13 @@ _MOST_NAMES = 600  # past this, as where each GPU has an attribute of its own, w
 _NAME = re.compile(r"\w+", re.ASCII)
 
 
-def needed(slots: Sequence[Ad], jobs: Sequence[Ad]) -> set[str]:
+def needed(slots: Sequence[Ad], jobs: Sequence[Ad], needs: Needs) -> set[str]:
     """The slot attributes, in lower case, that the diagnosis reads or that any expression leads to."""
     listed = {"Cpus Memory Disk GPUs", *(slot.string("MachineResources") or "" for slot in slots)}
     resources = {word for names in listed for word in names.split()}
     divided = any(slot.boolean("PartitionableSlot") for slot in slots)
     patterns = (*RESOURCE_ATTRIBUTES, *(PARTITIONABLE_ATTRIBUTES if divided else ()))
-    fresh = {name.lower() for name in SLOT_ATTRIBUTES}
+    fresh = set(needs.slots.lower().split())
     fresh |= {pattern.format(resource).lower() for resource in resources for pattern in patterns}
     fresh |= referred_to(chain.from_iterable(job.values() for job in jobs))
     names: set[str] = set()
@@ -57,8 +57,8 @@ def _place(slot: Ad) -> str:
 class SlotQuery:
     """The collector's slots, asked for again when they turn out to lack something. Raises ToolError."""
 
-    def __init__(self, deadline: Deadline) -> None:
-        self._deadline = deadline
+    def __init__(self, deadline: Deadline, needs: Needs) -> None:
+        self._deadline, self._needs = deadline, needs
         self._answer = advertised(deadline.tools(), "slots", limit=SAMPLE)
         self._sample = self._answer.ads
         self._complete = len(self._sample) < SAMPLE
@@ -70,7 +70,7 @@ class SlotQuery:
             return self._sample
         return advertised(self._deadline.tools(), "first slots", attributes).ads
 
-    def enough_for(self, jobs: Sequence[Ad]) -> Answer:
+    def enough_for(self, jobs: Sequence[Ad]) -> QueryResult:
         names = self._needed(jobs)
         rounds = 0
         while not self._complete or (self._projection is not None and not names <= self._projection):
@@ -86,4 +86,4 @@ class SlotQuery:
 
     def _needed(self, jobs: Sequence[Ad]) -> set[str]:
         kinds = {slot.sources(("machineresources", "partitionableslot")): slot for slot in self._answer.ads}
-        return needed([*kinds.values(), *self._answer.formulas], jobs)
+        return needed([*kinds.values(), *self._answer.formulas], jobs, self._needs)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.condor.names import PREFIX, matching_schedds, same_host, same_schedd, schedd_of
-from condor_dedicated.condor.queries import Answer, parallel_jobs
+from condor_dedicated.condor.queries import QueryResult, parallel_jobs
 from condor_dedicated.condor.tools import ToolError
 from condor_dedicated.snapshot.live.daemon_config import ThisHost
 from condor_dedicated.snapshot.live.deadline import Deadline
@@ -79,14 +79,14 @@ def _fetched(deadline: Deadline, names: list[str], here: ThisHost) -> Queues:
     return queues
 
 
-def _attempt(deadline: Deadline, schedd: str | None) -> Answer | ToolError:
+def _attempt(deadline: Deadline, schedd: str | None) -> QueryResult | ToolError:
     try:
         return parallel_jobs(deadline.tools(), schedd)
     except ToolError as error:
         return error
 
 
-def _add(queues: Queues, label: str, answer: Answer | ToolError) -> None:
+def _add(queues: Queues, label: str, answer: QueryResult | ToolError) -> None:
     if isinstance(answer, ToolError):
         queues.gaps.append(Gap("jobs", f"{label}{answer}"))
         return

@@ -9,11 +9,13 @@ import json
 import re
 import sys
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any, TypeVar
 
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.condor.config import Setting
 from condor_dedicated.snapshot.ad_types import KINDS
+from condor_dedicated.snapshot.attributes import Needs
 from condor_dedicated.snapshot.model import ConfigFile, Gap, HostConfig, LogLine, Origin, Snapshot
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.version import __version__
@@ -23,6 +25,7 @@ KIND = "condor-dedicated snapshot"
 
 _MARK = re.compile(rf'"kind"\s*:\s*"{KIND}"')
 _START = re.compile(r"^[ \t]*(?=\{)", re.MULTILINE)
+_FIRST_ASKED = Path(__file__).with_name("first_asked.json")  # by the release whose files do not say
 _T = TypeVar("_T")
 
 
@@ -30,6 +33,7 @@ def to_text(snapshot: Snapshot) -> str:
     """ASCII, with a line for each ad, so that grep and diff are of use before the file is sent."""
     head = {"kind": KIND, "schema": SCHEMA, "written_by": __version__, "taken": snapshot.taken}
     head |= {"schedd": snapshot.schedd, "partial": sorted(snapshot.partial)}
+    head["asked"] = snapshot.asked and {kind: it.split() for kind, it in snapshot.asked._asdict().items()}
     members = [f'"{name}": {json.dumps(value)}' for name, value in head.items()]
     for name in ("gaps", *KINDS, "configs", "log"):
         items = getattr(snapshot, name)
@@ -93,8 +97,15 @@ def _snapshot(document: dict[str, Any]) -> Snapshot:
         else tuple(LogLine(*_words([it["stamp"], it["message"]])) for it in _records(log)),
         gaps=tuple(Gap(*_words([gap["what"], gap["why"]])) for gap in _records(document["gaps"])),
         partial=frozenset(_words(document["partial"])),
+        asked=_asked(document["asked"] if "asked" in document else json.loads(_FIRST_ASKED.read_bytes())),
         **ads,
     )
+
+
+def _asked(value: object) -> Needs | None:
+    if value is None:
+        return None
+    return Needs(*(" ".join(_words(_typed(value, dict).get(kind, []))) for kind in Needs._fields))
 
 
 def _time(value: object) -> int:

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from condor_dedicated.condor.config.syntax import Macros, Setting, assignment, statements
-from condor_dedicated.snapshot.attributes import SCHEDD_SETTINGS
 from condor_dedicated.snapshot.model import HostConfig, Origin
 
 COMPLAINT = re.compile(
@@ -55,11 +54,8 @@ def parse_summary(host: str, lines: Sequence[str]) -> HostConfig:
     if complaints := [line.strip() for line in lines if COMPLAINT.match(line.strip())]:
         return HostConfig(host, Origin.DISK, error=" ".join(complaints))
     written = {setting.name.upper(): setting for setting in _settings(lines)}
-    settings = {name: setting for name, setting in written.items() if "." not in name}
-    for full_name, setting in written.items():
-        prefix, _, name = full_name.partition(".")
-        if prefix == ("SCHEDD" if name in SCHEDD_SETTINGS else "STARTD"):
-            settings[name] = setting
+    settings = {name: setting for name, setting in written.items() if not name.startswith("STARTD.")}
+    settings |= {name.removeprefix("STARTD."): it for name, it in written.items() if name not in settings}
     # A summary leaves out HTCondor's defaults, so a value that needs one that is not listed here is None.
     known = {
         **_DEFAULTS,

@@ -1,0 +1,123 @@
+"""The one registry of causes and checks. A rule is a generator of findings, under `@rule`."""
+
+from __future__ import annotations
+
+import enum
+import importlib
+import logging
+import pkgutil
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple, TypeVar, Union
+
+from condor_dedicated.diagnosis.results import Finding, Severity
+from condor_dedicated.snapshot.attributes import BASIC, Needs
+from condor_dedicated.snapshot.model import Gap
+from condor_dedicated.util.errors import Problem
+from condor_dedicated.util.text import listing
+
+Results = Iterator[Union[Finding, Gap]]
+_Function = TypeVar("_Function", bound=Callable[..., Results])
+
+
+class Stage(enum.Enum):
+    """The point of a diagnosis at which a rule runs. It decides what the rule is given."""
+
+    JOB = enum.auto()  # (pool, job): the job's own ad
+    HOSTS = enum.auto()  # (pool, schedd): faults of single hosts, as warnings
+    RESOURCES = enum.auto()  # (pool, schedd): what leaves the scheduler without slots
+    NEGOTIATOR = enum.auto()  # (pool): what leaves every scheduler without matches
+    FIT_EMPTY = enum.auto()  # (fit): it does not fit the empty pool
+    LIMITS = enum.auto()  # (fit): it fits the empty pool
+    FIT_NOW = enum.auto()  # (fit): it does not fit now; asked once for jobs of the same needs
+    FIFO = enum.auto()  # (fit, the job in front, that job's cause)
+    ADVICE = enum.auto()  # (pool, jobs): checks, which change no verdict
+
+
+class Rule(NamedTuple):
+    """A registered cause or check."""
+
+    id: str
+    stage: Stage
+    needs: Needs
+    function: Callable[..., Results]
+
+
+_REGISTERED: list[Rule] = []
+
+
+def rule(id: str, stage: Stage, needs: Needs | None = None) -> Callable[[_Function], _Function]:
+    """The function's findings get this `id`. For what it cannot see it yields a Gap, or raises CannotTell."""
+
+    def register(function: _Function) -> _Function:
+        _REGISTERED.append(Rule(id, stage, needs or Needs(), function))
+        return function
+
+    return register
+
+
+@cache
+def all_rules() -> list[Rule]:
+    """Those of every module in causes/ and checks/, by module and then as written."""
+    for folder in ("causes", "checks"):
+        for module in pkgutil.iter_modules([str(Path(__file__).parent / folder)]):
+            importlib.import_module(f"{__package__}.{folder}.{module.name}")
+    return sorted(_REGISTERED, key=lambda one: one.function.__module__)
+
+
+def all_needs() -> Needs:
+    return BASIC.joined(*(one.needs for one in all_rules()))
+
+
+def complaint(error: Exception) -> str:
+    """Why something could not be judged. Any error but a Problem is our own fault."""
+    if isinstance(error, Problem):
+        return str(error)
+    logging.getLogger(__name__).debug("a rule failed", exc_info=error)
+    return f"a rule failed, which is a bug in condor-dedicated: {error!r}; --verbose shows where"
+
+
+class RuleRunner:
+    """The rules that one snapshot has the evidence for. `gaps` gathers what they could not check."""
+
+    def __init__(self, asked: Needs | None) -> None:
+        self.gaps: dict[Gap, None] = {}
+        self._stages: dict[Stage, list[Rule]] = {stage: [] for stage in Stage}
+        self._skipped: dict[Stage, list[str]] = {}
+        for one in all_rules():
+            if asked is None or asked.covers(one.needs):
+                self._stages[one.stage].append(one)
+            else:
+                self._skipped.setdefault(one.stage, []).append(one.id)
+
+    def findings(self, stage: Stage, *subject: object) -> list[Finding]:
+        """A rule that fails is listed in `gaps`, and the others still run."""
+        findings, failures = self._run(stage, subject)
+        self.gaps.update(dict.fromkeys(failures))
+        return findings
+
+    def causes(self, stage: Stage, *subject: object) -> list[Finding]:
+        """Raises Problem where a rule could not tell, unless another is sure of an error."""
+        findings, failures = self._run(stage, subject)
+        if failures and not any(finding.severity is Severity.ERROR for finding in findings):
+            raise Problem(failures[0].why)
+        self.gaps.update(dict.fromkeys(failures))
+        return findings
+
+    def _run(self, stage: Stage, subject: tuple[object, ...]) -> tuple[list[Finding], list[Gap]]:
+        if skipped := self._skipped.get(stage):
+            why = "the snapshot was taken by an earlier release, which did not collect what this takes"
+            self.gaps[Gap(listing(dict.fromkeys(skipped), len(skipped)), why)] = None
+        findings, failures = [], []
+        for one in self._stages[stage]:
+            try:
+                for result in one.function(*subject):
+                    if isinstance(result, Gap):
+                        self.gaps[result] = None
+                    else:
+                        findings.append(replace(result, id=one.id))
+            except Exception as error:
+                failures.append(Gap(one.id, complaint(error)))
+        return findings, failures
