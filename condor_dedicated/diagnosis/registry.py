@@ -12,7 +12,8 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple, TypeVar, Union
 
-from condor_dedicated.diagnosis.results import Finding, Severity
+from condor_dedicated.diagnosis.merge import gravity
+from condor_dedicated.diagnosis.results import Finding
 from condor_dedicated.snapshot.attributes import BASIC, Needs
 from condor_dedicated.snapshot.model import Gap
 from condor_dedicated.util.errors import Problem
@@ -92,25 +93,12 @@ class RuleRunner:
             else:
                 self._skipped.setdefault(one.stage, []).append(one.id)
 
-    def findings(self, stage: Stage, *subject: object) -> list[Finding]:
-        """A rule that fails is listed in `gaps`, and the others still run."""
-        findings, failures = self._run(stage, subject)
-        self.gaps.update(dict.fromkeys(failures))
-        return findings
-
-    def causes(self, stage: Stage, *subject: object) -> list[Finding]:
-        """Raises Problem where a rule could not tell, unless another is sure of an error."""
-        findings, failures = self._run(stage, subject)
-        if failures and not any(finding.severity is Severity.ERROR for finding in findings):
-            raise Problem(failures[0].why)
-        self.gaps.update(dict.fromkeys(failures))
-        return findings
-
-    def _run(self, stage: Stage, subject: tuple[object, ...]) -> tuple[list[Finding], list[Gap]]:
+    def findings(self, stage: Stage, *subject: object, doubts: list[str] | None = None) -> list[Finding]:
+        """A rule that fails is listed in `gaps`, and in any `doubts`. The others still run."""
         if skipped := self._skipped.get(stage):
             why = "the snapshot was taken by an earlier release, which did not collect what this takes"
             self.gaps[Gap(listing(dict.fromkeys(skipped), len(skipped)), why)] = None
-        findings, failures = [], []
+        findings = []
         for one in self._stages[stage]:
             try:
                 for result in one.function(*subject):
@@ -119,5 +107,15 @@ class RuleRunner:
                     else:
                         findings.append(replace(result, id=one.id))
             except Exception as error:
-                failures.append(Gap(one.id, complaint(error)))
-        return findings, failures
+                gap = Gap(one.id, complaint(error))
+                self.gaps[gap] = None
+                if doubts is not None:
+                    doubts.append(gap.why)
+        return findings
+
+    def cause(self, stage: Stage, *subject: object) -> Finding:
+        """The gravest finding, at a stage where some rule must have one. Raises Problem if none has."""
+        doubts: list[str] = []
+        if findings := self.findings(stage, *subject, doubts=doubts):
+            return min(findings, key=gravity)
+        raise Problem(doubts[0] if doubts else "it does not fit, and no rule can say why")

@@ -40,6 +40,7 @@ class Judge:
         self._shapes, self._funnels = AutoClusters(pool), Funnels(pool)
         self._resources: dict[str | None, Resources] = {}
         self._queues: dict[str, FifoQueue] = {}
+        self._doubts: list[str] = []  # from rules that could not tell, about the job in hand
         self.no_negotiator = rules.findings(Stage.NEGOTIATOR, pool)
 
     def resources(self, schedd: str | None) -> Resources:
@@ -48,14 +49,18 @@ class Judge:
         return self._resources[schedd]
 
     def judge(self, job: Job) -> Judgement:
+        self._doubts.clear()
         try:
-            return self._judge(job)
+            judgement = self._judge(job)
+            if not self._doubts or judgement.verdict.verdict not in (Verdict.WAITING, Verdict.STARTING):
+                return judgement
         except Exception as error:
-            return self._without_cause(job, Verdict.UNKNOWN, complaint(error))
+            self._doubts.append(complaint(error))
+        return self._without_cause(job, Verdict.UNKNOWN, self._doubts[0])
 
     def _judge(self, job: Job) -> Judgement:
         require_parallel(job)
-        own = self._rules.causes(Stage.JOB, self._pool, job)
+        own = self._rules.findings(Stage.JOB, self._pool, job, doubts=self._doubts)
         # Release 25 shows a job of the mpi universe as running while its shadow fails, again and again.
         if job.status == HELD or (job.status != IDLE and own and not job.ad.integer("NumJobStarts")):
             return self._because(job, own)
@@ -87,14 +92,13 @@ class Judge:
     def _alone(self, fit: Fit) -> Finding | None:
         """The job's cause, if it had the queue to itself."""
         if not fit.fits(fit.capacity.empty, matches_ever):
-            return host_to_blame(fit) or self._gravest(fit, Stage.FIT_EMPTY)
-        cause = self._gravest(fit, Stage.LIMITS)
-        if cause or fit.fits(fit.capacity.now, matches_now):
-            return cause
-        return fit.shared(self._gravest, Stage.FIT_NOW)
+            return host_to_blame(fit) or self._rules.cause(Stage.FIT_EMPTY, fit)
+        if limits := self._rules.findings(Stage.LIMITS, fit, doubts=self._doubts):
+            return min(limits, key=gravity)
+        return None if fit.fits(fit.capacity.now, matches_now) else fit.shared(self._not_now)
 
-    def _gravest(self, fit: Fit, stage: Stage) -> Finding | None:
-        return min(self._rules.causes(stage, fit), key=gravity, default=None)
+    def _not_now(self, fit: Fit) -> Finding:
+        return self._rules.cause(Stage.FIT_NOW, fit)
 
     def _because(self, job: Job, causes: Sequence[Finding], funnel: tuple[Step, ...] = ()) -> Judgement:
         """The first cause is the one to fix first."""

@@ -12,7 +12,7 @@ import pytest
 import condor_dedicated
 from condor_dedicated import Problem, Verdict, api, diagnose, render_fragment, report_as_dict
 from tests.contracts import SCHEMAS
-from tests.diagnosis import CORPUS, program
+from tests.support.corpus import CORPUS, program
 
 pytestmark = pytest.mark.unix
 

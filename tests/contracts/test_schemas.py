@@ -1,4 +1,4 @@
-"""Real output against docs/schemas. The real pool's is in tests/monitoring/test_live.py."""
+"""Real output against docs/schemas. The real pool's is in tests/report/test_monitoring_pool.py."""
 
 import json
 
@@ -11,7 +11,7 @@ from condor_dedicated.cli.main import app
 from condor_dedicated.snapshot.saved.read import read_snapshot
 from condor_dedicated.snapshot.saved.snapshot_file import to_text
 from tests.contracts import SCHEMAS, conforming, schema
-from tests.diagnosis import CORPUS
+from tests.support.corpus import CORPUS
 
 NAMES = sorted(path.stem for path in SCHEMAS.glob("*.json"))
 DATA = CORPUS.parent

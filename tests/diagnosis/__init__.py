@@ -1,15 +1,1 @@
-"""Shared by doctor's tests."""
-
-import json
-import subprocess
-import sys
-from pathlib import Path
-
-CORPUS = Path(__file__).parents[1] / "data" / "corpus"
-TRUTH = json.loads((CORPUS / "truth.json").read_text())
-
-
-def program(*arguments, **options):
-    """Runs condor-dedicated as a user would."""
-    command = [sys.executable, "-m", "condor_dedicated", *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, **options)
+"""Tests of the diagnosis."""

@@ -4,7 +4,7 @@ import pytest
 
 from condor_dedicated.diagnosis.results import Severity
 from condor_dedicated.workflow import SnapshotSource, diagnose_pool
-from tests.diagnosis import CORPUS, TRUTH
+from tests.support.corpus import CORPUS, TRUTH
 
 pytestmark = pytest.mark.unix
 

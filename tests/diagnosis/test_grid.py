@@ -2,16 +2,16 @@
 
 import importlib
 import pkgutil
-import re
-from pathlib import Path
+from dataclasses import replace
 
 import pytest
 
-from condor_dedicated import diagnosis
-from condor_dedicated.diagnosis.checks.registry import CHECKS
 from condor_dedicated.diagnosis.explanations import explanation, finding_ids
-from condor_dedicated.diagnosis.results import Severity
+from condor_dedicated.diagnosis.registry import all_rules
+from condor_dedicated.diagnosis.results import Severity, Verdict
+from condor_dedicated.snapshot.attributes import BASIC
 from tests.diagnosis import grid
+from tests.support.snapshots import as_collected, judge
 
 pytestmark = pytest.mark.unix
 
@@ -26,12 +26,8 @@ def test_every_explained_finding_has_a_case():
     assert {case.id for case in CASES} == set(finding_ids())
 
 
-def test_every_finding_in_the_source_is_explained():
-    source = "".join(
-        path.read_text(encoding="utf-8") for path in Path(diagnosis.__file__).parent.rglob("*.py")
-    )
-    made = re.findall(r'(?:[fF]inding|blocked|waiting|warning)\(\s*(?:[\w.]+,\s*)?"([a-z-]+)"', source)
-    assert {*made, *CHECKS} == set(finding_ids())
+def test_every_rule_is_explained():
+    assert {rule.id for rule in all_rules()} == set(finding_ids())
 
 
 @pytest.mark.parametrize("id", finding_ids())
@@ -42,9 +38,20 @@ def test_an_explanation_has_one_line_in_brief_and_then_more(id):
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.id)
 def test_fires_and_stays_quiet(case):
-    fired, quiet = grid.judge(case.fires()), grid.judge(case.quiet())
+    fired, quiet = judge(case.fires()), judge(case.quiet())
     findings = [finding for finding in fired.findings if finding.id == case.id]
     assert findings
     assert all(finding.fix.text for finding in findings if finding.severity is not Severity.INFO)
     assert case.id not in [finding.id for finding in quiet.findings]
     assert not [gap for gap in (*fired.not_checked, *quiet.not_checked) if "bug" in gap.why]
+    assert case.id not in [gap.what for gap in quiet.not_checked]
+    assert any(job.verdict is Verdict.UNKNOWN for job in quiet.jobs) <= case.doubtful
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.id)
+def test_a_rule_declares_all_that_it_needs(case):
+    needs = BASIC.joined(*(rule.needs for rule in all_rules() if rule.id == case.id))
+    whole = case.fires()
+    reports = judge(whole), judge(replace(as_collected(whole, needs), asked=None))
+    full, cut = ([finding for finding in report.findings if finding.id == case.id] for report in reports)
+    assert cut == full

@@ -7,7 +7,18 @@ import pytest
 from condor_dedicated.diagnosis.diagnose import diagnose
 from condor_dedicated.diagnosis.results import Severity
 from condor_dedicated.snapshot.model import Origin
-from tests.diagnosis.grid import NOW, SCHEDD, ad, config, job, judge, partitionable, recorded, slot, snapshot
+from tests.support.snapshots import (
+    NOW,
+    SCHEDD,
+    ad,
+    config,
+    job,
+    judge,
+    partitionable,
+    recorded,
+    slot,
+    snapshot,
+)
 
 pytestmark = pytest.mark.unix
 
@@ -208,3 +219,28 @@ def test_a_job_that_only_the_log_shows_asks_for_the_queue():
     (verdict,) = judge(recorded("too-many-nodes", jobs=None)()).jobs
     assert (verdict.verdict.value, "condor_q" in verdict.reason) == ("unknown", True)
     assert "only SchedLog" in verdict.reason
+
+
+def test_a_limit_may_be_used_to_the_last_unit():
+    limited = {"ConcurrencyLimits": '"solver"'}
+    slots = [busy(1, **limited), *statics(3)[1:]]
+    for size, expected in (("3", STARTING), ("2", ("waiting", "resources-busy"))):
+        limit = config("cm", Origin.NEGOTIATOR, SOLVER_LIMIT=size)
+        assert verdicts(slots, job(**limited), configs=[limit]) == [expected]
+
+
+def test_an_offline_slot_takes_no_job():
+    assert verdicts([slot(), slot(number=2, Offline="true")], job()) == [("waiting", "slots-unavailable")]
+
+
+def test_a_job_that_waits_for_a_group_holds_nobody_up():
+    rack = {"ParallelSchedulingGroup": '"rack"'}
+    slots, grouped = [busy(1, **rack), slot(number=2, **rack)], job(1, WantParallelSchedulingGroups="true")
+    assert verdicts(slots, grouped, job(2, nodes=1)) == [("waiting", "resources-busy"), STARTING]
+
+
+def test_a_group_that_is_only_preferred_does_not_bind():
+    slots = [slot(number=n, ParallelSchedulingGroup=f'"rack{n}"') for n in (1, 2)]
+    wanted = {"WantParallelSchedulingGroups": "true"}
+    assert verdicts(slots, job(**wanted)) == [("blocked", "scheduling-group")]
+    assert verdicts(slots, job(**wanted, PreferParallelSchedulingGroup="true")) == [STARTING]

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from condor_dedicated.classads.ad import quote
 from condor_dedicated.programs import notes
 from condor_dedicated.programs.files import imports, needed_dlls
-from tests.diagnosis.grid import ad
+from tests.support.snapshots import ad
 
 pytestmark = [pytest.mark.wine, pytest.mark.xdist_group("windows")]
 

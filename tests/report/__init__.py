@@ -5,7 +5,7 @@ import random
 from condor_dedicated.condor.engines import find_engine
 from condor_dedicated.condor.tools import Tools
 from condor_dedicated.diagnosis.status import overview
-from tests.diagnosis.grid import job, judge, partitionable, slot, snapshot
+from tests.support.snapshots import job, judge, partitionable, slot, snapshot
 
 SERIAL = dict(State='"Claimed"', Activity='"Busy"', JobUniverse=5)
 PARALLEL = {**SERIAL, "JobUniverse": 11}

@@ -6,9 +6,9 @@ import pytest
 
 from condor_dedicated.diagnosis.status import CoreUse
 from condor_dedicated.snapshot.model import Gap
-from tests.diagnosis import TRUTH
-from tests.diagnosis.grid import SCHEDD, ad, job, recorded, slot, snapshot
 from tests.report import PARALLEL, SERIAL, SPARE, carved, seen
+from tests.support.corpus import TRUTH
+from tests.support.snapshots import SCHEDD, ad, job, recorded, slot, snapshot
 
 DOWN = {
     *("no-execute-nodes", "config-error", "no-dedicated-resources", "scheduler-not-a-string"),
@@ -24,7 +24,7 @@ def used(slots, jobs=()):
 def test_it_works_unless_the_pool_itself_blocks_a_job(case):
     pool = recorded(case)()
     overview = seen(pool)
-    assert overview.working is not any(job.cause in DOWN for job in overview.report.jobs)
+    assert overview.working is (not any(job.cause in DOWN for job in overview.report.jobs))
     assert sum(overview.cores.values()) == 4 * len({slot["Machine"] for slot in pool.slots})
 
 

@@ -16,9 +16,9 @@ from condor_dedicated.diagnosis.status import CoreUse, HostCores
 from condor_dedicated.report.page import Page
 from condor_dedicated.report.status_map import MOST_ROWS, write_map
 from condor_dedicated.snapshot.saved.snapshot_file import to_text
-from tests.diagnosis import CORPUS, program
-from tests.diagnosis.grid import job, slot, snapshot
 from tests.report import large_pool
+from tests.support.corpus import CORPUS, program
+from tests.support.snapshots import job, slot, snapshot
 
 GOLDEN = Path(__file__).parent / "golden"
 

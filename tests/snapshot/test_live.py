@@ -130,8 +130,9 @@ def test_the_file_holds_no_secret_and_reads_back_equal(pool):
     assert not any(secret in text for secret in ("hunter2", "900.0042", "claimid"))
     done = python(
         pool.submit,
-        "from condor_dedicated.snapshot import collect, stored\n"
-        "live = collect.collect_snapshot(Tools(timeout=120), None)\n"
+        "from condor_dedicated.snapshot.saved import snapshot_file as stored\n"
+        "from condor_dedicated.workflow import SnapshotSource\n"
+        "live = SnapshotSource(timeout=120).snapshot()\n"
         "print(stored.from_text(stored.to_text(live), 'x') == live)",
     )
     assert done.stdout == "True\n", done.stderr

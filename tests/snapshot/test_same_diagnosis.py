@@ -1,7 +1,6 @@
 """Collecting, saving and anonymizing each leave things out. None of them may change a diagnosis."""
 
 import re
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -10,17 +9,16 @@ import condor_dedicated
 from condor_dedicated.condor.engines import find_engine
 from condor_dedicated.condor.tools import Tools
 from condor_dedicated.diagnosis.diagnose import diagnose
+from condor_dedicated.diagnosis.registry import all_needs
 from condor_dedicated.report.documents import document
-from condor_dedicated.snapshot import attributes
 from condor_dedicated.snapshot.anonymize.rewrite import anonymized
-from condor_dedicated.snapshot.live.projection import cut, needed
 from condor_dedicated.snapshot.saved.snapshot_file import from_text, to_text
-from condor_dedicated.snapshot.secrets import without_secrets
 from tests.snapshot.samples import CASES, read_case
+from tests.support.snapshots import as_collected
 
 pytestmark = pytest.mark.unix
 
-SETTINGS = {name.upper() for name in (*attributes.HOST_SETTINGS, *attributes.SCHEDD_SETTINGS)}
+NEEDS = all_needs()
 
 
 def report(snapshot):
@@ -38,33 +36,15 @@ def gist(snapshot):
     )
 
 
-def as_collected(snapshot):
-    daemon = {name.lower() for name in attributes.DAEMON_ATTRIBUTES}
-    slots = tuple(cut(snapshot.slots, needed(snapshot.slots, snapshot.jobs)))
-    return replace(
-        snapshot,
-        slots=slots,
-        jobs=without_secrets(snapshot.jobs, slots)[0],
-        configs=tuple(
-            replace(config, settings={name: it for name, it in config.settings.items() if name in SETTINGS})
-            for config in snapshot.configs
-        ),
-        **{
-            kind: tuple(cut(getattr(snapshot, kind), daemon))
-            for kind in ("schedds", "submitters", "negotiators", "masters")
-        },
-    )
-
-
 @pytest.mark.parametrize("case", CASES)
 def test_what_is_collected_and_saved_gives_the_same_report(case):
     whole = read_case(case)
-    assert report(from_text(to_text(as_collected(whole)), case)) == report(whole)
+    assert report(from_text(to_text(as_collected(whole, NEEDS)), case)) == report(whole)
 
 
 @pytest.mark.parametrize("case", CASES)
 def test_anonymizing_keeps_verdicts_and_findings(case):
-    snapshot = as_collected(read_case(case))
+    snapshot = as_collected(read_case(case), NEEDS)
     assert gist(anonymized(snapshot)) == gist(snapshot)
 
 
@@ -74,11 +54,8 @@ def test_all_that_the_diagnosis_reads_by_name_is_collected():
     code = "".join(
         path.read_text("utf-8") for part in ("diagnosis", "report") for path in (package / part).rglob("*.py")
     )
-    texts = {
-        name.lower()
-        for name in (*attributes.SLOT_ATTRIBUTES, *attributes.DAEMON_ATTRIBUTES, *attributes.JOB_TEXTS)
-    }
-    assert {name.lower() for name in re.findall(r'\.string\("(\w+)"\)', code)} - texts == set()
-    assert {name.upper() for name in re.findall(r'\.value\("(\w+)"\)', code)} - SETTINGS - {
-        "CONCURRENCY_LIMIT_DEFAULT"
-    } == set()
+    texts = f"{NEEDS.slots} {NEEDS.daemons} {NEEDS.jobs}".lower().split()
+    assert {name.lower() for name in re.findall(r'\.string\("(\w+)"\)', code)} - set(texts) == set()
+    settings = " ".join([*NEEDS.host_settings, NEEDS.schedd, NEEDS.negotiator]).upper().split()
+    read = re.findall(r'\.(?:value|setting)\("(\w+)"\)', code)
+    assert {name.upper() for name in read} - set(settings) == set()

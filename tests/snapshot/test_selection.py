@@ -1,11 +1,13 @@
 """What is asked for, of which hosts, and what is kept."""
 
+from functools import partial
+
 from condor_dedicated.classads.ad import quote
 from condor_dedicated.classads.long_form import Attributes, parse_long
+from condor_dedicated.diagnosis.registry import all_needs
+from condor_dedicated.snapshot import secrets
 from condor_dedicated.snapshot.attributes import EVERYTHING
-from condor_dedicated.snapshot.live import daemon_config
-from condor_dedicated.snapshot.live.projection import needed
-from condor_dedicated.snapshot.secrets import without_secrets
+from condor_dedicated.snapshot.live import daemon_config, projection
 from tests.snapshot.samples import ad
 
 OURS = '"DedicatedScheduler@submit"'
@@ -13,6 +15,10 @@ OURS = '"DedicatedScheduler@submit"'
 
 def host(name, **more):
     return ad(Machine=quote(name), MyAddress=quote(f"<{name}>"), **more)
+
+
+needed = partial(projection.needed, needs=all_needs())
+without_secrets = partial(secrets.without_secrets, needs=all_needs())
 
 
 def test_the_projection_follows_references_and_resources():
@@ -54,7 +60,7 @@ def test_a_secret_that_matchmaking_reads_is_withheld_and_named():
 
 def test_a_small_pool_is_asked_whole():
     slots = [host(f"n{number // 2}", DedicatedScheduler=OURS) for number in range(10)]
-    daemons, total = daemon_config.startds(slots, ["submit"])
+    daemons, total = daemon_config.startds(slots, ["submit"], all_needs())
     assert ([daemon.host for daemon in daemons], total) == (["n0", "n1", "n2", "n3", "n4"], 5)
 
 
@@ -63,7 +69,7 @@ def test_a_large_pool_is_sampled_by_policy_with_faulty_hosts_first():
     slots += [host("desktop", DedicatedScheduler=OURS, Start="KeyboardIdle > 9")]
     slots += [host(f"plain{number}") for number in range(100)]
     slots += [host("wrong", DedicatedScheduler='"DedicatedScheduler@cm"')]
-    daemons, total = daemon_config.startds(slots, ["submit"])
+    daemons, total = daemon_config.startds(slots, ["submit"], all_needs())
     hosts = [daemon.host for daemon in daemons]
     assert (hosts[:4], len(hosts), total) == (
         ["wrong", "plain0", "desktop", "good0"],
@@ -77,7 +83,7 @@ def test_a_large_pool_is_sampled_by_policy_with_faulty_hosts_first():
 def test_a_unix_host_is_not_asked_for_what_matters_only_on_windows():
     slots = [host("a", OpSys='"LINUX"'), host("b", OpSys='"WINDOWS"'), host("c")]
     asked = {
-        daemon.host: "CREDD_HOST" in daemon.names for daemon in daemon_config.startds(slots, ["submit"])[0]
+        daemon.host: "CREDD_HOST" in daemon.names for daemon in daemon_config.startds(slots, ["submit"], all_needs())[0]
     }
     assert asked == {"a": False, "b": True, "c": True}
 

@@ -9,8 +9,8 @@ from condor_dedicated import __version__
 from condor_dedicated.diagnosis import fixes
 from condor_dedicated.diagnosis.model.hosts import Host
 from condor_dedicated.snapshot.model import Origin
-from tests.diagnosis.grid import config
 from tests.lab import wine
+from tests.support.snapshots import config
 
 pytestmark = [pytest.mark.wine, pytest.mark.xdist_group("windows")]
 

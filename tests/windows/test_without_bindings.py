@@ -6,7 +6,7 @@ import pytest
 
 from condor_dedicated.diagnosis.results import Verdict
 from condor_dedicated.workflow import SnapshotSource, diagnose_pool
-from tests.diagnosis import CORPUS, TRUTH
+from tests.support.corpus import CORPUS, TRUTH
 from tests.support.engines import tools_folder  # noqa: F401
 
 pytestmark = pytest.mark.xdist_group("windows")

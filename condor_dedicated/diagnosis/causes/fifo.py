@@ -37,9 +37,9 @@ class FifoQueue:
         """The job's cause, given that `cause` is what it would be with the queue to itself."""
         # Claims that are gathered for the job in front are no leftovers.
         if self._head and (cause is None or cause.id == "idle-claims"):
-            return self._rules.causes(Stage.FIFO, fit, *self._head)[0]
+            return self._rules.cause(Stage.FIFO, fit, *self._head)
         if cause is None and not self._take(fit):
-            cause = self._rules.causes(Stage.FIFO, fit, self._starting[0], None)[0]
+            cause = self._rules.cause(Stage.FIFO, fit, self._starting[0], None)
         if cause is None:
             self._starting.append(fit.job)
         elif self._head is None and self._holds_the_line(fit):

@@ -1,5 +1,6 @@
 from condor_dedicated.snapshot.model import Origin
-from tests.diagnosis.grid import SCHEDULER, Case, ad, config, job, recorded, slot, snapshot
+from tests.diagnosis.grid import Case
+from tests.support.snapshots import SCHEDULER, ad, config, job, recorded, slot, snapshot
 
 
 def limited(size):
@@ -17,7 +18,7 @@ def stopped_startd(**values):
 
 
 CASES = [
-    Case("no-execute-nodes", recorded("no-startd"), recorded("no-startd", slots=None, log=None)),
+    Case("no-execute-nodes", recorded("no-startd"), recorded("no-startd", slots=None, log=None), True),
     Case("config-error", recorded("manual-rank-kills-startd"), recorded("manual-rank-precedence")),
     Case("no-dedicated-resources", recorded("start-true-only"), recorded("ok-minimal")),
     Case("scheduler-not-a-string", recorded("unquoted"), recorded("short-host-name")),

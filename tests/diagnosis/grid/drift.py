@@ -1,5 +1,6 @@
 from condor_dedicated.snapshot.model import ConfigFile, Origin
-from tests.diagnosis.grid import Case, config, slot, snapshot
+from tests.diagnosis.grid import Case
+from tests.support.snapshots import config, slot, snapshot
 
 FRAGMENT = "/etc/condor/config.d/80-dedicated.config"
 

@@ -1,7 +1,7 @@
-from tests.diagnosis.grid import (
+from tests.diagnosis.grid import Case
+from tests.support.snapshots import (
     SCHEDD,
     SCHEDULER,
-    Case,
     ad,
     config,
     job,
@@ -20,7 +20,7 @@ def with_job(**sources):
 
 
 def with_policy(**values):
-    return lambda: snapshot(configs=[config(**values)])
+    return lambda: snapshot([slot()], configs=[config(**values)])
 
 
 def release(number):

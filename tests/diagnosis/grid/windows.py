@@ -1,6 +1,7 @@
 from condor_dedicated.classads.ad import quote
 from condor_dedicated.snapshot.model import ConfigFile, Origin
-from tests.diagnosis.grid import NOW, Case, config, job, slot, snapshot
+from tests.diagnosis.grid import Case
+from tests.support.snapshots import NOW, config, job, slot, snapshot
 
 LOCAL = r"C:\condor\condor_config.local"
 FOR_WINDOWS, FOR_LINUX = 'OpSys == "WINDOWS"', 'TARGET.OpSys == "LINUX"'

@@ -13,10 +13,10 @@ from condor_dedicated.diagnosis.status import PoolStatus
 from condor_dedicated.report.nagios import plugin_output
 from condor_dedicated.report.prometheus import metrics
 from condor_dedicated.workflow import failure
-from tests.diagnosis import CORPUS, program
-from tests.diagnosis.grid import job, slot, snapshot
-from tests.monitoring import doctor, plugin, samples
 from tests.report import seen
+from tests.support.corpus import CORPUS, program
+from tests.support.monitoring import doctor, plugin, samples
+from tests.support.snapshots import job, slot, snapshot
 
 pytestmark = pytest.mark.unix
 
@@ -123,7 +123,7 @@ def test_any_format_can_be_saved(format, tmp_path):
 
 
 def test_a_bug_is_could_not_tell_and_no_warning(monkeypatch):
-    monkeypatch.setattr("condor_dedicated.workflow.Source.snapshot", lambda *_: 1 / 0)
+    monkeypatch.setattr("condor_dedicated.workflow.SnapshotSource.snapshot", lambda *_: 1 / 0)
     runs = {format: doctor("--demo", "--format", format) for format in FORMATS}
     assert {run.exit_code for run in runs.values()} == {3}
     assert "a bug" in plugin(runs["nagios"].stdout)[1]

@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 
 from tests.contracts import conforming
-from tests.diagnosis import CORPUS
 from tests.lab import image
 from tests.lab.host import wait_for
 from tests.lab.pool import SCHEDULER, STATIC, Pool, parallel, serial
-from tests.monitoring import doctor, plugin, samples
+from tests.support.corpus import CORPUS
+from tests.support.monitoring import doctor, plugin, samples
 
 pytestmark = [pytest.mark.pool, pytest.mark.xdist_group("monitoring")]
 PATIENT = "--timeout 60"

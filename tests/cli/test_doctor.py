@@ -13,8 +13,8 @@ from condor_dedicated.diagnosis.explanations import finding_ids
 from condor_dedicated.report.page import Page
 from condor_dedicated.report.text import write_report
 from condor_dedicated.util.text import host_ranges
-from tests.diagnosis import CORPUS, program
-from tests.diagnosis.grid import ad, job, judge, slot, snapshot
+from tests.support.corpus import CORPUS, program
+from tests.support.snapshots import ad, job, judge, slot, snapshot
 
 pytestmark = pytest.mark.unix
 

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from tests.diagnosis.grid import SCHEDD, ad, judge, snapshot
 from tests.diagnosis.grid.drift import FRAGMENT, TWO, hosts, pool, with_file
+from tests.support.snapshots import SCHEDD, ad, judge, snapshot
 
 INIT = f"condor-dedicated init --scheduler {SCHEDD}"
 
