@@ -9,6 +9,8 @@ from condor_dedicated.diagnosis.explanations import finding_ids
 
 
 class Format(str, enum.Enum):
+    """A form of output."""
+
     TEXT = "text"
     JSON = "json"
 

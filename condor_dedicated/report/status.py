@@ -92,9 +92,7 @@ def _table(page: Page, queue: Sequence[QueueEntry], everything: bool) -> None:
         running = [place for place in queue if place.job.verdict is Verdict.RUNNING]
         rest = shown[len(running) :]
         shown = [*running[: max(_RUNNING_SHOWN, _JOBS_SHOWN - len(rest))], *rest][:_JOBS_SHOWN]
-    page.line(
-        (f"  {'#':>3} {'JOB':>8}  {'OWNER':<10} {'SIZE':>9} {'IDLE':>7}  {'VERDICT':<9}CAUSE", "bold"),
-    )
+    page.line((f"  {'#':>3} {'JOB':>8}  {'OWNER':<10} {'SIZE':>9} {'IDLE':>7}  {'VERDICT':<9}CAUSE", "bold"))
     for job, number in shown:
         size = f"{job.nodes} x {job.cores_per_node or '?'}"
         idle = "" if job.idle_seconds is None else duration(job.idle_seconds)

@@ -83,7 +83,8 @@ def test_a_large_pool_is_sampled_by_policy_with_faulty_hosts_first():
 def test_a_unix_host_is_not_asked_for_what_matters_only_on_windows():
     slots = [host("a", OpSys='"LINUX"'), host("b", OpSys='"WINDOWS"'), host("c")]
     asked = {
-        daemon.host: "CREDD_HOST" in daemon.names for daemon in daemon_config.startds(slots, ["submit"], all_needs())[0]
+        daemon.host: "CREDD_HOST" in daemon.names
+        for daemon in daemon_config.startds(slots, ["submit"], all_needs())[0]
     }
     assert asked == {"a": False, "b": True, "c": True}
 

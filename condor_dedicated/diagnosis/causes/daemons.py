@@ -8,12 +8,7 @@ from condor_dedicated.diagnosis.causes.scheduler_name import KNOB
 from condor_dedicated.diagnosis.model.hosts import Host
 from condor_dedicated.diagnosis.model.pool import Pool
 from condor_dedicated.diagnosis.registry import Results, Stage, rule
-from condor_dedicated.diagnosis.results import (
-    Command,
-    Fix,
-    error,
-    warning,
-)
+from condor_dedicated.diagnosis.results import Command, Fix, error, warning
 from condor_dedicated.util.text import host_ranges
 
 _TIME_TO_ADVERTISE = 25

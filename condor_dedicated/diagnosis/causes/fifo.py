@@ -12,12 +12,7 @@ from condor_dedicated.diagnosis.model.capacity import Capacity, Offer
 from condor_dedicated.diagnosis.model.jobs import Job
 from condor_dedicated.diagnosis.model.slots import amounts
 from condor_dedicated.diagnosis.registry import Results, RuleRunner, Stage, rule
-from condor_dedicated.diagnosis.results import (
-    Finding,
-    Fix,
-    Severity,
-    info,
-)
+from condor_dedicated.diagnosis.results import Finding, Fix, Severity, info
 from condor_dedicated.snapshot.attributes import Needs
 from condor_dedicated.util.text import count
 

@@ -7,11 +7,7 @@ from condor_dedicated.diagnosis import fixes
 from condor_dedicated.diagnosis.model.jobs import HELD, MPI_UNIVERSE, PARALLEL_UNIVERSE, Job
 from condor_dedicated.diagnosis.model.pool import Pool
 from condor_dedicated.diagnosis.registry import Results, Stage, rule
-from condor_dedicated.diagnosis.results import (
-    Fix,
-    error,
-    warning,
-)
+from condor_dedicated.diagnosis.results import Fix, error, warning
 from condor_dedicated.snapshot.attributes import Needs
 
 # By HoldReasonCode: what happened, and what to do before releasing the job.

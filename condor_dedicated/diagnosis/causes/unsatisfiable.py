@@ -20,14 +20,7 @@ from condor_dedicated.diagnosis.matching.fit import Fit
 from condor_dedicated.diagnosis.model.jobs import IDLE, Job
 from condor_dedicated.diagnosis.model.pool import Pool
 from condor_dedicated.diagnosis.registry import Results, Stage, rule
-from condor_dedicated.diagnosis.results import (
-    Command,
-    Detail,
-    Finding,
-    Fix,
-    Severity,
-    error,
-)
+from condor_dedicated.diagnosis.results import Command, Detail, Finding, Fix, Severity, error
 from condor_dedicated.snapshot.attributes import Needs
 from condor_dedicated.util.text import count, host_ranges, listing
 

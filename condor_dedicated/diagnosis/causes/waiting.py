@@ -85,7 +85,7 @@ def idle_claims(fit: Fit) -> Results:
     )
     evidence = [
         f"The scheduler keeps {count(len(idle), 'idle claim')}, of {listing(sizes, 3)}. "
-        "A claim is not resized, and holds one node at most.",
+        "A claim is not resized, and holds one node at most."
     ]
     if capacity.claim_timeout:
         youngest = max(claim.ad.integer("EnteredCurrentActivity") or 0 for claim in idle)
