@@ -2,14 +2,13 @@
 
 import atexit
 import gc
-import io
-import sys
 from typing import Annotated
 
 import typer
 
 from condor_dedicated import __version__
 from condor_dedicated.cli import doctor, explain, init, run, selftest, snapshot, status, wrappers
+from condor_dedicated.cli.streams import watching_output
 from condor_dedicated.util.text import printable
 
 USAGE_ERROR = 3
@@ -76,11 +75,9 @@ app.command()(selftest.selftest)
 def main() -> None:
     gc.set_threshold(200_000)  # a large pool is millions of objects, none of them garbage
     atexit.register(gc.freeze)  # nor need they be collected on the way out
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
     # Typer exits 2 on a usage error, which here means "errors found" or "changed".
     usage_error = next(kind for kind in typer.BadParameter.__mro__ if kind.__name__ == "UsageError")
     setattr(usage_error, "exit_code", USAGE_ERROR)  # noqa: B010
     # On Windows, Typer would expand %NAME%, ~ and * in arguments, also in those of a job's program.
-    app(prog_name="condor-dedicated", windows_expand_args=False)
+    with watching_output():
+        app(prog_name="condor-dedicated", windows_expand_args=False)

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 
 import typer
 
+from condor_dedicated.cli.streams import is_lost_output
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.text import printable
 
@@ -30,9 +31,9 @@ def failing_with(status: int, as_json: bool = False) -> Iterator[None]:
     """Turn a Problem, or a refusal by the system, into a message and an exit status."""
     try:
         yield
-    except BrokenPipeError:
-        raise
     except (Problem, OSError) as problem:
+        if isinstance(problem, BrokenPipeError) or is_lost_output(problem):
+            raise
         note(f"condor-dedicated: {problem}")
         if as_json:
             say_json({"schema": 1, "error": str(problem)})
