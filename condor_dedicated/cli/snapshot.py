@@ -16,7 +16,7 @@ def snapshot(
         str, typer.Option("--output", "-o", metavar="FILE", help="Where to save it; - for standard output.")
     ],
     anonymize: Annotated[
-        bool, typer.Option("--anonymize", help="Replace the names of users and hosts, and addresses.")
+        bool, typer.Option("--anonymize", help="Replace users, hosts, addresses and paths.")
     ] = False,
     pool: PoolOption = None,
     name: NameOption = None,

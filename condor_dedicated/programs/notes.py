@@ -21,6 +21,7 @@ from condor_dedicated.util.launcher import OPTIONS, UNIX_LAUNCHERS, WINDOWS_LAUN
 EXECUTABLE_KIND = "SeenExecutableKind"
 PROGRAM = "SeenProgram"  # the input file that a launcher starts
 PROGRAM_KIND = "SeenProgramKind"
+ABSENT_PROGRAM = "SeenAbsentProgram"  # a launcher is to start it, and it is not among the input files
 MPI = "SeenMpi"  # "msmpi", "mpich2"...
 ABSENT_DLLS = "SeenAbsentDlls"  # "a.dll<prog.exe/b.dll<c.dll": needed and not transferred, and by which file
 OWN_PATH = "SeenOwnPath"  # true where the job may set a PATH of its own

@@ -85,3 +85,32 @@ def test_a_pattern_over_names_matches_the_same_hosts():
 def test_an_expression_that_takes_a_name_apart_is_owned_up_to():
     job = ad(Requirements='substr(TARGET.Machine, 0, 3) == "gpu"')
     assert anonymized(Snapshot(slots=(slot("gpu1.uni.edu"),), jobs=(job,))).partial == {"slots"}
+
+
+def test_paths_are_hidden_and_keep_their_shape():
+    job = ad(
+        Iwd=quote("/projects/fusion 2031/Top Secret Run"),
+        Cmd=quote("/opt/acme/bin/mpirun"),
+        Out=quote("tokamak.#pArAlLeLnOdE#"),
+        Err=quote("/dev/null"),
+        TransferInput=quote("plasma,mesh/torus.dat,https://files.uni.edu/größe/coil.tar"),
+        Requirements='Cmd == "/opt/acme/bin/mpirun" && TransferInput != "plasma" && Memory/Cpus > 1',
+        HoldReason=quote("reading /projects/fusion 2031/Top Secret Run/x: no torus.dat, nor D:\\wall\\tile."),
+    )
+    wrapper = Setting(
+        "USER_JOB_WRAPPER", "/site/guard.sh", "$(LIBEXEC)/guard.sh", "/etc/condor/50-quux.config"
+    )
+    config = HostConfig("n1.uni.edu", Origin.DISK, {"USER_JOB_WRAPPER": wrapper})
+    after = anonymized(Snapshot(jobs=(job,), configs=(config,)))
+    words = (
+        "project|fusion|2031|top|secret|acme|tokamak|plasma|mesh|torus|u00f6|coil|wall|tile|site|guard|quux"
+    )
+    assert not re.findall(words, to_text(after), re.IGNORECASE)
+    (job,) = after.jobs
+    assert re.fullmatch(r"/opt/path\d+/bin/mpirun", job.string("Cmd"))
+    assert re.fullmatch(r"path\d+\.#pArAlLeLnOdE#", job.string("Out"))
+    assert job.string("Err") == "/dev/null"
+    assert job["Requirements"].startswith(f"Cmd == {job['Cmd']} ")
+    assert job["Requirements"].endswith("Memory/Cpus > 1")
+    assert job.string("Iwd") in job.string("HoldReason")
+    assert re.fullmatch(r"\$\(LIBEXEC\)/path\d+\.sh", after.configs[0].settings["USER_JOB_WRAPPER"].raw)

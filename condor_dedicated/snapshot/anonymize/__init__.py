@@ -1,1 +1,1 @@
-"""Replaces the users, hosts and addresses in a snapshot."""
+"""Replaces the users, hosts, addresses and paths in a snapshot."""

@@ -63,13 +63,13 @@ class Identities:
     def __init__(self, snapshot: Snapshot) -> None:
         self.roles: dict[str, str] = {}
         self._endings = set(_ENDINGS)
-        self._common = {*_VOCABULARY.split(), *KEYWORDS, *" ".join(snapshot.asked or BASIC).lower().split()}
+        self.common = {*_VOCABULARY.split(), *KEYWORDS, *" ".join(snapshot.asked or BASIC).lower().split()}
         ads: list[Ad] = [ad for kind in KINDS for ad in getattr(snapshot, kind) or ()]
         pairs = {pair for ad in ads for pair in ad.items()}
-        self._common |= {name for name, _ in pairs}
+        self.common |= {name for name, _ in pairs}
         for name, source in pairs:
             if name in ("machineresources", "opsys", "arch"):
-                self._common.update(re.findall(r"\w+", source.lower()))
+                self.common.update(re.findall(r"\w+", source.lower()))
         for name, source in sorted(pair for pair in pairs if pair[0] in _ROLES or pair[0] == "globaljobid"):
             self._note(_ROLES.get(name, "host"), (unquote(source) or source).partition("#")[0])
         self._note("host", snapshot.schedd or "")
@@ -111,10 +111,10 @@ class Identities:
             elif not labels[-1].isdigit():
                 self._add("domain" if role == "domain" else "host", labels[:1])
                 self._add("domain", labels[1:])
-                self._endings.update(set(labels[1:][-1:]) - self._common)
+                self._endings.update(set(labels[1:][-1:]) - self.common)
 
     def _add(self, role: str, words: Iterable[str]) -> None:
         for word in words:
-            common = word in self._common or {*word.split("_")} <= self._common
+            common = word in self.common or {*word.split("_")} <= self.common
             if not common and not _SLOT.fullmatch(word):
                 self.roles[word] = min(role, self.roles.get(word, role), key=_PRECEDENCE.index)

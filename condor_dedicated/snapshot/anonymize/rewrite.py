@@ -1,4 +1,4 @@
-"""Gives a snapshot other users, hosts and addresses, and the same diagnosis."""
+"""Gives a snapshot other users, hosts, addresses and paths, and the same diagnosis."""
 
 from __future__ import annotations
 
@@ -12,12 +12,18 @@ from condor_dedicated.programs import notes
 from condor_dedicated.snapshot.ad_types import KINDS
 from condor_dedicated.snapshot.anonymize.aliases import Aliases
 from condor_dedicated.snapshot.anonymize.identities import Identities
+from condor_dedicated.snapshot.anonymize.paths import FILE_ATTRIBUTES, PathAliases, file_lists
 from condor_dedicated.snapshot.model import ConfigFile, Gap, HostConfig, LogLine, Snapshot
 
 _STRING = r'"[^"\\]*(?:\\.[^"\\]*)*"'
 _ATTRIBUTE = r"(?:(?:my|target)\.)?(?P<attribute>\w+)"
 _REGEXP = rf"\bregexp\(\s*(?P<pattern>{_STRING})\s*,\s*{_ATTRIBUTE}\s*(?:,\s*(?P<options>{_STRING})\s*)?\)"
-_PART = re.compile(rf"(?P<regexp>{_REGEXP})|(?P<string>{_STRING})|\b\w+\(|(?P<code>[\w.-]+)", re.IGNORECASE)
+_COMPARED = rf"\b(?:(?:my|target)\.)?(?:{'|'.join(FILE_ATTRIBUTES)})\s*(?:[=!]=|=[?!]=)\s*"
+_PART = re.compile(
+    rf"(?P<regexp>{_REGEXP})|(?P<compared>{_COMPARED})(?P<file>{_STRING})|(?P<string>{_STRING})"
+    r"|\b\w+\(|(?P<code>[\w.-]+)",
+    re.IGNORECASE,
+)
 # These take a name apart, so another name gives another result.
 _DISSECTION = re.compile(r"\b(?:substr|size|replace\w*|regexp\w+|strcmp|stricmp)\(([^()]*)", re.IGNORECASE)
 _LONGEST_PATTERN = 20_000  # what HTCondor's regular expressions can hold, with room to spare
@@ -33,7 +39,12 @@ class _Renaming:
 
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
-        self._rename = cache(Aliases(Identities(snapshot).roles).rename)
+        identities = Identities(snapshot)
+        self._names = cache(Aliases(identities.roles).rename)
+        self._paths = PathAliases(
+            identities.common, map(self._names, sorted(file_lists(snapshot.jobs or ())))
+        )
+        self._rename = cache(lambda text: self._paths.in_text(self._names(text)))
         self._expression = cache(self._renamed_expression)
         self._values = cache(self._values_of)
         self._faithful = True
@@ -56,7 +67,15 @@ class _Renaming:
         return replace(new, gaps=(*gaps, Gap("slots", why)), partial=new.partial | {"slots"})
 
     def _ad(self, ad: Ad) -> Ad:
-        return Ad.adopt({name: it if name in _VERBATIM else self._expression(it) for name, it in ad.items()})
+        return Ad.adopt({name: self._attribute(name, source) for name, source in ad.items()})
+
+    def _attribute(self, name: str, source: str) -> str:
+        if name in FILE_ATTRIBUTES and (text := unquote(source)):
+            return quote(self._value(name, text))
+        return source if name in _VERBATIM else self._expression(source)
+
+    def _value(self, attribute: str, text: str) -> str:
+        return self._paths.in_path(self._names(text)) if attribute in FILE_ATTRIBUTES else self._rename(text)
 
     def _config(self, config: HostConfig) -> HostConfig:
         return replace(
@@ -100,6 +119,8 @@ class _Renaming:
         if part["regexp"]:
             pattern = self._pattern(part["pattern"], part["attribute"], part["options"] or "")
             return part[0].replace(part["pattern"], pattern, 1)
+        if part["compared"]:  # a file's name without a folder or suffix shows only in this way
+            return part["compared"] + self._attribute("cmd", part["file"])
         if part["string"]:
             return self._string(part[0])
         return self._rename(part[0]) if part["code"] else part[0]
@@ -118,7 +139,9 @@ class _Renaming:
         except (re.error, RecursionError, OverflowError):
             self._faithful = False
             return '"^$"'
-        matched = "|".join(re.escape(self._rename(value)) for value in values if pattern.search(value))
+        matched = "|".join(
+            re.escape(self._value(attribute.lower(), it)) for it in values if pattern.search(it)
+        )
         if len(matched) > _LONGEST_PATTERN:
             self._faithful = False
             return '"."'
@@ -128,4 +151,4 @@ class _Renaming:
         """The texts that an attribute has in any ad, if any of them gets renamed."""
         ads = (ad for kind in ("slots", "jobs") for ad in getattr(self._snapshot, kind) or ())
         values = sorted({value for ad in ads if (value := ad.string(attribute))})
-        return values if any(self._rename(value) != value for value in values) else []
+        return values if any(self._value(attribute, value) != value for value in values) else []
