@@ -56,9 +56,9 @@ def _converted(source: str) -> str | None:
 
 
 def _is_whole(source: str) -> bool:
-    """Whether every string and bracket is closed, and no operator is left hanging."""
+    """Whether all strings and brackets are closed, with no hanging operator or foreign character."""
     tokens = tokenize(source)
     words = [token[0] for token in tokens]
-    if not words or partners(words) is None:
+    if not words or partners(words) is None or any(token.lastgroup == "stray" for token in tokens):
         return False
     return tokens[-1].lastgroup in ("name", "literal") or words[-1] in CLOSERS.values()

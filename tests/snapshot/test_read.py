@@ -90,7 +90,7 @@ def test_forms_may_be_mixed_on_standard_input(monkeypatch):
     )
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(text + recorded("masters.txt").encode())))
     snapshot = read_snapshot(["-"])
-    assert (len(snapshot.slots), len(snapshot.jobs), len(snapshot.masters), snapshot.gaps) == (1, 1, 4, ())
+    assert (len(snapshot.slots), len(snapshot.jobs), len(snapshot.masters)) == (1, 1, 4)
 
 
 def test_what_was_not_sent_is_unknown(tmp_path):

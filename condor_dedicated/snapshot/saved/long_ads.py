@@ -13,6 +13,7 @@ from condor_dedicated.util.text import listing
 # The tools sort attributes by name, and a whole ad reaches at least this far in the alphabet.
 _LAST = {"slots": "virtualmemory", "jobs": "want"}
 _LAST_OF_DAEMON = "updates"
+_FIRST = "d"  # no attribute before this need tell an ad's kind
 
 
 class ParsedAd(NamedTuple):
@@ -32,7 +33,10 @@ def read_blocks(blocks: list[LongAd]) -> Iterator[ParsedAd]:
         ad = Ad.adopt(block.sources)
         kind = kind_of(ad)
         if kind is None:
-            if previous and (block.sources.keys() & previous.sources.keys() or not block.sources):
+            if block is rejoined[-1] and not block.closed and max(block.sources, default="") < _FIRST:
+                line = max([block.last, *block.unreadable])
+                yield ParsedAd(previous_kind, None, f"it is cut short at line {line}")
+            elif previous and (block.sources.keys() & previous.sources.keys() or not block.sources):
                 yield ParsedAd(previous_kind, None, f"line {block.first} starts a fragment of an ad")
             continue
         if kind in KINDS and not block.closed and _ends_early(kind, block, previous):

@@ -6,11 +6,12 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
+from typing import NamedTuple
 
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.snapshot import ad_types, schedlog
 from condor_dedicated.snapshot.model import Gap, HostConfig, LogLine, Snapshot
-from condor_dedicated.snapshot.saved import snapshot_file
+from condor_dedicated.snapshot.saved import mail, selection, snapshot_file
 from condor_dedicated.snapshot.saved.long_ads import ParsedAd, read_blocks
 from condor_dedicated.snapshot.saved.sources import STDIN, InputFile, sources
 from condor_dedicated.snapshot.saved.summary import bare_name, host_in_name, parse_summary
@@ -23,8 +24,7 @@ USABLE = (
     "SchedLog, or output of `condor_config_val -summary`"
 )
 _MOST_FAULTS = 5  # reported for one file
-# Without these, the ads came from a projection, and any other attribute may have been left out too.
-_ESSENTIAL = {"slots": ("Requirements", "State"), "jobs": ("Requirements", "JobStatus")}
+_ATTACH = "Ask for it as an attachment, or leave it out"
 
 
 def read_snapshot(paths: Sequence[str]) -> Snapshot:
@@ -34,13 +34,13 @@ def read_snapshot(paths: Sequence[str]) -> Snapshot:
     for source in sources(paths):
         if isinstance(source, Gap):
             evidence.gaps.append(source)
-        elif snapshot_file.is_stored(source.text):
-            if (another := snapshot_file.from_text(source.text, source.name)) not in saved.values():
+        elif snapshot_file.is_stored(text := _repaired(source)):
+            if (another := snapshot_file.from_text(text, source.name)) not in saved.values():
                 if saved:
                     raise Problem(f"{listing([*saved, source.name])} are two snapshots: name one with --from")
                 saved[source.name] = another
         else:
-            evidence.add(source)
+            evidence.add(source, text)
     snapshot = evidence.snapshot()
     if saved:
         return _supplemented(saved.popitem()[1], snapshot)
@@ -49,6 +49,17 @@ def read_snapshot(paths: Sequence[str]) -> Snapshot:
         names = listing(STDIN if path == "-" else path for path in paths)
         raise Problem(f"nothing to diagnose in {names}. Give {USABLE}.{reasons}")
     return snapshot
+
+
+def _repaired(source: InputFile) -> str:
+    text = mail.straightened(source.text)
+    text = mail.unlinked(text) if mail.has_links(text) else text
+    try:
+        return mail.unwrapped(text)
+    except mail.WrappedLine as line:
+        raise Problem(
+            f"line {line} of {source.name} was wrapped, as a mail program does. {_ATTACH}"
+        ) from None
 
 
 def _supplemented(saved: Snapshot, more: Snapshot) -> Snapshot:
@@ -70,6 +81,15 @@ def _supplemented(saved: Snapshot, more: Snapshot) -> Snapshot:
     )
 
 
+class _SavedSummary(NamedTuple):
+    """A configuration summary, and the file that it came in."""
+
+    file: str
+    alone: bool  # nothing else is in that file
+    repaired: Summary
+    as_sent: Summary  # its curly quotes and links may be the very fault
+
+
 class _Contents:
     """The ads, summaries and logs in the files read so far."""
 
@@ -78,24 +98,31 @@ class _Contents:
         self._ads: dict[str, dict[object, Ad]] = {}
         self._empty: dict[str, str] = {}  # a kind that was asked for in vain, and the file that shows it
         self._partial: set[str] = set()
-        self._summaries: list[tuple[str, bool, Summary]] = []
+        self._summaries: list[_SavedSummary] = []
+        self._curled = self._linked = False  # some ads show that a mail program did so
         self._logs: list[list[LogLine]] = []
 
-    def add(self, source: InputFile) -> None:
+    def add(self, source: InputFile, repaired: str) -> None:
         name = source.name
         if source.text.lstrip("\0")[:4096].count("\0") > 8:  # a log may have a hole, and a stray NUL
             self.gaps.append(Gap(name, "skipped: not text; unpack it if it is an archive"))
             return
-        transcript = read_transcript(source.text)
+        transcript = read_transcript(repaired)
         found_ads = self._add_ads(name, transcript)
         alone = not found_ads and len(transcript.summaries) == 1
-        self._summaries += [(name, alone, summary) for summary in transcript.summaries]
+        sent = transcript.summaries
+        if repaired != source.text:
+            self._curled |= mail.is_curled(source.text)
+            self._linked |= found_ads and mail.has_links(source.text)
+            sent = read_transcript(source.text).summaries if sent else sent
+        for pair in zip(transcript.summaries, chain(sent, transcript.summaries[len(sent) :])):
+            self._summaries.append(_SavedSummary(name, alone, *pair))
         self.gaps += [Gap(name, f"it is cut short at line {it.cut}") for it in transcript.summaries if it.cut]
         self._logs += [transcript.log] if transcript.log else []
         self._empty.update(dict.fromkeys(transcript.silent, name))
-        for kind in sorted(transcript.selected):
+        for kind, command in transcript.selected.items():
             self._partial.add(kind)
-            self.gaps.append(Gap(name, f"its command asked for only some of the {kind}"))
+            self.gaps.append(Gap(name, f"`{command}` shows only part of the {kind}: send them whole"))
         if found_ads or transcript.summaries or transcript.log or transcript.silent:
             return
         if transcript.blank and (named := _kind_of_empty(name)):
@@ -122,6 +149,12 @@ class _Contents:
         self.gaps += [Gap(name, fault) for fault in list(faults)[:_MOST_FAULTS]]
         if len(faults) > _MOST_FAULTS:
             self.gaps.append(Gap(name, f"it is damaged in {len(faults) - _MOST_FAULTS} more places"))
+        hosts = {ad.string("Machine") or "" for kind, ad, _ in readings if kind == "slots" and ad}
+        if len(hosts) == 1 and (host := host_in_name(name, filter(None, hosts))):
+            self._partial.add("slots")
+            self.gaps.append(
+                Gap(name, f"by its name, only {host} was asked: send all of condor_status -long")
+            )
         return any(reading.kind != ad_types.OTHER for reading in readings)
 
     def _keep(self, kind: str, ad: Ad, fault: str | None) -> str | None:
@@ -132,9 +165,7 @@ class _Contents:
         kept = self._ads.setdefault(kind, {})
         if identity not in kept or ad_types.stamp(ad) > ad_types.stamp(kept[identity]):
             kept[identity] = ad
-        if lacking := [name for name in _ESSENTIAL.get(kind, ()) if name not in ad]:
-            return fault or f"some {kind} lack {listing(lacking)}: send whole ads, without -attributes"
-        return fault
+        return fault or selection.lacking_attributes(kind, ad)
 
     def snapshot(self) -> Snapshot:
         ads = {kind: tuple(kept.values()) for kind, kept in self._ads.items()}
@@ -146,7 +177,11 @@ class _Contents:
                 why = f"it has no {kind}, and nothing shows that the collector answered"
                 self.gaps.append(Gap(name, why))
         hosts = {ad.string("Machine") for kind in ad_types.COLLECTED for ad in ads.get(kind, ())}
-        configs = self._configs([host for host in hosts if host])
+        slots = ads.get("slots", ())
+        configs = self._configs([host for host in hosts if host], slots)
+        if "slots" not in self._partial and (lacking := selection.lacking_slots(slots)):
+            self._partial.add("slots")
+            self.gaps.append(Gap("slots", lacking))
         # Rotated logs come in any order, and stamps of one format compare well enough as text.
         log = list(chain.from_iterable(sorted(self._logs, key=lambda lines: _order(lines[0]))))
         return Snapshot(
@@ -158,9 +193,9 @@ class _Contents:
             **ads,  # type: ignore[arg-type]
         )
 
-    def _configs(self, hosts: list[str]) -> tuple[HostConfig, ...]:
+    def _configs(self, hosts: list[str], slots: Sequence[Ad]) -> tuple[HostConfig, ...]:
         configs = {}
-        for name, alone, summary in self._summaries:
+        for name, alone, summary, as_sent in self._summaries:
             prompted = summary.prompt_host and (
                 host_in_name(summary.prompt_host, hosts) or summary.prompt_host
             )
@@ -168,10 +203,30 @@ class _Contents:
             guessed = bare_name(name) if alone and name != STDIN else None
             if host := (named or prompted or guessed) if alone else (prompted or named):
                 configs[host] = parse_summary(host, summary.lines)
+                if (sent := parse_summary(host, as_sent.lines)) != configs[host]:
+                    configs[host] = self._as_on_the_host(name, configs[host], sent, slots)
             else:
                 why = "skipped a configuration summary: save it in a file whose name starts with its host's"
                 self.gaps.append(Gap(name, why))
         return tuple(configs.values())
+
+    def _as_on_the_host(
+        self, file: str, repaired: HostConfig, sent: HostConfig, slots: Sequence[Ad]
+    ) -> HostConfig:
+        """Curly quotes and links get into real configurations too. The host's slots tell whose they are."""
+        advertised = {ad.get("DedicatedScheduler") for ad in slots if ad.string("Machine") == sent.host}
+        name, sent_name = (config.value("DedicatedScheduler") for config in (repaired, sent))
+        if name and name in advertised and (name != sent_name or self._curled or self._linked):
+            return repaired
+        curly = any(mail.straightened(it.raw) != it.raw for it in sent.settings.values())
+        if self._linked and not curly:
+            return repaired
+        doubt = f"a mail program may have {'curled the quotes' if curly else 'added the links'}"
+        if self._curled and curly:
+            raise Problem(f"{doubt} in {file}, or they are so in {sent.host}'s configuration. {_ATTACH}")
+        if not sent_name or sent_name not in advertised:
+            self.gaps.append(Gap(file, f"it is read as it is, but if it came in a mail's text, {doubt}"))
+        return sent
 
 
 def _kind_of_empty(file_name: str) -> str | None:

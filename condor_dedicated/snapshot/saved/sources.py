@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import BinaryIO, NamedTuple
 
 from condor_dedicated.snapshot.model import Gap
+from condor_dedicated.snapshot.saved.mail import unquoted
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.files import decode
 
@@ -66,7 +67,7 @@ def _text(stream: BinaryIO, name: str) -> str:
         _check_size(len(data), name)
     # Files that were joined together have byte-order marks in the middle.
     text = decode(data).replace("\ufeff", "")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return unquoted(text.replace("\r\n", "\n").replace("\r", "\n"))
 
 
 def _check_size(size: int, name: str) -> None:

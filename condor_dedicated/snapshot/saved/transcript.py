@@ -13,7 +13,9 @@ from condor_dedicated.classads.xml_form import parse_xml
 from condor_dedicated.snapshot import schedlog
 from condor_dedicated.snapshot.ad_types import KINDS, kind_named, kind_of
 from condor_dedicated.snapshot.model import LogLine
+from condor_dedicated.snapshot.saved import selection
 from condor_dedicated.snapshot.saved.summary import COMPLAINT
+from condor_dedicated.util.text import shortened
 
 _DOCUMENT = re.compile(r'\[\s*(?:\{\s*"|\]\s*?$)|\{\s*"|<\?xml|<classads', re.MULTILINE)
 _SUMMARY = re.compile(r"# (?:condor_config_val \$CondorVersion|from (?:/|[A-Za-z]:|<))")
@@ -22,8 +24,12 @@ _PROMPT = re.compile(
     r"\[?[\w.-]+@([\w.-]+)[^=\"]{0,200}?[$#%>](?: |$)|(?:PS )?[A-Z]:\\[^>]*>|PS ?>|[$%+](?: |$)"
 )
 _BANNER = re.compile(r"-- (?:Schedd|Submitter)|[-=*#~`_]{3}|#|Total for ")
-_SELECTION = re.compile(
-    r"(?:^| )-(?:con|avail|claimed|run|state|limit|compact|direct)|\| *(?:head|tail|grep)"
+_ASSIGNMENT = re.compile(r"[A-Za-z_][\w.]* *=")
+# What people quote from SchedLog, without its time stamp and perhaps inside a sentence.
+_QUOTED_LOG = re.compile(
+    r"Found \d+ potential dedicated resources"
+    r"|Skipping job \d+\.\d+ because it requests more nodes \(\d+\) than exist in the pool \(\d+\)",
+    re.IGNORECASE,
 )
 _TERMINAL_CODES = re.compile(r"\x1b(?:\[[\d;?]*[A-Za-z]|\][^\x07\x1b\n]*\x07)")
 _LONGEST_PROMPT = 1000
@@ -60,14 +66,12 @@ class Transcript:
     summaries: list[Summary] = field(default_factory=list)
     log: list[LogLine] = field(default_factory=list)
     silent: set[str] = field(default_factory=set)  # kinds that a command asked for, and got no output
-    selected: set[str] = field(default_factory=set)  # kinds that a command asked for only some of
+    selected: dict[str, str] = field(default_factory=dict)  # kind: the command that asked for only some
     blank: bool = True  # it holds nothing but space, banners and empty documents
 
 
 def read_transcript(text: str) -> Transcript:
     text = _TERMINAL_CODES.sub("", text) if "\x1b" in text else text
-    if "\xa0" in text:  # from a web page or mail; after a plain ` = ` it is the user's, and may be the fault
-        text = "\n".join(line if " = " in line else line.replace("\xa0", " ") for line in text.split("\n"))
     return _TranscriptReader(text.replace("\0", "")).read()
 
 
@@ -82,13 +86,16 @@ class _TranscriptReader:
         self._summary: Summary | None = None
         self._host: str | None = None  # in the last prompt
         self._asked: str | None = None  # the kind that the last command asked for, until any output comes
+        self._listing: str | None = None  # the kind whose ads the last command prints, all of them
         self._in_log = False  # no blank line or prompt has come since a line of a log
+        self._prose: list[str] = []
+        self._whole: set[str] = set()  # kinds that a command asked for all of
         self._attributes = Attributes()
 
     def read(self) -> Transcript:
         attributes = self._attributes
         for line in self._lines():
-            if not line.replace(">", "").strip():  # a mail program quotes blank lines too
+            if not line.strip():
                 if self._block:
                     self._block.closed = True
                 self._block, self._in_log = None, False
@@ -106,6 +113,11 @@ class _TranscriptReader:
         self._transcript.blocks = [
             block for block in self._transcript.blocks if block.closed or not block.after_log
         ]
+        if not self._transcript.log:
+            quoted = _QUOTED_LOG.findall(" ".join(" ".join(self._prose).split()))
+            self._transcript.log = [LogLine("", message) for message in quoted]
+        for kind in self._whole:
+            self._transcript.selected.pop(kind, None)
         return self._transcript
 
     def _lines(self) -> Iterator[str]:
@@ -123,6 +135,8 @@ class _TranscriptReader:
         return self._transcript.blocks[-1]
 
     def _saw_output(self) -> None:
+        if self._listing:
+            self._whole.add(self._listing)
         self._block = self._summary = self._asked = None
         self._transcript.blank = self._in_log = False
 
@@ -157,11 +171,12 @@ class _TranscriptReader:
             self._in_log = False
         elif self._block:
             self._block.unreadable.append(self._number)
-        elif (" = " in line and not self._in_log) or self._starts_an_ad(line):
+        elif (_ASSIGNMENT.match(line) and not self._in_log) or self._starts_an_ad(line):
             self._block = self._open()
             self._block.unreadable.append(self._number)
         else:
             self._asked, self._transcript.blank = None, False
+            self._prose.append(line)
 
     def _summarized(self, summary: Summary, line: str) -> None:
         if not self._text.endswith("\n") and self._next == len(self._text) and line.count('"') % 2:
@@ -190,14 +205,16 @@ class _TranscriptReader:
             return False
         if self._asked:
             self._transcript.silent.add(self._asked)
-        self._block = self._summary = self._asked = None
+        self._block = self._summary = self._asked = self._listing = None
         self._host, self._in_log = prompt[1] if prompt else None, False
         if command and command[1] != "condor_config_val":
             kind = kind_named(" ".join([command[1], *re.findall(r" -\w+", command[2])]))
-            if kind and kind != "jobs" and _SELECTION.search(command[2]):
-                self._transcript.selected.add(kind)
-            elif prompt and not re.search("[>|]", command[2]):
+            if kind and selection.selects(kind, command[2], typed=bool(prompt)):
+                if selection.prints_ads(command[2]):
+                    self._transcript.selected[kind] = shortened(command[1] + command[2], 80)
+            elif kind and prompt and not re.search("[>|]", command[2]):
                 self._asked = kind
+                self._listing = kind if selection.prints_ads(command[2]) else None
         return True
 
     def _document(self, start: int) -> None:
