@@ -150,8 +150,9 @@ def test_a_missing_start_is_noticed(tmp_path):
 
 
 def test_a_projection_is_recognised_and_marked(tmp_path):
-    snapshot = read_files(tmp_path, {"p": 'Cpus = 1\nName = "slot1@a"\n\nCpus = 1\nName = "slot2@a"\n\n'})
-    assert (len(snapshot.slots), snapshot.partial) == (2, {"slots"})
+    text = 'DedicatedScheduler = "x"\nName = "slot1@a"\n\nCpus = 1\nName = "slot2@a"\n\n'
+    snapshot = read_files(tmp_path, {"p": text})
+    assert (len(snapshot.slots), snapshot.partial) == (1, {"slots"})
     assert "-attributes" in snapshot.gaps[0].why
 
 

@@ -162,10 +162,13 @@ class _Contents:
         identity = ad_types.identity(kind, ad)
         if identity is None:
             return fault or f"some {kind} lack {'ClusterId' if kind == 'jobs' else 'Name'}"
+        lacking = selection.lacking_attributes(kind, ad)
+        if lacking and kind == "slots" and "DedicatedScheduler" not in ad:
+            return fault or lacking  # it would pass for a slot that names no scheduler
         kept = self._ads.setdefault(kind, {})
         if identity not in kept or ad_types.stamp(ad) > ad_types.stamp(kept[identity]):
             kept[identity] = ad
-        return fault or selection.lacking_attributes(kind, ad)
+        return fault or lacking
 
     def snapshot(self) -> Snapshot:
         ads = {kind: tuple(kept.values()) for kind, kept in self._ads.items()}
