@@ -8,6 +8,7 @@ from typing import Optional
 
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.classads.tokens import CLOSERS, is_plain, partners, tokenize
+from condor_dedicated.util.errors import Problem
 
 Attribute = tuple[str, str]
 
@@ -52,7 +53,10 @@ def _converted(source: str) -> str | None:
     if _PLAIN.fullmatch(source):
         return source
     readings = (backslash.sub(r"\\\\", source) for backslash in _BACKSLASHES)
-    return next(filter(_is_whole, readings), None)
+    try:
+        return next(filter(_is_whole, readings), None)
+    except Problem:  # it is too big: that is for whoever evaluates it to say, and spoils no other ad
+        return source
 
 
 def _is_whole(source: str) -> bool:

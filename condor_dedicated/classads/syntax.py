@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from condor_dedicated.classads.ad import Ad, unquote
 from condor_dedicated.classads.tokens import KEYWORDS, is_elvis, is_plain, partners, tokenize
+from condor_dedicated.util.errors import Problem
 
 _SCOPES = {"my": "my", "self": "my", "target": "target", "other": "target"}
 _SCOPES.update(dict.fromkeys(("parent", "root", "toplevel"), ""))
@@ -37,7 +38,10 @@ class _References(NamedTuple):
 
 @lru_cache(maxsize=16384)
 def _read(expression: str) -> _References:
-    tokens = tokenize(expression)
+    try:
+        tokens = tokenize(expression)
+    except Problem:  # it is too big to be evaluated, so it will read nothing
+        tokens = []
     words = ["", "", *(token[0].lower() for token in tokens), ""]
     found: dict[tuple[str, str], Mention] = {}
     names, hidden = set(), set()

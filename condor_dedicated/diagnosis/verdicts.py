@@ -21,6 +21,7 @@ from condor_dedicated.diagnosis.merge import gravity
 from condor_dedicated.diagnosis.model.capacity import Capacity
 from condor_dedicated.diagnosis.model.jobs import HELD, IDLE, Job
 from condor_dedicated.diagnosis.model.pool import Pool
+from condor_dedicated.diagnosis.partial import require_sound_evidence
 from condor_dedicated.diagnosis.registry import RuleRunner, Stage, complaint
 from condor_dedicated.diagnosis.results import Finding, JobVerdict, Severity, Step, Verdict
 
@@ -75,6 +76,7 @@ class Judge:
         return self._by_fit(job)
 
     def _by_fit(self, job: Job) -> Judgement:
+        require_sound_evidence(self._pool, job)
         schedd = require_whole_ads(self._pool, job)
         if schedd not in self._queues:
             capacity = Capacity(self._pool, schedd, self.resources(schedd).faults)

@@ -110,3 +110,25 @@ def test_a_file_that_ends_in_the_first_lines_of_an_ad_is_cut(tmp_path, end):
     assert "cut short at line" in snapshot.gaps[0].why
     with pytest.raises(Problem, match="cut short"):
         read_files(tmp_path, {"j": end})
+
+
+@pytest.mark.unix
+@pytest.mark.parametrize(
+    ("name", "source", "why"),
+    [
+        ("RequestMemory", 'real("INF")', "memory comes to inf"),
+        ("RequestCpus", 'real("NaN")', "cpus comes to nan"),
+        ("RequestMemory", "(" * 200 + "1" + ")" * 200, "nested"),
+        ("Requirements", "!" * 2000 + "true", "nested"),
+        ("Requirements", "||".join(["false"] * 200_000), "too big"),
+    ],
+    ids=range(5),
+)
+def test_one_odd_job_is_unknown_and_the_rest_are_judged(tmp_path, name, source, why):
+    case = "behind-a-bigger-job"
+    before, mark, after = recorded("jobs.txt", case).partition("\nClusterId = 3\n")
+    after = re.sub(rf"(?m)^{name} = .*", lambda _: f"{name} = {source}", after, count=1)
+    (tmp_path / "jobs.txt").write_text(before + mark + after)
+    report = diagnose(saved=[tmp_path / "jobs.txt", DATA / "corpus" / case / "slots.txt"])
+    assert [job.verdict for job in report.jobs] == [Verdict.RUNNING, Verdict.WAITING, Verdict.UNKNOWN]
+    assert why in report.jobs[2].reason
