@@ -64,6 +64,9 @@ def _load() -> Any:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # release 24 warns that there is no configuration
             import classad2
+
+            if int(classad2.version().partition(".")[0]) < 24:  # a site's own may be release 23's preview
+                raise ImportError("the bindings are older than release 24")
             import htcondor2  # noqa: F401
     finally:
         if before is None:
