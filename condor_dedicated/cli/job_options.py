@@ -46,6 +46,7 @@ OPTIONS = {
     "requirements": _list("--requirements", "EXPR", "A ClassAd test for the slots."),
     "platform": PlatformOption,
     "dll_path": _list("--dll-path", "DIR", "One more folder with DLLs for a Windows program."),
+    "send_python": _option(str, "--send-python", "ZIP", "The Windows package, for nodes with no Python."),
     "inputs": _list("--input -i", "PATH", "Send a file or folder to the nodes."),
     "transfer": _option(bool, "--transfer/--no-transfer", None, "Send PROGRAM. Default: if you own it."),
     "environment": _list("--env -e", "NAME[=VALUE]", "Set or copy a variable."),

@@ -10,7 +10,7 @@ from condor_dedicated.cli.job_options import job_options, job_spec, show_report,
 from condor_dedicated.cli.options import Format, FormatOption, NameOption, PoolOption, TimeoutOption
 from condor_dedicated.cli.output import failing_with, say, say_json
 
-_OPTIONS = "requirements platform mpi prefix setup network ports node_timeout max_wait"
+_OPTIONS = "requirements platform send_python mpi prefix setup network ports node_timeout max_wait"
 _CONCLUSIONS = {
     0: "Parallel jobs work here.",
     2: "The self-test failed.",

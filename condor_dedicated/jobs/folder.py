@@ -16,6 +16,7 @@ from condor_dedicated.condor.queue import TAG
 from condor_dedicated.jobs.launchers import write_launchers
 from condor_dedicated.jobs.quoting import environment, escaped, file_list, file_name
 from condor_dedicated.jobs.spec import JobSpec, size_with_unit
+from condor_dedicated.jobs.windows_python import with_python
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.files import save_text
 from condor_dedicated.util.launcher import LAUNCHER, NODE_LOST
@@ -64,6 +65,7 @@ class JobFolder:
 
     def write(self, spec: JobSpec, submit_file: str | None = None) -> None:
         """Write a staged job. The submit file goes into the folder too, unless another place is given."""
+        spec = with_python(spec, self.path)
         if not spec.discard_results:  # the current folder's path goes into the job's ad
             escaped(os.getcwd(), "the current folder's name", "Run the job from another folder")
         (launcher,) = write_launchers(self.path, spec.platform, [LAUNCHER])

@@ -43,6 +43,7 @@ class JobSpec:
     inputs: tuple[str, ...] = ()
     transfer: bool | None = None  # whether to send the program; by default, if it is local
     dll_path: tuple[str, ...] = ()
+    send_python: str | None = None  # the Windows package, whose Python the launcher is to run on
     environment: Mapping[str, str] = field(default_factory=dict)
     no_stream: bool = False
     discard_results: bool = False  # new files come back into the job's folder, whose path must be absolute
@@ -81,6 +82,8 @@ class JobSpec:
             raise InvalidOption("give more than 0 seconds", "--max-wait")
         if self.dll_path and self.platform is not Platform.WINDOWS:
             raise InvalidOption("--dll-path needs --platform windows")
+        if self.send_python is not None and self.platform is not Platform.WINDOWS:
+            raise InvalidOption("--send-python needs --platform windows")
         if self.detach and self.max_wait:
             raise InvalidOption("--detach and --max-wait exclude each other")
         if not self.ranks_per_node and (threads := self.threads_per_rank or 1) > self.cpus:

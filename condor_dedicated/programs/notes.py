@@ -15,7 +15,7 @@ from pathlib import PureWindowsPath
 from condor_dedicated.classads.ad import Ad, quote
 from condor_dedicated.programs.files import ProgramKind, imports, is_batch, kind_of, needed_dlls
 from condor_dedicated.programs.windows_dlls import mpi_of
-from condor_dedicated.util.launcher import OPTIONS, UNIX_LAUNCHERS, WINDOWS_LAUNCHERS
+from condor_dedicated.util.launcher import LAUNCHER, OPTIONS, UNIX_LAUNCHERS, WINDOWS_LAUNCHERS
 
 # The notes. Stored snapshots hold them, and one that is absent is not known.
 EXECUTABLE_KIND = "SeenExecutableKind"
@@ -26,6 +26,8 @@ MPI = "SeenMpi"  # "msmpi", "mpich2"...
 ABSENT_DLLS = "SeenAbsentDlls"  # "a.dll<prog.exe/b.dll<c.dll": needed and not transferred, and by which file
 OWN_PATH = "SeenOwnPath"  # true where the job may set a PATH of its own
 WORDS = (EXECUTABLE_KIND, PROGRAM_KIND, MPI)  # the notes that hold no name
+
+LAUNCHERS_PYTHON = f"{LAUNCHER}.python"  # an input folder whose files are not the program's
 
 _MOST_INPUTS = 5000  # looked at for one job
 _MOST_ARGUMENT_BYTES = 16 << 20
@@ -135,6 +137,8 @@ def _inputs(job: Ad) -> tuple[dict[str, str], bool]:
     for item in filter(None, map(str.strip, (job.string("TransferInput") or "").split(","))):
         if len(inputs) >= _MOST_INPUTS:
             break
+        if _name(item) == LAUNCHERS_PYTHON:
+            continue
         path = _path(job, item)
         inputs[_name(item.partition("?")[0])] = path
         try:

@@ -4,11 +4,14 @@ rem The rest is a zip archive of its Python source. Run it with --help for its o
 setlocal DisableDelayedExpansion
 set "_CONDOR_MPIRUN_FOUND="
 if defined CONDOR_MPIRUN_PYTHON call :try "%CONDOR_MPIRUN_PYTHON%"
+call :try "%~dp0condor_mpirun.python\python.exe"
+if defined _CONDOR_SCRATCH_DIR call :try "%_CONDOR_SCRATCH_DIR%\condor_mpirun.python\python.exe"
+call :try "%SystemDrive%\Program Files\condor-dedicated\condor_mpirun.python\python.exe"
 for %%P in (python.exe python3.exe py.exe) do call :try "%%~$PATH:P"
 call :try "%SystemRoot%\py.exe"
 for /d %%D in ("%SystemDrive%\Program Files\Python3*" "%SystemDrive%\Python3*") do call :try "%%~D\python.exe"
 if defined _CONDOR_MPIRUN_FOUND goto run
->&2 echo condor_mpirun: node %_CONDOR_PROCNO% (%COMPUTERNAME%): no Python 3.6 or later; install it for all users, or set CONDOR_MPIRUN_PYTHON
+>&2 echo condor_mpirun: node %_CONDOR_PROCNO% (%COMPUTERNAME%): no Python 3.6 or later; install it for all users, give run --send-python, or set CONDOR_MPIRUN_PYTHON
 exit /b 125
 
 :try
