@@ -1,4 +1,4 @@
 import sys
 
-# These install with pip from an index, into Unix virtual environments.
-collect_ignore = ["test_install.py"] if sys.platform == "win32" else []
+# These install with pip from an index, into Unix virtual environments, or build the packages.
+collect_ignore_glob = ["test_install.py", "test_package_*.py"] if sys.platform == "win32" else []
