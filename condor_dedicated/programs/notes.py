@@ -15,6 +15,7 @@ from pathlib import PureWindowsPath
 from condor_dedicated.classads.ad import Ad, quote
 from condor_dedicated.programs.files import ProgramKind, imports, is_batch, kind_of, needed_dlls
 from condor_dedicated.programs.windows_dlls import mpi_of
+from condor_dedicated.programs.wrapper_scripts import WrapperKind, ssh_lacks_dsa, wrapper_kind
 from condor_dedicated.util.launcher import LAUNCHER, OPTIONS, UNIX_LAUNCHERS, WINDOWS_LAUNCHERS
 
 # The notes. Stored snapshots hold them, and one that is absent is not known.
@@ -25,19 +26,29 @@ ABSENT_PROGRAM = "SeenAbsentProgram"  # a launcher is to start it, and it is not
 MPI = "SeenMpi"  # "msmpi", "mpich2"...
 ABSENT_DLLS = "SeenAbsentDlls"  # "a.dll<prog.exe/b.dll<c.dll": needed and not transferred, and by which file
 OWN_PATH = "SeenOwnPath"  # true where the job may set a PATH of its own
-WORDS = (EXECUTABLE_KIND, PROGRAM_KIND, MPI)  # the notes that hold no name
+ABSENT_INPUT = "SeenAbsentInput"  # the first input file that does not exist
+WRAPPER = "SeenWrapper"  # a WrapperKind, where the executable is a script
+NO_DSA = "SeenNoDsa"  # true where that script needs DSA keys, and the submit host's ssh has none
+PLAIN_LOG = "SeenPlainLog"  # for a launcher: whether the job has a log that it can read
+WORDS = (EXECUTABLE_KIND, PROGRAM_KIND, MPI, WRAPPER)  # the notes that hold no name
 
 LAUNCHERS_PYTHON = f"{LAUNCHER}.python"  # an input folder whose files are not the program's
 
 _MOST_INPUTS = 5000  # looked at for one job
 _MOST_ARGUMENT_BYTES = 16 << 20
-_CACHE_KEY = ("cmd", "iwd", "transferinput", "transferexecutable", "args", "arguments", "env", "environment")
+_CACHE_KEY = """cmd iwd transferinput transferexecutable args arguments env environment executablesize_raw
+    preserverelativepaths"""
+_SCRIPTS = (".py", ".r", ".jl", ".pl", ".sh")
 _WORD = re.compile(r"(?:[^\s']|'[^']*')+")
 _SETS_PATH = re.compile(r"(?:^|[\s;|'])path=", re.IGNORECASE)
 
 
 def is_launcher(executable: str) -> bool:
     return PureWindowsPath(executable).stem.lower() in {*UNIX_LAUNCHERS, *WINDOWS_LAUNCHERS}
+
+
+def has_plain_log(job: Ad) -> bool:
+    return bool(job.string("UserLog")) and not job.boolean("UserLogUseXML")
 
 
 def notes_on(jobs: Sequence[Ad], seconds: float, local: bool = True) -> list[dict[str, str]]:
@@ -70,13 +81,17 @@ class _ProgramReader:
     def __init__(self, local: bool) -> None:
         self._local = local
         self._imports = cache(imports)
+        self._lacks_dsa = cache(ssh_lacks_dsa)
         self._known: dict[tuple[str | None, ...], dict[str, str]] = {}
 
     def notes(self, job: Ad) -> dict[str, str]:
-        key = job.sources((*_CACHE_KEY, "executablesize_raw"))
+        key = job.sources(_CACHE_KEY.split())
         if key not in self._known:
             self._known[key] = self._read(job)
-        return self._known[key]
+        notes = self._known[key]
+        if is_launcher(job.string("Cmd") or "") or notes.get(WRAPPER) == quote(WrapperKind.OURS.value):
+            return {**notes, PLAIN_LOG: str(has_plain_log(job)).lower()}
+        return notes
 
     def _read(self, job: Ad) -> dict[str, str]:
         executable = _path(job, job.string("Cmd") or "")
@@ -84,12 +99,18 @@ class _ProgramReader:
         if kind is None:
             return {}
         seen = {EXECUTABLE_KIND: kind.value}
-        inputs, complete = _inputs(job) if kind is ProgramKind.PE or _may_launch(executable) else ({}, False)
+        wrapper = wrapper_kind(executable) if kind in (ProgramKind.SCRIPT, ProgramKind.BATCH) else None
+        launches = is_launcher(executable) or wrapper is WrapperKind.OURS
+        inputs, complete = (
+            _inputs(job) if kind is ProgramKind.PE or launches or is_batch(executable) else ({}, False)
+        )
+        found = {WRAPPER: wrapper and wrapper.value, ABSENT_INPUT: _absent_input(job)}
         options: dict[str, str] = {}
         program: str | None = executable
-        if kind is not ProgramKind.PE and _may_launch(executable):
-            options, first_word = _launch(job, inputs)
-            program = inputs.get(_name(first_word)) if first_word else _only_program(inputs)
+        if kind is not ProgramKind.PE and (launches or is_batch(executable)):
+            options, command = _launch(job, inputs)
+            program = inputs.get(_name(command[0])) if command else _only_program(inputs)
+            found[ABSENT_PROGRAM] = _absent_program(job, command) if launches else None
             kind = kind_of(program) if program else None
             if program and kind:
                 seen |= {PROGRAM: os.path.basename(program), PROGRAM_KIND: kind.value}
@@ -100,7 +121,10 @@ class _ProgramReader:
             if complete:
                 absent = (name for name in needed if name not in inputs and not mpi_of(name))
                 seen[ABSENT_DLLS] = "/".join(f"{name}<{needed[name]}" for name in absent)
+        seen |= {name: text for name, text in found.items() if text}
         notes = {name: quote(text) for name, text in seen.items()}
+        if wrapper is WrapperKind.SSHD and self._local and self._lacks_dsa():
+            notes[NO_DSA] = "true"
         environment = job.string("Environment") or job.string("Env") or ""
         own_script = is_batch(executable) and not is_launcher(executable)
         if ABSENT_DLLS in seen and (own_script or "--setup" in options or _SETS_PATH.search(environment)):
@@ -118,10 +142,6 @@ class _ProgramReader:
         return False
 
 
-def _may_launch(executable: str) -> bool:
-    return is_launcher(executable) or is_batch(executable)
-
-
 def _path(job: Ad, name: str) -> str:
     return os.path.join(job.string("Iwd") or "", name)
 
@@ -130,11 +150,58 @@ def _name(path: str) -> str:
     return PureWindowsPath(path).name.lower()
 
 
+def _input_list(job: Ad) -> list[str]:
+    return list(filter(None, map(str.strip, (job.string("TransferInput") or "").split(","))))
+
+
+def _is_computed(name: str) -> bool:
+    return "$$(" in name or "#pArAlLeLnOdE#" in name
+
+
+def _absent_input(job: Ad) -> str | None:
+    for item in _input_list(job)[:_MOST_INPUTS]:
+        try:
+            if "://" not in item and not _is_computed(item):
+                os.stat(_path(job, item))
+        except FileNotFoundError:
+            return item
+        except (OSError, ValueError):
+            continue
+    return None
+
+
+def _absent_program(job: Ad, command: list[str]) -> str | None:
+    """The program, or the script after an interpreter, if it is a file here and will not be one there."""
+    items = _input_list(job)
+    if len(items) > _MOST_INPUTS or any(map(_is_computed, items)):
+        return None
+    arriving = {PureWindowsPath(job.string("Cmd") or "").name}
+    for item in items:
+        path = PureWindowsPath(item.partition("?")[0])
+        if job.boolean("PreserveRelativePaths") and not path.root:
+            arriving.update(path.parts[:1])
+        if item.endswith(("/", "\\")):
+            try:
+                arriving.update(os.listdir(_path(job, item)))
+            except (OSError, ValueError):
+                return None
+        else:
+            arriving.add(path.name)
+    arriving = {name.lower() for name in arriving}
+    for word in (*command[:1], *(word for word in command[1:] if word.lower().endswith(_SCRIPTS))):
+        path = PureWindowsPath(word)
+        if not path.parts or path.root or path.parts[0].lower() in arriving:
+            continue
+        if os.path.isfile(_path(job, word)):
+            return word
+    return None
+
+
 def _inputs(job: Ad) -> tuple[dict[str, str], bool]:
     """The input files and those in input folders, by name in lower case, and whether that is all of them."""
     inputs: dict[str, str] = {}
     complete = True
-    for item in filter(None, map(str.strip, (job.string("TransferInput") or "").split(","))):
+    for item in _input_list(job):
         if len(inputs) >= _MOST_INPUTS:
             break
         if _name(item) == LAUNCHERS_PYTHON:
@@ -149,20 +216,22 @@ def _inputs(job: Ad) -> tuple[dict[str, str], bool]:
     return inputs, complete and len(inputs) < _MOST_INPUTS
 
 
-def _launch(job: Ad, inputs: dict[str, str]) -> tuple[dict[str, str], str | None]:
-    """A launcher's options, and the first word after them."""
+def _launch(job: Ad, inputs: dict[str, str]) -> tuple[dict[str, str], list[str]]:
+    """A launcher's options, and the first two words after them."""
     quoted = _WORD.findall(job.string("Arguments") or "")
     words = iter([word.replace("'", "") for word in quoted] or (job.string("Args") or "").split())
     options: dict[str, str] = {}
     while (word := next(words, None)) and word.startswith("-"):
         flag, equals, value = word.partition("=")
-        if flag == "--" or (flag in OPTIONS and not OPTIONS[flag].metavar):
-            return options, next(words, flag)
+        if flag in ("--", "--probe"):
+            return options, list(islice(words, 2)) or [flag]
+        if flag in OPTIONS and not OPTIONS[flag].metavar:
+            continue
         value = value if equals else next(words, "")
         if flag == "--arguments-file" and flag not in options:
             words = chain(_words_in(inputs.get(_name(value), "")), words)
         options[flag] = value
-    return options, word
+    return options, [word, *islice(words, 1)] if word else []
 
 
 def _words_in(path: str) -> list[str]:

@@ -13,6 +13,8 @@ from condor_dedicated.snapshot.saved.read import read_snapshot
 from condor_dedicated.util.errors import Problem
 from tests.snapshot.samples import CORPUS, DATA, read_case, read_files, recorded
 
+pytestmark = pytest.mark.unix
+
 SUMMARY = "exec1.lab.test.config-summary"
 FORMS = [
     *(CORPUS / "ok-static" / name for name in ("slots.txt", "jobs.txt", "SchedLog", SUMMARY)),
@@ -108,7 +110,6 @@ def test_a_line_that_is_half_curled_is_damage(tmp_path):
     assert read_files(tmp_path, {"s": text}).partial == {"slots"}
 
 
-@pytest.mark.unix
 @settings(max_examples=60)
 @given(
     st.sampled_from(FORMS),

@@ -100,7 +100,7 @@ def opsys_by_default(pool: Pool, jobs: Sequence[Job]) -> Results:
         for proc in _distinct(job):
             clauses = conjuncts(proc.get("Requirements", "true"))
             added = next(filter(None, map(_ADDED_CLAUSE.fullmatch, clauses)), None)
-            if not added or (windows := added[1] == "WINDOWS") != _from_windows(pool, job):
+            if not added or (windows := added[1] == "WINDOWS") != from_windows(pool, job):
                 continue
             others = platforms.slots(job, proc, not windows, despite=["opsys"])
             if others and not platforms.slots(job, proc, windows):
@@ -122,7 +122,7 @@ def opsys_by_default(pool: Pool, jobs: Sequence[Job]) -> Results:
                 )
 
 
-def _from_windows(pool: Pool, job: Job) -> bool:
+def from_windows(pool: Pool, job: Job) -> bool:
     platform = job.ad.string("CondorPlatform")
     return "windows" in platform.lower() if platform else pool.submit_host(job.schedd).windows
 
@@ -136,7 +136,7 @@ def dll_not_transferred(pool: Pool, jobs: Sequence[Job]) -> Results:
                 pair.partition("<") for pair in (proc.string(notes.ABSENT_DLLS) or "").split("/") if pair
             ]
             slots = platforms.slots(job, proc, windows=True) if absent else []
-            if not any(_transfers(proc, slot.ad) for slot in slots):
+            if not any(transfers(proc, slot.ad) for slot in slots):
                 continue
             evidence = [f"{importer} imports {dll}" for dll, _, importer in absent[:_MOST_DLLS_SHOWN]]
             names = listing((dll for dll, _, _ in absent), _MOST_DLLS_SHOWN)
@@ -149,7 +149,7 @@ def dll_not_transferred(pool: Pool, jobs: Sequence[Job]) -> Results:
             )
 
 
-def _transfers(proc: Ad, slot: Ad) -> bool:
+def transfers(proc: Ad, slot: Ad) -> bool:
     """Without a transfer the program runs where it lies, beside its DLLs."""
     mode = (proc.string("ShouldTransferFiles") or "YES").upper()
     shared = (proc.string("FileSystemDomain") or "").lower() == (

@@ -2,21 +2,38 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import PureWindowsPath
+from typing import Optional
 
 from condor_dedicated.classads.ad import Ad
+from condor_dedicated.classads.engine import Question, is_true
+from condor_dedicated.diagnosis.matching.platforms import PlatformSlots
 from condor_dedicated.diagnosis.model.jobs import Job, nodes_of
 from condor_dedicated.diagnosis.model.pool import Pool
+from condor_dedicated.diagnosis.model.slots import Slot
 from condor_dedicated.diagnosis.registry import Results, Stage, rule
 from condor_dedicated.diagnosis.results import Finding, Fix, warning
+from condor_dedicated.programs import notes
+from condor_dedicated.programs.wrapper_scripts import WrapperKind
 from condor_dedicated.snapshot.attributes import Needs
+from condor_dedicated.snapshot.model import Gap
+from condor_dedicated.util.launcher import LAUNCHER
 from condor_dedicated.util.text import duration
 
 # What condor_submit makes of $(Node).
 NODE_MARK = "#pArAlLeLnOdE#"
 _LAUNCHERS = {"mpirun", "mpiexec", "orterun", "prterun", "mpirun_rsh"}
 _STREAMS = {"Out": "output", "Err": "error"}
+_WANTS_CONTAINER = ("WantSIF", "WantSandboxImage", "WantDockerImage")
+_WAIT = '+ParallelShutdownPolicy = "WAIT_FOR_ALL"'
+_AGAINST_TRUNCATION: dict[str | None, str] = {
+    WrapperKind.OURS.value: f"Add log = job.log to the submit file, or {_WAIT}, spelt exactly so.",
+    WrapperKind.SSHD.value: "Use a launcher from condor-dedicated wrappers. This wrapper's other nodes never "
+    "exit, so with WAIT_FOR_ALL the job would never end.",
+    None: f"If every node exits by itself, add {_WAIT} to the submit file, spelt exactly so. "
+    "If the other nodes wait to be killed, do not: the job would never end.",
+}
 
 
 def _about(job: Job, summary: str, evidence: str, advice: str) -> Finding:
@@ -73,30 +90,78 @@ def output_may_truncate(pool: Pool, jobs: Sequence[Job]) -> Results:
         if job.nodes < 2 or job.ad.string("ParallelShutdownPolicy") in ("WAIT_FOR_ALL", "WAIT_FOR_NODE0"):
             continue
         wants_output = any(_file(proc, attribute) for proc in job.procs for attribute in _STREAMS)
-        if policy or wants_output or job.ad.string("TransferOutput"):
+        if not (policy or wants_output or job.ad.string("TransferOutput")):
+            continue
+        waits = _launcher_waits(pool, job)
+        if waits is None:
+            why = "it is whole if the executable is condor-dedicated's launcher and the job has a log"
+            yield Gap(f"the output of {job.title}", why)
+        elif not waits:
             yield _about(
                 job,
                 "the job ends when node 0 does, so the other nodes' output may be cut short",
                 f"ParallelShutdownPolicy = {policy}, which HTCondor does not know"
                 if policy
                 else "ParallelShutdownPolicy is not set",
-                'Add +ParallelShutdownPolicy = "WAIT_FOR_ALL" to the submit file, spelt exactly so.',
+                _AGAINST_TRUNCATION.get(job.ad.string(notes.WRAPPER), _AGAINST_TRUNCATION[None]),
             )
 
 
-@rule("container-ignored", Stage.ADVICE, Needs(jobs="ContainerImage DockerImage"))
+def _launcher_waits(pool: Pool, job: Job) -> bool | None:
+    """Ours follows the other nodes' transfers in the job's log. None where the evidence does not tell."""
+    executable, wrapper = job.ad.string("Cmd") or "", job.ad.string(notes.WRAPPER)
+    ours = wrapper == WrapperKind.OURS or (not wrapper and PureWindowsPath(executable).stem == LAUNCHER)
+    if not ours and (wrapper or not notes.is_launcher(executable)):
+        return False
+    log = job.ad.boolean(notes.PLAIN_LOG)
+    if log is None and (pool.snapshot.asked is None or "UserLog" in job.ad):  # the ad is whole
+        log = notes.has_plain_log(job.ad)
+    return log if ours or log is False else None
+
+
+@rule(
+    "container-ignored",
+    Stage.ADVICE,
+    Needs(slots="HasSingularity", jobs="ContainerImage DockerImage", startd="SINGULARITY_JOB"),
+)
 def container_ignored(pool: Pool, jobs: Sequence[Job]) -> Results:
+    platforms = PlatformSlots(pool)
     for job in jobs:
         image = job.ad.string("ContainerImage") or job.ad.string("DockerImage")
-        if image or {"container_image", "docker_image"} & set(job.unused_commands):
-            yield _about(
-                job,
-                "the parallel universe ignores the container image, so the job runs on the bare host",
-                f"The job names the image {image}"
-                if image
-                else "condor_submit drops the line that names it.",
-                "Drop the image, or start the container yourself, from a script that each rank runs.",
-            )
+        if not image and not {"container_image", "docker_image"} & set(job.unused_commands):
+            continue
+        evidence = (
+            f"The job names the image {image}" if image else "condor_submit drops the line that names it."
+        )
+        advice = (
+            'Name it as +ContainerImage = "PATH", with +WantSIF = true: the wrapper then runs inside it too. '
+            "Or have each rank start the container itself."
+        )
+        if any(map(job.ad.boolean, _WANTS_CONTAINER)):
+            contained: set[bool | None] = {True}
+        else:
+            first_slots = {slot.host: slot for slot in reversed(platforms.slots(job, job.ad, windows=False))}
+            contained = _put_in_container(pool, job, first_slots.values()) or {False}
+        if False in contained:
+            summary = "the parallel universe ignores the container image, so the job runs on the bare host"
+            yield _about(job, summary, evidence, advice)
+        elif "ContainerImage" not in job.ad:
+            yield _about(job, "the parallel universe ignores the container image", evidence, advice)
+        elif True not in contained:
+            yield Gap(f"the image of {job.title}", "it is ignored unless the nodes set SINGULARITY_JOB")
+
+
+def _put_in_container(pool: Pool, job: Job, slots: Iterable[Slot]) -> set[bool | None]:
+    """The values that SINGULARITY_JOB has for the job, with None for a host where it is not known."""
+    questions, values = [], set[Optional[bool]]()
+    for slot in slots:
+        config = pool.host(slot.host).loaded
+        setting = config.settings.get("SINGULARITY_JOB") if config else None
+        if config is None or (setting and setting.value is None):
+            values.add(None if slot.ad.boolean("HasSingularity") else False)
+        else:
+            questions.append(Question(config.value("SINGULARITY_JOB") or "false", slot.ad, job.ad))
+    return values.union(map(is_true, pool.evaluate(questions)))
 
 
 @rule("job-keeps-restarting", Stage.ADVICE)

@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 
 from condor_dedicated.classads.engine import Question, is_true
+from condor_dedicated.diagnosis.checks.platforms import from_windows
 from condor_dedicated.diagnosis.matching.platforms import PlatformSlots
 from condor_dedicated.diagnosis.model.jobs import RUNNING, Job
 from condor_dedicated.diagnosis.model.pool import NO_AD, Pool
@@ -56,9 +57,10 @@ def run_as_owner_no_credd(pool: Pool, jobs: Sequence[Job]) -> Results:
                     "CREDD_HOST is not set" if host.loaded else "The slots advertise no LocalCredd"
                 )
         advice = (
-            "Run a condor_credd on one Windows host. On the submit host and these nodes, set CREDD_HOST to "
+            f"Drop run_as_owner, or {'' if from_windows(pool, job) else 'submit from Windows and '}"
+            "run a condor_credd on one Windows host. On the submit host and these nodes, set CREDD_HOST to "
             f"it and {_ALLOW} = True, and store the pool password with condor_store_cred add -c. "
-            "Then the job's owner runs condor_store_cred add. Or drop run_as_owner."
+            "Then the job's owner runs condor_store_cred add."
         )
         for line in dict.fromkeys(evidence):
             yield warning(
@@ -66,6 +68,25 @@ def run_as_owner_no_credd(pool: Pool, jobs: Sequence[Job]) -> Results:
                 (line,),
                 Fix(advice),
                 tuple(host for host, said in zip(hosts, evidence) if said == line),
+                job.clusters,
+            )
+
+
+@rule("run-as-owner-no-domain", Stage.ADVICE, Needs(jobs="CondorPlatform", windows=_ALLOW))
+def run_as_owner_no_domain(pool: Pool, jobs: Sequence[Job]) -> Results:
+    platforms = PlatformSlots(pool)
+    for job in (job for job in jobs if job.ad.boolean("RunAsOwner") and not from_windows(pool, job)):
+        # The starter goes by OsUser where the job has one, and then never looks at NTDomain.
+        account = job.ad.string("OsUser")
+        if re.search(r"[@\\]", account) if account else job.ad.string("NTDomain"):
+            continue
+        hosts = hosts_of(platforms.slots(job, job.ad, windows=True))
+        if hosts := tuple(host for host in hosts if _runs_as_owner(pool, job, host) is not False):
+            yield warning(
+                "the job is to run as its owner on Windows, but has no Windows domain",
+                [f"It is not from Windows, so nodes want the password of {job.ad.string('Owner')}@."],
+                Fix("Submit it from a Windows host, or drop run_as_owner."),
+                hosts,
                 job.clusters,
             )
 
@@ -106,13 +127,16 @@ def msmpi_no_shared_account(pool: Pool, jobs: Sequence[Job]) -> Results:
             evidence = [
                 f"On {host_ranges(hosts_of(on))} it runs as {account}" for account, on in used.items()
             ]
-            if job.ad.boolean("RunAsOwner"):
+            advice = (
+                "Give every slot one account: SLOT1_USER, SLOT2_USER and so on, or SLOT1_1_USER and so on "
+                "for dynamic slots. Jobs can then read each other's files."
+            )
+            if not from_windows(pool, job):
+                advice += " run_as_owner is no way out, unless you submit from Windows."
+            elif job.ad.boolean("RunAsOwner"):
                 advice = f"Set {_ALLOW} = True on every node: without it, run_as_owner is ignored."
             else:
-                advice = (
-                    "Add run_as_owner = true to the submit file, which needs a credd. Or give every slot one "
-                    "account: SLOT1_USER, SLOT2_USER and so on, or SLOT1_1_USER and so on for dynamic slots."
-                )
+                advice = f"Add run_as_owner = true to the submit file, which needs a credd. Or: {advice}"
             yield warning(
                 "MS-MPI needs one Windows account on all of a job's hosts, and the nodes get different ones",
                 evidence,

@@ -16,7 +16,7 @@ FILE_ATTRIBUTES = frozenset(
     f"""
     cmd iwd in out err userlog dagmannodeslog transferinput transferoutput transferoutputremaps
     outputdestination containerimage dockerimage singularityimage x509userproxy
-    {notes.PROGRAM} {notes.ABSENT_DLLS} {notes.ABSENT_PROGRAM}
+    {notes.PROGRAM} {notes.ABSENT_DLLS} {notes.ABSENT_PROGRAM} {notes.ABSENT_INPUT}
     """.lower().split()
 )
 _KEPT = """

@@ -109,6 +109,13 @@ CASES = [
         lambda: snapshot([pc(LocalCredd=CREDD), pc("exec2")], [job(nodes=1, **OWNER)]),
         lambda: snapshot([pc(LocalCredd=CREDD), pc("exec2")], [NEEDS_CREDD]),
     ),
+    Case("run-as-owner-no-domain", lab(job(**OWNER)), lab(job(**OWNER, CondorPlatform='"x86_64_Windows10"'))),
+    Case("run-as-owner-no-domain", lab(job(**OWNER)), lab(job(**OWNER), settings={})),
+    Case(
+        "run-as-owner-no-domain",
+        lab(job(**OWNER, NTDomain='"LAB"', OsUser='"alice"')),
+        lab(job(**OWNER, NTDomain='"LAB"')),
+    ),
     Case("msmpi-no-shared-account", lab(msmpi(), settings={}), lab(msmpi(), settings=ONE_ACCOUNT)),
     Case("msmpi-no-shared-account", lab(msmpi(), settings={}), lab(msmpi(SeenMpi='"mpich2"'), settings={})),
     Case(

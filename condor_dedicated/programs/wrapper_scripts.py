@@ -1,0 +1,51 @@
+"""Tells which MPI wrapper a script is. Ours have the same names as HTCondor's examples."""
+
+from __future__ import annotations
+
+import enum
+import re
+import subprocess
+from contextlib import suppress
+
+_HEAD = 1 << 16
+
+
+class WrapperKind(str, enum.Enum):
+    """The way in which a script reaches the job's other nodes."""
+
+    OURS = "condor-dedicated"
+    SSHD = "sshd"  # HTCondor's mp1script, its lamscript, and the openmpiscript of old releases
+    MPD = "mpd"  # its mp2script
+    ORTED = "orted"  # its openmpiscript
+    OTHER = "other"
+
+
+_MARKS = {
+    WrapperKind.SSHD: rb"/sshd\.sh\b",
+    WrapperKind.MPD: rb"\bmpdtrace\b",
+    WrapperKind.ORTED: rb"/orted_launcher\.sh\b",
+}
+
+
+def wrapper_kind(path: str) -> WrapperKind | None:
+    try:
+        with open(path, "rb") as file:
+            head = file.read(_HEAD)
+    except OSError:
+        return None
+    if b"written by `condor-dedicated wrappers`" in head[:200]:
+        return WrapperKind.OURS
+    code = re.sub(rb"(?m)^[ \t]*#.*", b"", head)
+    return next((kind for kind, mark in _MARKS.items() if re.search(mark, code)), WrapperKind.OTHER)
+
+
+def ssh_lacks_dsa() -> bool:
+    """Whether this host has an OpenSSH without DSA keys, which HTCondor's sshd.sh insists on making."""
+    with suppress(OSError, subprocess.SubprocessError):
+        return (
+            b"ssh-dss"
+            not in subprocess.run(
+                ["ssh", "-Q", "key"], stdin=subprocess.DEVNULL, capture_output=True, timeout=5, check=True
+            ).stdout
+        )
+    return False
