@@ -1,6 +1,7 @@
 """Real daemons and a real condor_submit. The execute host only calls itself Windows, and has Wine."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -61,7 +62,7 @@ def test_a_queued_jobs_dlls_are_judged_from_an_anonymized_snapshot(pool):
     assert json.loads(saved)["jobs"] and "hunter2" not in saved
     pool.submit.run("mv openssl.exe away.exe", "alice")
     found = findings(pool.doctor(f"--from pool.json {cluster}"))
-    assert found["dll-not-transferred"]["evidence"][0] == "openssl.exe imports libcrypto-3-x64.dll"
+    assert re.fullmatch(r"path\d+\.exe imports path\S+\.dll", found["dll-not-transferred"]["evidence"][0])
     assert "wrong-platform-program" not in found
 
 
