@@ -23,6 +23,7 @@ from condor_dedicated.cli.main import app
 CORPUS = Path(__file__).parents[1] / "data" / "corpus"
 CASES = ("behind-a-bigger-job", "held", "no-startd", "overridden", "unquoted/SchedLog")
 MPIS = re.compile(r"\b(?:openmpi|mpich2?|lam|msmpi)\b")
+LITERAL = re.compile(r"Literal\[.*?\]")
 INIT = ("init", "--scheduler", "submit.example.org")
 
 
@@ -154,7 +155,9 @@ def python():
             yield f"api {name} returns {signature.return_annotation}"
             for place, one in enumerate(signature.parameters.values()):
                 where = "by name" if one.kind is one.KEYWORD_ONLY else f"at {place}"
-                yield f"api {name} takes {where} {one}"
+                yield f"api {name} takes {where} {LITERAL.sub('Literal', str(one))}"
+                for choice in re.findall("'(.*?)'", "".join(LITERAL.findall(str(one)))):
+                    yield f"api {name} takes {choice} for {one.name}"
         elif issubclass(it, enum.Enum):
             yield from (f"api {name}.{member.name} is {member.value!r}" for member in it)
         elif dataclasses.is_dataclass(it):
