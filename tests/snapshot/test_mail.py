@@ -144,3 +144,13 @@ def test_words_after_a_dump_are_neither_a_wrapped_line_nor_an_ad(tmp_path, name)
         f"{recorded(name)}\nThe nodes have START = True.\nAnd a last line, which is long enough to wrap.\nAl"
     )
     assert read_files(tmp_path, {name: text}) == read_files(tmp_path, {name: recorded(name)})
+
+
+def test_lines_that_their_author_continued_are_not_wrapped(tmp_path):
+    submit_file = (
+        'requirements = (Machine == "exec1.example.org") || \\\n    (Machine == "exec2.example.org")\n'
+    )
+    script = "result = simulate(lattice_size, temperature, steps,\n                  seed)\n"
+    files = {"mail": f"{submit_file}\n{recorded('slots.txt')}", "job.sub": submit_file, "sim.py": script}
+    snapshot = read_files(tmp_path, files)
+    assert (snapshot.slots, snapshot.partial) == (read_case("ok-static").slots, set())

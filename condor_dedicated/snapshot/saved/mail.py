@@ -10,7 +10,7 @@ from itertools import islice
 from condor_dedicated.snapshot import schedlog
 
 _QUOTE_MARKS = re.compile(r"^(?:[ \t\xa0]*>(?!=))+[ \xa0]?", re.MULTILINE)
-_PADDING = re.compile(r"^[ \t\xa0]+|(?<=[^=] )\xa0+|\xa0+(?= )")
+_PADDING = re.compile(r"^[ \t\xa0]+|(?<=[^=] )\xa0+|(?<!\xa0)\xa0+(?= )")
 _LINK = re.compile(
     r" ?<mailto:[^<>|\s]*>| ?\[mailto:[^\]\s]*\]|<mailto:[^<>|\s]*\|([^<>\s]*)>"
     r"|\[([^\][\s]*)\]\((?:mailto:|https?://)[^()\s]*\)|(?<=\w) ?<https?://[^<>\s]*>"
@@ -20,12 +20,18 @@ _STRAIGHT = str.maketrans({**dict.fromkeys(_CURLY, '"'), **dict.fromkeys("\u2018
 _DASH = re.compile(r"(?<!\S)[\u2013\u2014]")
 # No tool prints these, and no mistake in a configuration puts them there.
 _CURLED_AD = re.compile(
-    rf"^\s*(?:(?:MyType|Machine|Name|Cmd) = |<a n=|[{_CURLY}]\w+(?=[{_CURLY}]:))[{_CURLY}]", re.MULTILINE
+    rf"^[ \t]*(?:(?:MyType|Machine|Name|Cmd) = |<a n=|[{_CURLY}]\w+(?=[{_CURLY}]:))[{_CURLY}]", re.MULTILINE
 )
 _ADDRESS = re.compile(r"(?<![\w.:|@-])(?!DedicatedScheduler@)[\w.-]+@[\w-]+\.[\w.-]+\\?[\"<]", re.IGNORECASE)
 
 _NARROWEST = 50  # no program wraps a line that is shorter
+_WIDEST = 2000
 _SAMPLE = 1 << 20  # characters; text that is wrapped at all is wrapped this early
+_TOOL_OUTPUT = re.compile(
+    r'^[ \t]*(?:(?:MyType|ClusterId|Activity) =|"(?:MyType|ClusterId|Activity|written_by)":|<a n='
+    r"|# (?:condor_config_val \$|from (?:/|[A-Z]:|<)))",
+    re.MULTILINE,
+)
 _RECORD = re.compile(r'\s*(?:[A-Za-z_][\w.]* =(?: |$)|\{?"\w+":|<a n=|# condor_config_val \$)')
 _OTHER_OUTPUT = re.compile(
     r"\s*(?:$|#|[\]\[{}],?$|</?c(?:lassads)?>|\[?[\w.-]+@\S+.*[$#%] |[$%] |```|\w+ @=)"
@@ -89,7 +95,8 @@ def unwrapped(text: str) -> str:
     Whether a break in an ad or a setting stands for a space cannot be told, and a guess would change a name.
     """
     sample = text[:_SAMPLE].split("\n")
-    _refuse_wrapped_values(sample)
+    if _TOOL_OUTPUT.search(text, 0, _SAMPLE):  # not a script or a note that lies beside the dumps
+        _refuse_wrapped_values(sample)
     width = max((len(line) for line in sample if schedlog.is_logged(line)), default=0)
     if not _wrapped_log(sample, width):
         return text
@@ -121,7 +128,7 @@ def _wrapped_log(lines: list[str], width: int) -> dict[int, list[str]]:
     for index, line in enumerate(lines if width else ()):
         if schedlog.is_logged(line):
             start = index
-        elif start is None or _RECORD.match(line) or _OTHER_OUTPUT.match(line):
+        elif start is None or _RECORD.match(line) or _OTHER_OUTPUT.match(line[:_WIDEST]):
             start = None
         elif len(lines[index - 1]) + 1 + len(line.split()[0]) > max(width, _NARROWEST):
             wrapped.setdefault(start, [lines[start]]).append(line)
@@ -142,7 +149,9 @@ def _refuse_wrapped_values(lines: list[str]) -> None:
 
 
 def _goes_on(line: str, following: str) -> bool:
-    if _OTHER_OUTPUT.match(following) or schedlog.is_logged(following):
+    if len(line) > _WIDEST or (line.endswith("\\") and not line.count('"') % 2):  # continued by its author
+        return False
+    if _OTHER_OUTPUT.match(following[:_WIDEST]) or schedlog.is_logged(following):
         return False
     if len(line) + len(following.split()[0]) < _NARROWEST:
         return False
