@@ -42,7 +42,9 @@ class SnapshotSource:
     def tools(self) -> Tools:
         return Tools(self.pool, self.timeout)
 
-    def snapshot(self, extra_jobs: Sequence[Ad] = (), progress: Progress = _quietly) -> Snapshot:
+    def snapshot(
+        self, extra_jobs: Sequence[Ad] = (), progress: Progress = _quietly, clusters: Collection[int] = ()
+    ) -> Snapshot:
         if self.saved or self.demo:
             from condor_dedicated.snapshot.saved.read import read_snapshot
 
@@ -53,7 +55,7 @@ class SnapshotSource:
         from condor_dedicated.snapshot.live.collect import collect_snapshot
 
         try:
-            return collect_snapshot(self.tools, self.schedd, all_needs(), extra_jobs, progress)
+            return collect_snapshot(self.tools, self.schedd, all_needs(), extra_jobs, progress, clusters)
         except ToolMissing as missing:
             raise Problem(f"{missing}. Without it, use --from with saved output, or --demo") from None
 
@@ -67,7 +69,7 @@ def _examine(
 ) -> tuple[Snapshot, Engine | None, Report]:
     proposal = dry_run(source.tools, submit_file) if submit_file else ()
     proposal = noted(proposal, notes_on(proposal, source.timeout))
-    snapshot, engine = source.snapshot(proposal, progress), find_engine(source.tools)
+    snapshot, engine = source.snapshot(proposal, progress, clusters), find_engine(source.tools)
     progress("fitting jobs to slots")
     return snapshot, engine, diagnose(snapshot, engine, clusters, proposal, ignore)
 

@@ -9,7 +9,9 @@ from condor_dedicated.classads.ad import Ad
 from condor_dedicated.classads.long_form import Attributes, parse_long
 from condor_dedicated.condor.tools import ToolError, Tools
 
-_PARALLEL_OR_MPI = "JobUniverse == 11 || JobUniverse == 8"
+_PARALLEL_OR_MPI = "JobUniverse == 11 || JobUniverse == 8 || WantParallelScheduling =?= true"
+_MOST_PROCS = 200  # of a serial cluster
+_OWN_ACCOUNTS = 'MyType == "Accounting" && regexp("^(DedicatedScheduler@|<none>$)", Name)'
 _FLAGS = {
     "slots": [],  # -startd gives one ad a host on recent releases, not one a slot
     "unsorted slots": ["-sort", "false"],
@@ -18,6 +20,7 @@ _FLAGS = {
     "submitters": ["-submitters"],
     "negotiators": ["-negotiator"],
     "masters": ["-master"],
+    "accounting": ["-any", "-constraint", _OWN_ACCOUNTS],
 }
 
 
@@ -46,8 +49,19 @@ def advertised(
 
 def parallel_jobs(tools: Tools, schedd: str | None) -> QueryResult:
     """Every user's jobs. With no name it asks this host's schedd, which needs no collector."""
-    where = [*tools.pool_arguments, "-name", schedd] if schedd else []
-    return _ask(tools, "condor_q", *where, "-allusers", "-constraint", _PARALLEL_OR_MPI)
+    return _ask(tools, "condor_q", *_at(tools, schedd), "-allusers", "-constraint", _PARALLEL_OR_MPI)
+
+
+def jobs_of(tools: Tools, schedd: str | None, cluster: int) -> QueryResult:
+    return _ask(tools, "condor_q", *_at(tools, schedd), "-allusers", str(cluster), "-limit", str(_MOST_PROCS))
+
+
+def history(tools: Tools, schedd: str | None, *arguments: str) -> QueryResult:
+    return _ask(tools, "condor_history", *_at(tools, schedd), *arguments)
+
+
+def _at(tools: Tools, schedd: str | None) -> list[str]:
+    return [*tools.pool_arguments, "-name", schedd] if schedd else []
 
 
 def _ask(tools: Tools, tool: str, *arguments: str) -> QueryResult:

@@ -15,7 +15,7 @@ class Needs(NamedTuple):
 
     slots: str = ""  # beside those that expressions refer to, and those of each resource
     jobs: str = ""  # those that are text: a job keeps all its numbers and expressions
-    daemons: str = ""  # of the ads of schedds, submitters, negotiators and masters
+    daemons: str = ""  # of the ads of schedds, submitters, negotiators, masters and accounts
     startd: str = ""  # from here on, settings
     windows: str = ""  # of Windows startds alone, as a daemon takes a connection for each setting
     schedd: str = ""
@@ -38,20 +38,23 @@ BASIC = Needs(
     slots="""Name Machine DedicatedScheduler DedicatedPolicy ParallelSchedulingGroup State Activity
         EnteredCurrentActivity SlotID PartitionableSlot DynamicSlot MachineResources ConsumptionPolicy
         Start Rank Requirements WithinResourceLimits RemoteUser RemoteScheddName ClientMachine JobUniverse
-        ConcurrencyLimits Draining DrainReason Offline OpSys Arch CondorVersion DaemonLastReconfigTime""",
+        ConcurrencyLimits Draining DrainReason Offline OpSys Arch CondorVersion DaemonLastReconfigTime
+        DaemonStartTime""",
     jobs="""GlobalJobId Scheduler Owner User OsUser NTDomain AcctGroup AcctGroupUser AccountingGroup Cmd Iwd
         In TransferInput OutputDestination WhenToTransferOutput SingularityImage ConcurrencyLimits MatchedPSG
         LastHoldReason LastRejMatchReason VacateReason RemoteHost RemoteHosts AllRemoteHosts LastRemoteHost
-        CondorVersion MyType TargetType""",
+        CondorVersion MyType TargetType UserLog RemoveReason""",
     daemons="""Name Machine MyAddress CondorVersion CondorPlatform DaemonStartTime DaemonLastReconfigTime
         LastHeardFrom MyCurrentTime CollectorHost ScheddName IdleJobs RunningJobs HeldJobs TotalIdleJobs
         TotalRunningJobs TotalHeldJobs MaxJobsRunning LastNegotiationCycleTime0 LastNegotiationCycleEnd0
         LastNegotiationCyclePeriod0 STARTD_StartTime SCHEDD_StartTime NEGOTIATOR_StartTime
-        COLLECTOR_StartTime""",
+        LastNegotiationCycleDuration0 COLLECTOR_StartTime""",
     startd="""DedicatedScheduler DAEMON_LIST STARTD_ATTRS STARTD_EXPRS ParallelSchedulingGroup
         MAXJOBRETIREMENTTIME MODIFY_REQUEST_EXPR_REQUESTCPUS MODIFY_REQUEST_EXPR_REQUESTMEMORY
         MODIFY_REQUEST_EXPR_REQUESTDISK CONDOR_HOST SCHEDD_NAME LOCAL_CONFIG_DIR LOCAL_CONFIG_FILE OPSYS""",
-    schedd="SCHEDD_NAME SCHEDD_PREEMPTION_REQUIREMENTS SCHEDD_PREEMPTION_RANK",
+    schedd="""SCHEDD_NAME SCHEDD_PREEMPTION_REQUIREMENTS SCHEDD_PREEMPTION_RANK SCHEDD_INTERVAL
+        SCHEDD_MIN_INTERVAL JOB_START_DELAY FLOCK_TO JOB_TRANSFORM_NAMES""",
+    negotiator="NEGOTIATOR_INTERVAL NEGOTIATOR_CYCLE_DELAY",
 )
 RESOURCE_ATTRIBUTES = ("{}", "Available{}", "Assigned{}")
 PARTITIONABLE_ATTRIBUTES = ("TotalSlot{}", "Consumption{}")

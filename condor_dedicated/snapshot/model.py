@@ -61,10 +61,28 @@ class HostConfig:
 
 @dataclass(frozen=True)
 class LogLine:
-    """A line of SchedLog about the dedicated scheduler, without its time stamp and process id."""
+    """A line of a log that bears on parallel jobs. `time` is its `stamp` in seconds since 1970, if known."""
 
     stamp: str
     message: str
+    time: int | None = None
+
+
+class Failure(str, enum.Enum):
+    """The way in which a daemon failed to answer."""
+
+    NO_CONNECTION = "no-connection"
+    TIMEOUT = "timeout"
+    DROPPED = "dropped"  # it is dead behind the shared port, or it does not let the asker read
+
+
+@dataclass(frozen=True)
+class Silence:
+    """A daemon that was asked at the address in its ad, and did not answer."""
+
+    host: str
+    origin: Origin
+    how: Failure
 
 
 @dataclass(frozen=True)
@@ -80,7 +98,11 @@ class Snapshot:
     masters: tuple[Ad, ...] | None = None
     jobs: tuple[Ad, ...] | None = None  # one ad a proc; serial jobs may be left out
     configs: tuple[HostConfig, ...] = ()
-    log: tuple[LogLine, ...] | None = None  # oldest first
+    log: tuple[LogLine, ...] | None = None  # of SchedLog, oldest first
+    accounting: tuple[Ad, ...] | None = None  # of dedicated schedulers, and of the group that they are in
+    history: tuple[Ad, ...] | None = None  # of jobs that were asked for, and serial ones that passed
+    job_errors: tuple[LogLine, ...] = ()  # from ShadowLog and jobs' logs, each after its "(cluster)"
+    silent: tuple[Silence, ...] = ()
     gaps: tuple[Gap, ...] = ()
     partial: frozenset[str] = frozenset()  # fields ("slots", "jobs"...) that may lack ads or attributes
     asked: Needs | None = None  # what was collected; None for whole ads and whole configurations

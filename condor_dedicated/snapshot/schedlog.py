@@ -4,11 +4,16 @@ from __future__ import annotations
 
 import os
 import re
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime, timezone
+from functools import cache
 
 from condor_dedicated.snapshot.model import LogLine
 from condor_dedicated.snapshot.secrets import scrubbed
 
 MOST_LINES = 2000
+_ZONE_STEP = 900
 _TAIL_BYTES = 2 << 20
 
 # The stamp varies with DEBUG_TIME_FORMAT, D_SUB_SECOND and D_TIMESTAMP. Tags such as (pid:64) follow it.
@@ -21,6 +26,8 @@ _RELEVANT = re.compile(
     r"|has been unused for|scheduling groups|group scheduling|machines in group|Preempted job on"
     r"|is spooling input files|ERROR: Can't (?:get|compute|spawn|request|preempt)|NOT accepted for claim"
     r"|REQUEST_CLAIM|(?:release|deactivate)Claim|Unable to run query|RESCHEDULE|CONDOR_SCHEDD\) STARTING UP"
+    r'|DENIED|Failed to start non-blocking update|MAX_JOBS_RUNNING|ERROR "|ERROR: Shadow|Shadow pid \d+ died'
+    r"|job_transforms for .* [1-9]\d* applied"
     r"|(?i:(?:can't|cannot|could not|failed|unable) .{0,80}(?:negotiator|collector))"
 )
 
@@ -35,8 +42,27 @@ def relevant(line: str) -> LogLine | None:
     return LogLine(found["stamp"], scrubbed(found["message"].rstrip())) if found else None
 
 
-def tail(path: str) -> tuple[LogLine, ...]:
+def end_of(path: str) -> str:
     with open(path, "rb") as log:
         log.seek(max(os.path.getsize(path) - _TAIL_BYTES, 0))
-        lines = log.read(_TAIL_BYTES).decode(errors="replace").split("\n")
-    return tuple(filter(None, map(relevant, lines)))[-MOST_LINES:]
+        return log.read(_TAIL_BYTES).decode(errors="replace")
+
+
+def tail(path: str) -> tuple[LogLine, ...]:
+    """The schedd's time zone need not be ours: it is read off the last stamp and the file's own time."""
+    lines, written = end_of(path).split("\n"), os.path.getmtime(path)
+    last = next((found for found in map(_LINE.match, reversed(lines)) if found), None)
+    kept = tuple(filter(None, map(relevant, lines)))[-MOST_LINES:]
+    if last is None or (then := _seconds(last["stamp"])) is None:
+        return kept
+    zone = round((written - then) / _ZONE_STEP) * _ZONE_STEP
+    return tuple(replace(it, time=at + zone) if (at := _seconds(it.stamp)) else it for it in kept)
+
+
+@cache
+def _seconds(stamp: str) -> int | None:
+    """Of HTCondor's default stamp, as if that were in UTC."""
+    with suppress(ValueError):
+        month, day, year, hour, minute, second = map(int, re.split("[/ :]", stamp.partition(".")[0]))
+        return int(datetime(2000 + year, month, day, hour, minute, second, tzinfo=timezone.utc).timestamp())
+    return None

@@ -22,6 +22,10 @@ class ConfigBroken(ToolError):
     """The error for a configuration that HTCondor cannot parse."""
 
 
+class NoConnection(ToolError):
+    """The error for a daemon at whose address nothing listens, or that has no route."""
+
+
 def on_disk(
     tools: Tools, names: Sequence[str], daemon: str = "STARTD", env: Mapping[str, str] | None = None
 ) -> dict[str, Setting]:
@@ -44,7 +48,8 @@ def in_daemon(tools: Tools, address: str, daemon: str, names: Sequence[str]) -> 
     # Each name is a request of its own, and one that fails is also reported as "Not defined".
     failure = re.search(r"^Can't .*", output.err, re.MULTILINE)
     if failure or "SUBSYSTEM" not in settings:
-        raise ToolError(f"condor_config_val: {failure[0] if failure else output.complaint}")
+        error = NoConnection if "Can't connect" in output.err else ToolError
+        raise error(f"condor_config_val: {failure[0] if failure else output.complaint}")
     return settings
 
 

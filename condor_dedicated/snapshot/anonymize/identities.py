@@ -8,7 +8,7 @@ from itertools import chain
 
 from condor_dedicated.classads.ad import Ad, unquote
 from condor_dedicated.classads.tokens import KEYWORDS
-from condor_dedicated.snapshot.ad_types import KINDS
+from condor_dedicated.snapshot.ad_types import STORED
 from condor_dedicated.snapshot.attributes import BASIC
 from condor_dedicated.snapshot.model import Snapshot
 
@@ -25,7 +25,7 @@ _VOCABULARY = """
     found potential resources resource in seconds skipping job because it requests more nodes than exist the
     pool claim id not new dynamic match rec ignoring this has been unused request was accepted can t find
     adding submitter address failed to send of group groups a an is line error file no such or
-    directory errno
+    directory errno none accounting
 """
 _HOST_ATTRIBUTES = """
     machine clientmachine remotehost remotehosts allremotehosts lastremotehost utsnamenodename
@@ -64,7 +64,7 @@ class Identities:
         self.roles: dict[str, str] = {}
         self._endings = set(_ENDINGS)
         self.common = {*_VOCABULARY.split(), *KEYWORDS, *" ".join(snapshot.asked or BASIC).lower().split()}
-        ads: list[Ad] = [ad for kind in KINDS for ad in getattr(snapshot, kind) or ()]
+        ads: list[Ad] = [ad for kind in STORED for ad in getattr(snapshot, kind) or ()]
         pairs = {pair for ad in ads for pair in ad.items()}
         self.common |= {name for name, _ in pairs}
         for name, source in pairs:
@@ -89,7 +89,7 @@ class Identities:
                     self._note(role, setting.value or "")
                 yield from (setting.raw, setting.value or "", setting.file or "")
             yield from (config.error or "", *(file.path for file in config.files))
-        yield from (line.message for line in snapshot.log or ())
+        yield from (line.message for line in (*(snapshot.log or ()), *snapshot.job_errors))
         yield from (f"{gap.what} {gap.why}" for gap in snapshot.gaps)
 
     def _search(self, text: str) -> None:

@@ -9,11 +9,11 @@ from functools import cache
 from condor_dedicated.classads.ad import Ad, quote, unquote
 from condor_dedicated.condor.config import Setting
 from condor_dedicated.programs import notes
-from condor_dedicated.snapshot.ad_types import KINDS
+from condor_dedicated.snapshot.ad_types import KINDS, STORED
 from condor_dedicated.snapshot.anonymize.aliases import Aliases
 from condor_dedicated.snapshot.anonymize.identities import Identities
 from condor_dedicated.snapshot.anonymize.paths import FILE_ATTRIBUTES, PathAliases, file_lists
-from condor_dedicated.snapshot.model import ConfigFile, Gap, HostConfig, LogLine, Snapshot
+from condor_dedicated.snapshot.model import ConfigFile, Gap, HostConfig, Snapshot
 
 _STRING = r'"[^"\\]*(?:\\.[^"\\]*)*"'
 _ATTRIBUTE = r"(?:(?:my|target)\.)?(?P<attribute>\w+)"
@@ -42,7 +42,8 @@ class _Renaming:
         identities = Identities(snapshot)
         self._names = cache(Aliases(identities.roles).rename)
         self._paths = PathAliases(
-            identities.common, map(self._names, sorted(file_lists(snapshot.jobs or ())))
+            identities.common,
+            map(self._names, sorted(file_lists((*(snapshot.jobs or ()), *(snapshot.history or ()))))),
         )
         self._rename = cache(lambda text: self._paths.in_text(self._names(text)))
         self._expression = cache(self._renamed_expression)
@@ -51,12 +52,14 @@ class _Renaming:
 
     def result(self) -> Snapshot:
         old, rename = self._snapshot, self._rename
-        ads = {kind: tuple(map(self._ad, ads)) for kind in KINDS if (ads := getattr(old, kind))}
+        ads = {kind: tuple(map(self._ad, ads)) for kind in STORED if (ads := getattr(old, kind))}
         new = replace(
             old,
             schedd=old.schedd and rename(old.schedd),
             configs=tuple(map(self._config, old.configs)),
-            log=old.log and tuple(LogLine(line.stamp, rename(line.message)) for line in old.log),
+            log=old.log and tuple(replace(line, message=rename(line.message)) for line in old.log),
+            job_errors=tuple(replace(line, message=rename(line.message)) for line in old.job_errors),
+            silent=tuple(replace(it, host=rename(it.host)) for it in old.silent),
             gaps=tuple(gap if gap.what in KINDS else replace(gap, what=rename(gap.what)) for gap in old.gaps),
             **ads,  # type: ignore[arg-type]
         )

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import suppress
 from dataclasses import replace
 
 from condor_dedicated.classads.ad import Ad
@@ -15,19 +16,20 @@ from condor_dedicated.condor.tools import ToolError, Tools
 from condor_dedicated.programs.notes import noted, notes_on
 from condor_dedicated.snapshot import schedlog
 from condor_dedicated.snapshot.attributes import Needs
-from condor_dedicated.snapshot.live import daemon_config
+from condor_dedicated.snapshot.live import daemon_config, past
 from condor_dedicated.snapshot.live.deadline import Deadline
+from condor_dedicated.snapshot.live.probes import Probes, needed_startds
 from condor_dedicated.snapshot.live.projection import SlotQuery
 from condor_dedicated.snapshot.live.queues import Queues, fetch_queues
 from condor_dedicated.snapshot.model import Gap, HostConfig, LogLine, Snapshot
 from condor_dedicated.snapshot.secrets import without_secrets
 from condor_dedicated.util.text import count, listing
 
-_DAEMONS = ("schedds", "submitters", "negotiators", "masters")
+_DAEMONS = ("schedds", "submitters", "negotiators", "masters", "accounting")
 _MOST_THREADS = 128
-# Shares of the time limit. Any large pool has a host that is down, and it should not cost the whole limit.
+# Shares of the time limit.
 _WAIT_FOR_JOBS = 0.2
-_WAIT_FOR_A_HOST = 0.3
+_WAIT_FOR_THE_PAST = 0.3
 _WAIT_FOR_PROGRAMS = 0.2
 _STAGGER = 0.03  # seconds between hosts while the slots are read, which a burst of processes would hold up
 
@@ -38,13 +40,15 @@ def collect_snapshot(
     needs: Needs,
     extra_jobs: Sequence[Ad] = (),
     progress: Callable[[str], None] = lambda step: None,
+    clusters: Collection[int] = (),
 ) -> Snapshot:
     """It ends in about `tools.timeout`, with a Gap for all that did not answer by then.
 
-    The slots will hold what `extra_jobs` refer to. Raises Problem without HTCondor, or for an unknown schedd.
+    The slots will hold what `extra_jobs` refer to, and `clusters` are fetched even if serial or ended.
+    Raises Problem without HTCondor, or for an unknown schedd.
     """
     with ThreadPoolExecutor(_MOST_THREADS) as threads:
-        return _Collection(tools, needs, threads, progress).take(schedd, extra_jobs)
+        return _Collection(tools, needs, threads, progress).take(schedd, extra_jobs, clusters)
 
 
 class _Collection:
@@ -61,12 +65,13 @@ class _Collection:
             kind: threads.submit(advertised, tools, kind, needs.daemons.split()) for kind in _DAEMONS
         }
         self._slot_query = threads.submit(SlotQuery, self._deadline, needs)
-        self._views: dict[daemon_config.Daemon, Future[HostConfig]] = {}
+        self._probes = Probes(self._deadline, threads)
+        self._first_slots: Sequence[Ad] = ()
 
-    def take(self, schedd: str | None, extra_jobs: Sequence[Ad]) -> Snapshot:
+    def take(self, schedd: str | None, extra_jobs: Sequence[Ad], clusters: Collection[int]) -> Snapshot:
         self._progress("asking the collector and the schedd")
         here = daemon_config.this_host(self._deadline.tools(), self._needs)
-        fetching = self._threads.submit(fetch_queues, self._deadline, schedd, here, self._ads)
+        fetching = self._threads.submit(fetch_queues, self._deadline, schedd, here, self._ads, clusters)
         # The jobs say which attributes of the slots matter. If they are late, the rest goes on without them.
         wait([fetching], self._deadline.seconds(_WAIT_FOR_JOBS))
         early = fetching.result() if fetching.done() else None
@@ -75,12 +80,19 @@ class _Collection:
         self._ask_hosts(early, reading)
         queues = fetching.result()
         asked = [ad for ad in self._ads("schedds") or () if ad.string("Name") in queues.schedds]
-        self._ask(daemon_config.schedd_daemons(asked if queues.jobs is not None else (), self._needs))
+        self._probes.ask(daemon_config.schedd_daemons(asked if queues.jobs is not None else (), self._needs))
         jobs = [*(queues.jobs or ()), *extra_jobs]
-        self._ask(daemon_config.negotiator_daemons(self._ads("negotiators") or (), jobs, self._needs))
+        self._probes.ask(daemon_config.negotiator_daemons(self._ads("negotiators") or (), jobs, self._needs))
         slots = reading.result()
         if slots and queues.jobs and not early:
             slots = self._slots(jobs)
+        log = self._log(here.schedd_log) if queues.local else None
+        self._probes.ask(needed_startds(self._first_slots, jobs, log or ()))
+        history = self._history(queues, slots.ads if slots else ())
+        formulas = slots.formulas if slots else ()
+        seconds = self._deadline.seconds(_WAIT_FOR_PROGRAMS)
+        errors = past.job_errors([*jobs, *queues.ended], here.shadow_log, seconds) if queues.local else ()
+        configs, silent, gaps = self._probes.results()
         snapshot = Snapshot(
             taken=_now(queues.jobs or ()),
             schedd=queues.schedds[0] if len(queues.schedds) == 1 else None,
@@ -89,12 +101,24 @@ class _Collection:
             submitters=self._recorded("submitters"),
             negotiators=self._recorded("negotiators"),
             masters=self._recorded("masters"),
-            jobs=self._jobs(queues, slots.formulas if slots else ()),
-            configs=(*self._own_config(here.config), *self._host_configs()),
-            log=self._log(here.schedd_log) if queues.local else None,
+            accounting=self._recorded("accounting") if self._ads("negotiators") is not None else None,
+            jobs=self._jobs(queues, formulas),
+            history=without_secrets(history, (), self._needs)[0],
+            configs=(*self._own_config(here.config), *configs),
+            silent=tuple(silent),
+            log=log,
+            job_errors=errors,
             asked=self._needs,
         )
-        return replace(snapshot, gaps=tuple(self._gaps), partial=frozenset(self._partial))
+        return replace(snapshot, gaps=(*self._gaps, *gaps), partial=frozenset(self._partial))
+
+    def _history(self, queues: Queues, slots: Sequence[Ad]) -> list[Ad]:
+        """Without the serial jobs that have ended, those that passed a job are only counted too low."""
+        with suppress(ToolError):
+            if len(queues.schedds) == 1:
+                tools, schedd = self._deadline.tools(_WAIT_FOR_THE_PAST), queues.name_to_ask
+                return [*queues.ended, *past.passing_jobs(tools, schedd, queues.jobs or (), slots)]
+        return queues.ended
 
     def _ads(self, kind: str) -> Sequence[Ad] | None:
         answer = self._answers[kind]
@@ -139,7 +163,9 @@ class _Collection:
         if self._slot_query.exception():
             return
         try:
-            slots = self._slot_query.result().of_each_host(daemon_config.CHOICE_ATTRIBUTES)
+            slots = self._first_slots = self._slot_query.result().of_each_host(
+                daemon_config.CHOICE_ATTRIBUTES
+            )
         except ToolError as error:
             self._gaps.append(Gap("the hosts' configuration", str(error)))
             return
@@ -152,30 +178,11 @@ class _Collection:
             ),
         ):
             for daemon in daemons:
-                self._ask([daemon])
+                self._probes.ask([daemon])
                 wait([reading], _STAGGER)
             if len(daemons) < total:
                 what = f"the configuration of every {noun}"
                 self._gaps.append(Gap(what, f"a sample of {len(daemons)} of the {total} was asked"))
-
-    def _ask(self, daemons: Sequence[daemon_config.Daemon]) -> None:
-        for daemon in daemons:
-            self._views[daemon] = self._threads.submit(
-                daemon_config.view, self._deadline.tools(_WAIT_FOR_A_HOST), daemon
-            )
-
-    def _host_configs(self) -> list[HostConfig]:
-        configs = []
-        silent: dict[str, list[tuple[str, ToolError]]] = {}
-        for daemon, answer in self._views.items():
-            try:
-                configs.append(answer.result())
-            except ToolError as error:
-                silent.setdefault(daemon.origin.value, []).append((daemon.host, error))
-        for name, failures in silent.items():
-            what = f"the {name}'s configuration on {listing(host for host, _ in failures)}"
-            self._gaps.append(Gap(what, str(failures[0][1])))
-        return configs
 
     def _own_config(self, config: HostConfig) -> list[HostConfig]:
         """With --pool, this host's files may well be about another pool."""

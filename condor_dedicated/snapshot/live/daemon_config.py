@@ -22,7 +22,7 @@ from condor_dedicated.snapshot.model import HostConfig, Origin
 MOST_HOSTS = 16  # startds that are asked, and as many masters
 _MOST_LIMITS = 100
 _POLICY = ("dedicatedscheduler", "start", "rank", "dedicatedpolicy", "opsys")
-CHOICE_ATTRIBUTES = ("machine", "myaddress", "offline", *_POLICY)  # all that the choice of hosts reads
+CHOICE_ATTRIBUTES = ("machine", "myaddress", "offline", "lastheardfrom", *_POLICY)  # to choose hosts by
 _OF_STARTD = ("STARTD.DedicatedScheduler", "STARTD.START", "STARTD.RANK")
 
 
@@ -34,6 +34,7 @@ class ThisHost:
     schedd: str | None = None  # the name that its own schedd should have, if it is to run one
     remote_schedd: str | None = None  # SCHEDD_HOST, where condor_q turns by default
     schedd_log: str | None = None
+    shadow_log: str | None = None
 
 
 class Daemon(NamedTuple):
@@ -48,7 +49,9 @@ class Daemon(NamedTuple):
 def this_host(tools: Tools, needs: Needs) -> ThisHost:
     try:
         settings = on_disk(tools, [*needs.host_settings, "FULL_HOSTNAME", EXCLUSION])
-        settings |= on_disk(tools, [*needs.schedd.split(), "SCHEDD_LOG", "SCHEDD_HOST"], "SCHEDD")
+        settings |= on_disk(
+            tools, [*needs.schedd.split(), "SCHEDD_LOG", "SCHEDD_HOST", "SHADOW_LOG"], "SCHEDD"
+        )
     except ConfigBroken as error:
         broken = HostConfig(socket.gethostname(), Origin.DISK, error=str(error).partition(": ")[2])
         return ThisHost(replace(broken, files=config_files(broken)))
@@ -63,11 +66,15 @@ def this_host(tools: Tools, needs: Needs) -> ThisHost:
         schedd=(name if "@" in name or name == host else f"{name}@{host}") if runs_schedd else None,
         remote_schedd=everything.value("SCHEDD_HOST"),
         schedd_log=everything.value("SCHEDD_LOG"),
+        shadow_log=everything.value("SHADOW_LOG"),
     )
 
 
 def view(tools: Tools, daemon: Daemon) -> HostConfig:
     settings = in_daemon(tools, daemon.address, daemon.origin.value, daemon.names)
+    if "JOB_TRANSFORM_NAMES" in settings and settings["JOB_TRANSFORM_NAMES"].file:
+        transforms = [f"JOB_TRANSFORM_{name}" for name in split_list(settings["JOB_TRANSFORM_NAMES"].value)]
+        settings |= in_daemon(tools, daemon.address, daemon.origin.value, transforms[:_MOST_LIMITS])
     del settings["SUBSYSTEM"]
     for name in map(str.upper, _OF_STARTD):
         if (own := settings.pop(name, None)) and own.file:
@@ -75,7 +82,7 @@ def view(tools: Tools, daemon: Daemon) -> HostConfig:
     return HostConfig(daemon.host, daemon.origin, settings)
 
 
-def _daemons(ads: Sequence[Ad], origin: Origin, names: Sequence[str]) -> list[Daemon]:
+def daemons_of(ads: Sequence[Ad], origin: Origin, names: Sequence[str]) -> list[Daemon]:
     places = ((ad.string("Machine"), ad.string("MyAddress") or "") for ad in ads)
     return [Daemon(host, origin, at, tuple(names)) for host, at in places if host and at.startswith("<")]
 
@@ -114,7 +121,7 @@ def _spread(slots: list[Ad]) -> list[Ad]:
 
 def _startd(slot: Ad, needs: Needs) -> list[Daemon]:
     windows = (slot.string("OpSys") or "WINDOWS").upper().startswith("WIN")
-    return _daemons([slot], Origin.STARTD, needs.host_settings if windows else needs.startd.split())
+    return daemons_of([slot], Origin.STARTD, needs.host_settings if windows else needs.startd.split())
 
 
 def idle_masters(masters: Sequence[Ad], slots: Sequence[Ad], needs: Needs) -> tuple[list[Daemon], int]:
@@ -122,11 +129,11 @@ def idle_masters(masters: Sequence[Ad], slots: Sequence[Ad], needs: Needs) -> tu
     busy = {(slot.string("Machine") or "").lower() for slot in slots}
     idle = [master for master in masters if (master.string("Machine") or "").lower() not in busy]
     idle.sort(key=lambda master: "STARTD_StartTime" not in master)
-    return _daemons(idle[:MOST_HOSTS], Origin.MASTER, (*needs.host_settings, *_OF_STARTD)), len(idle)
+    return daemons_of(idle[:MOST_HOSTS], Origin.MASTER, (*needs.host_settings, *_OF_STARTD)), len(idle)
 
 
 def schedd_daemons(schedds: Sequence[Ad], needs: Needs) -> list[Daemon]:
-    return _daemons(schedds, Origin.SCHEDD, needs.schedd.split())
+    return daemons_of(schedds, Origin.SCHEDD, needs.schedd.split())
 
 
 def negotiator_daemons(negotiators: Sequence[Ad], jobs: Sequence[Ad], needs: Needs) -> list[Daemon]:
@@ -138,4 +145,4 @@ def negotiator_daemons(negotiators: Sequence[Ad], jobs: Sequence[Ad], needs: Nee
         names.append(f"{limit}_LIMIT")
         if "." in limit:
             names.append(f"CONCURRENCY_LIMIT_DEFAULT_{limit.partition('.')[0]}")
-    return _daemons(negotiators[:MOST_HOSTS], Origin.NEGOTIATOR, names) if names else []
+    return daemons_of(negotiators[:MOST_HOSTS], Origin.NEGOTIATOR, names) if names else []

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
@@ -12,6 +12,7 @@ from condor_dedicated.condor.queries import QueryResult, parallel_jobs
 from condor_dedicated.condor.tools import ToolError
 from condor_dedicated.snapshot.live.daemon_config import ThisHost
 from condor_dedicated.snapshot.live.deadline import Deadline
+from condor_dedicated.snapshot.live.past import named_jobs
 from condor_dedicated.snapshot.model import Gap
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.text import count, listing
@@ -28,10 +29,30 @@ class Queues:
     schedds: list[str] = field(default_factory=list)
     local: bool = False  # whether they are this host's own schedd, and no other
     jobs: list[Ad] | None = None
+    ended: list[Ad] = field(default_factory=list)  # of the clusters that were asked for
     gaps: list[Gap] = field(default_factory=list)
 
+    @property
+    def name_to_ask(self) -> str | None:
+        return None if self.local else self.schedds[0]
 
-def fetch_queues(deadline: Deadline, asked: str | None, here: ThisHost, collector: Collector) -> Queues:
+
+def fetch_queues(
+    deadline: Deadline, asked: str | None, here: ThisHost, collector: Collector, clusters: Collection[int]
+) -> Queues:
+    """Cluster ids are a schedd's own, so `clusters` are looked for only where one schedd is meant."""
+    queues = _parallel_jobs(deadline, asked, here, collector)
+    missing = set(clusters) - {job.integer("ClusterId") for job in queues.jobs or ()}
+    if missing and queues.jobs is not None and len(queues.schedds) == 1:
+        try:
+            serial, queues.ended = named_jobs(deadline.tools(), queues.name_to_ask, missing)
+        except ToolError as error:
+            raise Problem(f"the queue has no parallel job {listing(sorted(missing))}, and {error}") from None
+        queues.jobs += serial
+    return queues
+
+
+def _parallel_jobs(deadline: Deadline, asked: str | None, here: ThisHost, collector: Collector) -> Queues:
     """The schedd that was named, else this host's, else all. Raises Problem for a name that is unknown."""
     tools = deadline.tools()
     if not tools.pool:

@@ -14,9 +14,18 @@ from typing import Any, TypeVar
 
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.condor.config import Setting
-from condor_dedicated.snapshot.ad_types import KINDS
+from condor_dedicated.snapshot.ad_types import KINDS, STORED
 from condor_dedicated.snapshot.attributes import Needs
-from condor_dedicated.snapshot.model import ConfigFile, Gap, HostConfig, LogLine, Origin, Snapshot
+from condor_dedicated.snapshot.model import (
+    ConfigFile,
+    Failure,
+    Gap,
+    HostConfig,
+    LogLine,
+    Origin,
+    Silence,
+    Snapshot,
+)
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.version import __version__
 
@@ -35,7 +44,7 @@ def to_text(snapshot: Snapshot) -> str:
     head |= {"schedd": snapshot.schedd, "partial": sorted(snapshot.partial)}
     head["asked"] = snapshot.asked and {kind: it.split() for kind, it in snapshot.asked._asdict().items()}
     members = [f'"{name}": {json.dumps(value)}' for name, value in head.items()]
-    for name in ("gaps", *KINDS, "configs", "log"):
+    for name in ("gaps", *STORED, "configs", "silent", "log", "job_errors"):
         items = getattr(snapshot, name)
         rows = (json.dumps(dict(item) if isinstance(item, Ad) else asdict(item)) for item in items or ())
         listed = "[\n  " + ",\n  ".join(rows) + "\n ]" if items else json.dumps(items)
@@ -85,16 +94,21 @@ def _words(value: object) -> tuple[str, ...]:
 
 def _snapshot(document: dict[str, Any]) -> Snapshot:
     ads: dict[str, Any] = {
-        kind: tuple(map(_ad, _records(document[kind]))) for kind in KINDS if document[kind] is not None
+        kind: tuple(map(_ad, _records(document[kind])))
+        for kind in STORED
+        if (document[kind] if kind in KINDS else document.get(kind)) is not None
     }
     log = document["log"]
     return Snapshot(
         taken=_time(document["taken"]),
         schedd=_optional(document["schedd"], str),
         configs=tuple(map(_config, _records(document["configs"]))),
-        log=None
-        if log is None
-        else tuple(LogLine(*_words([it["stamp"], it["message"]])) for it in _records(log)),
+        log=None if log is None else tuple(map(_line, _records(log))),
+        job_errors=tuple(map(_line, _records(document.get("job_errors", [])))),
+        silent=tuple(
+            Silence(_typed(it["host"], str), Origin(it["origin"]), Failure(it["how"]))
+            for it in _records(document.get("silent", []))
+        ),
         gaps=tuple(Gap(*_words([gap["what"], gap["why"]])) for gap in _records(document["gaps"])),
         partial=frozenset(_words(document["partial"])),
         asked=_asked(document["asked"] if "asked" in document else json.loads(_FIRST_ASKED.read_bytes())),
@@ -106,6 +120,11 @@ def _asked(value: object) -> Needs | None:
     if value is None:
         return None
     return Needs(*(" ".join(_words(_typed(value, dict).get(kind, []))) for kind in Needs._fields))
+
+
+def _line(record: dict[str, Any]) -> LogLine:
+    stamp, message = _words([record["stamp"], record["message"]])
+    return LogLine(stamp, message, _optional(record.get("time"), int))
 
 
 def _time(value: object) -> int:

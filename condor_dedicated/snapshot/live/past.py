@@ -1,0 +1,87 @@
+"""What has happened to jobs: the schedd's history, ShadowLog, and the jobs' own logs."""
+
+from __future__ import annotations
+
+import os
+import re
+import threading
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+
+from condor_dedicated.classads.ad import Ad
+from condor_dedicated.condor.queries import history, jobs_of
+from condor_dedicated.condor.tools import Tools
+from condor_dedicated.snapshot import schedlog
+from condor_dedicated.snapshot.model import LogLine
+from condor_dedicated.snapshot.secrets import scrubbed
+
+MOST_PASSING = 1000
+_MOST_LOGS, _MOST_LINES = 20, 5
+_OF_PASSING = "ClusterId,ProcId,JobUniverse,JobCurrentStartDate,LastRemoteHost"
+# A shadow's exception, or an error of a starter.
+_EVENT = re.compile(r"^0(?:07|21) \((\d+)\.\d+\.\d+\) (\S+ \S+) (.*)\n\t(.*)", re.MULTILINE)
+_IN_SHADOW_LOG = re.compile(
+    r'\((\d+)\.\d+\) \([\d>]+\): (ERROR ".*"|.*(?:Failed to|FAILED|[Rr]efused|REFUSED|Error from).*)'
+)
+
+
+def named_jobs(tools: Tools, schedd: str | None, clusters: Collection[int]) -> tuple[list[Ad], list[Ad]]:
+    """Clusters that are no parallel jobs of the queue: their ads there, or else in the history."""
+    queued = [ad for cluster in clusters for ad in jobs_of(tools, schedd, cluster).ads]
+    gone = set(clusters) - {ad.integer("ClusterId") for ad in queued}
+    return queued, [ad for n in sorted(gone) for ad in history(tools, schedd, str(n), "-limit", "1").ads]
+
+
+def passing_jobs(tools: Tools, schedd: str | None, jobs: Sequence[Ad], slots: Sequence[Ad]) -> list[Ad]:
+    """The serial jobs that began and ended while a parallel one was idle, if any such job runs now."""
+    idle = (job.integer("EnteredCurrentStatus") or 0 for job in jobs if job.integer("JobStatus") == 1)
+    since = min(idle, default=0)
+    later = (slot for slot in slots if (slot.integer("JobStart") or 0) > since) if since else ()
+    if not any("DedicatedScheduler" in slot and slot.integer("JobUniverse") != 11 for slot in later):
+        return []
+    return history(
+        tools,
+        schedd,
+        *("-constraint", f"JobUniverse != 11 && JobCurrentStartDate > {since}"),
+        *("-since", f"EnteredCurrentStatus <= {since}", "-limit", str(MOST_PASSING)),
+        *("-attributes", _OF_PASSING),
+    ).ads
+
+
+def job_errors(jobs: Sequence[Ad], shadow_log: str | None, seconds: float) -> tuple[LogLine, ...]:
+    """The last errors of jobs that had a shadow and lost it. Each message starts with its cluster."""
+    troubled = [
+        job for job in jobs if (job.integer("NumShadowStarts") or 0) > (job.integer("JobStatus") == 2)
+    ][:_MOST_LOGS]
+    found: list[LogLine] = []
+
+    def read() -> None:
+        in_shadow_log = list(_shadow_errors(shadow_log or "")) if troubled else []
+        for cluster, job in {job.integer("ClusterId"): job for job in troubled}.items():
+            path = os.path.join(job.string("Iwd") or "", job.string("UserLog") or "")
+            for errors in (in_shadow_log, _event_errors(path)):
+                own = [(stamp, text) for number, stamp, text in errors if number == cluster]
+                found.extend(LogLine(at, f"({cluster}) {scrubbed(text)}") for at, text in own[-_MOST_LINES:])
+
+    # A dead file server blocks a read for good, so the thread is left behind if need be.
+    thread = threading.Thread(target=read, daemon=True)
+    thread.start()
+    thread.join(seconds)
+    return tuple(found)
+
+
+def _end_of(path: str) -> str:
+    with suppress(OSError, ValueError):
+        return schedlog.end_of(path) if os.path.isfile(path) else ""
+    return ""
+
+
+def _shadow_errors(path: str) -> Iterator[tuple[int, str, str]]:
+    for line in _end_of(path).split("\n"):
+        if found := _IN_SHADOW_LOG.search(line):
+            yield int(found[1]), line[: found.start()].strip(), found[2]
+
+
+def _event_errors(path: str) -> Iterator[tuple[int, str, str]]:
+    for cluster, stamp, title, text in _EVENT.findall(_end_of(path)):
+        yield int(cluster), stamp, f"{title} {text}"
