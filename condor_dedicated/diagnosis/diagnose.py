@@ -39,19 +39,29 @@ def diagnose(
         if clusters or proposal
         else queue
     )
-    if (missing := set(clusters) - {job.cluster for job in chosen}) and snapshot.jobs is not None:
-        raise Problem(f"the queue has no parallel job {', '.join(map(str, sorted(missing)))}")
+    others = {n: pool.other_job(n) for n in sorted(set(clusters) - {job.cluster for job in chosen})}
+    if (missing := [n for n, job in others.items() if job is None]) and snapshot.jobs is not None:
+        raise Problem(
+            f"the queue has no parallel job {', '.join(map(str, missing))}, "
+            "and no other or ended one is known"
+        )
 
     rules = RuleRunner(snapshot.asked)
     judge = Judge(pool, rules)
     in_front = queue[: queue.index(chosen[-1]) + 1] if chosen else []
-    judged = {job: judge.judge(job) for job in in_front}
+    parallel = [job for job in chosen if not job.serial or job.cluster is None]
+    chosen = [*chosen, *filter(None, others.values())]
+    judged = {job: judge.judge(job) for job in dict.fromkeys([*in_front, *chosen])}
     verdicts = [judged[job].verdict for job in chosen]
-    warnings = rules.findings(Stage.ADVICE, pool, chosen if snapshot.jobs is not None or proposal else [])
+    # The dedicated scheduler's faults are nothing to a serial job, or to one that has ended.
+    of_the_pool = not chosen or any(not job.serial for job in parallel)
+    advised = parallel if snapshot.jobs is not None or proposal else []
+    warnings = rules.findings(Stage.ADVICE, pool, advised) if of_the_pool or advised else []
+    causes = {(finding.id, job.cluster) for job in chosen for finding in judged[job].findings}
     findings = [
         *(finding for job in chosen for finding in judged[job].findings),
-        *_pool_faults(pool, judge, chosen),
-        *sorted(warnings, key=lambda finding: finding.id),
+        *(_pool_faults(pool, judge, parallel) if of_the_pool else ()),
+        *sorted((f for f in warnings if (f.id, *f.clusters) not in causes), key=lambda finding: finding.id),
     ]
     doubts = [Gap(job.title, v.reason) for job, v in zip(chosen, verdicts) if v.verdict is Verdict.UNKNOWN]
     seen = (

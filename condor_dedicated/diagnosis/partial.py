@@ -17,8 +17,6 @@ _MAY_OVERFLOW = re.compile(r"\b(?:real|pow)\(|\de\+?\d{3}", re.IGNORECASE)
 def require_sound_evidence(pool: Pool, job: Job) -> None:
     if partial := sorted(pool.snapshot.partial & {"slots", "jobs"}):
         raise CannotTell(f"only part of the {listing(partial)} could be seen")
-    if len({proc.get("ClusterId") for proc in job.procs}) > 1:
-        raise CannotTell("the submit file makes several jobs; give each a file of its own")
     for proc in job.procs:
         for name in (name for name in proc if name.startswith("request") and proc.number(name) is None):
             # Evaluating may cost a process, so the usual expressions are spared it.

@@ -34,6 +34,12 @@ class Stage(enum.Enum):
     LIMITS = enum.auto()  # (fit): it fits the empty pool
     FIT_NOW = enum.auto()  # (fit): it does not fit now; asked once for jobs of the same needs
     FIFO = enum.auto()  # (fit, the job in front, that job's cause)
+    PLANNED = enum.auto()  # (fit, progress): it fits the empty pool. So for the next three
+    ADVERTISED = enum.auto()
+    MATCHED = enum.auto()
+    CLAIMED = enum.auto()
+    STARTED = enum.auto()  # (capacity, job): it is idle or shown as running
+    REMARKS = enum.auto()  # (fit, its cause): what lies behind a cause
     ADVICE = enum.auto()  # (pool, jobs): checks, which change no verdict
 
 

@@ -27,6 +27,12 @@ class Verdict(str, enum.Enum):
     WAITING = "waiting"
     STARTING = "starting"
     RUNNING = "running"
+    ENDED = "ended"
+
+
+# Only a job that is asked for by number can have ended.
+IN_THE_QUEUE = tuple(verdict for verdict in Verdict if verdict is not Verdict.ENDED)
+STAGES = ("planned", "advertised", "matched", "claimed", "started")
 
 
 @dataclass(frozen=True)
@@ -51,6 +57,8 @@ class Detail(str, enum.Enum):
 
     OTHER_SCHEDD = "the host serves another schedd, so it is not at fault unless a job needs it"
     START = "it is START that does not parse"
+    MISFIT = "the job does not fit the empty pool"
+    SLOTS_TAKEN = "other jobs have the slots"
 
 
 @dataclass(frozen=True)
@@ -107,6 +115,8 @@ class JobVerdict:
     cores_per_node: int | None = None
     idle_seconds: int | None = None
     funnel: tuple[Step, ...] = ()
+    stage: str | None = None  # the first of STAGES that it has not passed
+    exit_code: int | None = None
 
 
 @dataclass(frozen=True)

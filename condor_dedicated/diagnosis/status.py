@@ -18,6 +18,11 @@ from condor_dedicated.diagnosis.model.slots import Slot, hosts_of
 from condor_dedicated.diagnosis.results import JobVerdict, Report, Severity, Verdict
 from condor_dedicated.snapshot.model import Snapshot
 
+_STOPS_ALL = (
+    *("schedd-cannot-query", "schedd-not-advertised", "negotiation-fails"),
+    *("negotiator-constraint", "submitter-ceiling", "max-jobs-running"),
+)
+
 
 class CoreUse(str, enum.Enum):
     """What a core is used for."""
@@ -154,6 +159,11 @@ def _working(capacity: Capacity, report: Report, negotiator: bool | None) -> tup
         return False, "no negotiator is there to match its requests"
     if capacity.lost and any(finding.id == "claims-lost" for finding in report.having(Severity.ERROR)):
         return False, "it holds claims that it has lost track of"
+    for job in report.jobs:
+        if job.cause in _STOPS_ALL and job.verdict is Verdict.BLOCKED and job.schedd == capacity.schedd:
+            return False, job.reason
+    if hung := [finding for finding in report.having(Severity.ERROR) if finding.id == "negotiator-missing"]:
+        return False, hung[0].summary
     if not capacity.slots:
         return None, "the slots could not be seen"
     if not _whole(snapshot, "jobs"):

@@ -9,21 +9,25 @@ from typing import NamedTuple
 from condor_dedicated.diagnosis.causes.fifo import FifoQueue
 from condor_dedicated.diagnosis.causes.inconclusive import (
     doubt_about_start,
-    require_parallel,
+    require_slot_job,
     require_whole_ads,
 )
 from condor_dedicated.diagnosis.causes.resources import Resources, examine
+from condor_dedicated.diagnosis.causes.rewritten import require_untransformed
+from condor_dedicated.diagnosis.causes.starting import not_yet_running
 from condor_dedicated.diagnosis.causes.unsatisfiable import host_to_blame
-from condor_dedicated.diagnosis.matching.autocluster import AutoClusters, matches_ever, matches_now
+from condor_dedicated.diagnosis.ended import exit_code, how_it_ended
+from condor_dedicated.diagnosis.matching.autocluster import AutoClusters, matches_ever
 from condor_dedicated.diagnosis.matching.fit import Fit
 from condor_dedicated.diagnosis.matching.funnel import Funnels
 from condor_dedicated.diagnosis.merge import gravity
 from condor_dedicated.diagnosis.model.capacity import Capacity
-from condor_dedicated.diagnosis.model.jobs import HELD, IDLE, Job
-from condor_dedicated.diagnosis.model.pool import Pool
+from condor_dedicated.diagnosis.model.jobs import COMPLETED, HELD, IDLE, REMOVED, Job
+from condor_dedicated.diagnosis.model.pool import CannotTell, Pool
 from condor_dedicated.diagnosis.partial import require_sound_evidence
+from condor_dedicated.diagnosis.progress import WAY, Progress, follow, outlook, stall
 from condor_dedicated.diagnosis.registry import RuleRunner, Stage, complaint
-from condor_dedicated.diagnosis.results import Finding, JobVerdict, Severity, Step, Verdict
+from condor_dedicated.diagnosis.results import Detail, Finding, JobVerdict, Severity, Step, Verdict
 
 
 class Judgement(NamedTuple):
@@ -40,7 +44,8 @@ class Judge:
         self._pool, self._rules = pool, rules
         self._shapes, self._funnels = AutoClusters(pool), Funnels(pool)
         self._resources: dict[str | None, Resources] = {}
-        self._queues: dict[str, FifoQueue] = {}
+        self._queues: dict[tuple[str, bool], FifoQueue] = {}
+        self._stalled: dict[str | None, Job] = {}
         self._doubts: list[str] = []  # from rules that could not tell, about the job in hand
         self.no_negotiator = rules.findings(Stage.NEGOTIATOR, pool)
 
@@ -50,81 +55,155 @@ class Judge:
         return self._resources[schedd]
 
     def judge(self, job: Job) -> Judgement:
+        """A rule that could not tell leaves the job unknown, unless another is sure that it will not run."""
         self._doubts.clear()
+        judgement = Judgement(self._verdict(job, Verdict.UNKNOWN))
         try:
             judgement = self._judge(job)
-            if not self._doubts or judgement.verdict.verdict not in (Verdict.WAITING, Verdict.STARTING):
-                return judgement
         except Exception as error:
             self._doubts.append(complaint(error))
-        return self._without_cause(job, Verdict.UNKNOWN, self._doubts[0])
+        if not self._doubts or judgement.verdict.verdict in (Verdict.BLOCKED, Verdict.HELD):
+            return judgement
+        return Judgement(
+            replace(judgement.verdict, verdict=Verdict.UNKNOWN, cause=None, reason=self._doubts[0])
+        )
+
+    def _findings(self, stage: Stage, *subject: object) -> list[Finding]:
+        return self._rules.findings(stage, *subject, doubts=self._doubts)
 
     def _judge(self, job: Job) -> Judgement:
-        require_parallel(job)
-        own = self._rules.findings(Stage.JOB, self._pool, job, doubts=self._doubts)
+        if job.status in (REMOVED, COMPLETED):
+            verdict = self._verdict(job, Verdict.ENDED, how_it_ended(self._pool, job))
+            return Judgement(replace(verdict, exit_code=exit_code(job)))
+        require_slot_job(job)
+        own = self._findings(Stage.JOB, self._pool, job)
         # Release 25 shows a job of the mpi universe as running while its shadow fails, again and again.
         if job.status == HELD or (job.status != IDLE and own and not job.ad.integer("NumJobStarts")):
             return self._because(job, own)
         if job.status != IDLE:
-            return self._without_cause(job, Verdict.RUNNING)
-        if job.ad.integer("CurrentHosts") and not own:
-            return self._without_cause(job, Verdict.STARTING, "it has its slots")
-        obstacles = self.resources(job.schedd).obstacles
-        if causes := [*obstacles, *self.no_negotiator, *own]:
+            return self._shown_running(job)
+        if job.serial:
+            return self._because(job, own) if own else self._by_fit(replace(job, procs=job.procs[:1]))
+        allocated = bool(job.ad.integer("CurrentHosts"))
+        obstacles = [] if allocated else self.resources(job.schedd).obstacles
+        if causes := [*obstacles, *([] if allocated else self.no_negotiator), *own]:
             funnel = self._funnels.naming(job.scheduler) if job.scheduler and obstacles else ()
-            return self._because(job, causes, funnel)
+            return self._because(job, causes, funnel, None if obstacles or own else Stage.MATCHED)
         return self._by_fit(job)
+
+    def _queue(self, job: Job, schedd: str) -> FifoQueue:
+        if (schedd, job.serial) not in self._queues:
+            faults = [] if job.serial else self.resources(schedd).faults
+            capacity = Capacity(self._pool, schedd, faults, job.serial)
+            self._queues[schedd, job.serial] = FifoQueue(capacity, self._rules)
+        return self._queues[schedd, job.serial]
+
+    def _shown_running(self, job: Job) -> Judgement:
+        capacity = self._queue(job, job.schedd or "").capacity
+        if causes := [] if job.serial else self._findings(Stage.STARTED, capacity, job):
+            return self._because(job, causes, stage=Stage.STARTED)
+        if self._doubts:
+            return Judgement(self._verdict(job, Verdict.UNKNOWN, stage=Stage.STARTED))
+        if reason := not_yet_running(capacity, job):
+            return Judgement(self._verdict(job, Verdict.STARTING, reason, stage=Stage.STARTED))
+        return Judgement(self._verdict(job, Verdict.RUNNING))
 
     def _by_fit(self, job: Job) -> Judgement:
         require_sound_evidence(self._pool, job)
-        schedd = require_whole_ads(self._pool, job)
-        if schedd not in self._queues:
-            capacity = Capacity(self._pool, schedd, self.resources(schedd).faults)
-            self._queues[schedd] = FifoQueue(capacity, self._rules)
-        queue = self._queues[schedd]
+        queue = self._queue(job, require_whole_ads(self._pool, job))
         fit = Fit(job, queue.capacity, self._shapes)
-        cause = queue.join(fit, self._alone(fit))
-        funnel = self._funnels.whole(fit)
+        require_untransformed(fit)
+        funnel, ever = self._funnels.whole(fit), fit.fits(fit.capacity.empty, matches_ever)
+        cause = self._alone(fit) if ever else self._misfit(fit)
+        if not job.serial and not job.ad.integer("CurrentHosts"):
+            cause = queue.join(fit, cause)
+        if cause and cause.severity is Severity.ERROR:
+            return self._because(job, [cause, *self._rules.findings(Stage.REMARKS, fit, cause)], funnel)
+        progress = follow(fit)
+        stops, stage = self._on_the_way(fit, progress, waits=cause is not None)
+        if stops:
+            queue.causes[job] = stops[0]
+            return self._because(job, stops, funnel, stage)
         if cause:
-            return self._because(job, [cause], funnel)
-        if doubt := doubt_about_start(fit):
-            return self._without_cause(job, Verdict.UNKNOWN, doubt, funnel)
-        return self._without_cause(job, Verdict.STARTING, "it fits now, and nothing is in its way", funnel)
+            return self._because(job, [cause, *self._rules.findings(Stage.REMARKS, fit, cause)], funnel)
+        if doubt := self._doubt(fit, progress):
+            return Judgement(self._verdict(job, Verdict.UNKNOWN, doubt, funnel, stage))
+        reason = outlook(progress, self._pool.snapshot.taken)
+        return Judgement(self._verdict(job, Verdict.STARTING, reason, funnel, stage))
+
+    def _misfit(self, fit: Fit) -> Finding:
+        if fit.job.serial and (pools := fit.capacity.setting("FLOCK_TO")):
+            raise CannotTell(f"no slot of this pool fits it, but its schedd flocks to {pools}")
+        return host_to_blame(fit) or replace(self._rules.cause(Stage.FIT_EMPTY, fit), detail=Detail.MISFIT)
 
     def _alone(self, fit: Fit) -> Finding | None:
-        """The job's cause, if it had the queue to itself."""
-        if not fit.fits(fit.capacity.empty, matches_ever):
-            return host_to_blame(fit) or self._rules.cause(Stage.FIT_EMPTY, fit)
-        if limits := self._rules.findings(Stage.LIMITS, fit, doubts=self._doubts):
+        """The cause for a job that fits the empty pool, if it had the queue to itself."""
+        if fit.job.ad.integer("CurrentHosts"):
+            return None
+        if limits := self._findings(Stage.LIMITS, fit):
             return min(limits, key=gravity)
-        return None if fit.fits(fit.capacity.now, matches_now) else fit.shared(self._not_now)
+        return None if fit.now else fit.shared(self._not_now)
 
     def _not_now(self, fit: Fit) -> Finding:
         return self._rules.cause(Stage.FIT_NOW, fit)
 
-    def _because(self, job: Job, causes: Sequence[Finding], funnel: tuple[Step, ...] = ()) -> Judgement:
+    def _on_the_way(self, fit: Fit, progress: Progress, waits: bool) -> tuple[list[Finding], Stage]:
+        """What stops a job that fits, and at which stage. Of one that `waits` anyway, only errors count."""
+        if fit.job.serial:
+            return [], progress.stage
+        progress = progress._replace(overdue=progress.overdue and not waits)
+        found, doubts = [], [] if waits else self._doubts
+        for stage in WAY:
+            subject = (fit.capacity, fit.job) if stage is Stage.STARTED else (fit, progress)
+            found += [(finding, stage) for finding in self._rules.findings(stage, *subject, doubts=doubts)]
+        if errors := [(finding, stage) for finding, stage in found if finding.severity is Severity.ERROR]:
+            stage = errors[0][1] if waits else max(errors[0][1], progress.stage, key=WAY.index)
+            return [finding for finding, _ in errors], stage
+        return [] if waits else [finding for finding, _ in found], progress.stage
+
+    def _doubt(self, fit: Fit, progress: Progress) -> str | None:
+        """For a job that fits now and has no cause: why it cannot be called starting all the same."""
+        job = fit.job
+        if progress.overdue:
+            self._stalled.setdefault(job.schedd, job)
+            return stall(fit, progress)
+        if job.cluster is None and not job.serial and job.schedd in self._stalled:
+            return f"it fits now, but so does {self._stalled[job.schedd].title}, which has stalled"
+        if job.serial and self.no_negotiator:
+            return f"it fits now, but {self.no_negotiator[0].summary}"
+        return None if job.ad.integer("CurrentHosts") else doubt_about_start(fit)
+
+    def _because(
+        self, job: Job, causes: Sequence[Finding], funnel: tuple[Step, ...] = (), stage: Stage | None = None
+    ) -> Judgement:
         """The first cause is the one to fix first."""
         first = causes[0]
         kind = Verdict.BLOCKED if first.severity is Severity.ERROR else Verdict.WAITING
-        plain = self._without_cause(job, Verdict.HELD if job.status == HELD else kind, first.summary, funnel)
+        verdict = self._verdict(
+            job, Verdict.HELD if job.status == HELD else kind, first.summary, funnel, stage
+        )
         findings = [replace(cause, clusters=job.clusters) for cause in causes]
-        return Judgement(replace(plain.verdict, cause=first.id), findings)
+        return Judgement(replace(verdict, cause=first.id), findings)
 
-    def _without_cause(
-        self, job: Job, verdict: Verdict, reason: str = "", funnel: tuple[Step, ...] = ()
-    ) -> Judgement:
+    def _verdict(
+        self,
+        job: Job,
+        verdict: Verdict,
+        reason: str = "",
+        funnel: tuple[Step, ...] = (),
+        stage: Stage | None = None,
+    ) -> JobVerdict:
         cores = {proc.integer("RequestCpus") for proc in job.procs}
-        since = job.ad.integer("EnteredCurrentStatus") if job.status == IDLE and job.cluster else None
-        return Judgement(
-            JobVerdict(
-                cluster=job.cluster,
-                verdict=verdict,
-                reason=reason,
-                schedd=job.schedd,
-                owner=job.ad.string("Owner"),
-                nodes=job.nodes,
-                cores_per_node=cores.pop() if len(cores) == 1 else None,
-                idle_seconds=max(self._pool.snapshot.taken - since, 0) if since else None,
-                funnel=funnel,
-            )
+        since = job.entered if job.status == IDLE and job.cluster else None
+        return JobVerdict(
+            cluster=job.cluster,
+            verdict=verdict,
+            reason=reason,
+            schedd=job.schedd,
+            owner=job.ad.string("Owner"),
+            nodes=job.nodes,
+            cores_per_node=cores.pop() if len(cores) == 1 else None,
+            idle_seconds=max(self._pool.snapshot.taken - since, 0) if since else None,
+            funnel=funnel,
+            stage=stage.name.lower() if stage else None,
         )

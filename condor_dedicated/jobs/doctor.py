@@ -37,7 +37,7 @@ def why_idle(source: SnapshotSource, clusters: Sequence[int]) -> dict[int, str]:
     messages: dict[int, str] = {}
     try:
         for job in diagnose_pool(source, clusters).jobs:
-            if job.cluster and job.verdict not in (Verdict.RUNNING, Verdict.HELD):
+            if job.cluster and job.verdict not in (Verdict.RUNNING, Verdict.HELD, Verdict.ENDED):
                 text = headline([job])
                 more = f" For more: condor-dedicated doctor {job.cluster}" if job.cause else ""
                 messages.setdefault(job.cluster, text[0].lower() + text[1:] + more)

@@ -11,7 +11,9 @@ from condor_dedicated.snapshot.model import Gap
 
 _FIELDS: dict[type, str] = {
     Report: "jobs findings not_checked slots conclusive exit_status",
-    JobVerdict: "cluster verdict cause reason schedd owner nodes cores_per_node idle_seconds funnel",
+    JobVerdict: (
+        "cluster verdict cause reason schedd owner nodes cores_per_node idle_seconds funnel stage exit_code"
+    ),
     Step: "label count unit note",
     Finding: "id severity summary evidence hosts clusters fix",
     Fix: "text commands",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from condor_dedicated.diagnosis.results import Report, Severity, Verdict
+from condor_dedicated.diagnosis.results import IN_THE_QUEUE, Report, Severity, Verdict
 from condor_dedicated.diagnosis.status import CoreUse, PoolStatus
 from condor_dedicated.report.readings import jobs_by_verdict, oldest_wait, slots_by_name
 from condor_dedicated.util.text import count, host_ranges, listing, printable, shortened
@@ -52,7 +52,7 @@ def _performance(overview: PoolStatus) -> str:
     values = {
         "slots": slots.get("this"),
         **{f"cores_{use.value}": cores.get(use) for use in CoreUse},
-        **{f"jobs_{verdict.value}": jobs.get(verdict) for verdict in Verdict},
+        **{f"jobs_{verdict.value}": jobs.get(verdict) for verdict in IN_THE_QUEUE},
         "oldest_wait": None if wait is None else f"{wait}s",
         "errors": len(overview.report.having(Severity.ERROR)),
         "warnings": len(overview.report.having(Severity.WARNING)),

@@ -19,7 +19,7 @@ def metrics(overview: PoolStatus, now: int) -> str:
     idle = Counter(
         f'verdict="{job.verdict.value}",cause="{job.cause or "none"}"'
         for job in report.jobs
-        if job.verdict is not Verdict.RUNNING
+        if job.verdict not in (Verdict.RUNNING, Verdict.ENDED)
     )
     findings = Counter(f'id="{f.id}",severity="{f.severity.value}"' for f in report.findings)
     gauges = [

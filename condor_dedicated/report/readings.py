@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from condor_dedicated.diagnosis.results import Verdict
+from condor_dedicated.diagnosis.results import IN_THE_QUEUE, Verdict
 from condor_dedicated.diagnosis.status import PoolStatus
 
 
@@ -24,7 +24,7 @@ def jobs_by_verdict(overview: PoolStatus) -> Mapping[Verdict, int] | None:
     jobs = overview.report.jobs
     if not jobs and all(scheduler.queue is None for scheduler in overview.schedulers):
         return None
-    return {verdict: sum(job.verdict is verdict for job in jobs) for verdict in Verdict}
+    return {verdict: sum(job.verdict is verdict for job in jobs) for verdict in IN_THE_QUEUE}
 
 
 def oldest_wait(overview: PoolStatus) -> int | None:

@@ -4,7 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from condor_dedicated.diagnosis.results import Finding, Fix, JobVerdict, Report, Severity, Step, Verdict
+from condor_dedicated.diagnosis.results import (
+    STAGES,
+    Finding,
+    Fix,
+    JobVerdict,
+    Report,
+    Severity,
+    Step,
+    Verdict,
+)
 from condor_dedicated.report.page import Page
 from condor_dedicated.util.text import count, host_ranges, listing
 
@@ -17,6 +26,7 @@ _PHRASES = {
     Verdict.WAITING: ("is waiting", "are waiting", "bold"),
     Verdict.STARTING: ("is starting", "are starting", "bold green"),
     Verdict.RUNNING: ("is running", "are running", "bold green"),
+    Verdict.ENDED: ("has ended", "have ended", "bold"),
 }
 _PROPOSED = {
     Verdict.BLOCKED: "could never start",
@@ -59,7 +69,8 @@ def _pool_headline(report: Report) -> str:
 def _jobs(page: Page, jobs: Sequence[JobVerdict]) -> None:
     alike: dict[object, list[JobVerdict]] = {}
     for job in sorted(jobs, key=lambda job: list(Verdict).index(job.verdict)):
-        alike.setdefault((job.verdict, job.reason, job.schedd), []).append(job)
+        key = (job.verdict, job.reason, job.schedd) if job.cluster else id(job)
+        alike.setdefault(key, []).append(job)
     several_schedds = len({job.schedd for job in jobs}) > 1
     funnels = 0
     for group in alike.values():
@@ -76,6 +87,10 @@ def _jobs(page: Page, jobs: Sequence[JobVerdict]) -> None:
                 page.line(f"  For job {first.cluster}:")
             _funnel(page, first.funnel)
             page.gap()
+        if first.stage and first.cluster and (len(jobs) == 1 or first.verdict is not Verdict.STARTING):
+            page.gap()
+            _stages(page, first)
+            page.gap()
 
 
 def headline(jobs: Sequence[JobVerdict], with_schedd: bool = False) -> str:
@@ -90,7 +105,11 @@ def headline(jobs: Sequence[JobVerdict], with_schedd: bool = False) -> str:
         who, verb = f"Jobs {listing((job.cluster for job in jobs), 8)}", plural
     if with_schedd:
         who += f" on {first.schedd}"
-    if first.nodes and len({(job.nodes, job.cores_per_node) for job in jobs}) == 1:
+    if (
+        first.nodes
+        and first.verdict is not Verdict.ENDED
+        and len({(job.nodes, job.cores_per_node) for job in jobs}) == 1
+    ):
         cores = f" x {count(first.cores_per_node, 'core')}" if first.cores_per_node else ""
         who += f" ({count(first.nodes, 'node')}{cores})"
     return f"{who} {verb}{': ' if first.reason else ''}{first.reason}."
@@ -111,6 +130,14 @@ def _funnel(page: Page, steps: Sequence[Step]) -> None:
             "  " if size else "",
             note,
         )
+
+
+def _stages(page: Page, job: JobVerdict) -> None:
+    reached = STAGES.index(job.stage or "")
+    state = "next" if job.verdict is Verdict.STARTING else "stalled"
+    parts = [(f"{stage} > ", "cyan") for stage in STAGES[:reached]]
+    parts.append((f"[{job.stage}: {state}]", _PHRASES[job.verdict][2]))
+    page.line("  ", *parts, *((f" > {stage}", "dim") for stage in STAGES[reached + 1 :]))
 
 
 def _finding(page: Page, finding: Finding, repeat_summary: bool) -> None:

@@ -39,7 +39,7 @@ BASIC = Needs(
         EnteredCurrentActivity SlotID PartitionableSlot DynamicSlot MachineResources ConsumptionPolicy
         Start Rank Requirements WithinResourceLimits RemoteUser RemoteScheddName ClientMachine JobUniverse
         ConcurrencyLimits Draining DrainReason Offline OpSys Arch CondorVersion DaemonLastReconfigTime
-        DaemonStartTime""",
+        DaemonStartTime EnteredCurrentState LastHeardFrom""",
     jobs="""GlobalJobId Scheduler Owner User OsUser NTDomain AcctGroup AcctGroupUser AccountingGroup Cmd Iwd
         In TransferInput OutputDestination WhenToTransferOutput SingularityImage ConcurrencyLimits MatchedPSG
         LastHoldReason LastRejMatchReason VacateReason RemoteHost RemoteHosts AllRemoteHosts LastRemoteHost
@@ -48,7 +48,7 @@ BASIC = Needs(
         LastHeardFrom MyCurrentTime CollectorHost ScheddName IdleJobs RunningJobs HeldJobs TotalIdleJobs
         TotalRunningJobs TotalHeldJobs MaxJobsRunning LastNegotiationCycleTime0 LastNegotiationCycleEnd0
         LastNegotiationCyclePeriod0 STARTD_StartTime SCHEDD_StartTime NEGOTIATOR_StartTime
-        LastNegotiationCycleDuration0 COLLECTOR_StartTime""",
+        LastUpdate LastNegotiationCycleDuration0 COLLECTOR_StartTime""",
     startd="""DedicatedScheduler DAEMON_LIST STARTD_ATTRS STARTD_EXPRS ParallelSchedulingGroup
         MAXJOBRETIREMENTTIME MODIFY_REQUEST_EXPR_REQUESTCPUS MODIFY_REQUEST_EXPR_REQUESTMEMORY
         MODIFY_REQUEST_EXPR_REQUESTDISK CONDOR_HOST SCHEDD_NAME LOCAL_CONFIG_DIR LOCAL_CONFIG_FILE OPSYS""",
@@ -56,6 +56,7 @@ BASIC = Needs(
         SCHEDD_MIN_INTERVAL JOB_START_DELAY FLOCK_TO JOB_TRANSFORM_NAMES""",
     negotiator="NEGOTIATOR_INTERVAL NEGOTIATOR_CYCLE_DELAY",
 )
+SLOT_CONSTRAINT = "NEGOTIATOR_SLOT_CONSTRAINT"  # the slots also hold what this setting refers to
 RESOURCE_ATTRIBUTES = ("{}", "Available{}", "Assigned{}")
 PARTITIONABLE_ATTRIBUTES = ("TotalSlot{}", "Consumption{}")
 

@@ -13,7 +13,7 @@ from condor_dedicated.snapshot.model import LogLine
 from condor_dedicated.snapshot.secrets import scrubbed
 
 MOST_LINES = 2000
-_ZONE_STEP = 900
+_ZONE_STEP, _FARTHEST_ZONE = 900, 15 * 3600
 _TAIL_BYTES = 2 << 20
 
 # The stamp varies with DEBUG_TIME_FORMAT, D_SUB_SECOND and D_TIMESTAMP. Tags such as (pid:64) follow it.
@@ -53,10 +53,16 @@ def tail(path: str) -> tuple[LogLine, ...]:
     lines, written = end_of(path).split("\n"), os.path.getmtime(path)
     last = next((found for found in map(_LINE.match, reversed(lines)) if found), None)
     kept = tuple(filter(None, map(relevant, lines)))[-MOST_LINES:]
-    if last is None or (then := _seconds(last["stamp"])) is None:
-        return kept
-    zone = round((written - then) / _ZONE_STEP) * _ZONE_STEP
-    return tuple(replace(it, time=at + zone) if (at := _seconds(it.stamp)) else it for it in kept)
+    return dated(kept, last["stamp"], written) if last else kept
+
+
+def dated(lines: tuple[LogLine, ...], stamp: str, time: float) -> tuple[LogLine, ...]:
+    """The lines with their times, given that `stamp` was written at about `time`."""
+    then = _seconds(stamp)
+    if then is None or abs(time - then) > _FARTHEST_ZONE:
+        return lines
+    zone = round((time - then) / _ZONE_STEP) * _ZONE_STEP
+    return tuple(replace(it, time=at + zone) if (at := _seconds(it.stamp)) else it for it in lines)
 
 
 @cache

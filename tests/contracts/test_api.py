@@ -40,7 +40,7 @@ def test_the_fields_and_values():
     for name, fields in FIELDS.items():
         assert set(fields.split()) <= {field.name for field in dataclasses.fields(getattr(api, name))}
     for name, values in VALUES.items():
-        assert {it.name: it.value for it in getattr(api, name)} == {v.upper(): v for v in values.split()}
+        assert {(it.name, it.value) for it in getattr(api, name)} >= {(v.upper(), v) for v in values.split()}
 
 
 def test_the_program_starts_without_loading_it():

@@ -1,7 +1,10 @@
 """Faults to stage on a real pool of two execute hosts, each of 4 cores and 4096 MB."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field
 
+from tests.lab.image import SUITE
 from tests.lab.pool import CALM, DEDICATED, SCHEDULER, SITE_CONFIG, STATIC, parallel, serial
 
 GOOD = DEDICATED + STATIC
@@ -12,7 +15,7 @@ PARTITIONABLE = {"exec": DEDICATED, "cm": CALM}
 
 @dataclass(frozen=True)
 class Staged:
-    """`says` must be in the finding. `by_hand` is the part of its fix that is words, not commands."""
+    """`says` must be in a finding. `by_hand` is the part of the fix that is words, not commands."""
 
     cause: str
     says: str
@@ -27,6 +30,11 @@ class Staged:
     asked_on: str = "submit"
     by_hand: tuple = ()
     resubmitted: str = ""
+    suite: str = SUITE
+    stage: str | None = None
+    schedds: int = 1
+    after_job: tuple = ()
+    fix_of: str = ""  # the finding whose fix is typed, if not the cause
 
 
 def named(value, **more):

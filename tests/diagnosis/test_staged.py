@@ -4,9 +4,10 @@ import json
 
 import pytest
 
-from tests.diagnosis.staged import GOOD, STAGED
+from tests.diagnosis.staged import STAGED
+from tests.diagnosis.stalls import STALLS
 from tests.lab.host import wait_for
-from tests.lab.pool import RUNNING, Pool, parallel
+from tests.lab.pool import RUNNING, Pool
 
 pytestmark = pytest.mark.pool
 
@@ -32,59 +33,85 @@ def wait_for_passes(pool, more):
 def stage(pool, case):
     pool.configure(**case.config)
     perform(pool, case.before_start)
-    pool.start(case.startds)
+    pool.start(case.startds, case.schedds)
     for text, runs in case.earlier_jobs:
         cluster = pool.queue(text)
         if runs:
             pool.wait_running(cluster)
     perform(pool, case.before_job)
-    return pool.queue(case.job)
+    cluster = pool.queue(case.job)
+    perform(pool, case.after_job)
+    return cluster
+
+
+def gist(report):
+    jobs = [(job["verdict"], job["cause"], job["stage"]) for job in report["jobs"]]
+    return jobs, [finding["id"] for finding in report["findings"]]
 
 
 def diagnosis(pool, case, cluster):
-    """The finding behind the expected verdict. The collector takes a moment to learn of a fault."""
+    """The report with the expected verdict. The collector takes a moment to learn of a fault."""
     reports = []
 
     def expected():
-        reports.append(pool.doctor(f"{cluster} --timeout 60", case.asked_on))
-        if [(job["verdict"], job["cause"]) for job in reports[-1]["jobs"]] != [(case.verdict, case.cause)]:
-            return None
-        findings = [finding for finding in reports[-1]["findings"] if finding["id"] == case.cause]
-        texts = [(f, [f["summary"], *f["evidence"], (f["fix"] or {}).get("text", "")]) for f in findings]
-        return next((finding for finding, lines in texts if case.says in "\n".join(lines)), None)
+        reports.append(report := pool.doctor(f"{cluster} --timeout 15", case.asked_on))
+        texts = [[f["summary"], *f["evidence"], (f["fix"] or {}).get("text", "")] for f in report["findings"]]
+        verdict, cause, stage = next(iter(gist(report)[0]), (None,) * 3)
+        right = (verdict, cause) == (case.verdict, case.cause) and case.stage in (None, stage)
+        return right and any(case.says in "\n".join(lines) for lines in texts)
 
-    finding = wait_for(expected, lambda: f"{case.cause}, not\n{json.dumps(reports[-1], indent=1)}", 60)
+    wait_for(expected, lambda: f"{case.cause}, not\n{json.dumps(reports[-1], indent=1)}", 120)
     assert reports[-1]["exit"] == 2 or case.verdict != "blocked"
-    return finding
+    assert not [gap for gap in reports[-1]["not_checked"] if "bug" in gap["why"]]
+    return reports[-1]
+
+
+def mend(pool, case, cluster, report):
+    fix = next(
+        finding["fix"] for finding in report["findings"] if finding["id"] == (case.fix_of or case.cause)
+    )
+    perform(pool, case.by_hand)
+    for command in fix["commands"] if fix else ():
+        pool.hosts[command["host"].partition(".")[0]].run(command["run"], command["user"] or "root")
+    return pool.queue(case.resubmitted) if case.resubmitted else cluster
 
 
 @pytest.mark.parametrize("name", STAGED)
 def test_the_printed_fix_starts_the_job(name):
     case = STAGED[name]
-    with Pool() as pool:
+    with Pool(suite=case.suite) as pool:
         cluster = stage(pool, case)
         diagnosis(pool, case, cluster)
         wait_for(lambda: len(pool.status("-claimed -af Name")) >= case.claims, "the scheduler's claims")
         wait_for_passes(pool, 3)
         assert pool.job_status(cluster) != RUNNING
-        fix = diagnosis(pool, case, cluster)["fix"]
-
-        perform(pool, case.by_hand)
-        for command in fix["commands"] if fix else ():
-            pool.hosts[command["host"].partition(".")[0]].run(command["run"], command["user"] or "root")
-        pool.wait_running(pool.queue(case.resubmitted) if case.resubmitted else cluster)
+        pool.wait_running(mend(pool, case, cluster, diagnosis(pool, case, cluster)))
 
 
-def test_a_job_that_fails_on_every_start_is_noticed():
-    """HTCondor requeues it without end, where a serial job would be held."""
-    with Pool() as pool:
-        pool.configure(exec=GOOD).start()
-        pool.queue(parallel("transfer_input_files = missing\nskip_filechecks = true"))
+@pytest.mark.parametrize("name", STALLS)
+def test_a_stall_is_named_live_and_in_a_snapshot_and_its_fix_makes_the_job_run(name):
+    case = STALLS[name]
+    with Pool(suite=case.suite) as pool:
+        cluster = stage(pool, case)
+        diagnosis(pool, case, cluster)
+        if case.stage is None:
+            wait_for_passes(pool, 3)
+        report = diagnosis(pool, case, cluster)
 
-        def noticed():
-            return {f["id"] for f in pool.doctor("--timeout 60")["findings"]} & {
-                "job-keeps-restarting",
-                "job-held",
-            }
+        def saved():
+            pool.submit.run("condor-dedicated snapshot --anonymize --timeout 15 -o pool.json", "alice")
+            return gist(pool.doctor(f"{cluster} --from pool.json"))
 
-        assert wait_for(noticed, "doctor to notice", 180)
+        wait_for(
+            lambda: (it := saved()) == gist(report) or it == gist(diagnosis(pool, case, cluster)),
+            lambda: f"{gist(report)}, not {saved()}",
+        )
+        cluster = mend(pool, case, cluster, report)
+
+        def verdict():
+            return next(iter(pool.doctor(f"{cluster} --timeout 60")["jobs"]), {"verdict": None})
+
+        pool.wait_running(cluster, 180)
+        wait_for(
+            lambda: verdict()["verdict"] == "running", lambda: f"it to stay running, not {verdict()}", 180
+        )

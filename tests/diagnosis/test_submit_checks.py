@@ -84,13 +84,13 @@ def test_procs_start_in_each_others_slots(pool):
     assert output_of(pool, text, "out.0") == "exec2.lab.test\n"
 
 
-def test_two_clusters_are_not_taken_for_one_job(pool):
+def test_two_clusters_are_two_jobs(pool):
     """Another executable starts another cluster in 23.9, and no longer in 25.14."""
     pool.submit.write("/home/alice/job.sub", parallel(nodes=5) + "executable = /bin/true\nqueue\n")
     jobs = [
         (job["nodes"], job["verdict"]) for job in pool.doctor("--submit-file job.sub --timeout 60")["jobs"]
     ]
-    assert jobs == ([(10, "unknown")] if pool.suite == "trixie" else [(10, "blocked")])
+    assert jobs == ([(5, "starting"), (5, "waiting")] if pool.suite == "trixie" else [(10, "blocked")])
 
 
 def test_a_wrapper_that_needs_sshd(pool):

@@ -1,19 +1,24 @@
 """Random jobs over random slot layouts: doctor's verdict beside what the real scheduler then does.
 
-As root: python -m tests.diagnosis.trial [LAYOUTS [JOBS_EACH [SEED]]]
+As root: python -m tests.diagnosis.trial [LAYOUTS [JOBS_EACH [SEED [STALLS]]]]
 
 Each job is judged from its submit file, submitted, watched, judged again if it is still idle, and removed.
 Now and then a job is left running, so that later ones meet a busy pool and leftover claims.
+
+Each of the STALLS is one job on a pool of its own, which may have a fault, a stream of serial jobs, and
+HTCondor's default timers. It is judged again and again, beside the processes that really run.
 """
 
 import random
 import sys
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
+from tests.diagnosis.stalls import ceiling, signal
 from tests.lab.host import wait_for
-from tests.lab.pool import DEDICATED, Pool, parallel
+from tests.lab.pool import DEDICATED, SCHEDULER, STATIC, Pool, parallel, serial
 
 # Cycles far enough apart for 23.9 to keep track of its claims on partitionable slots.
 CYCLE = 6
@@ -31,7 +36,7 @@ class Outcome:
     @property
     def wrong(self):
         verdicts = [verdict for verdict, _ in self.verdicts]
-        return ("blocked" in verdicts and self.ran) or (verdicts[-1] == "starting" and not self.ran)
+        return "blocked" in verdicts if self.ran else verdicts[-1] in ("starting", "running")
 
 
 def random_host(rng):
@@ -143,10 +148,82 @@ def try_layout(seed, jobs):
     return outcomes
 
 
-def main(layouts=12, jobs=10, seed=1):
+def _setting(host, line):
+    return host, f"echo '{line}' > /etc/condor/config.d/70-fault.config; condor_reconfig"
+
+
+# doctor has no rule for the last three.
+FAULTS = [
+    ceiling(SCHEDULER, 0),
+    ceiling(SCHEDULER, 2),
+    ("cm", signal("STOP", "NEGOTIATOR")),
+    ("exec1", signal("STOP", "STARTD")),
+    ("exec2", "pkill -KILL condor_"),
+    ("exec1", "ip route add blackhole 192.0.2.11"),
+    ("exec2", "mount --bind -o ro /srv/exec2 /srv/exec2"),
+    _setting("exec1", "USER_JOB_WRAPPER = /missing"),
+    _setting("cm", 'NEGOTIATOR_SLOT_CONSTRAINT = Machine != "exec1.lab.test"'),
+    _setting("cm", "NEGOTIATOR_SUBMITTER_CONSTRAINT = false"),
+    _setting("submit", "MAX_JOBS_RUNNING = 0"),
+    _setting("cm", "NEGOTIATOR_MAX_TIME_PER_SUBMITTER = 0"),
+    _setting("cm", "NEGOTIATOR_MAX_TIME_PER_CYCLE = 0"),
+    _setting("cm", "COLLECTOR_HOST_FOR_NEGOTIATOR = 127.0.0.1:9"),
+]
+_STAYS = 10  # seconds for which all of a job's processes must live, for it to have run
+
+
+def _processes(pool):
+    found = (
+        host.attempt("pgrep -f '[s]leep.* 901$|[c]ondor_exec.* 901$'").stdout.split() for host in pool.execs
+    )
+    return sorted((number, pid) for number, pids in enumerate(found) for pid in pids)
+
+
+def _watch(pool, cluster, nodes, seconds):
+    """The verdicts until the job has run, or its time is up and it is not called starting or running."""
+    end, verdicts, since = time.monotonic() + seconds, [], {}
+
+    def ran():
+        running = tuple(_processes(pool))
+        return (
+            len(running) == nodes and time.monotonic() - since.setdefault(running, time.monotonic()) > _STAYS
+        )
+
+    def over():
+        verdicts.append(_verdict(pool, cluster))
+        late = time.monotonic() - end
+        return ran() or (late > 0 and (verdicts[-1][0] not in ("starting", "running") or late > 2 * seconds))
+
+    wait_for(over, "the end of the watch", 10 * seconds, longest_pause=seconds / 10)
+    return verdicts, len(_processes(pool)) == nodes and ran()
+
+
+def try_stall(seed, default_timers=None):
+    rng = random.Random(seed)
+    slots, nodes, fault = (
+        rng.choice(["", "", STATIC]),
+        rng.choice([2, 5, 6]),
+        rng.choice([None, None, *FAULTS]),
+    )
+    default, load = rng.random() < 0.4 if default_timers is None else default_timers, rng.random() < 0.4
+    text = parallel("arguments = 901\nrequest_memory = 100", nodes)
+    with Pool(default_timers=default) as pool:
+        pool.configure(exec=DEDICATED + slots, cm="" if default else _MANAGER).start()
+        wait_for(lambda: pool.status("-negotiator -af Name"), "the negotiator")
+        if load:
+            pool.queue(serial(60, "arguments = $RANDOM_INTEGER(5, 15)\nconcurrency_limits = solver"), "bob")
+        if fault:
+            pool.hosts[fault[0]].run(fault[1])
+        verdicts, ran = _watch(pool, pool.queue(text), nodes, 180 if default else 45)
+    layout = f"{fault}, default timers: {default}, serial load: {load}\n{slots}"
+    return Outcome(layout, text, tuple(verdicts), ran)
+
+
+def main(layouts=12, jobs=10, seed=1, stalls=24):
     with ThreadPoolExecutor(6) as threads:
         runs = threads.map(lambda number: try_layout(f"{seed}/{number}", jobs), range(layouts))
         outcomes = [outcome for run in runs for outcome in run]
+        outcomes += threads.map(lambda number: try_stall(f"{seed}/{number}"), range(stalls))
     tally = Counter(
         (" then ".join(f"{v} {c or ''}".strip() for v, c in dict.fromkeys(o.verdicts)), o.ran)
         for o in outcomes

@@ -7,7 +7,7 @@ from pathlib import Path
 DOMAIN = "lab.test"
 
 
-def wait_for(condition, what, seconds=90):
+def wait_for(condition, what, seconds=90, longest_pause=1):
     """The first true result of `condition()`. `what` may be a function, which is called on failure."""
     deadline = time.monotonic() + seconds
     pause = 0.05
@@ -15,7 +15,7 @@ def wait_for(condition, what, seconds=90):
         if time.monotonic() > deadline:
             raise AssertionError(f"waited {seconds} s for {what() if callable(what) else what}")
         time.sleep(pause)
-        pause = min(pause * 1.5, 1)
+        pause = min(pause * 1.5, longest_pause)
     return result
 
 

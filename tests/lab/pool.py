@@ -126,7 +126,7 @@ class Pool:
                 host.write(SITE_CONFIG, text)
         return self
 
-    def start(self, startds=None):
+    def start(self, startds=None, schedds=1):
         """Start the daemons, and wait for the schedd and for `startds` hosts with slots (default: all)."""
         self.cm.run("condor_master")
         wait_for(
@@ -135,7 +135,8 @@ class Pool:
         self.each(lambda host: host.run("condor_master"), [self.submit, *self.execs])
         wanted = len(self.execs) if startds is None else startds
         wait_for(lambda: len(set(self.status("-af Machine"))) >= wanted, "the startds")
-        wait_for(lambda: self.status("-schedd -af Name"), "the schedd")
+        wait_for(lambda: len(self.status("-schedd -af Name")) >= schedds, "the schedd")
+        wait_for(lambda: schedds or self.submit.attempt("condor_q").returncode == 0, "the schedd")
         return self
 
     def status(self, arguments):

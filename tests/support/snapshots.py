@@ -80,13 +80,23 @@ def as_collected(whole, needs):
     settings = " ".join([*needs.host_settings, needs.schedd, needs.negotiator]).upper().split()
     notes = " ".join({name for ad in whole.jobs or () for name in ad if name.startswith("seen")})
     slots = whole.slots and tuple(cut(whole.slots, needed(whole.slots, whole.jobs or (), needs)))
-    daemons = {kind: getattr(whole, kind) for kind in ("schedds", "submitters", "negotiators", "masters")}
+    daemons = {
+        kind: getattr(whole, kind)
+        for kind in ("schedds", "submitters", "negotiators", "masters", "accounting")
+    }
     return replace(
         whole,
         slots=slots,
         jobs=whole.jobs and without_secrets(whole.jobs, slots or (), needs.joined(Needs(jobs=notes)))[0],
         configs=tuple(
-            replace(it, settings={n: s for n, s in it.settings.items() if n in settings or "_LIMIT" in n})
+            replace(
+                it,
+                settings={
+                    n: s
+                    for n, s in it.settings.items()
+                    if n in settings or "_LIMIT" in n or "_TRANSFORM_" in n
+                },
+            )
             for it in whole.configs
         ),
         asked=needs,

@@ -2,21 +2,27 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 
 from condor_dedicated.classads.ad import Ad, quote
 from condor_dedicated.classads.engine import Question, Special, Value
-from condor_dedicated.classads.syntax import conjuncts, mentions
+from condor_dedicated.classads.syntax import conjuncts, mentions, reach
 from condor_dedicated.diagnosis import fixes
 from condor_dedicated.diagnosis.matching.autocluster import AutoCluster, matches_ever
 from condor_dedicated.diagnosis.matching.fit import Fit
 from condor_dedicated.diagnosis.matching.matchmaking import dynamic_slot
+from condor_dedicated.diagnosis.model.hosts import Host
 from condor_dedicated.diagnosis.model.pool import Pool
 from condor_dedicated.diagnosis.model.slots import Slot, hosts_of
 from condor_dedicated.diagnosis.results import Finding, Fix, error
 from condor_dedicated.util.text import count, listing, shortened
 
+_NEGOTIATORS_OWN = ("submitteruser", "submittergroup", "submitternegotiating", "submitterautoregroup")
+_ASKS_FOR = re.compile(
+    r'(?P<scope>target\.)?(?P<name>\w+)(?:\s*(?:==|=\?=|is)\s*(?P<value>"[^"\\]*"|true|\d+))?', re.I
+)
 _SLOTS_SHOWN, _CLAUSES_SHOWN, _NAMES_SHOWN = 20, 3, 6
 
 
@@ -33,7 +39,8 @@ def show(fit: Fit, shape: AutoCluster, failures: dict[str, list[Slot]]) -> Itera
     for clause, slots in list(failures.items())[:_CLAUSES_SHOWN]:
         of_job = clause in shape.requirements.clauses or clause in shape.requirements.size_clauses.values()
         where = f"{len(slots)} of {count(len(fit.capacity.slots), 'slot')}"
-        yield f"{'Requirements' if of_job else 'START'} fails on {where} at: {shortened(clause)}"
+        theirs = "The slot's Requirements" if clause in slots[0].own_clauses else "START"
+        yield f"{'Requirements' if of_job else theirs} fails on {where} at: {shortened(clause)}"
         pairs = ((slot, shape.matches[slot.index]) for slot in slots[:_SLOTS_SHOWN])
         ads = [dynamic_slot(slot, m.request) if m.on_dynamic_slot else slot.empty for slot, m in pairs]
         yield from _values(fit.pool, clause, shape.requirements.ad, ads, of_job)
@@ -99,10 +106,51 @@ def start_refuses(fit: Fit, shape: AutoCluster) -> Finding:
     hosts = list(map(fit.pool.host, names))
     starts = [(host, setting) for host in hosts if (setting := host.setting("START"))]
     evidence += list(dict.fromkeys(f"START is set in {setting.place}" for _, setting in starts))[:3]
-    advice = "Let parallel jobs pass START. Other jobs are judged as before."
-    if later := {setting.file or "" for host, setting in starts if fixes.outranks_fragment(host, setting)}:
-        advice = (
-            f"Move START out of {listing(sorted(later))}, where it overrides init, into 50-site.config. Then:"
+    if late := sorted(name for name in reach(first, slots[0].empty) if name.startswith(_NEGOTIATORS_OWN)):
+        evidence.append(f"Only the negotiator knows {listing(late)}, so the startd then refuses the claim.")
+    whose = "the slots' Requirements refuse" if first in slots[0].own_clauses else "START refuses"
+    fix = _pass_start(fit, shape, failures, hosts)
+    return error(f"{whose} it: {shortened(first, 80)}", evidence, fix, names)
+
+
+def _pass_start(fit: Fit, shape: AutoCluster, failures: dict[str, list[Slot]], hosts: list[Host]) -> Fix:
+    """What the job's owner can do comes first. init waives START only where the clause is about jobs."""
+    job, (first, slots) = shape.requirements.ad, next(iter(failures.items()))
+    wanted = [_wanted_of_job(clause, job, on[0].empty) for clause, on in failures.items()]
+    if all(wanted):
+        values = dict(filter(None, wanted))
+        lines = listing(f"+{name} = {value}" for name, value in values.items())
+        edits = (fixes.edit_job(fit.pool, fit.job, proc, **values) for proc in fit.procs[shape])
+        return Fix(
+            f"If the job is meant to run on these hosts, add {lines} to its submit file.", sum(edits, ())
         )
-    fix = Fix(advice, tuple(fixes.init(host, fit.capacity.schedd) for host in hosts))
-    return error(f"START refuses it: {shortened(first, 80)}", evidence, fix, names)
+    read = reach(first, slots[0].empty)
+    if first in slots[0].own_clauses or (read and all(name in slots[0].empty for name in read)):
+        return Fix("These hosts are closed to every job. Have their administrator mend what closed them.")
+    if fit.job.serial:
+        return Fix("Change the job so that it passes that clause, or ask these hosts' administrator.")
+    starts = [(host, setting) for host in hosts if (setting := host.setting("START"))]
+    advice = "If the site agrees, let every parallel job pass this START. Other jobs are judged as before."
+    if later := {setting.file or "" for host, setting in starts if fixes.outranks_fragment(host, setting)}:
+        advice += (
+            f" First move START out of {listing(sorted(later))}, where it overrides init, "
+            "into 50-site.config."
+        )
+    elif all(host.has_fragment for host in hosts) and "scheduler" not in read:
+        return Fix("init has run on these hosts, and kept that clause. Change the job, or the site's START.")
+    return Fix(advice, tuple(fixes.init(host, fit.capacity.schedd) for host in hosts))
+
+
+def _wanted_of_job(clause: str, job: Ad, slot: Ad) -> tuple[str, str] | None:
+    """The attribute and value that a clause asks for, where it is the job's to set."""
+    found = _ASKS_FOR.fullmatch(clause)
+    if found is None or found["name"] in slot or found["name"] in job:
+        return None
+    name = found["name"]
+    own = name.lower().startswith(_NEGOTIATORS_OWN) or name.lower() in (
+        "scheduler",
+        "true",
+        "false",
+        "undefined",
+    )
+    return None if own or not (found["scope"] or found["value"]) else (name, found["value"] or "true")

@@ -17,7 +17,6 @@ from condor_dedicated.diagnosis.model.pool import CannotTell, Pool
 from condor_dedicated.diagnosis.registry import Results, Stage, rule
 from condor_dedicated.diagnosis.results import Finding, Fix, error, info
 from condor_dedicated.snapshot.attributes import Needs
-from condor_dedicated.snapshot.model import Origin
 
 _LIMIT = re.compile(r"([\w.]+)(?::([0-9]{1,9}(?:\.[0-9]*)?))?")
 _NUMBER = re.compile(r"[0-9]{1,15}(\.[0-9]*)?")
@@ -55,9 +54,7 @@ def _weights(ads: Iterable[tuple[Ad, int]]) -> Counter[str]:
 
 
 def _limit(pool: Pool, name: str) -> _Limit | None:
-    configs = [host.config(Origin.NEGOTIATOR) for host in pool.hosts.values()]
-    configs += [host.config(Origin.DISK) for host in pool.hosts.values() if host.should_run("NEGOTIATOR")]
-    config = next(filter(None, configs), None)
+    config = pool.negotiator_config
     if config is None:
         return None
     family = [f"CONCURRENCY_LIMIT_DEFAULT_{name.partition('.')[0]}"] if "." in name else []
@@ -144,6 +141,6 @@ def _never(fit: Fit, name: str, need: float, limit: _Limit) -> Finding:
     fix = Fix(f"{advice}.")
     if nodes:
         edit = fixes.edit_job(fit.pool, job, MinHosts=nodes, MaxHosts=nodes)
-        fix = Fix(f"{advice}; or use machine_count = {nodes}.", edit)
+        fix = Fix(f"{advice}; or use machine_count = {nodes}, which leaves it fewer ranks.", edit)
     summary = f"its nodes together need {need:g} of the concurrency limit {name}, which is lower"
     return error(summary, [limit.source, "Each node counts against the limit."], fix)

@@ -5,7 +5,12 @@ from __future__ import annotations
 from collections import Counter
 
 from condor_dedicated.diagnosis import fixes
-from condor_dedicated.diagnosis.matching.autocluster import AutoCluster, ignoring_start, matches_now
+from condor_dedicated.diagnosis.matching.autocluster import (
+    AutoCluster,
+    SlotFilter,
+    ignoring_start,
+    matches_now,
+)
 from condor_dedicated.diagnosis.matching.fit import Fit
 from condor_dedicated.diagnosis.matching.packing import Amounts
 from condor_dedicated.diagnosis.model.capacity import Capacity, Offer
@@ -22,24 +27,42 @@ class FifoQueue:
 
     def __init__(self, capacity: Capacity, rules: RuleRunner) -> None:
         self.capacity, self._rules = capacity, rules
-        self._head: tuple[Job, Finding | None] | None = None  # the first job that holds up all behind it
-        self._starting: list[Job] = []
-        self._left: dict[int, Amounts | None] = {}  # of the offers that starting jobs will take
+        self.causes: dict[Job, Finding] = {}
+        self._head: Job | None = None  # the first job that holds up all behind it
+        self._served: list[Job] = []  # those for which the scheduler has picked slots
+        self._left: dict[int, Amounts | None] = {}  # of the offers that those take
         self._counts: dict[AutoCluster, tuple[int, int]] = {}
         self._exhausted: dict[AutoCluster, int] = {}  # the fewest nodes that failed to fit in what is left
 
     def join(self, fit: Fit, cause: Finding | None) -> Finding | None:
         """The job's cause, given that `cause` is what it would be with the queue to itself."""
-        # Claims that are gathered for the job in front are no leftovers.
-        if self._head and (cause is None or cause.id == "idle-claims"):
-            return self._rules.cause(Stage.FIFO, fit, *self._head)
-        if cause is None and not self._take(fit):
-            cause = self._rules.cause(Stage.FIFO, fit, self._starting[0], None)
-        if cause is None:
-            self._starting.append(fit.job)
-        elif self._head is None and self._holds_the_line(fit):
-            self._head = fit.job, cause
+        first = self._head or next(iter(self._served), None)
+        # Claims that are gathered for a job in front are no leftovers.
+        gathered = (
+            cause is not None and cause.id == "idle-claims" and first is not None and first in self.causes
+        )
+        if first and (gathered or (cause is None and self._head)):
+            return self._rules.cause(Stage.FIFO, fit, first, self.causes.get(first))
+        if cause is None and not self._take(fit) and first:
+            cause = self._rules.cause(Stage.FIFO, fit, first, self.causes.get(first))
+        elif cause is None or self._is_served(fit):
+            self._served.append(fit.job)
+        if cause and self._head is None and self._holds_the_line(fit):
+            self._head = fit.job
+        if cause:
+            self.causes[fit.job] = cause
         return cause
+
+    def _is_served(self, fit: Fit) -> bool:
+        """The scheduler, which knows less than we do, may pick slots for a job that cannot start on them.
+
+        It then goes on to the next job, which may use the other slots.
+        """
+        if not self._seems_to_fit(fit, now=True) or self._head:
+            return False
+        for shape, nodes in fit.needs.items():
+            self._place(shape, nodes, None, self._left, ignoring_start)
+        return True
 
     def _take(self, fit: Fit) -> bool:
         """Set aside room for the job, if those in front of it leave enough."""
@@ -50,7 +73,7 @@ class FifoQueue:
             if all(self._place(shape, nodes, group, left) for shape, nodes in fit.needs.items()):
                 self._left = left
                 return True
-        if not self._starting:  # it fits, though not in the order tried here, so it takes most of the room
+        if not self._served:  # it fits, though not in the order tried here, so it takes most of the room
             self._left = dict.fromkeys(range(len(self.capacity.now.items)))
             return True
         if len(fit.needs) == 1 and not fit.job.needs_group:
@@ -58,13 +81,18 @@ class FifoQueue:
         return False
 
     def _place(
-        self, shape: AutoCluster, missing: int, group: str | None, left: dict[int, Amounts | None]
+        self,
+        shape: AutoCluster,
+        missing: int,
+        group: str | None,
+        left: dict[int, Amounts | None],
+        accepts: SlotFilter = matches_now,
     ) -> bool:
         for number, offer in enumerate(self.capacity.now.items):
             has = left.get(number, offer.amounts)
             if has is None or (group is not None and offer.slot.group != group):
                 continue
-            if nodes := min(missing, shape.room_in(offer._replace(amounts=has), matches_now)):
+            if nodes := min(missing, shape.room_in(offer._replace(amounts=has), accepts)):
                 rest = shape.matches[offer.slot.index].request.leaves(has, offer.divisible, nodes)
                 left[number] = rest if rest and rest.get("cpus") else None
                 missing -= nodes
@@ -73,18 +101,22 @@ class FifoQueue:
         return False
 
     def _holds_the_line(self, fit: Fit) -> bool:
-        """Whether the scheduler, which knows less than we do, keeps slots for a job that cannot start."""
-        counts = [(self._as_the_scheduler_counts(shape), nodes) for shape, nodes in fit.needs.items()]
+        """Under FIFO the scheduler stops at a job for which it finds no slots now, but could at some time."""
+        served = fit.job in self._served[-1:]
+        return (
+            self.capacity.fifo
+            and not served
+            and not fit.job.needs_group
+            and self._seems_to_fit(fit, now=False)
+        )
+
+    def _seems_to_fit(self, fit: Fit, now: bool) -> bool:
         if fit.job.needs_group and not fit.fits(self.capacity.empty, ignoring_start):
             return False
-        if (
-            all(now >= nodes for (now, _), nodes in counts)
-            and max(now for (now, _), _ in counts) >= fit.job.nodes
-        ):
-            return True
-        possible = all(ever >= nodes for (_, ever), nodes in counts)
-        possible = possible and max(ever for (_, ever), _ in counts) >= fit.job.nodes
-        return possible and self.capacity.fifo and not fit.job.needs_group
+        counts = [
+            (self._as_the_scheduler_counts(shape)[not now], nodes) for shape, nodes in fit.needs.items()
+        ]
+        return all(has >= nodes for has, nodes in counts) and max(has for has, _ in counts) >= fit.job.nodes
 
     def _as_the_scheduler_counts(self, shape: AutoCluster) -> tuple[int, int]:
         """The nodes that it believes it can have now, and at some time.
@@ -114,7 +146,7 @@ class FifoQueue:
 def fifo_blocked(fit: Fit, first: Job, its_cause: Finding | None) -> Results:
     job, pool = fit.job, fit.pool
     stuck = its_cause is not None and its_cause.severity is Severity.ERROR
-    state = "it is starting"
+    state = "it fits now"
     if its_cause:
         state = f"it {'cannot start' if stuck else 'waits'}: {its_cause.summary}"
     evidence = [f"{first.title.capitalize()} needs {count(first.nodes, 'node')}, and {state}."]
@@ -126,6 +158,7 @@ def fifo_blocked(fit: Fit, first: Job, its_cause: Finding | None) -> Results:
         fix = Fix(f"Mend {first.title}, or take it out of the line.", hold)
     elif its_cause and first.place_in_line[:2] == job.place_in_line[:2]:
         above = (first.ad.integer("JobPrio") or 0) + 1
-        advice = "Wait, or put it in front. To let every small job pass: init --role submit --no-fifo."
+        advice = f"Wait, or put it in front, which makes {first.title} wait for longer."
+        advice += " To let every small job pass: init --role submit --no-fifo." if fit.capacity.fifo else ""
         fix = Fix(advice, fixes.edit_job(pool, job, JobPrio=above))
     yield info(f"{first.title} is first in line", evidence, fix)

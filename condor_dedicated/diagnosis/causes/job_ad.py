@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from condor_dedicated.condor.submit_file import ENCODING
 from condor_dedicated.diagnosis import fixes
-from condor_dedicated.diagnosis.model.jobs import HELD, MPI_UNIVERSE, PARALLEL_UNIVERSE, Job
+from condor_dedicated.diagnosis.model.jobs import HELD, MPI_UNIVERSE, SPOOLING, Job
 from condor_dedicated.diagnosis.model.pool import Pool
 from condor_dedicated.diagnosis.registry import Results, Stage, rule
 from condor_dedicated.diagnosis.results import Fix, error, warning
@@ -46,7 +46,14 @@ def job_held(pool: Pool, job: Job) -> Results:
     code = proc.integer("HoldReasonCode") or 0
     reason = proc.string("HoldReason") or "the job's ad gives none"
     summary, advice = {**_ON_PURPOSE, **_FAILURES}.get(code, (reason, "Deal with what the reason names."))
-    fix = Fix(advice, () if code == 16 else fixes.on_job(pool, job, "condor_release"))
+    fix = Fix(advice, () if code == SPOOLING else fixes.on_job(pool, job, "condor_release"))
+    if "Cannot expand $$" in reason and not job.serial:
+        summary = "it uses a $$() that its slots cannot fill in"
+        fix = Fix(
+            "Give that $$() a default, as in $$(Name:value), "
+            "or have the slots advertise the attribute. Then submit "
+            "it again, and remove this one. Do not release it: that can crash the schedd."
+        )
     yield (warning if code in _ON_PURPOSE else error)(summary, [f"HoldReason (code {code}): {reason}"], fix)
 
 
@@ -61,7 +68,9 @@ def invalid_job(pool: Pool, job: Job) -> Results:
         evidence = ["condor_submit accepts universe = mpi, but nothing runs it any more."]
         fix = Fix("Submit it again with universe = parallel.")
         yield error("it is in the mpi universe, which is gone", evidence, fix)
-    elif universe != PARALLEL_UNIVERSE:
+    elif job.serial:
+        if "machine_count" not in job.unused_commands and "MachineCount" not in job.ad:
+            return
         evidence = ["Outside the parallel universe, machine_count is ignored, and the job gets one slot."]
         fix = Fix("Add universe = parallel to the submit file.")
         yield error("it is not in the parallel universe", evidence, fix)

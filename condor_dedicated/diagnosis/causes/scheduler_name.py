@@ -117,8 +117,15 @@ def _mismatch(pool: Pool, host: Host, said: str, schedd: str | None) -> Finding:
         f"It must be  {right}" if meant else f"It must be  one of {right}",
     ]
     summary = f"slots name the wrong scheduler: {mistake.value}"
-    detail = Detail.OTHER_SCHEDD if mistake is Mistake.OTHER_SCHEDD else None
-    return warning(summary, [*evidence, *where(host)], repair(host, meant), [host.name], detail=detail)
+    if mistake is not Mistake.OTHER_SCHEDD:
+        return warning(summary, [*evidence, *where(host)], repair(host, meant), [host.name])
+    other = next(name for name in pool.schedds if name.lower() == schedd_of(said).lower())
+    fix = Fix(
+        f"Submit the job on {pool.submit_host(other).name}, whose schedd these slots serve. "
+        "A host serves one "
+        f"schedd only: init --scheduler {meant or 'NAME'} on it would take it from {other}."
+    )
+    return warning(summary, [*evidence, *where(host)], fix, [host.name], detail=Detail.OTHER_SCHEDD)
 
 
 def where(host: Host) -> Iterator[str]:

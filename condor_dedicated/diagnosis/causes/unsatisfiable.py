@@ -93,9 +93,11 @@ def host_to_blame(fit: Fit) -> Finding | None:
 
 
 def _undedicated_hosts(fit: Fit) -> tuple[list[str], Fix | None]:
-    names = fit.shared(hosts_to_add)
+    names = [] if fit.job.serial else fit.shared(hosts_to_add)
     commands = [c for name in names for c in repair(fit.pool.host(name), fit.capacity.schedd).commands]
-    return names, Fix(f"Making {host_ranges(names)} dedicated is enough.", tuple(commands)) if names else None
+    return names, Fix(
+        f"Making {host_ranges(names)} dedicated is enough. Their other jobs run as before.", tuple(commands)
+    ) if names else None
 
 
 def _edit(fit: Fit, shape: AutoCluster, **attributes: object) -> tuple[Command, ...]:
@@ -105,10 +107,18 @@ def _edit(fit: Fit, shape: AutoCluster, **attributes: object) -> tuple[Command, 
 def _shrink(fit: Fit, shape: AutoCluster, smaller: Smaller) -> Fix:
     edit = _edit(fit, shape, **{smaller.attribute: smaller.size})
     carved = [claim for claim in fit.capacity.idle if claim.slot.partitionable]
-    if not edit or not carved:
-        return Fix(f"The job fits with {smaller}.", edit)
-    advice = f"The job fits with {smaller}, once the idle claims of the old size expire or are given back."
-    return Fix(advice, edit + fixes.give_back(fit.capacity, carved))
+    advice = f"The job fits with {smaller}"
+    then = ", once the idle claims of the old size expire or are given back" if edit and carved else ""
+    effect = " If that is enough for it:" if edit else ""
+    if smaller.resource == "cpus" and not fit.job.serial:
+        nodes, cores = fit.job.nodes, fit.job.cores
+        if cores % smaller.size == 0 and len(fit.job.procs) == 1 and smaller.room >= cores // smaller.size:
+            more = cores // smaller.size
+            advice = f"The job keeps its {cores} cores, and fits, with machine_count = {more} and {smaller}"
+            edit = _edit(fit, shape, RequestCpus=smaller.size, MinHosts=more, MaxHosts=more)
+        else:
+            effect = f" It then has {nodes * smaller.size} cores, and so ranks, in place of {cores}.{effect}"
+    return Fix(f"{advice}{then}.{effect}", edit and edit + fixes.give_back(fit.capacity, carved))
 
 
 def _oversize(fit: Fit, shape: AutoCluster) -> tuple[str, list[str]]:
@@ -178,7 +188,11 @@ def not_enough_resources(fit: Fit) -> Results:
         fix = _shrink(fit, shape, smaller)
     fewer = fit.room(shape, fit.capacity.empty, matches_ever)
     if not fix and len(job.procs) == 1 and fewer:
-        advice = f"Add dedicated hosts, or use machine_count = {fewer}."
+        left = job.cores * fewer // job.nodes
+        advice = (
+            f"Add dedicated hosts, or use machine_count = {fewer}. "
+            f"It then has {count(left, 'core')}, and so ranks, in place of {job.cores}."
+        )
         fix = Fix(advice, _edit(fit, shape, MinHosts=fewer, MaxHosts=fewer))
     fix = fix or Fix("Ask for fewer or smaller nodes, or add dedicated hosts.")
     yield error(summary, evidence, fix, hosts)

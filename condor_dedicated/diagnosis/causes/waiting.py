@@ -7,13 +7,13 @@ from collections import Counter
 
 from condor_dedicated.condor.names import schedd_of
 from condor_dedicated.diagnosis import fixes
-from condor_dedicated.diagnosis.causes import clauses
+from condor_dedicated.diagnosis.causes import clauses, serial_jobs
 from condor_dedicated.diagnosis.matching.autocluster import matches_ever, matches_now
 from condor_dedicated.diagnosis.matching.fit import Fit
 from condor_dedicated.diagnosis.model.capacity import Claim
 from condor_dedicated.diagnosis.model.slots import Slot, Unavailable, hosts_of
 from condor_dedicated.diagnosis.registry import Results, Stage, rule
-from condor_dedicated.diagnosis.results import Fix, error, info, warning
+from condor_dedicated.diagnosis.results import Detail, Fix, error, info, warning
 from condor_dedicated.snapshot.attributes import Needs
 from condor_dedicated.util.text import count, duration, host_ranges, listing
 
@@ -22,6 +22,8 @@ _STATES = {
     Unavailable.DRAINED: "drained",
     Unavailable.OFFLINE: "offline",
     Unavailable.OWNER: "in the Owner state",
+    Unavailable.SHUTTING_DOWN: "closed by their own Requirements, as in a peaceful shutdown",
+    Unavailable.BROKEN: "broken",
     None: "closed to it for the moment",
 }
 
@@ -61,18 +63,25 @@ def claims_lost(fit: Fit) -> Results:
         return
     lost = fit.capacity.lost
     names = listing((claim.name for claim in lost), 3)
+    vacate, hosts = fixes.give_back(fit.capacity, lost), hosts_of(claim.slot for claim in lost)
+    shortfall = f"These claims hold {_cores(lost)}, and without them {_shortfall(fit)}."
+    if fit.capacity.forgotten:
+        evidence = [f"{names} went idle before the schedd last started, as after a crash.", shortfall]
+        fix = Fix("Vacate those hosts, once they run no job. Or wait for the claims' lease to end.", vacate)
+        yield error("the schedd restarted, and forgot the claims that it held", evidence, fix, hosts)
+        return
     evidence = [
         f"SchedLog, on every pass: claim id not found for new dynamic slot {names}",
-        f"These claims hold {_cores(lost)}, and without them {_shortfall(fit)}.",
+        shortfall,
     ]
     submit = fit.pool.submit_host(fit.capacity.schedd)
     fix = Fix(
         "Vacate those hosts, once they run no job. If it recurs, set NEGOTIATOR_CYCLE_DELAY back to its "
         f"default of 20 s, or use static slots, or upgrade the schedd on {submit.name}.",
-        fixes.give_back(fit.capacity, lost),
+        vacate,
     )
     summary = "the schedd holds claims that it has lost track of"
-    yield error(summary, evidence, fix, hosts_of(claim.slot for claim in lost))
+    yield error(summary, evidence, fix, hosts)
 
 
 @rule("idle-claims", Stage.FIT_NOW, Needs(schedd="UNUSED_CLAIM_TIMEOUT"))
@@ -97,10 +106,11 @@ def idle_claims(fit: Fit) -> Results:
         evidence.append("They never expire: UNUSED_CLAIM_TIMEOUT is 0.")
     submit = fit.pool.submit_host(capacity.schedd)
     shorter = fixes.init(submit, None, "--role", "submit", "--unused-claim-timeout", "60")
-    fix = Fix(
-        f"{'Wait, or have' if capacity.claim_timeout else 'Have'} unused claims given back sooner.",
-        (shorter,),
+    advice = (
+        f"{'Wait, or have' if capacity.claim_timeout else 'Have'} unused claims given back after a minute. "
+        "That also drops the claims that are gathered for a big job, if it waits for longer."
     )
+    fix = Fix("Wait.") if 0 < capacity.claim_timeout <= 60 else Fix(advice, (shorter,))
     summary = "leftover claims of another shape hold the cores"
     yield (info if capacity.claim_timeout else warning)(
         summary, evidence, fix, hosts_of(claim.slot for claim in idle)
@@ -136,21 +146,14 @@ def resources_busy(fit: Fit) -> Results:
         evidence.append(
             f"{len(rest)} more have {_cores([claim for holder in rest for claim in holders[holder]])}."
         )
-    serial = [claim for claims in holders.values() for claim in claims if not claim.parallel]
-    outranked = [
-        claim
-        for claim in serial
-        if not claim.slot.partitionable
-        and shape.matches[claim.slot.index].rank > (claim.ad.number("CurrentRank") or 0)
-    ]
     fix = None
-    if outranked:
+    if outranked := fit.shared(serial_jobs.outranked):
         evidence.append(
             f"RANK prefers this job on {count(len(outranked), 'slot')}; the jobs there go once retired."
         )
-    elif serial:
+    elif fit.shared(serial_jobs.in_the_way) and not fit.job.serial:
         fix = Fix("Wait. To have serial jobs make way, see condor-dedicated explain resources-busy.")
-    yield info(f"other jobs have the slots; {_shortfall(fit)}", evidence, fix)
+    yield info(f"other jobs have the slots; {_shortfall(fit)}", evidence, fix, detail=Detail.SLOTS_TAKEN)
 
 
 @rule("slots-unavailable", Stage.FIT_NOW)
@@ -167,15 +170,25 @@ def slots_unavailable(fit: Fit) -> Results:
         f"{count(len(slots), 'slot')} on {host_ranges(hosts_of(slots))}: {_STATES[state]}."
         for state, slots in states.items()
     ]
+    evidence += dict.fromkeys(
+        f"Its Requirements: {s.ad['Requirements']}" for s in states.get(Unavailable.BROKEN, ())
+    )
     evidence += clauses.show(fit, shape, clauses.failing(fit, shape, "delays"))
     fix = None
     if drained := list(map(fit.pool.host, hosts_of(states.get(Unavailable.DRAINED, ())))):
         commands = tuple(fixes.command(host, "condor_drain", "-cancel", host.name) for host in drained)
-        fix = Fix("If the draining is no longer wanted, cancel it.", commands)
+        fix = Fix(
+            "If the draining is no longer wanted, cancel it. The host then takes every job again.", commands
+        )
     elif closed := hosts_of(
         s for s in away if set(shape.matches[s.index].delays) - set(shape.requirements.clauses)
     ):
-        commands = tuple(fixes.init(fit.pool.host(name), fit.capacity.schedd) for name in closed)
-        fix = Fix("Wait, or let parallel jobs pass START at all times.", commands)
+        commands = tuple(
+            fixes.init(host, fit.capacity.schedd)
+            for host in map(fit.pool.host, closed)
+            if not host.has_fragment
+        )
+        advice = "Wait, or let parallel jobs pass START at all times, also while someone uses the host."
+        fix = Fix(advice, commands) if commands and not fit.job.serial else None
     summary = f"slots that it needs are {listing(map(_STATES.get, states))}"
     yield info(summary, evidence, fix, hosts_of(away))

@@ -17,6 +17,7 @@ from condor_dedicated.diagnosis.model.jobs import Job
 from condor_dedicated.diagnosis.model.pool import Pool
 from condor_dedicated.diagnosis.model.slots import hosts_of
 from condor_dedicated.diagnosis.results import Command
+from condor_dedicated.snapshot.model import HostConfig
 from condor_dedicated.util.platform import Platform
 
 _PLAIN_ON_WINDOWS = re.compile(r"[\w.:/\\-][\w@.:/\\-]*")
@@ -42,7 +43,7 @@ def on_each(hosts: Iterable[Host], *words: object) -> tuple[Command, ...]:
 
 def init(host: Host, schedd: str | None, *flags: str) -> Command:
     """Runs init, and keeps what an earlier init chose."""
-    earlier = "--role" in flags or any("DedicatedPolicy" in slot.ad for slot in host.slots)
+    earlier = "--role" in flags or host.has_fragment
     kept = ["--amend"] if earlier or any(path_on(host, f.path).name == FILE_NAME for f in host.files) else []
     scheduler = ["--scheduler", schedd] if schedd else []
     return command(host, "condor-dedicated", "init", *scheduler, *kept, *flags, "--reconfig")
@@ -88,12 +89,31 @@ def config_folder(host: Host) -> PurePath:
     return path_on(host, (split_paths(listed) or [usual])[-1])
 
 
-def add_daemon(host: Host, daemon: str) -> Command:
-    path = config_folder(host) / f"85-{daemon.lower()}.config"
-    line = f"DAEMON_LIST = $(DAEMON_LIST) {daemon}"
+def _add_line(host: Host, file: str, line: str) -> Command:
+    path = config_folder(host) / file
     if host.windows:  # the installer does not create the folder
-        return Command(host.name, f'mkdir "{path.parent}" 2>nul & echo {line}>> "{path}"')
+        plain = re.sub(r'["%^&|<>]', r"^\g<0>", line)
+        return Command(host.name, f'mkdir "{path.parent}" 2>nul & echo {plain}>> "{path}"')
     return Command(host.name, f"(umask 022; echo {shlex.quote(line)} >> {shlex.quote(str(path))})")
+
+
+def add_daemon(host: Host, daemon: str) -> Command:
+    return _add_line(host, f"85-{daemon.lower()}.config", f"DAEMON_LIST = $(DAEMON_LIST) {daemon}")
+
+
+def configure(host: Host, subject: str, line: str) -> tuple[Command, ...]:
+    """Adds a setting, in a file that is read late."""
+    return _add_line(host, f"99-{subject}.config", line), command(host, "condor_reconfig")
+
+
+def reset(pool: Pool, config: HostConfig | None, name: str) -> tuple[Command, ...]:
+    """Takes a setting out, where it is a line in a file of the site's own."""
+    setting = config.settings.get(name) if config else None
+    if not (config and setting and setting.file) or setting.file.startswith("<"):
+        return ()
+    host = pool.host(config.host)
+    ours = path_on(host, setting.file).name == FILE_NAME
+    return () if ours else (remove_line(host, setting), command(host, "condor_reconfig"))
 
 
 def outranks_fragment(host: Host, setting: Setting) -> bool:

@@ -27,6 +27,7 @@ class Smaller(NamedTuple):
 
     resource: str
     size: int
+    room: int  # the nodes that then fit
 
     @property
     def attribute(self) -> str:
@@ -38,24 +39,24 @@ class Smaller(NamedTuple):
 
 def smaller_node(fit: Fit, shape: AutoCluster) -> Smaller | None:
     """The largest single request with which all nodes fit. Only for a job of one shape."""
-    if len(fit.needs) > 1:
+    if len(fit.needs) > 1 or any(slot.consumption for slot in fit.capacity.slots):
         return None
     # Slots are counted by size, as the same few sizes recur. Disk differs on each, so it is capped first.
     sizes: Counter[tuple[ResourceRequest, Sizes, bool, str | None]] = Counter()
     for slot in fit.capacity.slots:
         if matches_ever(match := shape.matches[slot.index], slot):
             has = shape.usable(slot, slot.total)
-            capped = tuple((n, min(has.get(n, 0), size * fit.job.nodes)) for n, size in match.request.rounded)
+            capped = tuple((n, min(has.get(n, 0), size * fit.job.cores)) for n, size in match.request.rounded)
             sizes[match.request, capped, slot.partitionable, slot.group if fit.job.needs_group else ""] += 1
 
-    def fits(resource: str, size: int) -> bool:
+    def room_for(resource: str, size: int) -> int:
         room: Counter[str | None] = Counter()
         for (request, has, divisible, group), slots in sizes.items():
             asked, rounded = ({**dict(old), resource: size} for old in (request.asked, request.rounded))
             room[group] += slots * ResourceRequest(tuple(asked.items()), tuple(rounded.items())).room(
                 dict(has), divisible
             )
-        return any(nodes >= fit.job.nodes for group, nodes in room.items() if group is not None)
+        return max((nodes for group, nodes in room.items() if group is not None), default=0)
 
     for resource, asked in next(iter(sizes))[0].asked if sizes else ():
         if "target." in shape.requirements.ad.get(f"Request{resource}", "").lower():
@@ -64,9 +65,11 @@ def smaller_node(fit: Fit, shape: AutoCluster) -> Smaller | None:
         low, high = 0, int(asked // step)
         while low < high:
             middle = (low + high + 1) // 2
-            low, high = (middle, high) if fits(resource, middle * step) else (low, middle - 1)
+            low, high = (
+                (middle, high) if room_for(resource, middle * step) >= fit.job.nodes else (low, middle - 1)
+            )
         if 0 < low * step < asked:
-            return Smaller(resource, low * step)
+            return Smaller(resource, low * step, room_for(resource, low * step))
     return None
 
 

@@ -52,8 +52,9 @@ def ignoring_both(match: Match, slot: Slot) -> bool:
 class AutoCluster:
     """Nodes that no slot can tell apart. `matches` has one entry for each slot of the pool."""
 
-    def __init__(self, requirements: Requirements, matches: Sequence[Match]) -> None:
+    def __init__(self, requirements: Requirements, matches: Sequence[Match], reads: Sequence[str]) -> None:
         self.requirements, self.matches = requirements, matches
+        self.reads = reads  # the job's attributes that matchmaking looks at
         self._limits = (requirements.ad.string("ConcurrencyLimits") or "").lower()
         self._sizes: dict[Offers, list[tuple[Match, Slot, int]]] = {}
         self._rooms: dict[tuple[Offers, SlotFilter], Counter[str | None]] = {}
@@ -113,7 +114,11 @@ class AutoClusters:
         if "Requirements" not in proc:
             raise CannotTell("the job's ad has no Requirements: save it whole, with condor_q -long")
         # The scheduler sets both itself; the second pins a job to whichever group it tried last.
-        ad = proc.updated({"Scheduler": quote(job.scheduler or ""), "Matched_PSG": "true"})
+        ad = (
+            proc
+            if job.serial
+            else proc.updated({"Scheduler": quote(job.scheduler or ""), "Matched_PSG": "true"})
+        )
         node = Requirements.of(ad, self._resources)
         asked = "{" + ", ".join([*node.expressions, *self._asked_by_slots]) + "}"
         seen = sorted(reach(asked, ad) | {"requirements", "concurrencylimits"})
@@ -121,7 +126,7 @@ class AutoClusters:
         if key not in self._shapes:
             groups, numbers = self._groups_for(asked, ad)
             matches = match_slots(self._pool, node, groups)
-            self._shapes[key] = AutoCluster(node, [matches[number] for number in numbers])
+            self._shapes[key] = AutoCluster(node, [matches[number] for number in numbers], seen)
         return self._shapes[key]
 
     @cached_property
@@ -139,7 +144,8 @@ class AutoClusters:
     @cached_property
     def _asked_by_slots(self) -> list[str]:
         """Every name that some slot's policy looks up."""
-        names = {"start", "rank"}
+        own = {slot.ad.get("requirements"): slot for slot in self._pool.slots}.values()
+        names = {"start", "rank"}.union(*(references(clause) for slot in own for clause in slot.own_clauses))
         followed: set[str] = set()
         while unfollowed := sorted(names - followed):
             followed.update(unfollowed)
@@ -163,7 +169,13 @@ class AutoClusters:
             if host.slots and (config := host.loaded)
         }
         usual = Counter(known.values()).most_common(1)[0][0] if known else tuple(DEFAULT_ROUNDING.items())
-        return [known.get(s.host.lower(), usual) if s.partitionable else () for s in self._pool.slots]
+        return [
+            tuple((name, f"TARGET.Consumption{name}") for name in slot.consumption)
+            or known.get(slot.host.lower(), usual)
+            if slot.partitionable
+            else ()
+            for slot in self._pool.slots
+        ]
 
     def _groups_for(self, asked: str, job: Ad) -> tuple[list[SlotGroup], list[int]]:
         """The kinds of slot that the expression `asked` can tell apart, and each slot's place among them."""
@@ -176,7 +188,7 @@ class AutoClusters:
                 for index in group:
                     slot, rounding = self._pool.slots[index], self._rounding[index]
                     checks_size = slot.partitionable or "withinresourcelimits" in slot.ad
-                    key = (slot.partitionable, checks_size, slot.unavailable, rounding)
+                    key = (slot.partitionable, checks_size, slot.unavailable, rounding, slot.own_clauses)
                     if key not in seen:
                         seen[key] = len(groups)
                         groups.append(SlotGroup(slot, checks_size, rounding))

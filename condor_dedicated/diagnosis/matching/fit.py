@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Hashable
-from typing import TypeVar, cast
+from functools import cached_property
+from typing import TypeVar
 
-from condor_dedicated.diagnosis.matching.autocluster import AutoCluster, AutoClusters, SlotFilter
+from condor_dedicated.diagnosis.matching.autocluster import AutoCluster, AutoClusters, SlotFilter, matches_now
 from condor_dedicated.diagnosis.matching.packing import Bin, packs
 from condor_dedicated.diagnosis.model.capacity import Capacity, Offers
 from condor_dedicated.diagnosis.model.jobs import Job, nodes_of
@@ -26,6 +27,11 @@ class Fit:
             shape = shapes.of(job, proc)
             self.needs[shape] += nodes_of(proc)
             self.procs.setdefault(shape, []).append(proc.integer("ProcId") or 0)
+
+    @cached_property
+    def now(self) -> bool:
+        """Whether it fits now, if it has the queue to itself."""
+        return self.fits(self.capacity.now, matches_now)
 
     def groups(self, offers: Offers, accepts: SlotFilter) -> list[str]:
         """The scheduling groups that have room for each shape taken alone."""
@@ -67,9 +73,7 @@ class Fit:
     def shared(self, question: Callable[..., T], *arguments: Hashable) -> T:
         """`question(self, *arguments)`, worked out once for all jobs with the same needs."""
         key = (question, arguments, *self.needs.items(), self.job.needs_group)
-        if key not in self.capacity.answers:
-            self.capacity.answers[key] = question(self, *arguments)
-        return cast(T, self.capacity.answers[key])
+        return self.capacity.once(key, lambda: question(self, *arguments))
 
     def tightest(self, offers: Offers, accepts: SlotFilter) -> AutoCluster:
         """The shape that is furthest from fitting."""

@@ -41,7 +41,7 @@ class Funnels:
         remarks = [f"proc {fit.procs[shape][0]}"] if len(fit.needs) > 1 else []
         remarks += ["in one group"] if fit.job.needs_group else []
         return (
-            *self.naming(capacity.scheduler),
+            *self.naming(capacity.scheduler)[: 1 if fit.job.serial else None],
             *self._narrowed[shape],
             Step("nodes needed", fit.needs[shape], "nodes", ", ".join(remarks)),
             Step("that fit when empty", fit.room(shape, capacity.empty, matches_ever), "nodes"),

@@ -40,7 +40,7 @@ class Match:
 
     request: ResourceRequest
     job_refuses: tuple[str, ...] = ()  # clauses of Requirements that fail for good
-    slot_refuses: tuple[str, ...] = ()  # the same, of START
+    slot_refuses: tuple[str, ...] = ()  # the same, of START and the slot's other Requirements
     delays: tuple[str, ...] = ()  # clauses of either that fail for now
     on_dynamic_slot: bool = False  # the job refuses only the dynamic slot that it would get
     depends_on_leftovers: bool = False  # a clause looks at what is left, so each node changes the answer
@@ -99,7 +99,8 @@ def match_slots(pool: Pool, node: Requirements, groups: Sequence[SlotGroup]) -> 
 
 def _start_clauses(slot: Slot) -> tuple[str, ...]:
     # Draining replaces or removes START in the ad, so what it will be afterwards cannot be seen.
-    return () if slot.unavailable is Unavailable.DRAINED else conjuncts(slot.ad.get("Start", "true"))
+    start = () if slot.unavailable is Unavailable.DRAINED else conjuncts(slot.ad.get("Start", "true"))
+    return start + slot.own_clauses
 
 
 def _questions(node: Requirements, group: SlotGroup) -> Iterator[Question]:
@@ -130,6 +131,8 @@ def _match(node: Requirements, group: SlotGroup, answers: Iterator[Value]) -> Ma
         for name, size in requests.items()
         if size and size > 0 and (group.checks_size or name in node.size_clauses)
     }
+    if slot.consumption:
+        sizes = {name: size for name, size in {**sizes, **rounded}.items() if size and size > 0}
     if slot.partitionable:
         sizes.setdefault("cpus", 1)
     asked: Sizes = tuple(sizes.items())

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar, cast
 
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.condor.names import scheduler_of
 from condor_dedicated.diagnosis.matching.packing import Amounts
 from condor_dedicated.diagnosis.model.jobs import PARALLEL_UNIVERSE, Job
-from condor_dedicated.diagnosis.model.pool import Pool
+from condor_dedicated.diagnosis.model.pool import NO_AD, Pool
 from condor_dedicated.diagnosis.model.slots import Slot, amounts
+from condor_dedicated.diagnosis.model.timers import Timers, setting_of
 from condor_dedicated.diagnosis.results import Finding
 
-_CHANGES = ("EnteredCurrentActivity", "DaemonLastReconfigTime")
+_CHANGES = ("enteredcurrentactivity", "daemonlastreconfigtime")
+_T = TypeVar("_T")
 
 
 class Claim(NamedTuple):
@@ -29,6 +31,10 @@ class Claim(NamedTuple):
     @property
     def name(self) -> str:
         return self.ad.string("Name") or ""
+
+    @property
+    def changed(self) -> int:
+        return self.ad.integer("EnteredCurrentActivity") or 0
 
     @property
     def parallel(self) -> bool:
@@ -50,19 +56,37 @@ class Offers:
 
     items: tuple[Offer, ...]
 
+    def without(self, slots: Collection[Slot]) -> Offers:
+        return Offers(tuple(offer for offer in self.items if offer.slot not in slots))
+
 
 def emptied(slots: Iterable[Slot]) -> Offers:
     return Offers(tuple(Offer(slot, slot.total, slot.partitionable) for slot in slots))
 
 
-class Capacity:
-    """One scheduler's slots. `faults` are those of single hosts, which may have cost it some."""
+def _named(ads: Iterable[Ad] | None, name: str) -> Ad | None:
+    return next((ad for ad in ads or () if ad.string("Name") == name), None)
 
-    def __init__(self, pool: Pool, schedd: str, faults: Iterable[Finding] = ()) -> None:
+
+class Capacity:
+    """One scheduler's slots, or for a `serial` job all. `faults` of hosts may have cost it some."""
+
+    def __init__(self, pool: Pool, schedd: str, faults: Iterable[Finding] = (), serial: bool = False) -> None:
         self.pool, self.schedd, self.faults = pool, schedd, list(faults)
         self.scheduler = scheduler_of(schedd)
-        self.slots = pool.slots_of(self.scheduler)
-        self.answers: dict[object, object] = {}  # for `fit.shared`
+        self.slots, self._serial = pool.slots if serial else pool.slots_of(self.scheduler), serial
+        self.schedd_ad = _named(pool.snapshot.schedds, schedd)
+        self.submitter = _named(pool.snapshot.submitters, self.scheduler)
+        self.requests = (self.submitter or NO_AD).integer(
+            "IdleJobs"
+        )  # the slots that it asks the negotiator for
+        self.timers = Timers(pool, schedd, self.schedd_ad, self.submitter)
+        self._answers: dict[Hashable, object] = {}
+
+    def once(self, key: Hashable, work: Callable[[], _T]) -> _T:
+        if key not in self._answers:
+            self._answers[key] = work()
+        return cast(_T, self._answers[key])
 
     @cached_property
     def claims(self) -> list[Claim]:
@@ -72,7 +96,7 @@ class Capacity:
         for slot in self.slots:
             for ad in slot.claims or ((slot.ad,) if slot.name in running else ()):
                 job = running.get(ad.string("Name") or "")
-                claims.append(Claim(slot, ad, job is None and self._is_idle(ad), job))
+                claims.append(Claim(slot, ad, job is None and not self._serial and self._is_idle(ad), job))
         return claims
 
     def _is_idle(self, ad: Ad) -> bool:
@@ -88,9 +112,15 @@ class Capacity:
         return [claim for claim in self.claims if claim.idle]
 
     @cached_property
+    def forgotten(self) -> list[Claim]:
+        """A schedd knows no idle claim from before its start."""
+        started = (self.schedd_ad or NO_AD).integer("DaemonStartTime") or 0
+        return [claim for claim in self.idle if 0 < claim.changed < started]
+
+    @cached_property
     def lost(self) -> list[Claim]:
         """The log has the same line for a serial job's idle claim, so the claim must be a parallel one."""
-        return [
+        return self.forgotten or [
             claim
             for claim in self.idle
             if claim.name in self.pool.log.lost
@@ -113,13 +143,17 @@ class Capacity:
         return Offers((*idle, *free))
 
     @cached_property
+    def claimed(self) -> Offers:
+        """The idle claims alone, for which no negotiator is needed."""
+        return Offers(tuple(offer for offer in self.now.items if offer.claim is not None))
+
+    @cached_property
     def with_idle_released(self) -> Offers:
         return self._released(self.idle)
 
     @cached_property
     def with_lost_released(self) -> Offers:
-        kept = tuple(offer for offer in self.now.items if offer.claim is not None)
-        return Offers(kept + self._released(self.lost).items)
+        return Offers(self.claimed.items + self._released(self.lost).items)
 
     def _released(self, claims: list[Claim]) -> Offers:
         free = {offer.slot: dict(offer.amounts) for offer in self.now.items if offer.claim is None}
@@ -129,19 +163,28 @@ class Capacity:
                 left[name] = min(left.get(name, 0) + amount, claim.slot.total.get(name, 0))
         return Offers(tuple(Offer(slot, left, slot.partitionable) for slot, left in free.items()))
 
+    def unchanged_since(self, then: int) -> Offers:
+        """What is free now, and has neither come free nor been reconfigured since."""
+
+        def old(offer: Offer) -> bool:
+            return all((time or 0) <= then for time in (offer.claim or offer.slot.ad).numbers(_CHANGES))
+
+        return self.once(then, lambda: Offers(tuple(filter(old, self.now.items))))
+
     @cached_property
-    def last_change(self) -> int:
-        """When a slot that has room last came free or was reconfigured."""
-        ads = (offer.slot.ad if offer.claim is None else offer.claim for offer in self.now.items)
-        return max((ad.integer(name) or 0 for ad in ads for name in _CHANGES), default=0)
+    def advertised_slots(self) -> int:
+        return sum(1 + len(slot.parts) for slot in self.slots)
 
     def setting(self, name: str) -> str | None:
-        config = self.pool.schedd_config(self.schedd)
-        return (config.value(f"SCHEDD.{name}") or config.value(name)) if config else None
+        setting = setting_of(self.pool.schedd_config(self.schedd), "SCHEDD", name)
+        return (setting.value or None) if setting else None
+
+    def flag(self, name: str, default: bool) -> bool:
+        return (self.setting(name) or str(default)).lower() not in ("false", "f", "0", "no")
 
     @property
     def fifo(self) -> bool:
-        return (self.setting("DEDICATED_SCHEDULER_USE_FIFO") or "true").lower() not in ("false", "f", "0")
+        return self.flag("DEDICATED_SCHEDULER_USE_FIFO", True)
 
     @property
     def claim_timeout(self) -> int:

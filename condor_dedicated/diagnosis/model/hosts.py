@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -45,6 +46,11 @@ class Host:
     def files(self) -> tuple[ConfigFile, ...]:
         return self.configs[Origin.DISK].files if Origin.DISK in self.configs else ()
 
+    @property
+    def has_fragment(self) -> bool:
+        """Whether init has made it a dedicated resource."""
+        return any("DedicatedPolicy" in slot.ad for slot in self.slots)
+
     @cached_property
     def windows(self) -> bool:
         if self.slots:
@@ -65,6 +71,12 @@ class Host:
             return True
         listed = self.written.value("DAEMON_LIST") if self.written else None
         return daemon in split_list(listed)
+
+
+def release_of(ad: Ad) -> tuple[int, ...]:
+    """Empty where the ad does not say."""
+    found = re.search(r"(\d{1,4})\.(\d{1,4})\.(\d{1,4})", ad.string("CondorVersion") or "")
+    return tuple(map(int, found.groups())) if found else ()
 
 
 def gather_hosts(snapshot: Snapshot, slots: Iterable[Slot]) -> dict[str, Host]:

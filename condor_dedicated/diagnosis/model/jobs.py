@@ -10,14 +10,20 @@ from condor_dedicated.condor.names import PREFIX, schedd_of, scheduler_of
 from condor_dedicated.condor.submit_file import UNUSED
 from condor_dedicated.diagnosis.model.schedlog import SchedLog
 
-MPI_UNIVERSE, PARALLEL_UNIVERSE = 8, 11
+VANILLA_UNIVERSE, MPI_UNIVERSE, PARALLEL_UNIVERSE = 5, 8, 11
 IDLE, RUNNING, REMOVED, COMPLETED, HELD = 1, 2, 3, 4, 5
-_STARTS, _SHORT_RUN = 4, 60
+SPOOLING = 16  # a HoldReasonCode
+_STARTS, _SHORT_RUN, _SETTLED = 4, 60, 15
 _PRIORITIES = ("PreJobPrio1", "PreJobPrio2", "JobPrio", "PostJobPrio1", "PostJobPrio2")
 
 
 def nodes_of(proc: Ad) -> int:
     return proc.integer("MaxHosts") or 0
+
+
+def is_parallel(proc: Ad) -> bool:
+    universe = proc.integer("JobUniverse")
+    return universe in (MPI_UNIVERSE, PARALLEL_UNIVERSE) or bool(proc.boolean("WantParallelScheduling"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +48,20 @@ class Job:
 
     @property
     def scheduler(self) -> str | None:
-        return scheduler_of(self.schedd) if self.schedd else None
+        return scheduler_of(self.schedd) if self.schedd and not self.serial else None
+
+    @property
+    def serial(self) -> bool:
+        return not is_parallel(self.ad)
+
+    @property
+    def entered(self) -> int | None:
+        """When it came into its present status."""
+        return self.ad.integer("EnteredCurrentStatus")
+
+    @property
+    def cores(self) -> int:
+        return sum(nodes_of(proc) * (proc.integer("RequestCpus") or 1) for proc in self.procs)
 
     @property
     def status(self) -> int | None:
@@ -72,6 +91,24 @@ class Job:
             return []
         return [name for proc in self.procs for name in (proc.string("RemoteHosts") or "").split(",") if name]
 
+    @property
+    def has_executed(self) -> bool:
+        """Whether all its nodes came to run, at its latest start."""
+        executed = self.ad.integer("JobCurrentStartExecutingDate")
+        return executed is not None and executed >= (self.ad.integer("JobCurrentStartDate") or 0)
+
+    def failed_starts(self, now: int) -> int:
+        """How many starts ended within seconds, unless the present one has outlived them."""
+        ad, running = self.ad, self.status not in (IDLE, HELD)
+        ended = (ad.integer("NumShadowStarts") or 0) - running - (ad.integer("NumHolds") or 0)
+        if ended < 1:
+            return 0
+        lasted = (ad.number("RemoteWallClockTime") or 0) / ended
+        if lasted >= _SHORT_RUN:
+            ended, lasted = 1, ad.number("LastRemoteWallClockTime") or lasted
+        outlived = running and now - (ad.integer("ShadowBday") or now) > max(3 * lasted, _SETTLED)
+        return 0 if outlived or lasted >= _SHORT_RUN else ended
+
     def keeps_restarting(self, now: int) -> bool:
         """Whether it has started several times, and each time ended at once."""
         starts = self.ad.integer("NumShadowStarts") or 0
@@ -91,8 +128,7 @@ def queued_jobs(ads: Iterable[Ad], default_schedd: str | None) -> list[Job]:
     clusters: dict[tuple[str | None, int], dict[int, Ad]] = {}
     for ad in ads:
         cluster = ad.integer("ClusterId")
-        parallel = ad.integer("JobUniverse") in (MPI_UNIVERSE, PARALLEL_UNIVERSE)
-        if parallel and cluster is not None and ad.integer("JobStatus") not in (REMOVED, COMPLETED):
+        if is_parallel(ad) and cluster is not None and ad.integer("JobStatus") not in (REMOVED, COMPLETED):
             procs = clusters.setdefault((_schedd(ad) or default_schedd, cluster), {})
             procs[ad.integer("ProcId") or 0] = ad
     return [
@@ -103,6 +139,16 @@ def queued_jobs(ads: Iterable[Ad], default_schedd: str | None) -> list[Job]:
 
 def proposed_job(procs: Sequence[Ad], schedd: str | None) -> Job:
     return Job(None, schedd, tuple(procs))
+
+
+def any_job(ads: Sequence[Ad], default_schedd: str | None) -> Job | None:
+    """One proc stands for a serial or ended cluster: an idle one, if there is any."""
+    order = (IDLE, HELD, RUNNING, 6, 7, REMOVED, COMPLETED)
+    known = [ad for ad in ads if ad.integer("JobStatus") in order]
+    ad = min(
+        known, key=lambda ad: (order.index(ad.integer("JobStatus")), ad.integer("ProcId") or 0), default=None
+    )
+    return None if ad is None else Job(ad.integer("ClusterId"), _schedd(ad) or default_schedd, (ad,))
 
 
 def logged_jobs(log: SchedLog, schedd: str | None) -> list[Job]:

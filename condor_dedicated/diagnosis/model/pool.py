@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import groupby
 
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.classads.engine import Engine, Question, Value
 from condor_dedicated.condor.names import PREFIX, host_of, schedd_of
 from condor_dedicated.diagnosis.model.hosts import Host, gather_hosts
-from condor_dedicated.diagnosis.model.jobs import Job, proposed_job, queued_jobs
+from condor_dedicated.diagnosis.model.jobs import Job, any_job, proposed_job, queued_jobs
 from condor_dedicated.diagnosis.model.schedlog import read_log
 from condor_dedicated.diagnosis.model.slots import Slot, build_slots
-from condor_dedicated.snapshot.model import HostConfig, Origin, Snapshot
+from condor_dedicated.snapshot.model import Failure, HostConfig, Origin, Snapshot
 from condor_dedicated.util.errors import Problem
 
 NO_AD = Ad()
@@ -28,7 +29,7 @@ class Pool:
     def __init__(self, snapshot: Snapshot, engine: Engine | None, proposal: Sequence[Ad] = ()) -> None:
         self.snapshot = snapshot
         self.engine = engine
-        self.log = read_log(snapshot.log or ())
+        self.log = read_log(snapshot)
         self._proposal = proposal
 
     def evaluate(self, questions: Sequence[Question]) -> list[Value]:
@@ -96,9 +97,45 @@ class Pool:
     def jobs(self) -> list[Job]:
         """In the order in which the dedicated scheduler considers them."""
         jobs = queued_jobs(self.snapshot.jobs or (), self.schedd)
-        if self._proposal:
-            jobs.append(proposed_job(self._proposal, self.schedd))
+        for _, procs in groupby(self._proposal, lambda proc: proc.get("ClusterId")):
+            jobs.append(proposed_job(list(procs), self.schedd))
         return sorted(jobs, key=lambda job: job.place_in_line)
+
+    def other_job(self, cluster: int) -> Job | None:
+        """A serial job of the queue, or a job that has ended."""
+        ads = (*(self.snapshot.jobs or ()), *(self.snapshot.history or ()))
+        return any_job([ad for ad in ads if ad.integer("ClusterId") == cluster], self.schedd)
+
+    def errors_of(self, job: Job) -> list[str]:
+        """From ShadowLog and the job's own log, the latest last."""
+        mark = f"({job.cluster}) "
+        return [it.message[len(mark) :] for it in self.snapshot.job_errors if it.message.startswith(mark)]
+
+    def silent(self, origin: Origin) -> dict[str, Failure]:
+        """The daemons of one kind that did not answer, by host in lower case."""
+        return {it.host.lower(): it.how for it in self.snapshot.silent if it.origin is origin}
+
+    @cached_property
+    def silent_startds(self) -> dict[str, Failure]:
+        """Where none answers a host other than the schedd's, that says more about that host."""
+        answered = any(config.origin is Origin.STARTD for config in self.snapshot.configs)
+        return (
+            self.silent(Origin.STARTD)
+            if answered or self.submit_host(self.schedd).config(Origin.DISK)
+            else {}
+        )
+
+    @cached_property
+    def by_startd(self) -> dict[str, Slot]:
+        """A slot of each startd, by the end of its slots' names, in lower case."""
+        return {host_of(slot.name).lower(): slot for slot in self.slots}
+
+    @cached_property
+    def negotiator_config(self) -> HostConfig | None:
+        hosts = [host for host in self.hosts.values() if host.configs]
+        configs = [host.config(Origin.NEGOTIATOR) for host in hosts]
+        configs += [host.config(Origin.DISK) for host in hosts if host.should_run("NEGOTIATOR")]
+        return next(filter(None, configs), None)
 
     def submit_host(self, schedd: str | None) -> Host:
         for ad in self.snapshot.schedds or ():

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from condor_dedicated.classads.ad import Ad
-from condor_dedicated.classads.syntax import references
+from condor_dedicated.classads.syntax import conjuncts, references
 from condor_dedicated.condor.names import host_of
 from condor_dedicated.diagnosis.matching.packing import Amounts
 
@@ -20,7 +20,7 @@ _SLOT_NUMBER = re.compile(r"[0-9]+")
 class Unavailable(enum.Enum):
     """The reason why a slot takes no job, or not every job, for the time being."""
 
-    DRAINED, OFFLINE, OWNER = range(3)
+    DRAINED, OFFLINE, OWNER, SHUTTING_DOWN, BROKEN = range(5)
 
 
 @dataclass(eq=False)  # not frozen only because that triples the time to make 50,000
@@ -46,7 +46,19 @@ class Slot:
     @property
     def withdrawn(self) -> bool:
         """Whether it is closed to every job. In the Owner state, a slot still takes one that passes START."""
-        return self.unavailable in (Unavailable.DRAINED, Unavailable.OFFLINE)
+        return self.unavailable not in (None, Unavailable.OWNER)
+
+    @property
+    def own_clauses(self) -> tuple[str, ...]:
+        """What its Requirements ask beyond START and room, such as Healthy."""
+        return _beyond_start(self.ad.get("Requirements", "true"))
+
+    @property
+    def consumption(self) -> tuple[str, ...]:
+        """The resources of which a consumption policy, and not the job, says how much a node takes."""
+        if not self.partitionable or "consumptioncpus" not in self.ad:
+            return ()
+        return tuple(name for name in self.total if f"consumption{name}" in self.ad)
 
     @property
     def claims(self) -> tuple[Ad, ...]:
@@ -54,6 +66,14 @@ class Slot:
         if self.partitionable:
             return self.parts
         return (self.ad,) if self.ad.string("State") in ("Claimed", "Matched", "Preempting") else ()
+
+
+@cache
+def _beyond_start(requirements: str) -> tuple[str, ...]:
+    usual = {"start", "withinresourcelimits"}
+    return tuple(
+        c for c in conjuncts(requirements) if references(c) and c.lower().removeprefix("my.") not in usual
+    )
 
 
 def hosts_of(slots: Iterable[Slot]) -> tuple[str, ...]:
@@ -142,4 +162,8 @@ def _unavailability(ad: Ad) -> Unavailable | None:
         return Unavailable.DRAINED
     if ad.boolean("Offline"):
         return Unavailable.OFFLINE
+    if ad.string("Requirements") is not None:  # the reason
+        return Unavailable.BROKEN
+    if ad.boolean("Requirements") is False and state in ("Unclaimed", "Owner"):
+        return Unavailable.SHUTTING_DOWN
     return Unavailable.OWNER if state == "Owner" else None

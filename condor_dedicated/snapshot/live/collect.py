@@ -15,7 +15,7 @@ from condor_dedicated.condor.queries import QueryResult, advertised
 from condor_dedicated.condor.tools import ToolError, Tools
 from condor_dedicated.programs.notes import noted, notes_on
 from condor_dedicated.snapshot import schedlog
-from condor_dedicated.snapshot.attributes import Needs
+from condor_dedicated.snapshot.attributes import SLOT_CONSTRAINT, Needs
 from condor_dedicated.snapshot.live import daemon_config, past
 from condor_dedicated.snapshot.live.deadline import Deadline
 from condor_dedicated.snapshot.live.probes import Probes, needed_startds
@@ -89,10 +89,12 @@ class _Collection:
         log = self._log(here.schedd_log) if queues.local else None
         self._probes.ask(needed_startds(self._first_slots, jobs, log or ()))
         history = self._history(queues, slots.ads if slots else ())
-        formulas = slots.formulas if slots else ()
         seconds = self._deadline.seconds(_WAIT_FOR_PROGRAMS)
         errors = past.job_errors([*jobs, *queues.ended], here.shadow_log, seconds) if queues.local else ()
         configs, silent, gaps = self._probes.results()
+        constraints = [Ad({"constraint": it}) for config in configs if (it := config.value(SLOT_CONSTRAINT))]
+        if slots and constraints:
+            slots = self._slots([*jobs, *constraints])
         snapshot = Snapshot(
             taken=_now(queues.jobs or ()),
             schedd=queues.schedds[0] if len(queues.schedds) == 1 else None,
@@ -102,7 +104,7 @@ class _Collection:
             negotiators=self._recorded("negotiators"),
             masters=self._recorded("masters"),
             accounting=self._recorded("accounting") if self._ads("negotiators") is not None else None,
-            jobs=self._jobs(queues, formulas),
+            jobs=self._jobs(queues, slots.formulas if slots else ()),
             history=without_secrets(history, (), self._needs)[0],
             configs=(*self._own_config(here.config), *configs),
             silent=tuple(silent),

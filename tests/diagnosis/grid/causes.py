@@ -32,7 +32,7 @@ CASES = [
     Case("not-enough-resources", recorded("memory-does-not-pack"), recorded("busy-with-parallel")),
     Case("scheduling-group", recorded("groups-too-small"), recorded("too-many-nodes")),
     Case("concurrency-limit", limited(1), limited(2)),
-    Case("claims-lost", recorded("claims-lost"), recorded("claims-lost", log=None)),
+    Case("claims-lost", recorded("claims-lost"), recorded("claims-lost", log=None), True),
     Case("resources-busy", recorded("busy-with-serial"), recorded("too-many-nodes")),
     Case("fifo-blocked", recorded("behind-a-bigger-job"), recorded("busy-with-parallel")),
     Case("idle-claims", recorded("leftover-claims"), recorded("memory-does-not-pack")),

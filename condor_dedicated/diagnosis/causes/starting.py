@@ -1,0 +1,156 @@
+"""Why a job that gets its slots does not come to run, or no longer does. HTCondor may show it as running."""
+
+from __future__ import annotations
+
+import re
+
+from condor_dedicated.condor.names import host_of
+from condor_dedicated.diagnosis import fixes
+from condor_dedicated.diagnosis.causes.claiming import SILENCES, without_hosts
+from condor_dedicated.diagnosis.matching.autocluster import AutoClusters
+from condor_dedicated.diagnosis.matching.fit import Fit
+from condor_dedicated.diagnosis.model.capacity import Capacity
+from condor_dedicated.diagnosis.model.jobs import IDLE, RUNNING, Job
+from condor_dedicated.diagnosis.model.pool import NO_AD, CannotTell, Pool
+from condor_dedicated.diagnosis.model.timers import SLACK
+from condor_dedicated.diagnosis.registry import Results, Stage, rule
+from condor_dedicated.diagnosis.results import Fix, error
+from condor_dedicated.snapshot.attributes import Needs
+from condor_dedicated.snapshot.model import Failure, Origin
+from condor_dedicated.util.text import count, duration, host_ranges, shortened
+
+_OFTEN = 3
+_RECENT = 600  # a job that has been idle for longer is no longer being tried
+_SLOW_START = 120
+_PREEMPTED = re.compile("due to MAX_JOBS_RUNNING")
+_SHADOW_DIED = re.compile(r"ERROR: Shadow|Shadow pid \d+ died")
+_NOT_FOUND = re.compile(r"couldn't find machine (\S+) to reconnect")
+_HOST = re.compile(r"slot[\d_]+@([\w.-]*\w)|alias=([\w.-]+)")
+_ADDRESS = re.compile(r"<([^:>?]+)[^>]*>")
+
+
+@rule("max-jobs-running", Stage.STARTED, Needs(schedd="MAX_JOBS_RUNNING"))
+def max_jobs_running(capacity: Capacity, job: Job) -> Results:
+    """The dedicated scheduler starts a job regardless, and the schedd then evicts one."""
+    pool, limit = capacity.pool, (capacity.schedd_ad or NO_AD).integer("MaxJobsRunning")
+    config, now = pool.schedd_config(capacity.schedd), pool.snapshot.taken
+    evicted = job.failed_starts(now) and pool.log.lines(_PREEMPTED, now - _RECENT)
+    if limit is not None and (limit <= 0 or evicted):
+        setting = config.settings.get("MAX_JOBS_RUNNING") if config else None
+        evidence = [f"MAX_JOBS_RUNNING = {limit}" + (f", in {setting.place}" if setting else "")]
+        advice = (
+            "If the limit is no longer wanted, go back to the default. "
+            "The schedd's other jobs then start too."
+        )
+        fix = Fix(advice, fixes.reset(pool, config, "MAX_JOBS_RUNNING"))
+        yield error("the schedd is at its limit of running jobs, and evicts what it starts", evidence, fix)
+
+
+@rule("job-keeps-restarting", Stage.STARTED, Needs(jobs="VacateReason"))
+def starts_fail(capacity: Capacity, job: Job) -> Results:
+    """HTCondor queues a parallel job again, without end, where it would hold a serial one."""
+    pool, now = capacity.pool, capacity.pool.snapshot.taken
+    failures = job.failed_starts(now)
+    if not failures or "ExitCode" in job.ad or (job.status == IDLE and now - (job.entered or 0) > _RECENT):
+        return
+    said, hosts = _errors(pool, job)
+    if failures < _OFTEN:
+        if failures > 1 or not job.has_executed:
+            words = f": {shortened(said[0])}" if said else "; its log and ShadowLog may say why"
+            raise CannotTell(f"it is being tried again, after {count(failures, 'start')} that failed{words}")
+        return
+    seconds = duration(job.ad.number("RemoteWallClockTime") or 0)
+    evidence = [f"It has been started {failures} times, for {seconds} in all.", *map(shortened, said[:3])]
+    if hosts and job.ad.integer("VacateReasonCode") not in (
+        12,
+        13,
+    ):  # a transfer fails for the job's own files
+        advice = f"Mend that on {host_ranges(hosts)}, where StartLog and the slot's StarterLog have more."
+        fix = without_hosts(Fit(job, capacity, AutoClusters(pool)), hosts, advice)
+    else:
+        fix = Fix(
+            "Mend that. The job's log and ShadowLog have more, and so has StarterLog on the job's hosts."
+        )
+    yield error("each start fails within seconds, and it is queued again", evidence, fix, hosts)
+
+
+def _errors(pool: Pool, job: Job) -> tuple[list[str], list[str]]:
+    """The daemons' words on a job's last failures, and the hosts that they name."""
+    said = [job.ad.string("VacateReason") or "", *reversed(pool.errors_of(job))]
+    if not any(said):
+        said = [
+            f"SchedLog: {line}" for line in pool.log.lines(_SHADOW_DIED, job.ad.integer("QDate") or 0)[-1:]
+        ]
+    at = {
+        found[1]: host.name
+        for host in pool.hosts.values()
+        if host.master and (found := _ADDRESS.match(host.master.string("MyAddress") or ""))
+    }
+    named = {name or alias for text in said for name, alias in _HOST.findall(text)}
+    named |= {at[address] for text in said for address in _ADDRESS.findall(text) if address in at}
+    plain = (_ADDRESS.sub(lambda found: at.get(found[1], found[1]), text) for text in said if text)
+    return list(dict.fromkeys(plain)), sorted(name for name in named if pool.host(name).slots)
+
+
+@rule("node-lost", Stage.STARTED)
+def node_lost(capacity: Capacity, job: Job) -> Results:
+    pool, born = capacity.pool, job.ad.integer("ShadowBday") or 0
+    if job.status != RUNNING or not born:
+        return
+    hosts = {host_of(name).lower() for name in job.slot_names}
+    whole = pool.snapshot.slots is not None and "slots" not in pool.snapshot.partial
+    known = {
+        pool.by_startd[name].host.lower(): pool.by_startd[name].ad for name in hosts if name in pool.by_startd
+    }
+    absent = sorted(hosts - pool.by_startd.keys()) if whole else []
+    restarted = (capacity.schedd_ad or NO_AD).integer("DaemonStartTime") or 0
+    newer = (host for host, slot in known.items() if (slot.integer("DaemonStartTime") or 0) > born + SLACK)
+    lost = dict.fromkeys(newer, "has restarted since the job began")
+    silent = {
+        host: how for host, how in pool.silent_startds.items() if host in known and how is not Failure.DROPPED
+    }
+    if pool.submit_host(job.schedd).config(Origin.DISK):
+        lost |= {host: SILENCES[how] for host, how in silent.items() if how is Failure.NO_CONNECTION}
+    shadowless = restarted > born
+    if shadowless and pool.snapshot.taken > restarted + SLACK:
+        sought = (
+            found[1] for line in pool.log.lines(_NOT_FOUND, restarted) if (found := _NOT_FOUND.search(line))
+        )
+        lost |= dict.fromkeys(
+            {*absent, *(hosts & {host_of(name).lower() for name in sought})}, "no longer has its slot"
+        )
+    if lost:
+        evidence = [f"The startd on {host} {what}." for host, what in sorted(lost.items())][:6]
+        fix = Fix(
+            "Unless that host is coming back with its node still running, start the job afresh. "
+            "Its work so far is lost.",
+            fixes.on_job(pool, job, "condor_vacate_job", "-fast"),
+        )
+        if shadowless:
+            evidence.append("The schedd has restarted, and tries for ever to reconnect to that slot.")
+            fix = Fix("Remove the job, and submit it again.")
+        yield error("it is shown as running, but one of its nodes is gone", evidence, fix, sorted(lost))
+    elif absent or silent:
+        what = "the collector has no slot of" if absent else "there is no answer from the startd on"
+        raise CannotTell(f"it is shown as running, but {what} {host_ranges(absent or silent)}")
+
+
+def not_yet_running(capacity: Capacity, job: Job) -> str | None:
+    """For a job that is shown as running: why it is only starting. Raises CannotTell where that lasts."""
+    born = job.ad.integer("ShadowBday")
+    if job.status != RUNNING or not born or job.has_executed:
+        return None
+    age = max(capacity.pool.snapshot.taken - born, 0)
+    if job.ad.boolean("TransferringInput") or job.ad.boolean("TransferQueued"):
+        return f"its input has been on its way for {duration(age)}"
+    if age > _SLOW_START:
+        if set(job.slot_names) <= {
+            claim.name for claim in capacity.claims if claim.ad.string("Activity") == "Busy"
+        }:
+            return None
+        raise CannotTell(
+            f"its shadow started {duration(age)} ago, but not all nodes have. "
+            "Large input can take that long. "
+            "Next, look at ShadowLog, and StarterLog on its hosts"
+        )
+    return f"its shadow started {duration(age)} ago, and is starting the nodes"

@@ -1,0 +1,106 @@
+"""When the schedd and the negotiator last acted, and when they will again."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import NamedTuple
+
+from condor_dedicated.classads.ad import Ad
+from condor_dedicated.condor.config import Setting
+from condor_dedicated.diagnosis.model.pool import NO_AD, Pool
+from condor_dedicated.snapshot.model import HostConfig
+
+SLACK = 15  # seconds for an ad to reach the collector, and for a busy daemon
+DEFAULTS = {
+    "SCHEDD_INTERVAL": 300,
+    "SCHEDD_MIN_INTERVAL": 5,
+    "JOB_START_DELAY": 0,
+    "NEGOTIATOR_INTERVAL": 60,
+    "NEGOTIATOR_CYCLE_DELAY": 20,
+}
+
+
+class Timer(NamedTuple):
+    """Something that a daemon does every `period` seconds, by a `setting`, and next at `due` or sooner."""
+
+    event: str
+    setting: str
+    period: int
+    due: int
+    config: HostConfig | None = None
+
+
+def setting_of(config: HostConfig | None, daemon: str, name: str) -> Setting | None:
+    """A saved summary has the daemon's own line beside the plain one."""
+    return (config.settings.get(f"{daemon}.{name}") or config.settings.get(name)) if config else None
+
+
+def seconds(config: HostConfig | None, name: str) -> int:
+    setting = setting_of(config, "NEGOTIATOR" if name.startswith("NEGOTIATOR") else "SCHEDD", name)
+    value = (setting.value or "") if setting else ""
+    return int(value) if value.isdecimal() and len(value) < 10 else DEFAULTS[name]
+
+
+def latest(ads: Iterable[Ad], *names: str) -> int:
+    return max((ad.integer(name) or 0 for ad in ads for name in names), default=0)
+
+
+def last_cycle(pool: Pool) -> int:
+    """The negotiator's own ad is sent every five minutes, but its accounts after each cycle."""
+    snapshot = pool.snapshot
+    return max(
+        latest(snapshot.accounting or (), "LastUpdate"),
+        latest(snapshot.negotiators or (), "LastNegotiationCycleEnd0"),
+    )
+
+
+class Timers:
+    """The timers that one scheduler's jobs wait for. A time that is not known is 0."""
+
+    def __init__(self, pool: Pool, schedd: str, schedd_ad: Ad | None, submitter: Ad | None) -> None:
+        self._pool, self._config, self._now = pool, pool.schedd_config(schedd), pool.snapshot.taken
+        ad = schedd_ad or NO_AD
+        self.last_count = ad.integer("LastHeardFrom") or 0
+        self.last_request = (submitter or NO_AD).integer("LastHeardFrom") or 0
+        self.last_pass = max(self.last_request, pool.log.time)
+        self.last_restart = max(
+            latest([ad], "DaemonStartTime", "DaemonLastReconfigTime"),
+            latest(pool.snapshot.masters or (), "COLLECTOR_StartTime"),
+        )
+        self.negotiator_restart = latest(
+            pool.snapshot.negotiators or (), "DaemonStartTime", "DaemonLastReconfigTime"
+        )
+        self.two_short_passes = 2 * seconds(self._config, "SCHEDD_MIN_INTERVAL") + SLACK
+
+    def _timer(self, event: str, config: HostConfig | None, last: int, *names: str, extra: int = 0) -> Timer:
+        name = max(names, key=lambda name: seconds(config, name))
+        period = seconds(config, name) + extra
+        due = last + period if last + period >= self._now else self._now + period
+        return Timer(event, name, period, due, config)
+
+    @cached_property
+    def first_pass(self) -> Timer:
+        """A submission brings the next pass forward."""
+        return self._timer(
+            "the schedd's first look at it", self._config, self.last_count, "SCHEDD_MIN_INTERVAL"
+        )
+
+    @cached_property
+    def next_pass(self) -> Timer:
+        names = ("SCHEDD_INTERVAL", "SCHEDD_MIN_INTERVAL")
+        return self._timer("the schedd's next look at it", self._config, self.last_count, *names)
+
+    @cached_property
+    def next_cycle(self) -> Timer:
+        pool, names = self._pool, ("NEGOTIATOR_INTERVAL", "NEGOTIATOR_CYCLE_DELAY")
+        lasts = latest(pool.snapshot.negotiators or (), "LastNegotiationCycleDuration0")
+        event = "the negotiator's next cycle"
+        return self._timer(event, pool.negotiator_config, last_cycle(pool), *names, extra=lasts)
+
+    def job_start(self, since: int) -> Timer:
+        return self._timer("the start of its shadow", self._config, since, "JOB_START_DELAY")
+
+    @property
+    def two_cycles_ago(self) -> int:
+        return self._now - 2 * self.next_cycle.period - SLACK

@@ -1,0 +1,115 @@
+"""A job that fits is starting only while a timer is due. Past that it is unknown, at its stage."""
+
+import pytest
+
+from condor_dedicated.snapshot.model import Origin
+from tests.support.snapshots import NOW, ad, config, job, judge, partitionable, slot
+from tests.support.traces import LONG_AGO, found, line, old_slot, schedd_ad, submitter, traced
+
+pytestmark = pytest.mark.unix
+
+OLD = job(EnteredCurrentStatus=LONG_AGO)
+CLAIM = dict(State='"Claimed"', EnteredCurrentState=LONG_AGO + 5)
+SHOWN_RUNNING = dict(
+    JobStatus=2, NumShadowStarts=1, RemoteHosts='"slot1@exec1.lab.test,slot1@exec2.lab.test"'
+)
+
+
+def only(jobs, slots=None, **fields):
+    (verdict,) = judge(traced(jobs, slots, **fields)).jobs
+    return verdict
+
+
+def gist(jobs, slots=None, **fields):
+    verdict = only(jobs, slots, **fields)
+    return verdict.verdict.value, verdict.stage
+
+
+@pytest.mark.parametrize(
+    ("stage", "slots", "traces"),
+    [
+        ("planned", None, dict(submitters=())),
+        ("planned", None, dict(submitters=(submitter(0),))),
+        ("advertised", None, dict(submitters=None)),
+        ("matched", None, {}),
+        ("claimed", [old_slot(**CLAIM), old_slot("exec2")], dict(submitters=(submitter(0),))),
+        ("started", [old_slot(**CLAIM), old_slot("exec2", **CLAIM)], dict(submitters=(submitter(0),))),
+    ],
+)
+def test_a_fault_that_no_rule_knows_is_unknown_at_its_stage(stage, slots, traces):
+    assert gist([OLD], slots, **traces) == ("unknown", stage)
+    assert "Next, look at" in only([OLD], slots, **traces).reason
+    assert only([job()], slots, **traces).verdict.value == "starting"
+
+
+def test_starting_names_the_timer_and_says_when():
+    accounts = (ad(Name='"<none>"', LastUpdate=NOW - 15),)
+    assert "cycle is due within 45 s (NEGOTIATOR_INTERVAL)" in only([job()], accounting=accounts).reason
+
+
+def test_a_job_is_overdue_after_two_of_the_sites_own_periods():
+    waited = job(EnteredCurrentStatus=NOW - 40)
+    quick = config("cm", Origin.NEGOTIATOR, NEGOTIATOR_INTERVAL="10", NEGOTIATOR_CYCLE_DELAY="5")
+    assert gist([waited]) == ("starting", "matched")
+    assert gist([waited], configs=[quick]) == ("unknown", "matched")
+
+
+def test_the_daemons_last_words_are_passed_on():
+    log = (line("ERROR: Can't compute schedule", NOW - 5), found(2))
+    rejected = job(EnteredCurrentStatus=LONG_AGO, LastRejMatchReason='"insufficient bandwidth"')
+    reason = only([rejected], log=log).reason
+    assert "Can't compute schedule" in reason and "insufficient bandwidth" in reason
+
+
+def test_a_slot_that_changes_is_movement_only_if_the_job_needs_it():
+    assert gist([OLD], [old_slot(), slot("exec2")]) == ("starting", "matched")
+    assert gist([OLD], [old_slot(), slot("exec2"), old_slot("exec3")]) == ("unknown", "matched")
+
+
+def test_claims_that_are_given_back_and_taken_again_are_no_movement():
+    slots = [slot(State='"Claimed"', EnteredCurrentState=NOW), old_slot("exec2")]
+    log = (line("Resource slot1@exec1.lab.test has been unused for 600 seconds", NOW - 30), found(2))
+    assert gist([OLD], slots, log=log) == ("unknown", "matched")
+    assert gist([job(EnteredCurrentStatus=LONG_AGO, LastRejMatchTime=NOW)], slots) == ("unknown", "matched")
+
+
+def test_cores_that_came_back_after_the_last_pass_wait_for_the_next():
+    slots = [partitionable(EnteredCurrentActivity=LONG_AGO, LastHeardFrom=NOW - 20)]
+    traces = dict(submitters=(submitter(0, NOW - 100),), schedds=(schedd_ad(LastHeardFrom=NOW - 100),))
+    assert "within 3 min (SCHEDD_INTERVAL)" in only([OLD], slots, log=(found(2, NOW - 100),), **traces).reason
+    assert gist([OLD], slots, log=(found(1, NOW - 100),), **traces) == ("unknown", "planned")
+
+
+def test_a_job_that_has_its_slots_and_no_shadow_is_not_starting_for_ever():
+    assert gist([job(CurrentHosts=2)]) == ("starting", "started")
+    assert gist([job(CurrentHosts=2, EnteredCurrentStatus=LONG_AGO)]) == ("unknown", "started")
+
+
+def test_running_needs_the_nodes_to_have_started():
+    assert gist([job(**SHOWN_RUNNING, ShadowBday=NOW - 1)]) == ("starting", "started")
+    assert gist([job(**SHOWN_RUNNING, ShadowBday=LONG_AGO)])[0] == "unknown"
+    executing = job(**SHOWN_RUNNING, ShadowBday=NOW - 1, JobCurrentStartExecutingDate=NOW)
+    assert gist([executing]) == ("running", None)
+    assert gist([executing], [old_slot()]) == ("unknown", "started")
+
+
+def test_a_first_failed_start_is_a_doubt_with_the_starters_words():
+    verdict = only([job(NumShadowStarts=1, RemoteWallClockTime=1, VacateReason='"no scratch dir"')])
+    assert (verdict.verdict.value, "no scratch dir" in verdict.reason) == ("unknown", True)
+
+
+def test_a_submit_file_would_not_start_behind_a_job_that_has_stalled():
+    stalled = job(nodes=1, EnteredCurrentStatus=LONG_AGO)
+    for queue, expected in (([], "starting"), ([stalled], "unknown")):
+        (verdict,) = judge(traced(queue), proposal=[job(9, nodes=1)]).jobs
+        assert verdict.verdict.value == expected
+
+
+def test_a_transform_that_may_change_a_submit_files_fit_is_a_doubt():
+    def verdict(text):
+        transform = config("submit", Origin.SCHEDD, JOB_TRANSFORM_NAMES="A", JOB_TRANSFORM_A=text)
+        return judge(traced([], configs=[transform]), proposal=[job()]).jobs[0].verdict.value
+
+    assert verdict("SET RequestMemory 8192") == "unknown"
+    assert verdict("REQUIREMENTS JobUniverse == 5 SET RequestMemory 8192") == "starting"
+    assert verdict('SET Project "x"') == "starting"
