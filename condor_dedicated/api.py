@@ -85,7 +85,7 @@ def report_as_dict(report: Report) -> dict[str, Any]:
 def render_fragment(
     scheduler: str | None = None,
     *,
-    roles: Iterable[Literal["execute", "submit"]] = ("execute",),
+    roles: Iterable[Literal["execute", "submit", "central-manager"]] = ("execute",),
     policy: Literal["opportunistic", "prefer", "dedicated"] = "opportunistic",
     slots: Literal["keep", "static", "whole-machine"] = "keep",
     group: str | None = None,
@@ -93,16 +93,23 @@ def render_fragment(
     fifo: bool | None = None,
     platform: Literal["unix", "windows"] = "unix",
     condor_version: tuple[int, int] | None = None,
+    keep_start: Literal["all", "health", "none"] = "health",
+    timers: Literal["quick", "keep"] = "quick",
+    turns: bool = False,
+    reserve_after: int = 0,
 ) -> bytes:
     """The bytes of 80-dedicated.config, as `init --stdout` gives them. It needs no HTCondor.
 
-    `scheduler` is the schedd's exact name: no pool is asked. Raises `Problem` for an unusable value.
+    `scheduler` is the schedd's exact name: no pool is asked. The host's START is not known, so only
+    `keep_start="all"` keeps any of it. Raises `Problem` for an unusable value.
     """
     words: dict[str, Any] = {  # Settings checks them, and makes them its enums
         "roles": (roles,) if isinstance(roles, str) else tuple(roles),
         "policy": policy,
         "slots": slots,
         "platform": platform,
+        "keep_start": keep_start,
+        "timers": timers,
     }
     return render(
         Settings(
@@ -110,6 +117,8 @@ def render_fragment(
             group=group,
             unused_claim_timeout=unused_claim_timeout,
             fifo=fifo,
+            turns=turns,
+            reserve_after=reserve_after,
             condor_version=condor_version,
             **words,
         )

@@ -11,7 +11,15 @@ import typer
 from condor_dedicated.cli.options import Format, FormatOption, PoolOption, TimeoutOption
 from condor_dedicated.cli.output import failing_with, note, say, say_json
 from condor_dedicated.condor.config.fragment import Policy
-from condor_dedicated.configure.settings import MOST_SECONDS, Role, SlotLayout, checked_group, checked_schedd
+from condor_dedicated.configure.settings import (
+    MOST_SECONDS,
+    KeepStart,
+    Role,
+    SlotLayout,
+    Timers,
+    checked_group,
+    checked_schedd,
+)
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.launcher import parse_port_range
 from condor_dedicated.util.platform import THIS_PLATFORM, Platform
@@ -48,7 +56,9 @@ def init(
     ] = None,
     role: Annotated[
         Optional[list[str]],
-        _setting("--role", "One, or both. Default: from DAEMON_LIST.", metavar="execute|submit"),
+        _setting(
+            "--role", "Repeatable. Default: from DAEMON_LIST.", metavar="execute|submit|central-manager"
+        ),
     ] = None,
     policy: Annotated[
         Optional[Policy],
@@ -68,6 +78,12 @@ def init(
             "--group", "The host's ParallelSchedulingGroup.", metavar="NAME", callback=_checked(checked_group)
         ),
     ] = None,
+    keep_start: Annotated[
+        Optional[KeepStart],
+        _setting(
+            "--keep-start", "Which clauses of the site's START bind parallel jobs too. Default: health."
+        ),
+    ] = None,
     unused_claim_timeout: Annotated[
         Optional[int],
         _setting(
@@ -80,6 +96,24 @@ def init(
     ] = None,
     fifo: Annotated[
         Optional[bool], _setting("--fifo/--no-fifo", "Submit role: whether parallel jobs start in order.")
+    ] = None,
+    turns: Annotated[
+        Optional[bool],
+        _setting("--turns/--no-turns", "Submit role: whether users' parallel jobs take turns."),
+    ] = None,
+    timers: Annotated[
+        Optional[Timers],
+        _setting("--timers", "Submit and central-manager roles. Default: quick, but keep in a large pool."),
+    ] = None,
+    reserve_after: Annotated[
+        Optional[int],
+        _setting(
+            "--reserve-after",
+            "Central-manager role: make room for a parallel job that has waited this long; 0 is never.",
+            metavar="SECONDS",
+            min=0,
+            max=MOST_SECONDS,
+        ),
     ] = None,
     platform: Annotated[Optional[Platform], _setting("--platform", "Default: this host's.")] = None,
     condor_version: Annotated[
@@ -138,6 +172,7 @@ def init(
       condor-dedicated init --reconfig
       condor-dedicated init --policy prefer --slots static --diff
       condor-dedicated init --role submit --unused-claim-timeout 60 --reconfig
+      condor-dedicated init --role central-manager --reserve-after 600 --reconfig
       condor-dedicated init --scheduler submit.example.org --platform windows --output 80-dedicated.config
     """
     from condor_dedicated.condor.tools import Tools
@@ -156,9 +191,10 @@ def init(
         raise typer.BadParameter("give a number of seconds", param_hint="--wait")
     ports = _ports(port_range) if port_range else None
     firewall = messages.firewall_commands(platform or THIS_PLATFORM, *ports) if ports else {}
-    execute = dict(scheduler=scheduler, policy=policy, slots=slots, group=group)
+    execute = dict(scheduler=scheduler, policy=policy, slots=slots, group=group, keep_start=keep_start)
+    submit = dict(unused_claim_timeout=unused_claim_timeout, fifo=fifo, turns=turns)
     request = InitRequest(
-        _without_none(**execute, unused_claim_timeout=unused_claim_timeout, fifo=fifo, platform=platform),
+        _without_none(**execute, **submit, timers=timers, reserve_after=reserve_after, platform=platform),
         roles=_roles(role or []),
         condor_version=_release(condor_version) if condor_version else None,
         amend=amend,
@@ -200,7 +236,9 @@ def init(
 def _roles(given: list[str]) -> tuple[Role, ...]:
     words = {word for text in given for word in re.split(r"[,\s]+", text.lower().strip(", "))}
     if unknown := words - {role.value for role in Role}:
-        raise typer.BadParameter(f"{min(unknown)!r} is neither execute nor submit", param_hint="--role")
+        raise typer.BadParameter(
+            f"{min(unknown)!r} is not execute, submit or central-manager", param_hint="--role"
+        )
     return tuple(role for role in Role if role.value in words)
 
 

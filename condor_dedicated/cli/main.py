@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from condor_dedicated import __version__
-from condor_dedicated.cli import doctor, explain, init, run, selftest, snapshot, status, wrappers
+from condor_dedicated.cli import doctor, explain, init, reserve, run, selftest, snapshot, status, wrappers
 from condor_dedicated.cli.streams import watching_output
 from condor_dedicated.util.text import printable
 
@@ -70,6 +70,8 @@ app.command()(explain.explain)
 app.command()(wrappers.wrappers)
 app.command(context_settings=run.SETTINGS)(run.run)
 app.command()(selftest.selftest)
+app.command()(reserve.reserve)
+app.command(hidden=True)(reserve.turns)
 
 
 def main() -> None:

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 
 from condor_dedicated.classads.ad import quote
 from condor_dedicated.condor.tools import ToolError, Tools
-from condor_dedicated.configure.daemons import Action, DaemonState, LocalDaemon, query_slots
+from condor_dedicated.configure.daemons import DaemonState, LocalDaemon, Reload, query_slots
 from condor_dedicated.configure.plan import InitResult
 from condor_dedicated.configure.settings import Role
 from condor_dedicated.util.errors import Problem
@@ -20,7 +20,7 @@ class Reconfigurer:
 
     def __init__(self, tools: Tools, daemons: Sequence[LocalDaemon]) -> None:
         self._tools, self._daemons = tools, daemons
-        self._sent: list[tuple[LocalDaemon, Action]] = []
+        self._sent: list[tuple[LocalDaemon, Reload]] = []
         self.running: dict[Role, DaemonState] = {}
         self.errors: dict[Role, str] = {}  # why a daemon could not be asked
         for daemon in daemons:
@@ -29,13 +29,13 @@ class Reconfigurer:
             except ToolError as error:
                 self.errors[daemon.role] = str(error)
 
-    def need(self, otherwise: Action) -> Action:
+    def need(self, otherwise: Reload) -> Reload:
         """`otherwise` stands for a daemon that could not be asked."""
         needs = (
             one.need(self.running[one.role]) if one.role in self.running else otherwise
             for one in self._daemons
         )
-        return max(needs, default=Action.NOTHING)
+        return max(needs, default=Reload.NOTHING)
 
     def require_daemons(self, roles: Sequence[Role]) -> None:
         """Refuse to go on unless every daemon answered, and `roles` have one each."""
@@ -48,20 +48,20 @@ class Reconfigurer:
             )
 
     def apply(self, result: InitResult, timeout: float, progress: Callable[[str], None]) -> None:
-        result.needs = Action.NOTHING
+        result.needs = Reload.NOTHING
         for daemon in self._daemons:
             running = self.running[daemon.role]
             step = daemon.need(running)
-            if step is Action.RESTART and running.jobs:
-                result.needs = Action.RESTART
+            if step is Reload.RESTART and running.jobs:
+                result.needs = Reload.RESTART
                 result.notes.append(
                     f"The startd was not restarted, as it has {count(running.jobs, 'running job')}. "
                     "Run init --reconfig again when it is idle, or let its jobs finish and take no new ones "
                     "with: condor_restart -peaceful -daemon startd"
                 )
-                step = Action.RECONFIG if daemon.stale(running) else Action.NOTHING
-            if step is not Action.NOTHING:
-                progress(f"Applying it to the {daemon.role.daemon.lower()} with a {step.word}...")
+                step = Reload.RECONFIG if daemon.stale(running) else Reload.NOTHING
+            if step is not Reload.NOTHING:
+                progress(f"Applying it to the {daemon.name} with a {step.word}...")
                 self._send(daemon, step)
                 self._sent.append((daemon, step))
             deadline = time.monotonic() + timeout
@@ -84,26 +84,28 @@ class Reconfigurer:
                     self._send(daemon, step)
             raise
 
-    def _send(self, daemon: LocalDaemon, step: Action) -> None:
-        if step is Action.RESTART:  # peacefully: a job that has started since the last query runs to its end
+    def _send(self, daemon: LocalDaemon, step: Reload) -> None:
+        if step is Reload.RESTART:  # peacefully: a job that has started since the last query runs to its end
             self._tools.run("condor_restart", "-peaceful", "-daemon", "startd")
         else:
-            self._tools.run("condor_reconfig", "-daemon", daemon.role.daemon.lower())
+            # The master starts the periodic commands, and passes a reconfig on.
+            periodic = {"DEDICATED_TURNS", "DEDICATED_PROGRAM"} & set(daemon.stale(self.running[daemon.role]))
+            self._tools.run("condor_reconfig", "-daemon", "master" if periodic else daemon.name)
 
 
-def _lag(tools: Tools, daemon: LocalDaemon, before: DaemonState, step: Action) -> str | None:
+def _lag(tools: Tools, daemon: LocalDaemon, before: DaemonState, step: Reload) -> str | None:
     """What is missing until the daemon has taken `step`, and the collector shows the startd's slots."""
     try:
         running = daemon.query(tools)
-        if step is Action.RESTART and running.process == before.process:
+        if step is Reload.RESTART and running.process == before.process:
             return "the startd has not restarted"
         for name in daemon.stale(running):
             if running.loaded.get(name.upper()) == before.loaded.get(name.upper()):
                 return (
-                    f"the {daemon.role.daemon.lower()} still has its old {name}. "
+                    f"the {daemon.name} still has its old {name}. "
                     "Does ALLOW_ADMINISTRATOR let you reconfigure it?"
                 )
-        if daemon.role is Role.SUBMIT:
+        if daemon.role is not Role.EXECUTE:
             return None
         if not running.slots:
             return "the startd has no slot"

@@ -18,8 +18,14 @@ from condor_dedicated.configure.verify import ADVERTISED, EXPRESSIONS
 
 _LAYOUT = ("NUM_SLOTS_TYPE_1", "SLOT_TYPE_1", "SLOT_TYPE_1_PARTITIONABLE")
 _WATCHED = {
-    Role.EXECUTE: (*ADVERTISED, *EXPRESSIONS, *_LAYOUT, "STARTD_ATTRS", "DEDICATED_JOB"),
-    Role.SUBMIT: ("UNUSED_CLAIM_TIMEOUT", "DEDICATED_SCHEDULER_USE_FIFO"),
+    Role.EXECUTE: (*ADVERTISED, *EXPRESSIONS, *_LAYOUT, "STARTD_ATTRS", "DEDICATED_JOB", "DEDICATED_RANK"),
+    Role.SUBMIT: (
+        *("UNUSED_CLAIM_TIMEOUT", "DEDICATED_SCHEDULER_USE_FIFO", "SCHEDD_INTERVAL", "SCHEDD_MIN_INTERVAL"),
+        *("JOB_TRANSFORM_NAMES", "DEDICATED_TURNS", "DEDICATED_PROGRAM"),
+    ),
+    Role.CENTRAL_MANAGER: (
+        *("NEGOTIATOR_CYCLE_DELAY", "NEGOTIATOR_MIN_INTERVAL", "DEDICATED_PROGRAM", "DEDICATED_RESERVE_ARGS"),
+    ),
 }
 _SLOT_ATTRIBUTES = (
     *("Name", "Machine", "SlotType", "SlotTypeID", "State", "Activity", "Cpus", "TotalCpus"),
@@ -28,7 +34,7 @@ _SLOT_ATTRIBUTES = (
 )
 
 
-class Action(enum.IntEnum):
+class Reload(enum.IntEnum):
     """What makes a daemon take up a change."""
 
     NOTHING = 0
@@ -63,7 +69,7 @@ class LocalSlot(NamedTuple):
 
 @dataclass(frozen=True)
 class DaemonState:
-    """One daemon as it runs now. `slots` is empty for a schedd."""
+    """One daemon as it runs now. `slots` is empty for any but a startd."""
 
     loaded: Mapping[str, Setting]
     slots: tuple[LocalSlot, ...]
@@ -95,35 +101,42 @@ class LocalDaemon:
         slots: SlotLayout,
         old_slots: SlotLayout,
     ) -> LocalDaemon:
-        names = [*_WATCHED[role], f"{role.daemon}_ADDRESS_FILE"]
-        return cls(role, reader.values(names, role.daemon, sources), slots, old_slots)
+        names = [*_WATCHED[role], f"{_asked(role)}_ADDRESS_FILE"]
+        return cls(role, reader.values(names, _asked(role), sources), slots, old_slots)
 
     @property
     def scheduler(self) -> str | None:
         setting = self.values.get("DEDICATEDSCHEDULER")
         return unquote(setting.value or "") if setting else None
 
-    def query(self, tools: Tools) -> DaemonState:
-        """Ask the daemon itself, so that no collector is needed."""
-        daemon = self.role.daemon
-        file = self.values.get(f"{daemon}_ADDRESS_FILE")
+    @property
+    def name(self) -> str:
+        return _asked(self.role).lower()
+
+    def address(self) -> str:
+        file = self.values.get(f"{_asked(self.role)}_ADDRESS_FILE")
         try:
             address = Path(file.value or "").read_text(errors="replace").split()[0] if file else ""
         except (OSError, IndexError):
             address = ""
         if not address.startswith("<"):
-            raise ToolError(f"the {daemon.lower()} is not running")
+            raise ToolError(f"the {self.name} is not running")
+        return address
+
+    def query(self, tools: Tools) -> DaemonState:
+        """Ask the daemon itself, so that no collector is needed."""
+        address = self.address()
         try:
-            loaded = in_daemon(tools, address, daemon, [*_WATCHED[self.role], "PID"])
+            loaded = in_daemon(tools, address, self.name, [*_WATCHED[self.role], "PID"])
             slots = query_slots(tools, "-direct", address) if self.role is Role.EXECUTE else ()
         except ToolError as error:
-            raise ToolError(f"the {daemon.lower()} does not answer ({error})") from None
+            raise ToolError(f"the {self.name} does not answer ({error})") from None
         return DaemonState(loaded, slots)
 
-    def need(self, running: DaemonState) -> Action:
+    def need(self, running: DaemonState) -> Reload:
         if self._other_layout(running):
-            return Action.RESTART
-        return Action.RECONFIG if self.stale(running) else Action.NOTHING
+            return Reload.RESTART
+        return Reload.RECONFIG if self.stale(running) else Reload.NOTHING
 
     def stale(self, running: DaemonState) -> list[str]:
         """The settings in which the daemon lags behind the files."""
@@ -147,6 +160,11 @@ class LocalDaemon:
             return bool(kinds)
         partitionable = self.values.get("SLOT_TYPE_1_PARTITIONABLE")
         return "Static" in kinds and bool(partitionable and (partitionable.value or "").lower() == "true")
+
+
+def _asked(role: Role) -> str:
+    """The daemon that stands for a role. The master starts `reserve`, and passes a reconfig on."""
+    return "MASTER" if role is Role.CENTRAL_MANAGER else role.daemon
 
 
 def _agree(loaded: Setting | None, on_disk: Setting | None) -> bool:

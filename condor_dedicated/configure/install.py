@@ -9,13 +9,15 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
+from condor_dedicated.condor.config.readers import clear_scratch_files
 from condor_dedicated.condor.tools import ToolError, ToolMissing, Tools
 from condor_dedicated.configure import files
 from condor_dedicated.configure.host import LocalHost, find_host, put_tools_on_path, same_file
 from condor_dedicated.configure.plan import InitRequest, InitResult, not_ours, plan
-from condor_dedicated.configure.preflight import preflight, rank_notes_elsewhere
+from condor_dedicated.configure.preflight import notes_for_elsewhere, preflight
 from condor_dedicated.configure.scheduler import known_schedds
 from condor_dedicated.configure.settings import Role
+from condor_dedicated.configure.timers import TimerChoice, choose_timers
 from condor_dedicated.configure.verify import overrides
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.platform import THIS_PLATFORM, Platform
@@ -25,6 +27,7 @@ _BACKUPS = "condor-dedicated-backups"
 
 def install(request: InitRequest, tools: Tools, progress: Callable[[str], None]) -> InitResult:
     """Make this host's fragment match `request`. On failure the host is as it was."""
+    clear_scratch_files()
     host = find_host(tools)
     request = replace(
         request, roles=_roles(request, host), condor_version=request.condor_version or host.version
@@ -43,7 +46,7 @@ def install(request: InitRequest, tools: Tools, progress: Callable[[str], None])
             undo.enter_context(files.folder_made(host.path.parent))
             _lock(undo, host.path, request)
         old_file = files.existing(host.path)
-        result = plan(request, host.path, old_file, schedds, host.roles or ())
+        result = plan(request, host.path, old_file, schedds, host, _timers(request, tools))
         reconfigurer = preflight(request, host, tools, result)
         if request.check:
             return result
@@ -82,7 +85,7 @@ def render_for_elsewhere(request: InitRequest, tools: Tools, path: Path | None) 
                 _write(undo, result, path, old_file, Path(os.path.expanduser(f"~/.{_BACKUPS}")))
     if result.settings:
         result.not_verified["the fragment with its host's own configuration"] = "it was not installed here"
-        result.notes += rank_notes_elsewhere(result.settings)
+        result.notes += notes_for_elsewhere(result.settings)
     result.needs = result.need_by_files
     return result
 
@@ -92,8 +95,8 @@ def _roles(request: InitRequest, host: LocalHost) -> tuple[Role, ...]:
         return request.roles or tuple(Role)
     if host.roles == ():
         raise Problem(
-            f"DAEMON_LIST ({host.reader.basics['DAEMON_LIST'].place}) has neither STARTD nor SCHEDD, so "
-            "there is nothing to configure here. Run init on the execute nodes, or choose a role with --role"
+            f"DAEMON_LIST ({host.reader.basics['DAEMON_LIST'].place}) has no STARTD, SCHEDD or NEGOTIATOR, "
+            "so there is nothing to configure here. Run init on the execute nodes, or choose a --role"
         )
     return host.roles or (Role.EXECUTE,)
 
@@ -106,6 +109,12 @@ def _schedds(request: InitRequest, tools: Tools) -> Mapping[str, str] | ToolErro
             "To write the fragment all the same, give the schedd's name with --scheduler"
         )
     return known_schedds(tools) if wanted else {}
+
+
+def _timers(request: InitRequest, tools: Tools) -> TimerChoice | None:
+    if request.remove or "timers" in request.given or request.roles == (Role.EXECUTE,):
+        return None
+    return choose_timers(tools, request.roles, request.condor_version)
 
 
 def _lock(undo: ExitStack, path: Path, request: InitRequest) -> None:

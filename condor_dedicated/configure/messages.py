@@ -5,13 +5,18 @@ from __future__ import annotations
 import difflib
 from collections.abc import Iterator
 
-from condor_dedicated.condor.config.fragment import FILE_NAME
+from condor_dedicated.condor.config.fragment import FILE_NAME, FORMAT
 from condor_dedicated.condor.names import scheduler_of
-from condor_dedicated.configure.daemons import Action
+from condor_dedicated.configure.daemons import Reload
 from condor_dedicated.configure.plan import InitRequest, InitResult
 from condor_dedicated.util.platform import Platform
+from condor_dedicated.util.text import listing, shortened
 
-_COMMAND = {Action.RECONFIG: "condor_reconfig", Action.RESTART: "condor_restart -peaceful -daemon startd"}
+_NEW_POLICY = (
+    "Execute nodes now evict no job from a partitionable slot, free its cores when a parallel job ends, "
+    "and treat a serial job that sets Scheduler as serial."
+)
+_COMMAND = {Reload.RECONFIG: "condor_reconfig", Reload.RESTART: "condor_restart -peaceful -daemon startd"}
 
 
 def results(result: InitResult, request: InitRequest) -> Iterator[str]:
@@ -29,13 +34,19 @@ def results(result: InitResult, request: InitRequest) -> Iterator[str]:
             yield f"{line}   CHANGED from {_word(name, changes[name][0])}"
         elif name != "platform" and (value is not None or name != "group"):
             yield line
+    for clause in result.start:
+        verdict = f"waived for parallel jobs, as it is about {clause.about}" if clause.about else "kept"
+        yield f"START clause {verdict}: {shortened(clause.text)}"
+    if result.upgraded_from:
+        verb = "Would upgrade" if request.check else "Upgraded"
+        yield f"{verb} it from format {result.upgraded_from} to {FORMAT}. {_NEW_POLICY}"
     if result.backup:
         yield f"The earlier file is kept as {result.backup}"
-    if result.applied is not Action.NOTHING:
+    if result.applied is not Reload.NOTHING:
         yield f"Applied with a {result.applied.word}."
     if result.advertised:
         yield f"The collector shows this host as a resource of {result.advertised}."
-    if result.needs is Action.NOTHING or request.reconfig:
+    if result.needs is Reload.NOTHING or request.reconfig:
         return
     if not request.elsewhere:
         yield f"HTCondor needs a {result.needs.word}: add --reconfig, or run {_COMMAND[result.needs]}"
@@ -45,6 +56,12 @@ def results(result: InitResult, request: InitRequest) -> Iterator[str]:
 
 def remarks(result: InitResult) -> Iterator[str]:
     yield from (f"warning: {override}" for override in result.overrides)
+    for for_good, effect in (
+        (True, "could then never start"),
+        (False, "would lose room on this host, and be left to the others"),
+    ):
+        if jobs := [f"{job.cluster} ({job.owner})" for job in result.blocked if job.for_good is for_good]:
+            yield f"warning: queued job{'s' * (len(jobs) > 1)} {listing(jobs, 20)} {effect}"
     yield from (f"not verified: {what}: {why}" for what, why in result.not_verified.items())
     yield from (f"note: {note}" for note in result.notes)
 
@@ -68,6 +85,9 @@ def document(result: InitResult) -> dict[str, object]:
         "overrides": [{"name": one.name, "value": one.value, "place": one.place} for one in result.overrides],
         "not_verified": [{"what": what, "why": why} for what, why in result.not_verified.items()],
         "notes": result.notes,
+        "start": [{"clause": one.text, "kept": not one.about} for one in result.start],
+        "blocked_jobs": [job._asdict() for job in result.blocked],
+        "upgraded_from": result.upgraded_from,
         "backup": result.backup and str(result.backup),
     }
 

@@ -13,19 +13,26 @@ from condor_dedicated.condor.config.readers import scratch_file
 from condor_dedicated.condor.engines import find_engine
 from condor_dedicated.condor.tools import Tools
 from condor_dedicated.configure.apply import Reconfigurer
-from condor_dedicated.configure.daemons import Action, LocalDaemon, LocalSlot
+from condor_dedicated.configure.blocked import blocked_jobs
+from condor_dedicated.configure.daemons import LocalDaemon, LocalSlot, Reload
 from condor_dedicated.configure.host import LocalHost
 from condor_dedicated.configure.plan import InitRequest, InitResult, layout_of
-from condor_dedicated.configure.settings import Role, Settings, SlotLayout
+from condor_dedicated.configure.settings import KeepStart, Role, Settings, SlotLayout
+from condor_dedicated.configure.site import Site
 from condor_dedicated.configure.verify import broken_expressions, overrides
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.platform import THIS_PLATFORM, Platform
 
 _FIRST_PARTITIONABLE_BY_DEFAULT = (23, 0)
 _TYPES = range(1, 10)
+_RESERVING = (
+    "Room is made only on hosts where this release's init has run. Run it on the submit host too, "
+    "or the schedd may take 5 minutes to notice the room."
+)
 _NO_EVICTION = (
-    "RANK cannot evict other jobs from partitionable slots, {}, so a parallel job waits until they end. "
-    "For it to go first, add --slots static or --slots whole-machine."
+    "On partitionable slots, {}, a parallel job evicts no other jobs, but waits until they end. "
+    "For it to go first, add --slots static or --slots whole-machine. "
+    "To have room made for it, run init --reserve-after SECONDS on the central manager."
 )
 
 
@@ -50,7 +57,7 @@ def preflight(request: InitRequest, host: LocalHost, tools: Tools, result: InitR
 
         daemons = [
             LocalDaemon.read(host.reader, sources, role, layout_of(settings), layout_of(result.installed))
-            for role in request.roles
+            for role in (settings.roles if settings and result.upgraded_from else request.roles)
             if host.roles is None or role in host.roles
         ]
         reconfigurer = Reconfigurer(tools, daemons)
@@ -58,14 +65,21 @@ def preflight(request: InitRequest, host: LocalHost, tools: Tools, result: InitR
         result.notes += [
             f"As {why}, it was not compared with the files." for why in reconfigurer.errors.values()
         ]
+        startd = reconfigurer.running.get(Role.EXECUTE)
+        if startd and startd.slots and daemons[0].need(startd) is not Reload.NOTHING:
+            try:
+                result.blocked = list(blocked_jobs(tools, daemons[0], startd.slots))
+            except Problem as problem:
+                result.notes.append(f"Could not tell whether this blocks a queued job: {problem}")
         if settings:
             result.notes += [
                 f"DAEMON_LIST has no {role.daemon}, so the {role.value} settings do nothing on this host yet."
                 for role in settings.roles
                 if host.roles is not None and role not in host.roles
             ]
-            startd = reconfigurer.running.get(Role.EXECUTE)
-            staying = startd.slots if startd and result.needs is not Action.RESTART else ()
+            if Role.CENTRAL_MANAGER in settings.roles and settings.reserve_after and result.changed:
+                result.notes.append(_RESERVING)
+            staying = startd.slots if startd and result.needs is not Reload.RESTART else ()
             result.notes += _rank_notes(settings, host, sources, staying)
     return reconfigurer
 
@@ -105,7 +119,10 @@ def _rank_notes(
     if not _shares_slots(settings):
         return
     names = [name for n in _TYPES for name in (f"NUM_SLOTS_TYPE_{n}", f"SLOT_TYPE_{n}_PARTITIONABLE")]
-    found = host.reader.values([*names, "MAXJOBRETIREMENTTIME"], "STARTD", sources)
+    found = {
+        **host.reader.values(names, "STARTD", sources),
+        **host.reader.values(["MAXJOBRETIREMENTTIME"], "STARTD", host.sources_with(None)),
+    }
     values = {name: (setting.value or "").lower() for name, setting in found.items()}
     types = [n for n in _TYPES if values.get(f"NUM_SLOTS_TYPE_{n}", "0") != "0"]
     if slots:
@@ -123,8 +140,15 @@ def _rank_notes(
         )
 
 
-def rank_notes_elsewhere(settings: Settings) -> Iterator[str]:
-    """The same, for a host whose configuration is unknown."""
+def notes_for_elsewhere(settings: Settings) -> Iterator[str]:
+    """For a host whose configuration is unknown."""
+    if Role.EXECUTE in settings.roles and settings.keep_start is KeepStart.HEALTH:
+        yield (
+            "That host's START is not known here, so parallel jobs will pass all of it, health checks too. "
+            "Run init on the host, or add --keep-start all."
+        )
+    if settings.runs_program:
+        yield f"That host must have {Site.program}, or a later file must set DEDICATED_PROGRAM."
     if _shares_slots(settings) and settings.slots is SlotLayout.KEEP and _partitionable_by_default(settings):
         yield _NO_EVICTION.format("the default since 23.0")
 
@@ -134,4 +158,4 @@ def _shares_slots(settings: Settings) -> bool:
 
 
 def _partitionable_by_default(settings: Settings) -> bool:
-    return settings.condor_version is None or settings.condor_version >= _FIRST_PARTITIONABLE_BY_DEFAULT
+    return settings.is_at_least(_FIRST_PARTITIONABLE_BY_DEFAULT)

@@ -14,6 +14,7 @@ from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.platform import Platform
 
 OLDEST_RELEASE = (6, 8)
+FIRST_WITH_TRANSFORMS = (9, 0)
 MOST_SECONDS = 2**31 - 1
 
 # Neither lets through a quote, a backslash, a $ or a line break, so a name stays text in a configuration.
@@ -26,10 +27,11 @@ class Role(str, enum.Enum):
 
     EXECUTE = "execute"
     SUBMIT = "submit"
+    CENTRAL_MANAGER = "central-manager"
 
     @property
     def daemon(self) -> str:
-        return "STARTD" if self is Role.EXECUTE else "SCHEDD"
+        return {"execute": "STARTD", "submit": "SCHEDD"}.get(self.value, "NEGOTIATOR")
 
 
 class SlotLayout(str, enum.Enum):
@@ -40,10 +42,26 @@ class SlotLayout(str, enum.Enum):
     WHOLE_MACHINE = "whole-machine"
 
 
+class KeepStart(str, enum.Enum):
+    """Which clauses of the site's START also bind parallel jobs."""
+
+    ALL = "all"
+    HEALTH = "health"
+    NONE = "none"
+
+
+class Timers(str, enum.Enum):
+    """Whether the schedd and the negotiator act sooner than by HTCondor's defaults."""
+
+    QUICK = "quick"
+    KEEP = "keep"
+
+
 # Each role's fields of Settings. Each is also a flag of init, and a key in the fragment's header.
 FIELDS_OF = {
-    Role.EXECUTE: ("scheduler", "policy", "slots", "group"),
-    Role.SUBMIT: ("unused_claim_timeout", "fifo"),
+    Role.EXECUTE: ("scheduler", "policy", "slots", "group", "keep_start"),
+    Role.SUBMIT: ("unused_claim_timeout", "fifo", "timers", "turns"),
+    Role.CENTRAL_MANAGER: ("timers", "reserve_after"),
 }
 
 
@@ -83,6 +101,10 @@ class Settings:
     fifo: bool | None = None
     platform: Platform = Platform.UNIX
     condor_version: tuple[int, int] | None = None
+    keep_start: KeepStart = KeepStart.HEALTH
+    timers: Timers = Timers.QUICK
+    turns: bool = False
+    reserve_after: int = 0
 
     def __post_init__(self) -> None:
         try:
@@ -91,6 +113,8 @@ class Settings:
                 "roles": tuple(role for role in Role if role in roles),
                 "policy": Policy(self.policy),
                 "slots": SlotLayout(self.slots),
+                "keep_start": KeepStart(self.keep_start),
+                "timers": Timers(self.timers),
                 "platform": Platform(self.platform),
                 "scheduler": None if self.scheduler is None else checked_schedd(self.scheduler),
             }
@@ -99,7 +123,7 @@ class Settings:
         for name, value in normal.items():
             object.__setattr__(self, name, value)
         if not roles:
-            raise Problem("a fragment needs a role: execute, submit or both")
+            raise Problem("a fragment needs a role: execute, submit or central-manager")
         if Role.EXECUTE in roles and self.scheduler is None:
             raise Problem("the execute role needs a scheduler")
         if self.group is not None:
@@ -109,8 +133,23 @@ class Settings:
             raise Problem(f"the unused-claim timeout must be 0 to {MOST_SECONDS} seconds")
         if not (self.fifo is None or isinstance(self.fifo, bool)):
             raise Problem("fifo must be True, False or None")
-        if self.condor_version is not None and self.condor_version < OLDEST_RELEASE:
+        if not isinstance(self.turns, bool):
+            raise Problem("turns must be True or False")
+        if not (type(self.reserve_after) is int and 0 <= self.reserve_after <= MOST_SECONDS):
+            raise Problem(f"reserve-after must be 0 to {MOST_SECONDS} seconds")
+        if self.runs_program and not self.is_at_least(FIRST_WITH_TRANSFORMS):
+            raise Problem("--turns and --reserve-after need HTCondor {}.{}".format(*FIRST_WITH_TRANSFORMS))
+        if not self.is_at_least(OLDEST_RELEASE):
             raise Problem("init writes for HTCondor {}.{} and later".format(*OLDEST_RELEASE))
+
+    def is_at_least(self, release: tuple[int, int]) -> bool:
+        return self.condor_version is None or self.condor_version >= release
+
+    @property
+    def runs_program(self) -> bool:
+        """Whether the fragment has a daemon run condor-dedicated."""
+        reserves = Role.CENTRAL_MANAGER in self.roles and self.reserve_after > 0
+        return reserves or (Role.SUBMIT in self.roles and self.turns)
 
     def recorded(self) -> dict[str, Any]:
         """What a fragment's header keeps. The release is left out, so that an upgrade changes nothing."""
@@ -120,5 +159,5 @@ class Settings:
 
     def with_role_of(self, other: Settings, role: Role) -> Settings:
         """These settings, plus `role` as `other` has it."""
-        fields = {name: getattr(other, name) for name in FIELDS_OF[role]}
+        fields = {name: getattr(other, name) for name in FIELDS_OF[role] if name not in self.recorded()}
         return replace(self, roles=(*self.roles, role), **fields)

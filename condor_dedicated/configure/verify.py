@@ -18,7 +18,7 @@ from condor_dedicated.util.text import shortened
 # The startd stops if one of these does not parse.
 EXPRESSIONS = (
     *("START", "IS_OWNER", "RANK", "WANT_SUSPEND", "SUSPEND"),
-    *("CONTINUE", "PREEMPT", "WANT_VACATE", "KILL"),
+    *("CONTINUE", "PREEMPT", "WANT_VACATE", "KILL", "MAXJOBRETIREMENTTIME"),
 )
 ADVERTISED = ("DedicatedScheduler", "DedicatedPolicy", "ParallelSchedulingGroup")
 _LISTS = ("STARTD_ATTRS", "STARTD_EXPRS")
@@ -55,8 +55,9 @@ def _overrides(
     reader: ConfigReader, settings: Settings, role: Role, fragment: Path, sources: Sequence[str] | None
 ) -> Iterator[Override]:
     ours = assignments(settings, role)
-    if role is Role.SUBMIT:  # with no flag, the fragment leaves the choice to other files
-        ours = {name: raw for name, raw in ours.items() if "$(" not in raw}
+    ours.pop("DEDICATED_PROGRAM", None)  # there to be overridden
+    if role is not Role.EXECUTE:  # with no flag, the fragment leaves the choice to other files
+        ours = {name: raw for name, raw in ours.items() if "$(" not in raw or raw.startswith(f"$({name}) ")}
         if not ours:
             return
     per_slot = _per_slot_names(settings, ours) if role is Role.EXECUTE else []
@@ -88,6 +89,8 @@ def _differs(setting: Setting, name: str, raw: str, ours: Mapping[str, str]) -> 
     value = (setting.value or "").lower()
     if name in _LISTS:
         return any(wanted.upper() not in split_list(value) for wanted in ADVERTISED if wanted in ours)
+    if raw.startswith(f"$({name}) "):  # another list, which the fragment adds to
+        return not set(split_list(raw)[1:]) <= set(split_list(value))
     return raw.lower() not in (value, setting.raw.lower())
 
 

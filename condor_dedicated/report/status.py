@@ -14,6 +14,10 @@ from condor_dedicated.util.text import count, duration, listing, shortened
 
 WIDTH = 80
 _JOBS_SHOWN, _RUNNING_SHOWN = 20, 8
+_ORDER = (
+    "Unless the submit host has init --turns, the line goes by priority, which any user can set, "
+    "then by age, and not by fair share."
+)
 _STYLES = {
     Verdict.RUNNING: "green",
     Verdict.STARTING: "green",
@@ -38,6 +42,8 @@ def write_status(page: Page, overview: PoolStatus, everything: bool = False) -> 
         if scheduler.queue:
             page.gap()
             _table(page, scheduler.queue, everything)
+            if len({place.job.owner for place in scheduler.queue if place.number}) > 1:
+                page.prose(_ORDER, 2, "dim")
     if overview.hosts:
         page.gap()
         write_map(page, overview.hosts, everything)

@@ -11,7 +11,7 @@ from tests.lab.pool import SCHEDULER
 
 pytestmark = [pytest.mark.pool, pytest.mark.xdist_group("ansible")]
 SETTINGS = {"scheduler": site.SCHEDD, "group": "rack 12"}
-SUBMIT = {"role": ["submit"], "unused_claim_timeout": 0, "fifo": False}
+SUBMIT = {"role": ["submit"], "unused_claim_timeout": 0, "fifo": False, "turns": False, "timers": "keep"}
 
 
 @pytest.fixture(scope="module")

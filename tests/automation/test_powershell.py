@@ -100,6 +100,17 @@ def test_zero_and_false_are_settings_too(pool):
     assert (report["settings"]["unused_claim_timeout"], report["settings"]["fifo"]) == (0, False)
 
 
+def test_the_settings_of_every_role_are_passed_on(pool):
+    flags = "-Role execute,submit,central-manager -KeepStart all -Turns $true -Timers keep -ReserveAfter 600"
+    settings = run(pool.execs[0], f"{flags} -NoApply -WhatIf")[0]["settings"]
+    assert [settings[name] for name in ("keep_start", "turns", "timers", "reserve_after")] == [
+        "all",
+        True,
+        "keep",
+        600,
+    ]
+
+
 def test_it_has_no_syntax_that_windows_powershell_lacks(pool):
     done = pwsh(
         pool.execs[0],

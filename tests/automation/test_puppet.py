@@ -1,5 +1,7 @@
 """The class, under puppet apply on each host, at a site that purges config.d. The tests share one pool."""
 
+import json
+
 import pytest
 
 from tests.automation import site
@@ -83,6 +85,13 @@ def test_a_fragment_that_was_only_written_is_applied_by_the_next_run(pool):
     assert "rack 13" not in site.advertised(pool, "ParallelSchedulingGroup")
     expect(CHANGED, apply(host, group="rack 13"))
     assert "rack 13" in site.advertised(pool, "ParallelSchedulingGroup")
+
+
+def test_the_settings_of_every_role_are_passed_on(pool):
+    host, more = pool.execs[0], dict(keep_start="all", turns=False, timers="keep", reserve_after=0)
+    expect(CHANGED, apply(host, role=["execute", "submit", "central-manager"], apply=False, **more))
+    recorded = host.run(f"sed -n 2p {site.FRAGMENT}")
+    assert all(f'"{name}": {json.dumps(value)}' in recorded for name, value in more.items())
 
 
 def test_absent_undoes_it(pool):

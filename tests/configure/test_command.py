@@ -1,9 +1,13 @@
 """The command on a host without HTCondor's tools."""
 
+from dataclasses import replace
+from pathlib import Path
+
 import pytest
 
 from condor_dedicated.condor.config.fragment import FILE_NAME, Policy
 from condor_dedicated.condor.config.locations import USUAL_FOLDER
+from condor_dedicated.condor.tools import Tools
 from condor_dedicated.configure import host as host_module
 from condor_dedicated.configure.render import render, settings_in
 from condor_dedicated.configure.settings import Role, Settings, SlotLayout
@@ -54,6 +58,40 @@ def test_amend_keeps_what_no_flag_names(run, fragment):
         Policy.DEDICATED,
         SlotLayout.STATIC,
         "rack1",
+    )
+
+
+def test_a_released_fragment_is_upgraded_with_its_settings(run, condor, fragment):
+    (condor / "condor_config.local").write_text("DAEMON_LIST = MASTER STARTD SCHEDD\n")
+    fragment.parent.mkdir()
+    fragment.write_bytes((Path(__file__).parents[1] / "data/fragments/format-1.config").read_bytes())
+    before = settings_in(fragment.read_bytes())
+    result = run("--amend", "--scheduler", before.scheduler, *JSON).json
+    assert (result["changed"], result["upgraded_from"], result["backup"]) == (True, 1, None)
+    assert settings_in(fragment.read_bytes()) == replace(before, platform=THIS_PLATFORM)
+    assert {one["setting"] for one in result["changes"]} - {"platform"} == {"keep_start", "timers"}
+    again = run("--amend", "--scheduler", before.scheduler, *JSON).json
+    assert (again["changed"], again["upgraded_from"]) == (False, None)
+
+
+@pytest.mark.parametrize(("flags", "timers"), [((), "keep"), (("--timers", "quick"), "quick")])
+def test_a_large_pool_keeps_its_timers_unless_told_and_also_during_an_outage(
+    run, fragment, monkeypatch, flags, timers
+):
+    with monkeypatch.context() as patch:
+        patch.setattr(Tools, "run", lambda *_: "64\n" * 200)
+        assert run("--role", "central-manager", *flags, *JSON).json["settings"]["timers"] == timers
+    assert not run("--role", "central-manager", *JSON).json["changed"]
+
+
+@pytest.mark.parametrize(("release", "timers"), [("25.14", "keep"), ("23.9", "quick")])
+def test_a_new_negotiator_is_not_hurried_while_a_schedd_is_old(run, fragment, monkeypatch, release, timers):
+    monkeypatch.setattr(
+        Tools, "run", lambda *words: "$CondorVersion: 23.9.6 $" if "-schedd" in words else "4"
+    )
+    assert (
+        run("--role", "central-manager", "--condor-version", release, *JSON).json["settings"]["timers"]
+        == timers
     )
 
 
@@ -145,7 +183,7 @@ def test_settings_come_from_the_environment_and_flags_win(run, fragment, monkeyp
         monkeypatch.setenv(f"CONDOR_DEDICATED_{name}", value)
     assert run("--slots", "keep").status == 0
     assert settings_in(fragment.read_bytes()) == Settings(
-        SUBMIT, tuple(Role), Policy.PREFER, SlotLayout.KEEP, "rack 1", 60, False, THIS_PLATFORM
+        SUBMIT, ("execute", "submit"), Policy.PREFER, SlotLayout.KEEP, "rack 1", 60, False, THIS_PLATFORM
     )
 
 
@@ -210,6 +248,8 @@ def test_a_space_in_the_folder_is_written_to_with_a_warning(run, condor):
         ("--scheduler", ""),
         (*NAME, "--group", "$(HOSTNAME)"),
         (*NAME, "--role", "manager"),
+        (*NAME, "--reserve-after", "-1"),
+        (*NAME, "--keep-start", "some"),
         (*NAME, "--unused-claim-timeout", "-1"),
         (*NAME, "--condor-version", "new"),
         (*NAME, "--port-range", "9-1"),

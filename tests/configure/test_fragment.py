@@ -27,7 +27,7 @@ def test_a_format_1_fragment_is_still_read():
     stored = (Path(__file__).parents[1] / "data/fragments/format-1.config").read_bytes()
     assert provenance(stored) is Provenance.INTACT
     assert settings_in(stored) == Settings(
-        "mpi@submit.example.org", tuple(Role), Policy.PREFER, SlotLayout.STATIC, "rack 1", 60, False
+        "mpi@submit.example.org", ("execute", "submit"), Policy.PREFER, SlotLayout.STATIC, "rack 1", 60, False
     )
 
 
@@ -44,7 +44,7 @@ def test_every_fragment_is_plain_and_holds_its_settings(settings):
     else:
         assert b"\r" not in content
     names = {line.split(" = ")[0] for line in statements(settings)}
-    assert not {name for name in names if re.search("KILL|INTERVAL|DELAY", name)}
+    assert "KILL" not in names
 
 
 def test_equal_settings_give_equal_bytes_however_they_are_spelt():
@@ -55,21 +55,33 @@ def test_equal_settings_give_equal_bytes_however_they_are_spelt():
 
 
 def test_the_submit_role_keeps_the_site_s_values_unless_told():
-    assert assignments(Settings(roles=(Role.SUBMIT,)), Role.SUBMIT) == {
-        "UNUSED_CLAIM_TIMEOUT": "$(UNUSED_CLAIM_TIMEOUT:600)",
-        "DEDICATED_SCHEDULER_USE_FIFO": "$(DEDICATED_SCHEDULER_USE_FIFO:True)",
-    }
-    assert statements(Settings(roles=(Role.SUBMIT,), unused_claim_timeout=0, fifo=False)) == [
+    assert (
+        assignments(Settings(roles=(Role.SUBMIT,)), Role.SUBMIT).items()
+        >= {
+            "SCHEDD_INTERVAL": "$(SCHEDD_INTERVAL:10)",
+            "UNUSED_CLAIM_TIMEOUT": "$(UNUSED_CLAIM_TIMEOUT:600)",
+            "DEDICATED_SCHEDULER_USE_FIFO": "$(DEDICATED_SCHEDULER_USE_FIFO:True)",
+        }.items()
+    )
+    assert statements(Settings(roles=(Role.SUBMIT,), unused_claim_timeout=0, fifo=False))[:2] == [
         "UNUSED_CLAIM_TIMEOUT = 0",
         "DEDICATED_SCHEDULER_USE_FIFO = False",
     ]
 
 
+def test_timers_and_periodic_commands_come_only_when_asked_for():
+    plain = "\n".join(statements(Settings("s", tuple(Role), timers="keep")))
+    assert not re.search("INTERVAL|DELAY|DAEMON_LIST|CRON", plain)
+    full = Settings("s", tuple(Role), turns=True, reserve_after=600, keep_start="all")
+    assert settings_in(render(full)) == full
+    assert b"reserve --after 600" in render(full)
+
+
 def test_an_old_release_gets_only_syntax_that_it_knows():
     old = "\n".join(statements(Settings(PLAIN.scheduler, tuple(Role), group="a", condor_version=(7, 8))))
     assert "STARTD_EXPRS = $(STARTD_EXPRS) DedicatedScheduler" in old
-    assert "START = $(DEDICATED_JOB) || ($(START))" in old
-    assert not re.search(r"STARTD_ATTRS|\$\(\w+:|\$\((RANK|IS_OWNER)", old)
+    assert "START = ($(DEDICATED_JOB) || ($(START)))" in old
+    assert not re.search(r"STARTD_ATTRS|\$\(\w+:|\$\((RANK|IS_OWNER)|ifThenElse|@=|\nif ", old)
 
 
 @pytest.mark.parametrize(
@@ -99,7 +111,7 @@ def test_no_changed_character_goes_unnoticed(data):
 
 
 def test_a_later_release_s_fragment_is_intact_though_its_settings_are_unknown():
-    content = with_checksum('# settings: {"novelty": 1}\n').replace("format 1", "format 2").encode()
+    content = with_checksum('# settings: {"novelty": 1}\n').replace("format 2", "format 3").encode()
     assert (provenance(content), settings_in(content)) == (Provenance.INTACT, None)
 
 
@@ -126,6 +138,9 @@ def test_a_name_is_refused_or_stays_text(name, field):
         {"unused_claim_timeout": -1},
         {"unused_claim_timeout": "1\nSTART = False"},
         {"fifo": "yes"},
+        {"keep_start": "some"},
+        {"reserve_after": "1\nSTART = False"},
+        {"roles": ["submit"], "turns": True, "condor_version": (8, 0)},
         {"condor_version": (6, 6)},
     ],
 )

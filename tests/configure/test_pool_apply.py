@@ -70,7 +70,7 @@ def test_the_scheduler_is_resolved_and_a_near_match_is_refused(pool):
     assert "Did you mean mpi@submit.lab.test?" in refusal(host, "--scheduler sumbit")
     forced = init(host, "--check --scheduler sumbit --force")
     assert (forced["settings"]["scheduler"], forced["verified"]) == ("sumbit", False)
-    assert "neither STARTD nor SCHEDD" in refusal(pool.cm)
+    assert init(pool.cm, "--check")["settings"]["roles"] == ["central-manager"]
     assert "DAEMON_LIST has no STARTD" in refusal(pool.cm, "--role execute --reconfig")
 
 

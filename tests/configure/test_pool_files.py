@@ -10,17 +10,20 @@ from condor_dedicated.classads.ad import Ad, quote
 from condor_dedicated.classads.engine import Question, Special
 from condor_dedicated.condor.bindings import BindingsEngine
 from tests.configure.on_host import FOLDER, FRAGMENT, LOCAL, PATIENT, attempt, files, init, refusal
+from tests.lab.image import SUITE
 from tests.lab.pool import DEDICATED, SCHEDULER, SITE_CONFIG, Pool
 
 pytestmark = [pytest.mark.pool, pytest.mark.xdist_group("init-files")]
 
 NAME = "--scheduler submit.lab.test"
+TIMERS = ("SCHEDD_INTERVAL", "SCHEDD_MIN_INTERVAL", "NEGOTIATOR_CYCLE_DELAY", "NEGOTIATOR_MIN_INTERVAL")
+KILLER = '#!/bin/sh\n[ -z "$CONDOR_CONFIG" ] || kill -9 $PPID\nexec /usr/bin/condor_config_val "$@"\n'
 LATER = f"{FOLDER}/90-later.config"
 
 
 @pytest.fixture(scope="module")
 def hosts():
-    with Pool(nodes=1) as pool:
+    with Pool(nodes=1, default_timers=True) as pool:
         pool.execs[0].run("cp -a /etc/condor /etc/condor.stock")
         yield pool
 
@@ -72,7 +75,7 @@ def test_an_earlier_file_s_mistakes_are_overridden(host, site):
         (LOCAL, 'DedicatedScheduler = "DedicatedScheduler@cm"', '= "DedicatedScheduler@cm"'),
         (LOCAL, "DedicatedScheduler =", "overrides the fragment with DedicatedScheduler ="),
         (SITE_CONFIG, 'STARTD.DedicatedScheduler = "x"', 'with STARTD.DedicatedScheduler = "x"'),
-        (LATER, "NUM_SLOTS_TYPE_2 = 1", "NUM_SLOTS_TYPE_2 = 1"),
+        (LATER, "STARTD.NUM_SLOTS_TYPE_2 = 1", "NUM_SLOTS_TYPE_2 = 1"),
     ],
 )
 def test_what_would_break_or_defeat_it_is_refused_by_file_and_line(host, file, text, words):
@@ -98,6 +101,7 @@ def test_other_overrides_are_named_by_file_and_line(host):
         ("STARTD.RANK", f"{SITE_CONFIG}, line 1"),
         ("SLOT_TYPE_1_START", f"{SITE_CONFIG}, line 2"),
         ("PREEMPT", f"{LATER}, line 3"),
+        ("MAXJOBRETIREMENTTIME", f"{LATER}, line 3"),
         ("START", f"{LOCAL}, line 2"),
     }
     assert f"warning: {LOCAL}, line 2 overrides the fragment with START = False" in attempt(host, NAME).stderr
@@ -158,7 +162,8 @@ def test_killed_at_each_step_it_leaves_the_old_or_the_new(host):
     # With this, HTCondor would read any stray file, even one whose name starts with a dot.
     host.run("echo 'LOCAL_CONFIG_DIR_EXCLUDE_REGEXP = ^nothing$' >> /etc/condor/condor_config")
     old = b'DedicatedPolicy = "old"\n'
-    new = host.run(f"condor-dedicated init {NAME} --stdout").encode()
+    init(host, NAME)
+    new = host.path(FRAGMENT).read_bytes()
     host.write(FRAGMENT, old)
     sources, seen = host.run("condor_config_val -config"), set()
     for step in itertools.count():
@@ -185,6 +190,53 @@ def test_the_next_run_clears_up_after_a_killed_one(host):
     host.run(f"mkdir {FOLDER}/.condor-dedicated-staging; touch {FOLDER}/.condor-dedicated-staging/new")
     assert not init(host, NAME)["changed"]
     assert files(host) == clean
+
+    # Killed while HTCondor reads the draft in the temporary folder.
+    host.write("/usr/local/bin/condor_config_val", KILLER, 0o755)
+    try:
+        assert attempt(host, NAME).returncode in (-9, 137)
+    finally:
+        host.run("rm /usr/local/bin/condor_config_val")
+    assert list(host.path("/tmp").glob("condor-dedicated-*"))
+    init(host, NAME)
+    assert not list(host.path("/tmp").glob("condor-dedicated-*"))
+
+
+@pytest.mark.parametrize(
+    ("site", "values"), [("", ["10", "1", "1" if SUITE == "forky" else "10", "1"]), ("{} = 5\n", ["5"] * 4)]
+)
+def test_the_site_s_own_timers_win(host, site, values):
+    host.write(SITE_CONFIG, "".join(site.format(name) for name in TIMERS))
+    assert init(host, "--role submit,central-manager")["overrides"] == []
+    assert [value(host, name) for name in TIMERS] == values
+    host.write(SITE_CONFIG, "".join(f"{name} = 3 * 10\n" for name in TIMERS))  # with no further init
+    assert [value(host, name) for name in TIMERS] == ["3 * 10"] * 4
+
+
+def test_a_later_list_that_drops_the_periodic_command_is_named(host):
+    host.write(LATER, "DAEMON_LIST = MASTER NEGOTIATOR\n")
+    assert [one["name"] for one in init(host, "--reserve-after 60")["overrides"]] == ["DAEMON_LIST"]
+    host.write(LATER, "DAEMON_LIST = MASTER\n")
+    assert "has no STARTD, SCHEDD or NEGOTIATOR" in refusal(host)
+
+
+@pytest.mark.parametrize("policy", ["opportunistic", "prefer", "dedicated"])
+@pytest.mark.parametrize(
+    ("keep", "sick", "at_work"), [("health", False, True), ("all", False, False), ("none", True, True)]
+)
+def test_keep_start(host, policy, keep, sick, at_work):
+    host.write(SITE_CONFIG, "use POLICY : Desktop\nSTART = $(START) && Healthy =?= True\n")
+    init(host, f"{NAME} --policy {policy} --keep-start {keep}")
+    job, start = Ad({"Scheduler": quote(SCHEDULER), "JobUniverse": "11"}), value(host, "START")
+    slots = [Ad({"KeyboardIdle": "0", "Healthy": healthy}) for healthy in ("false", "true")]
+    assert BindingsEngine().evaluate([Question(start, slot, job) for slot in slots], 0) == [sick, at_work]
+
+
+def test_a_health_check_that_is_added_after_init_binds_too(host):
+    init(host, NAME)
+    host.write(SITE_CONFIG, "START = Healthy =?= True\n")
+    job = Ad({"Scheduler": quote(SCHEDULER), "JobUniverse": "11"})
+    assert BindingsEngine().evaluate([Question(value(host, "START"), Ad(), job)], 0) == [False]
 
 
 def test_twenty_at_once_write_once_and_htcondor_can_read_throughout(host):
@@ -226,14 +278,16 @@ def test_twenty_at_once_write_once_and_htcondor_can_read_throughout(host):
 )
 def test_opportunistic_changes_the_answers_for_parallel_jobs_alone(host, site, start, rank):
     host.write(SITE_CONFIG, site)
-    init(host, "--scheduler SUBMIT.lab.test")  # the schedd ignores letter case, so the policy must too
+    # The schedd ignores letter case, so the policy must too.
+    init(host, "--scheduler SUBMIT.lab.test --keep-start none")
     expressions = host.run("condor_config_val START RANK PREEMPT SUSPEND WANT_SUSPEND IS_OWNER").splitlines()
 
-    def answers(**job):
-        ad = Ad({name: quote(text) for name, text in job.items()})
+    def answers(universe="11", **job):
+        ad = Ad({"JobUniverse": universe, **{name: quote(text) for name, text in job.items()}})
         return BindingsEngine().evaluate([Question(text, Ad(), ad) for text in expressions], 0)
 
     assert answers(Scheduler=SCHEDULER) == [True, 1e10, False, False, False, False]
+    assert answers("5", Owner="bob", Scheduler=SCHEDULER)[:2] == [start, rank]
     assert answers(Owner="bob")[:2] == [start, rank]
     assert answers(Owner="bob", Scheduler="DedicatedScheduler@other")[:2] == [start, rank]
 

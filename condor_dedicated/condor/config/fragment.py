@@ -10,7 +10,9 @@ import hashlib
 import re
 
 FILE_NAME = "80-dedicated.config"
-FORMAT = 1
+FORMAT = 2
+DRAIN_REASON = "condor-dedicated reserve"
+NO_TURN = -1_000_000_000  # the PreJobPrio1 of a job that --turns has yet to number
 
 _CHECKSUM = re.compile(rb"# condor-dedicated: format (\d+), sha256 ([0-9a-f]{64})")
 
@@ -38,6 +40,11 @@ def provenance(content: bytes) -> Provenance:
         return Provenance.FOREIGN
     rest = content.replace(checksum[0], b"", 1)
     return Provenance.INTACT if _digest(rest) == checksum[2].decode() else Provenance.EDITED
+
+
+def format_of(content: bytes) -> int | None:
+    checksum = _CHECKSUM.search(content)
+    return int(checksum[1]) if checksum else None
 
 
 def with_checksum(text: str) -> str:

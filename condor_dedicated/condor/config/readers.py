@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import os
 import re
+import shutil
 import tempfile
+import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Optional, Protocol
@@ -33,7 +35,8 @@ Sources = Optional[Sequence[str]]
 _PLACED = re.compile(r"^([\w.]+) @?=.*?^ # at: ([^\n]*?)(?:, use [^\n]*)?$", re.MULTILINE | re.DOTALL)
 # HTCondor learns these from the root file's own path, or only after it has read that file.
 _KNOWN_AFTER_ROOT = ("CONFIG_ROOT", "HOSTNAME", "FULL_HOSTNAME")
-_DAEMONS = {"execute": "STARTD", "submit": "SCHEDD", "personal": "STARTD SCHEDD", "mini": "STARTD SCHEDD"}
+_DAEMONS = {"execute": "STARTD", "submit": "SCHEDD", "manager": "NEGOTIATOR"}
+_DAEMONS |= dict.fromkeys(("personal", "mini"), "STARTD SCHEDD NEGOTIATOR")
 
 
 class ConfigReader(Protocol):
@@ -104,10 +107,20 @@ class ConfigValReader:
 
 @contextmanager
 def scratch_file(name: str, content: bytes) -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix="condor-dedicated-") as folder:
+    with tempfile.TemporaryDirectory(prefix=f"condor-dedicated-{os.getpid()}-") as folder:
         path = Path(folder, name)
         path.write_bytes(content)
         yield path
+
+
+def clear_scratch_files() -> None:
+    """Remove those of killed runs. Where a process cannot be looked up, they go after a day."""
+    for folder in Path(tempfile.gettempdir()).glob("condor-dedicated-*-*"):
+        if found := re.fullmatch(r"condor-dedicated-(\d+)-\w{8}", folder.name):
+            with suppress(OSError):
+                ended = os.path.isdir("/proc/self") and not os.path.isdir(f"/proc/{found[1]}")
+                if ended or folder.lstat().st_mtime < time.time() - 86400:
+                    shutil.rmtree(folder)
 
 
 @contextmanager

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Optional
 
 from condor_dedicated.condor.config.fragment import FILE_NAME, Policy
@@ -12,11 +14,13 @@ from condor_dedicated.diagnosis import fixes
 from condor_dedicated.diagnosis.model.hosts import Host
 from condor_dedicated.diagnosis.model.jobs import Job
 from condor_dedicated.diagnosis.model.pool import CannotTell, Pool
-from condor_dedicated.diagnosis.model.slots import Slot, Unavailable
+from condor_dedicated.diagnosis.model.slots import Slot, Unavailable, hosts_of
 from condor_dedicated.diagnosis.registry import Results, Stage, rule
-from condor_dedicated.diagnosis.results import Fix, warning
+from condor_dedicated.diagnosis.results import Fix, Severity, warning
 from condor_dedicated.snapshot.attributes import Needs
 from condor_dedicated.util.text import count, host_ranges, listing, shortened
+
+_FORMAT_1 = re.compile(r'\(\(TARGET\.Scheduler == "[^"]*"\) (=\?=|is) true\)', re.IGNORECASE)
 
 Policies = Mapping[Slot, Optional[str]]  # one slot for each host
 
@@ -44,6 +48,28 @@ def _restore(pool: Pool, host: Host, path: str) -> Fix:
     advice = "Move what you want to keep into a file of your own, then let init write its file again."
     command = fixes.init(host, next(served, pool.schedd if host.slots else None), "--force")
     return Fix(f"{advice} It keeps a backup.", (command,))
+
+
+@rule("policy-outdated", Stage.ADVICE, Needs(slots="DedicatedPolicy"))
+def policy_outdated(pool: Pool, jobs: Sequence[Job]) -> Results:
+    for schedd in pool.schedds:
+        slots = pool.slots_of(scheduler_of(schedd))
+        if hosts := hosts_of(slot for slot in slots if _has_format_1(slot)):
+            commands = tuple(fixes.init(pool.host(name), schedd) for name in hosts)
+            finding = warning(
+                "hosts have the policy of an earlier release of init",
+                ("It can evict jobs needlessly, and lets parallel jobs past health checks in START.",),
+                Fix("Run init again. It keeps its settings.", commands),
+                hosts,
+            )
+            yield replace(finding, severity=Severity.INFO)
+
+
+def _has_format_1(slot: Slot) -> bool:
+    """Told by how START or RANK knows a parallel job, which every snapshot holds."""
+    if "DedicatedPolicy" not in slot.ad or slot.unavailable is Unavailable.OFFLINE:
+        return False
+    return any(_FORMAT_1.search(slot.ad.get(name, "")) for name in ("Start", "Rank"))
 
 
 @rule("policy-drift", Stage.ADVICE, Needs(slots="DedicatedPolicy"))

@@ -137,16 +137,14 @@ def rank_ineffective(pool: Pool, jobs: Sequence[Job]) -> Results:
                     pool,
                     group,
                     schedd,
-                    "RANK evicts no serial job from a partitionable slot",
+                    "RANK makes no room for a parallel job on a partitionable slot",
                     "Parallel jobs wait until serial ones end by themselves.",
                 )
 
 
 def _admits_only_parallel(slot: Slot) -> bool:
-    return {name for name in reach("Start", slot.ad) if name not in ("start", "dedicatedscheduler")} <= {
-        "scheduler",
-        "jobuniverse",
-    }
+    ours = {"start", "dedicatedscheduler", "dedicatedadmits"}
+    return reach("Start", slot.ad) - ours <= {"scheduler", "jobuniverse", "wantparallelscheduling"}
 
 
 def _ineffective(pool: Pool, slots: list[Slot], schedd: str, summary: str, effect: str) -> Finding:

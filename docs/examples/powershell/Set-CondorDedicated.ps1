@@ -4,7 +4,7 @@
 Makes this host a dedicated resource of HTCondor, with condor-dedicated init.
 
 .DESCRIPTION
-Run it elevated. The parameters from Scheduler to Fifo are init's flags. It returns init's JSON report as an
+Run it elevated. The parameters from Scheduler to ReserveAfter are init's flags. It returns init's JSON report as an
 object, also with -WhatIf, and throws if init fails. -Verbose shows the lines that change.
 
 .PARAMETER Force
@@ -20,12 +20,16 @@ Only writes the fragment, as for an image, or at boot before HTCondor has starte
 param(
     # Windows PowerShell does not escape " or \ for a program. init accepts neither in a name.
     [ValidatePattern('^[^"\\]+$')] [string] $Scheduler,
-    [ValidateSet('execute', 'submit')] [string[]] $Role,
+    [ValidateSet('execute', 'submit', 'central-manager')] [string[]] $Role,
     [ValidateSet('opportunistic', 'prefer', 'dedicated')] [string] $Policy,
     [ValidateSet('keep', 'static', 'whole-machine')] [string] $Slots,
     [ValidatePattern('^[^"\\]+$')] [string] $Group,
     [int] $UnusedClaimTimeout,
     [bool] $Fifo,
+    [ValidateSet('all', 'health', 'none')] [string] $KeepStart,
+    [bool] $Turns,
+    [ValidateSet('quick', 'keep')] [string] $Timers,
+    [int] $ReserveAfter,
     [switch] $Remove,
     [switch] $Force,
     [switch] $NoApply,
@@ -46,6 +50,10 @@ $flags = @(
     if ($Group) { "--group=$Group" }
     if ($PSBoundParameters.ContainsKey('UnusedClaimTimeout')) { "--unused-claim-timeout=$UnusedClaimTimeout" }
     if ($PSBoundParameters.ContainsKey('Fifo')) { if ($Fifo) { '--fifo' } else { '--no-fifo' } }
+    if ($KeepStart) { "--keep-start=$KeepStart" }
+    if ($PSBoundParameters.ContainsKey('Turns')) { if ($Turns) { '--turns' } else { '--no-turns' } }
+    if ($Timers) { "--timers=$Timers" }
+    if ($PSBoundParameters.ContainsKey('ReserveAfter')) { "--reserve-after=$ReserveAfter" }
     if ($Remove) { '--remove' }
     if ($Force) { '--force' }
     if (-not $NoApply) { '--reconfig' }
@@ -79,5 +87,9 @@ if ($steps -and $PSCmdlet.ShouldProcess($report.path, $steps -join ' and ')) {
 }
 
 foreach ($one in $report.overrides) { Write-Warning "$($one.name) is overridden in $($one.place)" }
+foreach ($one in $report.blocked_jobs) {
+    $effect = if ($one.for_good) { 'can never start' } else { 'loses room on this host' }
+    Write-Warning "With this change, queued job $($one.cluster) $effect"
+}
 foreach ($one in $report.not_verified) { Write-Warning "Not verified: $($one.what): $($one.why)" }
 $report

@@ -22,10 +22,17 @@ def pool(*policies, odd=(), **sources):
     return lambda: snapshot([*hosts(*policies), *hosts(*odd, first=len(policies) + 1, **sources)])
 
 
+def rank(more):
+    return f'ifThenElse(((TARGET.Scheduler == "DedicatedScheduler@s"{more}) =?= true),1e10,0)'
+
+
+UNIVERSE = " && TARGET.JobUniverse == 11"
 TWO = ("prefer", "prefer")
 CASES = [
     Case("fragment-edited", with_file(), with_file(faults=())),
     Case("fragment-edited", with_file(FRAGMENT + ".bak"), with_file(FRAGMENT + "~", read=False)),
+    Case("policy-outdated", pool(odd=TWO, Rank=rank("")), pool(odd=TWO, Rank=rank(UNIVERSE))),
+    Case("policy-outdated", pool(odd=TWO, Rank=rank("")), pool(odd=[None], Rank=rank(""))),
     Case("policy-drift", pool(*TWO, "dedicated"), pool(*TWO, "Prefer")),
     Case("policy-drift", pool(*TWO, None), pool(None, None, None)),
     Case(

@@ -1,7 +1,7 @@
 # @summary Makes this host a dedicated resource of HTCondor, with `condor-dedicated init`.
 #
-# The parameters from `scheduler` to `fifo` are init's flags. Give the scheduler, so that a run does not
-# depend on the collector.
+# The parameters from `scheduler` to `reserve_after` are init's flags. Give the scheduler, so that a run does
+# not depend on the collector.
 #
 # @param ensure absent removes the fragment.
 # @param force Replaces a fragment that was edited, but also accepts a schedd that the collector does not know.
@@ -12,12 +12,16 @@
 # @param wait Seconds for each daemon to show the change.
 class condor_dedicated (
   Optional[String[1]]                                    $scheduler            = undef,
-  Array[Enum['execute', 'submit']]                       $role                 = [],
+  Array[Enum['execute', 'submit', 'central-manager']]    $role                 = [],
   Optional[Enum['opportunistic', 'prefer', 'dedicated']] $policy               = undef,
   Optional[Enum['keep', 'static', 'whole-machine']]      $slots                = undef,
   Optional[String[1]]                                    $group                = undef,
   Optional[Integer[0]]                                   $unused_claim_timeout = undef,
   Optional[Boolean]                                      $fifo                 = undef,
+  Optional[Enum['all', 'health', 'none']]                $keep_start           = undef,
+  Optional[Boolean]                                      $turns                = undef,
+  Optional[Enum['quick', 'keep']]                        $timers               = undef,
+  Optional[Integer[0]]                                   $reserve_after        = undef,
   Enum['present', 'absent']                              $ensure               = 'present',
   Boolean                                                $force                = false,
   Boolean                                                $apply                = true,
@@ -32,12 +36,17 @@ class condor_dedicated (
     'slots'                => $slots,
     'group'                => $group,
     'unused-claim-timeout' => $unused_claim_timeout,
+    'keep-start'           => $keep_start,
+    'timers'               => $timers,
+    'reserve-after'        => $reserve_after,
     'timeout'              => $timeout,
     'wait'                 => $wait,
   }
   $switches = {
     'fifo'     => $fifo == true,
     'no-fifo'  => $fifo == false,
+    'turns'    => $turns == true,
+    'no-turns' => $turns == false,
     'remove'   => $ensure == 'absent',
     'force'    => $force,
     'reconfig' => $apply,

@@ -1,4 +1,5 @@
-# init's settings, by flag: scheduler, role, policy, slots, group, unused_claim_timeout, fifo.
+# init's settings, by flag: scheduler, role, policy, slots, group, keep_start, unused_claim_timeout, fifo,
+# turns, timers, reserve_after.
 # Give the scheduler, so that a run does not depend on the collector.
 condor_dedicated_settings: {}
 

@@ -10,8 +10,12 @@ SETTINGS = {
     "policy": {"type": "str"},
     "slots": {"type": "str"},
     "group": {"type": "str"},
+    "keep_start": {"type": "str"},
     "unused_claim_timeout": {"type": "int"},
     "fifo": {"type": "bool"},
+    "turns": {"type": "bool"},
+    "timers": {"type": "str"},
+    "reserve_after": {"type": "int"},
 }
 ARGUMENTS = {
     "executable": {"type": "str", "default": "condor-dedicated"},
@@ -61,6 +65,9 @@ def main():
         module.warn("{name} is overridden in {place}".format(**override))
     for doubt in report["not_verified"]:
         module.warn("Not verified: {what}: {why}".format(**doubt))
+    for job in report["blocked_jobs"]:
+        effect = "can never start" if job["for_good"] else "loses room on this host"
+        module.warn(f"With this change, queued job {job['cluster']} {effect}")
     module.exit_json(**report)
 
 

@@ -1,0 +1,79 @@
+"""Finds the queued jobs that a new fragment would keep from this host, or from running at all."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from condor_dedicated.classads.ad import Ad, quote
+from condor_dedicated.classads.long_form import Attributes, parse_long
+from condor_dedicated.condor.names import schedd_of
+from condor_dedicated.condor.tools import Tools
+from condor_dedicated.configure.daemons import LocalDaemon, LocalSlot
+from condor_dedicated.configure.queue import fits_of, idle_jobs, slots_for
+from condor_dedicated.configure.settings import SlotLayout
+from condor_dedicated.diagnosis.matching.autocluster import matches_ever
+from condor_dedicated.diagnosis.matching.fit import Fit
+from condor_dedicated.diagnosis.model.slots import Slot, build_slots
+
+_SET = ("Start", "DedicatedScheduler", "ParallelSchedulingGroup")
+
+
+class BlockedJob(NamedTuple):
+    """An idle job that loses room on this host. `for_good` if the other hosts cannot make up for it."""
+
+    cluster: int | None
+    owner: str | None
+    for_good: bool
+
+
+def blocked_jobs(tools: Tools, startd: LocalDaemon, running: Sequence[LocalSlot]) -> Iterator[BlockedJob]:
+    """`startd` has the settings to come, and `running` the slots as they are. Raises Problem."""
+    machine = running[0].machine
+    for schedd in sorted({schedd_of(slot.scheduler) for slot in running if "@" in slot.scheduler}):
+        if not (jobs := idle_jobs(tools, schedd)):
+            continue
+        listing = tools.run("condor_status", "-direct", startd.address(), "-long")
+        now = parse_long(listing, Attributes())[0]
+        then = _future(startd, build_slots(now, {}))
+        here = zip(jobs, fits_of(tools, schedd, jobs, now), fits_of(tools, schedd, jobs, then))
+        losers = [job for job, old, new in here if _loses_room(old, new)]
+        if not losers:
+            continue
+        others = [ad for ad in slots_for(tools, losers) if ad.string("Machine") != machine]
+        for old, new in zip(*(fits_of(tools, schedd, losers, [*others, *own]) for own in (now, then))):
+            if old.fits(old.capacity.empty, matches_ever):
+                for_good = not new.fits(new.capacity.empty, matches_ever)
+                yield BlockedJob(old.job.cluster, old.job.ad.string("Owner"), for_good)
+
+
+def _loses_room(old: Fit, new: Fit) -> bool:
+    def rooms(fit: Fit) -> list[Mapping[str | None, int]]:
+        found = (shape.room(fit.capacity.empty, matches_ever) for shape in fit.needs)
+        return [room if fit.job.needs_group else {None: sum(room.values())} for room in found]
+
+    before, after = rooms(old), rooms(new)
+    after += after[-1:] * len(before)  # procs that only the old policy tells apart are one shape now
+    return any(Counter(one) - Counter(other) for one, other in zip(before, after))
+
+
+def _future(startd: LocalDaemon, slots: Sequence[Slot]) -> list[Ad]:
+    """This host's slots, empty, under the new settings."""
+    values = {name: startd.values.get(name.upper()) for name in _SET}
+    changes = {name: (setting and setting.value) or "undefined" for name, setting in values.items()}
+    ads = [slot.empty.updated(changes) for slot in slots]
+    if startd.slots is SlotLayout.KEEP or not slots:
+        return ads
+    totals = {name: sum(slot.total.get(name, 0) for slot in slots) for name in slots[0].total}
+    number = max(int(totals.get("cpus", 1)), 1) if startd.slots is SlotLayout.STATIC else 1
+    shares = {
+        prefix + name: str(int(total // number))
+        for name, total in totals.items()
+        for prefix in ("", "TotalSlot")
+    }
+    static = ads[0].updated({**shares, "PartitionableSlot": "undefined", "SlotType": '"Static"'})
+    return [
+        static.updated({"Name": quote(f"slot{n}@{slots[0].host}"), "SlotID": str(n)})
+        for n in range(1, number + 1)
+    ]

@@ -1,0 +1,279 @@
+"""A default pool after init: partitionable slots and HTCondor's own timers. The tests are one story."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.configure.on_host import FOLDER, FRAGMENT, QUICK_RESTART, attempt, init
+from tests.lab.host import wait_for
+from tests.lab.image import SUITES
+from tests.lab.pool import IDLE, RUNNING, SCHEDULER, SITE_CONFIG, Pool, parallel, serial
+
+pytestmark = pytest.mark.pool
+
+DATA = Path(__file__).parents[1] / "data"
+SMALL = "request_memory = 64\n"
+BRIEF = f'{SMALL}arguments = 0\n+ParallelShutdownPolicy = "WAIT_FOR_ALL"\n'
+FORGED = f'{SMALL}+Scheduler = "{SCHEDULER}"\n'
+
+
+@pytest.fixture(
+    scope="module",
+    params=[pytest.param(suite, marks=pytest.mark.xdist_group(f"fair-{suite}")) for suite in SUITES],
+)
+def started(request):
+    with Pool(nodes=3, suite=request.param, default_timers=True) as pool:
+        pool.configure(exec=QUICK_RESTART).start()
+        pool.execs[0].write(FRAGMENT, (DATA / "fragments/format-1-opportunistic.config").read_bytes())
+        pool.execs[0].run("condor_reconfig")
+        yield pool
+
+
+@pytest.fixture(scope="module")
+def quick(started):
+    started.each(lambda host: init(host, "--reconfig"), started.hosts.values())
+    return started
+
+
+@pytest.fixture
+def pool(quick):
+    yield quick
+    for user in ("alice", "bob"):
+        quick.submit.attempt(f"condor_rm {user}", user)
+
+    def empty():  # claims that never got a job would stay for UNUSED_CLAIM_TIMEOUT
+        return len(quick.status("-af Name")) == 3 or not quick.cm.run("condor_vacate -all; sleep 1; echo")
+
+    wait_for(empty, lambda: f"an empty pool: {slots(quick)}")
+
+
+def slots(pool):
+    return pool.status("-af Name State Activity Cpus DedicatedReservedFor")
+
+
+def ask(pool, cluster, attributes):
+    return pool.submit.run(f"condor_q -allusers {cluster} -af {attributes}").splitlines()
+
+
+def run_to_the_end(pool, nodes, cores):
+    """At the first try, and well within SCHEDD_INTERVAL and UNUSED_CLAIM_TIMEOUT."""
+    job = pool.queue(parallel(f"{BRIEF}request_cpus = {cores}", nodes))
+    wait_for(lambda: pool.job_status(job) is None, lambda: f"{nodes} x {cores} to end: {slots(pool)}", 150)
+    history = f"condor_history {job} -limit 1 -af ExitCode NumShadowStarts"
+    assert wait_for(lambda: pool.submit.run(history).split(), "the history") == ["0", "1"]
+
+
+def on(host):
+    return f'requirements = Machine == "{host.name}"\n'
+
+
+def two_cycles(pool):
+    """From here on the negotiator comes often, as 25.14 ignores condor_reschedule."""
+    cycles = "grep -c 'Finished Negotiation Cycle' /var/log/condor/NegotiatorLog"
+    pool.cm.write(SITE_CONFIG, "NEGOTIATOR_INTERVAL = 3\n")
+    before = int(pool.cm.run(f"condor_reconfig >/dev/null; {cycles}"))
+    wait_for(lambda: int(pool.cm.run(cycles)) >= before + 2, "two negotiation cycles")
+
+
+def test_a_released_fragment_is_named_by_doctor_and_upgraded_in_place(started):
+    pool, host = started, started.execs[0]
+    wait_for(lambda: "opportunistic" in pool.status("-af DedicatedPolicy"), "the old policy")
+    (finding,) = [one for one in pool.doctor()["findings"] if one["id"] == "policy-outdated"]
+    assert finding["hosts"] == [host.name]
+    flags = "--scheduler submit.lab.test --group 'rack 1'"
+    assert "Would upgrade it from format 1 to 2" in attempt(host, f"{flags} --check").stdout
+    result = init(host, f"{flags} --reconfig")
+    assert (result["changed"], result["upgraded_from"], result["applied"]) == (True, 1, "reconfig")
+    assert (result["settings"]["group"], result["backup"]) == ("rack 1", None)
+    assert result["changes"] == [{"setting": "keep_start", "from": "none", "to": "health"}]
+    assert not init(host, flags)["changed"]
+    assert "policy-outdated" not in [one["id"] for one in pool.doctor()["findings"]]
+
+
+def test_with_init_on_the_execute_nodes_alone_another_shape_follows(started):
+    started.each(lambda host: init(host, "--reconfig"), started.execs)
+    for nodes, cores in ((6, 1), (3, 4)):
+        run_to_the_end(started, nodes, cores)
+
+
+def test_with_init_on_all_roles_no_claim_is_lost(pool):
+    assert pool.cm.run("condor_config_val -negotiator NEGOTIATOR_MIN_INTERVAL").split() == ["1"]
+    assert pool.submit.run("condor_config_val -schedd SCHEDD_MIN_INTERVAL").split() == ["1"]
+    for nodes, cores in ((12, 1), (3, 4), (12, 1)):
+        run_to_the_end(pool, nodes, cores)
+    assert "claim id not found" not in pool.submit.run("cat /var/log/condor/SchedLog")
+
+
+def test_no_serial_job_is_evicted_while_free_cores_would_do(pool):
+    pool.queue(
+        serial(3, f'{SMALL}requirements = Machine == strcat("exec", $(Process) + 1, ".lab.test")'), "bob"
+    )
+    wait_for(lambda: pool.status("-af Activity").count("Busy") == 3, "the busy slots")
+    pool.wait_running(pool.queue(parallel(SMALL, nodes=6)))
+    assert ask(pool, "bob", "JobStatus NumShadowStarts") == [f"{RUNNING} 1"] * 3
+    ranks = "-constraint 'Activity == \"Busy\" && JobUniverse == 11' -af 'int(CurrentRank)'"
+    wait_for(lambda: pool.status(ranks) == ["10000000000"] * 6, "a rank that no other job beats")
+
+
+def test_a_closed_host_stays_closed_until_it_is_opened(pool):
+    host, closed = pool.execs[2], (DATA / "configs/closed-host.config").read_text()
+    host.write(SITE_CONFIG, f'{closed}START = $(START) && KeyboardIdle > 1e9 && TARGET.Owner == "nobody"\n')
+    try:
+        said = attempt(host, "--reconfig").stdout
+        assert "START clause kept: Healthy =?= True" in said
+        assert "about the keyboard: KeyboardIdle > 1e9" in said
+        job = pool.queue(parallel(SMALL + on(host), nodes=1))
+        two_cycles(pool)
+        assert ask(pool, job, "JobStatus LastRejMatchReason=!=undefined") == [f"{IDLE} true"]
+        host.write(f"{FOLDER}/60-open.config", "Healthy = True\nAcceptJobs = True\n")
+        host.run("condor_reconfig")
+        pool.wait_running(job)
+    finally:
+        host.write(SITE_CONFIG, QUICK_RESTART)
+        init(host, "--reconfig")
+
+
+def test_a_serial_job_cannot_pass_for_a_parallel_one(pool):
+    host = pool.execs[2]
+    init(host, "--policy dedicated --reconfig")
+    try:
+        two_faced = "ifThenElse(isUndefined(TARGET.Cpus), {}, {})"
+        jobs = [
+            pool.queue(serial(1, FORGED + on(host) + more), "bob")
+            for more in (
+                "",
+                f"+JobUniverse = {two_faced.format(5, 11)}",
+                f"+WantParallelScheduling = {two_faced.format('false', 'true')}",
+            )
+        ]
+        assert pool.submit.attempt(f"condor_qedit {jobs[0]} WantParallelScheduling true", "bob").returncode
+        honest = pool.queue(serial(1, f"{SMALL}{on(host)}+WantParallelScheduling = True\nmachine_count = 1"))
+        pool.wait_running(honest)
+        two_cycles(pool)
+        assert ask(pool, "bob", "JobStatus") == [str(IDLE)] * 3
+    finally:
+        init(host, "--reconfig")
+
+
+def reserved(pool):
+    held = "-constraint 'PartitionableSlot && DedicatedReservedUntil > time()' -af Machine"
+    return pool.status(held)
+
+
+def draining(pool):
+    return pool.status("-constraint 'PartitionableSlot && Draining' -af Machine")
+
+
+def test_room_is_made_behind_a_stream_of_serial_jobs(pool):
+    stream = f"{SMALL}log = stream.log\narguments = $RANDOM_INTEGER(4, 14)\n"
+    pool.queue(serial(300, stream), "bob")
+    wait_for(lambda: pool.status("-af Activity").count("Busy") >= 10, "a busy pool")
+    job = pool.queue(parallel(f"{SMALL}request_cpus = 4", nodes=2))
+    assert init(pool.cm, "--reserve-after 5 --reconfig")["applied"] == "reconfig"
+    try:
+        seen = set()
+        wait_for(
+            lambda: seen.update(reserved(pool)) or pool.job_status(job) == RUNNING, lambda: slots(pool), 150
+        )
+        assert len(seen) == 2
+        wait_for(lambda: not reserved(pool) and not draining(pool), "the hosts to be given back")
+        assert "evicted" not in pool.submit.run("cat stream.log", "bob")
+        assert f"for job {job}." in pool.cm.run("cat /var/log/condor/ReserveLog")
+    finally:
+        init(pool.cm, "--reconfig")
+
+
+def test_a_reservation_by_hand_kills_nothing_and_always_ends(pool):
+    hosts = pool.execs
+    # Draining would evict a job that asks for no retirement.
+    for host, more in zip(hosts, ("", "max_job_retirement_time = 0", "request_cpus = 3")):
+        pool.wait_running(pool.queue(serial(1, SMALL + on(host) + more), "bob"))
+    wait_for(lambda: pool.status("-af Activity").count("Busy") == 3, "the busy slots")
+    job = pool.queue(parallel(f"{SMALL}request_cpus = 4", nodes=2))
+    command = f"condor-dedicated reserve {job}"
+    assert "ADMINISTRATOR" in pool.submit.attempt(command, "alice").stderr
+
+    assert "Reserved exec[1-2].lab.test" in pool.cm.run(command)
+    wait_for(lambda: draining(pool) == [hosts[0].name], lambda: f"one draining host: {slots(pool)}")
+    late = pool.queue(serial(1, SMALL + on(hosts[1])), "bob")
+    two_cycles(pool)
+    assert pool.job_status(late) == IDLE
+    assert "Gave back exec[1-2].lab.test" in pool.cm.run(f"{command} --cancel")
+    assert (reserved(pool), draining(pool)) == ([], [])
+    pool.wait_running(late)
+
+    # Whoever made it is killed. A later pass gives the hosts back, as the end of the lease would.
+    pool.cm.run(f"timeout -s KILL 8 {command} --wait || true")
+    assert len(reserved(pool)) == 2
+    pool.submit.run(f"condor_rm {job}", "alice")
+    wait_for(lambda: pool.cm.run("condor-dedicated reserve --after 999") or not reserved(pool), "a pass")
+    wait_for(lambda: not reserved(pool) and not draining(pool), "the hosts to be given back")
+
+    job = pool.queue(parallel(f"{SMALL}request_cpus = 4", nodes=2))
+    pool.cm.run(f"condor-dedicated reserve {job}")
+    wait_for(lambda: reserved(pool), "the reservation")
+    pool.submit.run(f"condor_rm {job}", "alice")
+    wait_for(lambda: not reserved(pool) and not draining(pool), "it to end with the job")
+    assert ask(pool, "bob", "JobStatus NumShadowStarts") == [f"{RUNNING} 1"] * 4
+
+    too_big = pool.queue(parallel(f"{SMALL}request_cpus = 4", nodes=4))
+    assert "no room can be made" in pool.cm.attempt(f"condor-dedicated reserve {too_big}").stderr
+
+
+def test_init_names_the_queued_jobs_that_a_change_would_block(pool):
+    pool.wait_running(pool.queue(parallel(f"{SMALL}request_cpus = 4", nodes=3)))
+    shapes = ((3, 4), (1, 4), (2, 1), (4, 4))
+    jobs = [pool.queue(parallel(f"{SMALL}request_cpus = {cores}", nodes), "bob") for nodes, cores in shapes]
+    assert init(pool.execs[0], "--slots static --check")["blocked_jobs"] == [
+        {"cluster": jobs[0], "owner": "bob", "for_good": True},
+        {"cluster": jobs[1], "owner": "bob", "for_good": False},
+    ]
+    said = attempt(pool.execs[0], "--remove --check").stderr
+    assert f"warning: queued job {jobs[0]} (bob) could then never start" in said
+    assert init(pool.execs[0], "--policy prefer --check")["blocked_jobs"] == []
+
+
+def test_status_tells_the_order_and_users_can_take_turns(pool):
+    whole = f"{SMALL}request_cpus = 4\npriority = 10\n"
+
+    def line():
+        done = pool.submit.attempt("condor-dedicated status --format json", "alice")
+        return [one["owner"] for one in json.loads(done.stdout)["schedulers"][0]["queue"]][1:]
+
+    def fill():
+        first = pool.queue(parallel(whole, nodes=3))
+        pool.wait_running(first)
+        for _ in range(2):
+            pool.queue(parallel(f"{whole}+PreJobPrio1 = 99", nodes=3))
+        return first, pool.queue(parallel(SMALL, nodes=2), "bob")
+
+    fill()
+    assert line() == ["alice", "alice", "bob"]
+    assert "not by fair share" in " ".join(pool.submit.attempt("condor-dedicated status").stdout.split())
+    for user in ("bob", "alice"):
+        pool.submit.run(f"condor_rm {user}", user)
+
+    assert init(pool.submit, "--turns --reconfig")["verified"]
+    first, small = fill()
+    wait_for(lambda: "true" not in ask(pool, "", "'PreJobPrio1 < -1e8'"), "the turns")
+    assert line() == ["bob", "alice", "alice"]
+    assert pool.submit.attempt(f"condor_qedit {small - 1} PreJobPrio1 99", "alice").returncode
+    pool.submit.run(f"condor_rm {first}", "alice")
+    pool.wait_running(small)
+
+
+def test_doctor_s_fix_works_under_a_later_slot_layout(pool):
+    host = pool.execs[1]
+    later = (DATA / "configs/later-slot-layout.config").read_text().replace("example.org", "lab.test")
+    host.write(f"{FOLDER}/90-later.config", later)
+    host.run(f"rm {FRAGMENT}; condor_restart -daemon startd")
+    shape = f"-constraint 'Machine == \"{host.name}\"' -af SlotType Cpus"
+    wait_for(lambda: pool.status(shape) == ["Partitionable 2"], "the later layout")
+    (finding,) = [one for one in pool.doctor()["findings"] if one["id"] == "rank-ineffective"]
+    (command,) = finding["fix"]["commands"]
+    host.run(command["run"])
+    wait_for(lambda: pool.status(shape) == ["Static 1"] * 4, "static slots")
+    assert "rank-ineffective" not in [one["id"] for one in pool.doctor()["findings"]]
+    host.run(f"rm {FOLDER}/90-later.config")
+    init(host, "--reconfig")
