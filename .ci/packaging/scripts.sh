@@ -21,6 +21,10 @@ mention_fragment() {
         if [ -f "$folder/80-dedicated.config" ]; then
             echo "condor-dedicated: the fragment $folder/80-dedicated.config is still in place."
             echo "condor-dedicated: HTCondor goes on reading it. To undo it, delete it and run condor_reconfig."
+            while read -r name _; do
+                [ "$name" != DEDICATED_PROGRAM ] ||
+                    echo "condor-dedicated: it has HTCondor run this program, which will fail from now on."
+            done < "$folder/80-dedicated.config" | uniq
         fi
     done
 }
