@@ -1,5 +1,5 @@
 - name: Let the pool run parallel jobs
-  hosts: condor_execute
+  hosts: condor_execute:condor_submit:condor_central_manager
   become: true
   roles:
     - condor_dedicated

@@ -7,6 +7,10 @@ Makes this host a dedicated resource of HTCondor, with condor-dedicated init.
 Run it elevated. The parameters from Scheduler to ReserveAfter are init's flags. It returns init's JSON report as an
 object, also with -WhatIf, and throws if init fails. -Verbose shows the lines that change.
 
+.PARAMETER Package
+The .zip for Windows, to unpack as InstallFolder first, unless that version is there. The report's `installed`
+says whether it was unpacked. Without it the host must have the program.
+
 .PARAMETER Force
 Replaces a fragment that was edited, but also accepts a schedd that the collector does not know.
 
@@ -30,6 +34,8 @@ param(
     [bool] $Turns,
     [ValidateSet('quick', 'keep')] [string] $Timers,
     [int] $ReserveAfter,
+    [string] $Package,
+    [string] $InstallFolder = "$env:ProgramFiles\condor-dedicated",
     [switch] $Remove,
     [switch] $Force,
     [switch] $NoApply,
@@ -39,6 +45,50 @@ param(
 )
 Set-StrictMode -Version 3
 $ErrorActionPreference = 'Stop'
+
+function Get-PackageVersion([string] $Zip) {
+    $archive = [IO.Compression.ZipFile]::OpenRead($Zip)
+    try {
+        $entry = $archive.GetEntry('condor-dedicated/VERSION.txt')
+        if (-not $entry) { throw "$Zip is not condor-dedicated's package for Windows" }
+        [IO.StreamReader]::new($entry.Open()).ReadToEnd()
+    } finally { $archive.Dispose() }
+}
+
+# It unpacks beside the folder and renames, so that a failure leaves the old version whole.
+function Install-Zip([string] $Zip, [string] $Folder) {
+    $draft = "$Folder.$([Guid]::NewGuid().ToString('N').Substring(0, 8))"
+    $old = Join-Path $draft 'old'
+    try {
+        [IO.Compression.ZipFile]::ExtractToDirectory($Zip, $draft)
+        if ([IO.Directory]::Exists($Folder)) { [IO.Directory]::Move($Folder, $old) }
+        try { [IO.Directory]::Move((Join-Path $draft 'condor-dedicated'), $Folder) }
+        catch {
+            if ([IO.Directory]::Exists($old)) { [IO.Directory]::Move($old, $Folder) }
+            throw
+        }
+    } finally { Remove-Item -LiteralPath $draft -Recurse -Force -Confirm:$false -ErrorAction SilentlyContinue }
+}
+
+$installed = $false
+if ($Package) {
+    Add-Type -AssemblyName System.IO.Compression.FileSystem
+    $zip = Convert-Path -LiteralPath $Package
+    $folder = $PSCmdlet.GetUnresolvedProviderPathFromPSPath($InstallFolder).TrimEnd('\', '/')
+    $exe, $record = 'condor-dedicated.exe', 'VERSION.txt' | ForEach-Object { [IO.Path]::Combine($folder, $_) }
+    $present = [IO.File]::Exists($record) -and [IO.Directory]::Exists("$folder/condor_mpirun.python")
+    if (-not $present -and [IO.Directory]::Exists($folder) -and [IO.Directory]::GetFileSystemEntries($folder)) {
+        throw "$folder holds something else than condor-dedicated; give a new folder as -InstallFolder"
+    }
+    $version = Get-PackageVersion $zip
+    $installed = -not ($present -and [IO.File]::Exists($exe) -and [IO.File]::ReadAllText($record) -eq $version)
+    if ($installed) {
+        # -WhatIf cannot ask a program that it has not installed.
+        if (-not $PSCmdlet.ShouldProcess($folder, "install $version")) { return [pscustomobject] @{ installed = $true } }
+        Install-Zip $zip $folder
+    }
+    if (-not $PSBoundParameters.ContainsKey('Executable')) { $Executable = $exe }
+}
 
 $program = @(Get-Command -Name $Executable -CommandType Application)[0].Path
 $flags = @(
@@ -92,4 +142,4 @@ foreach ($one in $report.blocked_jobs) {
     Write-Warning "With this change, queued job $($one.cluster) $effect"
 }
 foreach ($one in $report.not_verified) { Write-Warning "Not verified: $($one.what): $($one.why)" }
-$report
+$report | Add-Member -NotePropertyName installed -NotePropertyValue $installed -PassThru

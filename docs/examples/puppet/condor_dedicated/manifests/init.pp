@@ -3,6 +3,8 @@
 # The parameters from `scheduler` to `reserve_after` are init's flags. Give the scheduler, so that a run does
 # not depend on the collector.
 #
+# @param package A .deb, an .rpm or a .pyz to install first, such as puppet:///modules/site/condor-dedicated.pyz.
+#   Without one the host must have the program.
 # @param ensure absent removes the fragment.
 # @param force Replaces a fragment that was edited, but also accepts a schedd that the collector does not know.
 # @param apply false only writes the fragment, as for an image or a pool that is down.
@@ -22,14 +24,28 @@ class condor_dedicated (
   Optional[Boolean]                                      $turns                = undef,
   Optional[Enum['quick', 'keep']]                        $timers               = undef,
   Optional[Integer[0]]                                   $reserve_after        = undef,
+  Optional[Pattern[/\.(deb|rpm|pyz)\z/]]                 $package              = undef,
   Enum['present', 'absent']                              $ensure               = 'present',
   Boolean                                                $force                = false,
   Boolean                                                $apply                = true,
-  String[1]                                              $executable           = 'condor-dedicated',
+  Optional[String[1]]                                    $executable           = undef,
   String[1]                                              $config_dir           = '/etc/condor/config.d',
   Integer[1]                                             $timeout              = 30,
   Integer[1]                                             $wait                 = 120,
 ) {
+  if $package {
+    class { 'condor_dedicated::install':
+      source => $package,
+      before => Exec['condor-dedicated init'],
+    }
+    contain condor_dedicated::install
+  }
+  $installed = $package ? {
+    undef    => 'condor-dedicated',
+    /\.pyz$/ => '/usr/local/bin/condor-dedicated',
+    default  => '/usr/bin/condor-dedicated',
+  }
+
   $values = {
     'scheduler'            => $scheduler,
     'policy'               => $policy,
@@ -53,7 +69,7 @@ class condor_dedicated (
   }
   # An array, so that no shell reads the values.
   $init = [
-    $executable,
+    $executable.lest || { $installed },
     'init',
     $role.map |$one| { "--role=${one}" },
     $values.filter |$flag, $value| { $value != undef }.map |$flag, $value| { "--${flag}=${value}" },
@@ -66,13 +82,16 @@ class condor_dedicated (
     false => '"$@"',
   }
 
+  # Under --noop the program may have yet to come, and Puppet takes status 127 for a failure: hence `exit 1`.
+  $check = ['--check', '--detailed-exitcodes', '--format=json']
+
   # A purge spares every file that Puppet manages. The content, and whether it exists, are left to init.
   file { "${config_dir}/80-dedicated.config":
     mode => '0644',
   }
   -> exec { 'condor-dedicated init':
     command   => $init,
-    unless    => [['sh', '-c', $settled, 'sh'] + $init + ['--check', '--detailed-exitcodes', '--format=json']],
+    unless    => [['sh', '-c', "${settled} || exit 1", 'sh'] + $init + $check],
     path      => ['/usr/local/bin', '/usr/bin', '/bin', '/usr/sbin', '/sbin'],
     logoutput => true,
     timeout   => 0, # init keeps its own limits, and undoes a change that does not take effect

@@ -3,6 +3,9 @@
 # Give the scheduler, so that a run does not depend on the collector.
 condor_dedicated_settings: {}
 
+# A .deb, an .rpm or a .pyz on the controller, to install first. Without one the hosts must have the program.
+condor_dedicated_package: ""
+
 # absent removes the fragment.
 condor_dedicated_state: present
 
@@ -12,7 +15,9 @@ condor_dedicated_force: false
 # false only writes the fragment, as for an image or a pool that is down: no reconfig, and no doctor.
 condor_dedicated_apply: true
 
-condor_dedicated_executable: condor-dedicated
+condor_dedicated_executable: >-
+  {{ {'.deb': '/usr/bin/', '.rpm': '/usr/bin/', '.pyz': '/usr/local/bin/'}.get(condor_dedicated_package[-4:], '')
+  }}condor-dedicated
 
 # Seconds: for each call of an HTCondor tool, and for the daemons and then doctor to show the change.
 condor_dedicated_timeout: 30

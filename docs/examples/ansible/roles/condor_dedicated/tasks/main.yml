@@ -1,3 +1,9 @@
+- name: Install the package
+  ansible.builtin.include_tasks: install.yml
+  vars:
+    kind: "{{ condor_dedicated_package[-4:] }}"
+  when: condor_dedicated_package | length > 0
+
 - name: Write the fragment
   condor_dedicated_init:
     executable: "{{ condor_dedicated_executable }}"
@@ -6,6 +12,10 @@
     force: "{{ condor_dedicated_force }}"
     timeout: "{{ condor_dedicated_timeout }}"
   register: condor_dedicated_result
+  # Check mode cannot ask a program that it has not installed.
+  when: >-
+    not ansible_check_mode or
+    not (condor_dedicated_copy.changed | default(false) or condor_dedicated_query.rc | default(0) != 0)
   # A daemon that lags behind the file counts too, so that this run finishes one that was cut short.
   changed_when: >-
     condor_dedicated_result.changed or
