@@ -85,7 +85,7 @@ def test_nothing_is_compiled_or_outside_usr_or_names_the_build(root):
         assert bytes(image.CHECKOUT) not in content and b"/tmp/tmp." not in content, path
 
 
-def test_the_rpms_files_run_on_python_39(roots, tmp_path):
+def test_the_rpms_files_and_the_pyz_run_on_python_39(roots, tmp_path):
     python, usr = python39(tmp_path / "python"), roots["rpm"] / "usr"
     bare = (python, "-I", "-S", "-X", f"pycache_prefix={tmp_path}")
 
@@ -101,6 +101,10 @@ def test_the_rpms_files_run_on_python_39(roots, tmp_path):
         ("init", "--stdout", "--role=execute", "--scheduler=a.lab.test"),
     ):
         assert packaged(*words).stdout == program(*words).stdout != ""
+    from_pyz = attempt(
+        *bare, package("pyz"), "doctor", "--demo", "--format=json", XDG_CACHE_HOME=str(tmp_path)
+    )
+    assert (from_pyz.returncode, from_pyz.stdout) == (2, demo.stdout), from_pyz.stderr
     assert packaged("doctor", "--no-such-flag").returncode == 3
     assert "--ranks-per-node" in run(*bare, usr / "libexec/condor-dedicated/condor_mpirun", "--help")
     code = (

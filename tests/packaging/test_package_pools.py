@@ -121,13 +121,13 @@ def test_the_rpm_installs_upgrades_and_goes():
         before = host.run(CONFIGURATION)
         host.run(f"rpm -U --nodeps {on_host('rpm')}")
         assert host.run(CONFIGURATION) == before
-        host.run(f"condor-dedicated init --role execute --scheduler {SCHEDD}")
+        host.run("condor-dedicated init --role submit --turns")
         before = host.run(CONFIGURATION)
         assert host.run(f"rpm -U --nodeps --force {on_host('rpm')}") == ""
         assert host.run("ls /usr/share/condor-dedicated/typer/__pycache__")
-        assert "/etc/condor/site.d/80-dedicated.config is still in place" in host.run(
-            "rpm -e condor-dedicated"
-        )
+        said = host.run("rpm -e condor-dedicated")
+        assert "/etc/condor/site.d/80-dedicated.config is still in place" in said
+        assert "has HTCondor run this program" in said
         assert (host.run(CONFIGURATION), host.run(LEFTOVERS)) == (before, "")
 
 
