@@ -15,7 +15,7 @@ _OWN_ACCOUNTS = 'MyType == "Accounting" && regexp("^(DedicatedScheduler@|<none>$
 _FLAGS = {
     "slots": [],  # -startd gives one ad a host on recent releases, not one a slot
     "unsorted slots": ["-sort", "false"],
-    "first slots": ["-constraint", "(SlotID =?= 1 || SlotID =?= undefined) && DynamicSlot =!= true"],
+    "first slots": ["-sort", "false", "-constraint", "(SlotID ?: 1) == 1 && DynamicSlot =!= true"],
     "schedds": ["-schedd"],
     "submitters": ["-submitters"],
     "negotiators": ["-negotiator"],

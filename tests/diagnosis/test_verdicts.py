@@ -244,3 +244,18 @@ def test_a_group_that_is_only_preferred_does_not_bind():
     wanted = {"WantParallelSchedulingGroups": "true"}
     assert verdicts(slots, job(**wanted)) == [("blocked", "scheduling-group")]
     assert verdicts(slots, job(**wanted, PreferParallelSchedulingGroup="true")) == [STARTING]
+
+
+def test_a_clause_on_the_hosts_name_is_right_on_a_large_pool():
+    slots = [slot(f"exec{n}", Memory=2048 if n % 2 else 1024) for n in range(300)]
+    clause = 'regexp("^exec1?[0-9]\\\\.", TARGET.Machine)'
+    assert verdicts(slots, job(nodes=10, requirements=clause, RequestMemory=2000)) == [STARTING]
+    assert verdicts(slots, job(nodes=11, requirements=clause, RequestMemory=2000)) == [
+        ("blocked", "job-requirements")
+    ]
+
+
+def test_free_disk_counts_on_each_slot_where_it_is_short():
+    hosts = [partitionable("exec1"), partitionable("exec2", Disk=2048), partitionable("exec3", Disk=4096)]
+    assert verdicts(hosts, job(nodes=10)) == [STARTING]
+    assert verdicts(hosts, job(nodes=11)) == [("blocked", "not-enough-resources")]

@@ -63,8 +63,8 @@ def job_rewritten(fit: Fit, cause: Finding) -> Results:
         if not logged or setting.name.lower().removeprefix("job_transform_") in logged[-1].lower()
     ]
     appended = config.settings.get(_APPENDED) if config else None
-    refusing = {_bare(c) for shape in fit.needs for match in set(shape.matches) for c in match.job_refuses}
-    if appended and appended.value and refusing & set(map(_bare, conjuncts(appended.value))):
+    refusing = (_bare(c) for shape in fit.needs for match in set(shape.matches) for c in match.job_refuses)
+    if appended and appended.value and set(refusing) & set(map(_bare, conjuncts(appended.value))):
         evidence.append(
             f"{_APPENDED}, in {appended.place}, adds {shortened(appended.value)} to its Requirements."
         )
@@ -83,7 +83,7 @@ def _bare(clause: str) -> str:
 
 @rule("consumption-policy", Stage.REMARKS)
 def consumption_policy(fit: Fit, cause: Finding) -> Results:
-    if cause.detail is Detail.MISFIT and (slots := [slot for slot in fit.capacity.slots if slot.consumption]):
+    if cause.detail is Detail.MISFIT and (slots := fit.capacity.consuming):
         policies = (
             f"CONSUMPTION_{n.upper()} = {shortened(slots[0].ad[f'Consumption{n}'])}"
             for n in slots[0].consumption

@@ -39,15 +39,27 @@ class Smaller(NamedTuple):
 
 def smaller_node(fit: Fit, shape: AutoCluster) -> Smaller | None:
     """The largest single request with which all nodes fit. Only for a job of one shape."""
-    if len(fit.needs) > 1 or any(slot.consumption for slot in fit.capacity.slots):
+    if len(fit.needs) > 1 or fit.capacity.consuming:
         return None
     # Slots are counted by size, as the same few sizes recur. Disk differs on each, so it is capped first.
     sizes: Counter[tuple[ResourceRequest, Sizes, bool, str | None]] = Counter()
-    for slot in fit.capacity.slots:
+    capped: dict[object, Sizes] = {}
+    nodes, grouped = fit.job.cores, fit.job.needs_group
+    for offer, kind, _ in fit.capacity.empty.sizes:
+        slot = offer.slot
         if matches_ever(match := shape.matches[slot.index], slot):
-            has = shape.usable(slot, slot.total)
-            capped = tuple((n, min(has.get(n, 0), size * fit.job.cores)) for n, size in match.request.rounded)
-            sizes[match.request, capped, slot.partitionable, slot.group if fit.job.needs_group else ""] += 1
+            key = (
+                match,
+                kind,
+                min(slot.total.get("disk", 0), match.request.disk * nodes),
+                match.devices and slot,
+            )
+            if key not in capped:
+                has = shape.usable(slot, slot.total)
+                capped[key] = tuple(
+                    (n, min(has.get(n, 0), size * nodes)) for n, size in match.request.rounded
+                )
+            sizes[match.request, capped[key], slot.partitionable, slot.group if grouped else ""] += 1
 
     def room_for(resource: str, size: int) -> int:
         room: Counter[str | None] = Counter()

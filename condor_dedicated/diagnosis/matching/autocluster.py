@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from condor_dedicated.classads.ad import Ad, quote
+from condor_dedicated.classads.engine import Question, is_true
 from condor_dedicated.classads.syntax import partition, reach, references
 from condor_dedicated.classads.tokens import is_plain
 from condor_dedicated.diagnosis.matching.matchmaking import (
@@ -24,6 +25,9 @@ from condor_dedicated.diagnosis.model.slots import Slot
 
 # Says whether a node may go to a slot, size apart.
 SlotFilter = Callable[[Match, Slot], bool]
+_Groups = tuple[list[SlotGroup], list[int]]
+_OF_ONE_HOST = {"machine", "name", "filesystemdomain"}
+_MANY = 100  # groups of slots
 Rounding = tuple[tuple[str, str], ...]
 
 
@@ -84,8 +88,19 @@ class AutoCluster:
     def _sizable(self, offers: Offers) -> list[tuple[Match, Slot, int]]:
         """The offers that are big enough, each with the nodes that it holds."""
         if offers not in self._sizes:
-            rooms = ((offer.slot, self.room_in(offer, ignoring_both)) for offer in offers.items)
-            self._sizes[offers] = [(self.matches[slot.index], slot, nodes) for slot, nodes in rooms if nodes]
+            sizes = self._sizes[offers] = []
+            known: dict[tuple[Match, int], int] = {}
+            for offer, kind, disk in offers.sizes:
+                match = self.matches[offer.slot.index]
+                # Free disk differs on every slot, but where there is enough for each core it decides nothing.
+                if disk < match.request.disk or match.devices:
+                    nodes = self.room_in(offer, ignoring_both)
+                elif (match, kind) in known:
+                    nodes = known[match, kind]
+                else:
+                    nodes = known[match, kind] = self.room_in(offer, ignoring_both)
+                if nodes:
+                    sizes.append((match, offer.slot, nodes))
         return self._sizes[offers]
 
     def offers_with_room(self, offers: Offers, accepts: SlotFilter) -> int:
@@ -108,7 +123,7 @@ class AutoClusters:
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
         self._shapes: dict[object, AutoCluster] = {}
-        self._groups: dict[frozenset[str], tuple[list[SlotGroup], list[int]]] = {}
+        self._groups: dict[frozenset[str], _Groups] = {}
 
     def of(self, job: Job, proc: Ad) -> AutoCluster:
         if "Requirements" not in proc:
@@ -125,6 +140,8 @@ class AutoClusters:
         key = (*seen, *ad.sources(seen))
         if key not in self._shapes:
             groups, numbers = self._groups_for(asked, ad)
+            if len(groups) > _MANY:
+                groups, numbers = self._regrouped(node, groups, numbers)
             matches = match_slots(self._pool, node, groups)
             self._shapes[key] = AutoCluster(node, [matches[number] for number in numbers], seen)
         return self._shapes[key]
@@ -144,8 +161,8 @@ class AutoClusters:
     @cached_property
     def _asked_by_slots(self) -> list[str]:
         """Every name that some slot's policy looks up."""
-        own = {slot.ad.get("requirements"): slot for slot in self._pool.slots}.values()
-        names = {"start", "rank"}.union(*(references(clause) for slot in own for clause in slot.own_clauses))
+        own = {slot.own_clauses for slot in self._pool.slots}
+        names = {"start", "rank"}.union(*(references(clause) for clauses in own for clause in clauses))
         followed: set[str] = set()
         while unfollowed := sorted(names - followed):
             followed.update(unfollowed)
@@ -170,14 +187,27 @@ class AutoClusters:
         }
         usual = Counter(known.values()).most_common(1)[0][0] if known else tuple(DEFAULT_ROUNDING.items())
         return [
-            tuple((name, f"TARGET.Consumption{name}") for name in slot.consumption)
+            (slot.consumption and tuple((name, f"TARGET.Consumption{name}") for name in slot.consumption))
             or known.get(slot.host.lower(), usual)
             if slot.partitionable
             else ()
             for slot in self._pool.slots
         ]
 
-    def _groups_for(self, asked: str, job: Ad) -> tuple[list[SlotGroup], list[int]]:
+    def _regrouped(self, node: Requirements, groups: list[SlotGroup], numbers: list[int]) -> _Groups:
+        """A clause on a host's name tells all hosts apart, though it has only two values."""
+        named = [c for c in node.clauses if reach(c, node.ad) & _OF_ONE_HOST and not node.on_size(c)]
+        rest = [text for text in (*node.expressions, *self._asked_by_slots) if text not in named]
+        _, coarse = self._groups_for("{" + ", ".join(rest) + "}", node.ad)
+        values = iter(
+            self._pool.evaluate([Question(c, node.ad, it.slot.empty) for it in groups for c in named])
+        )
+        keys = [(coarse[it.slot.index], *(is_true(next(values)) for _ in named)) for it in groups]
+        merged = dict(zip(reversed(keys), reversed(groups)))
+        places = {key: place for place, key in enumerate(merged)}
+        return list(merged.values()), [places[keys[number]] for number in numbers]
+
+    def _groups_for(self, asked: str, job: Ad) -> _Groups:
         """The kinds of slot that the expression `asked` can tell apart, and each slot's place among them."""
         names = reach(asked, job)
         if names not in self._groups:

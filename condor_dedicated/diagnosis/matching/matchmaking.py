@@ -84,6 +84,14 @@ class Requirements:
         )
 
     @property
+    def changing(self) -> set[str]:
+        """The attributes in which a dynamic slot differs from its parent."""
+        return {*self.resources, *(f"totalslot{r}" for r in self.resources), *map(str.lower, _DYNAMIC)}
+
+    def on_size(self, clause: str) -> bool:
+        return bool(reach(clause, self.ad) & self.changing)
+
+    @property
     def expressions(self) -> list[str]:
         """Everything that is evaluated for it, on the job's side."""
         return [*self.clauses, *self.device_counts.values(), *(f"MY.Request{r}" for r in self.resources)]
@@ -171,8 +179,7 @@ def _on_dynamic_slots(
     pool: Pool, node: Requirements, groups: Sequence[SlotGroup], matches: list[Match]
 ) -> list[Match]:
     """The scheduler tests Requirements twice: on the partitionable slot, then on the part that it got."""
-    changing = {*node.resources, *(f"totalslot{r}" for r in node.resources), *map(str.lower, _DYNAMIC)}
-    sensitive = [clause for clause in node.clauses if reach(clause, node.ad) & changing]
+    changing, sensitive = node.changing, list(filter(node.on_size, node.clauses))
     numbers = [number for number, group in enumerate(groups) if group.slot.partitionable]
     parts = [dynamic_slot(groups[n].slot, matches[n].request) for n in numbers] if sensitive else []
     answers = iter(pool.evaluate([Question(clause, node.ad, part) for part in parts for clause in sensitive]))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 Amounts = Mapping[str, float]
@@ -19,6 +20,10 @@ class ResourceRequest:
 
     asked: Sizes
     rounded: Sizes
+
+    @cached_property
+    def disk(self) -> float:
+        return dict(self.rounded).get("disk", 0)
 
     def lacks(self, amounts: Amounts) -> list[str]:
         """The resources of which `amounts` has too little for one node."""

@@ -56,6 +56,19 @@ class Offers:
 
     items: tuple[Offer, ...]
 
+    @cached_property
+    def sizes(self) -> list[tuple[Offer, int, float]]:
+        """Each offer, a number for its size but for disk, and its disk a core."""
+        kinds: dict[object, int] = {}
+        sizes = []
+        for offer in self.items:
+            rest = dict(offer.amounts)
+            disk = rest.pop("disk", 0) / max(rest.get("cpus", 0), 1)
+            limits = offer.claim and offer.claim.get("ConcurrencyLimits", "")
+            kind = kinds.setdefault((offer.divisible, limits, *rest.items()), len(kinds))
+            sizes.append((offer, kind, disk))
+        return sizes
+
     def without(self, slots: Collection[Slot]) -> Offers:
         return Offers(tuple(offer for offer in self.items if offer.slot not in slots))
 
@@ -170,6 +183,10 @@ class Capacity:
             return all((time or 0) <= then for time in (offer.claim or offer.slot.ad).numbers(_CHANGES))
 
         return self.once(then, lambda: Offers(tuple(filter(old, self.now.items))))
+
+    @cached_property
+    def consuming(self) -> list[Slot]:
+        return [slot for slot in self.slots if slot.consumption]
 
     @cached_property
     def advertised_slots(self) -> int:

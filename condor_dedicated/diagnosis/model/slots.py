@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from condor_dedicated.classads.ad import Ad
+from condor_dedicated.classads.ad import Ad, unquote
 from condor_dedicated.classads.syntax import conjuncts, references
 from condor_dedicated.condor.names import host_of
 from condor_dedicated.diagnosis.matching.packing import Amounts
@@ -39,6 +39,8 @@ class Slot:
     total: Amounts
     free: Amounts
     unavailable: Unavailable | None
+    own_clauses: tuple[str, ...]  # what its Requirements ask beyond START and room, such as Healthy
+    consumption: tuple[str, ...]  # the resources of which a consumption policy says how much a node takes
 
     def serves(self, scheduler: str) -> bool:
         return self.scheduler is not None and self.scheduler.lower() == scheduler.lower()
@@ -47,18 +49,6 @@ class Slot:
     def withdrawn(self) -> bool:
         """Whether it is closed to every job. In the Owner state, a slot still takes one that passes START."""
         return self.unavailable not in (None, Unavailable.OWNER)
-
-    @property
-    def own_clauses(self) -> tuple[str, ...]:
-        """What its Requirements ask beyond START and room, such as Healthy."""
-        return _beyond_start(self.ad.get("Requirements", "true"))
-
-    @property
-    def consumption(self) -> tuple[str, ...]:
-        """The resources of which a consumption policy, and not the job, says how much a node takes."""
-        if not self.partitionable or "consumptioncpus" not in self.ad:
-            return ()
-        return tuple(name for name in self.total if f"consumption{name}" in self.ad)
 
     @property
     def claims(self) -> tuple[Ad, ...]:
@@ -124,6 +114,10 @@ def build_slots(ads: Iterable[Ad], computed_schedulers: Mapping[str, str]) -> li
                 total=total,
                 free=free,
                 unavailable=_unavailability(ad),
+                own_clauses=_beyond_start(ad.get("requirements", "true")),
+                consumption=tuple(n for n in total if f"consumption{n}" in ad)
+                if partitionable and "consumptioncpus" in ad
+                else (),
             )
         )
     return slots
@@ -147,7 +141,7 @@ def _total(ad: Ad, free: Amounts, parts: Sequence[Ad]) -> Amounts:
 
 def _emptied(ad: Ad, total: Amounts, parts: Sequence[Ad]) -> Ad:
     changes = {name: str(int(amount)) for name, amount in total.items()}
-    for listing in (f"available{name}" for name in total if f"available{name}" in ad):
+    for listing in (f"available{n}" for n in total if n not in BASIC_RESOURCES and f"available{n}" in ad):
         devices: dict[str, str] = {}
         for holder in (ad, *parts):
             devices.update((d, holder[d]) for d in sorted(references(holder.get(listing, ""))) if d in holder)
@@ -157,13 +151,18 @@ def _emptied(ad: Ad, total: Amounts, parts: Sequence[Ad]) -> Ad:
 
 
 def _unavailability(ad: Ad) -> Unavailable | None:
-    state = ad.string("State")
-    if state == "Drained" or ad.boolean("Draining"):
+    return _unavailable(*ad.sources(("state", "draining", "offline", "requirements")))
+
+
+@cache
+def _unavailable(*sources: str | None) -> Unavailable | None:
+    state, draining, offline, requirements = ((source or "").lower() for source in sources)
+    if state == '"drained"' or draining == "true":
         return Unavailable.DRAINED
-    if ad.boolean("Offline"):
+    if offline == "true":
         return Unavailable.OFFLINE
-    if ad.string("Requirements") is not None:  # the reason
+    if unquote(requirements) is not None:  # the reason
         return Unavailable.BROKEN
-    if ad.boolean("Requirements") is False and state in ("Unclaimed", "Owner"):
+    if requirements == "false" and state in ('"unclaimed"', '"owner"'):
         return Unavailable.SHUTTING_DOWN
-    return Unavailable.OWNER if state == "Owner" else None
+    return Unavailable.OWNER if state == '"owner"' else None

@@ -83,11 +83,11 @@ class _Collection:
         self._probes.ask(daemon_config.schedd_daemons(asked if queues.jobs is not None else (), self._needs))
         jobs = [*(queues.jobs or ()), *extra_jobs]
         self._probes.ask(daemon_config.negotiator_daemons(self._ads("negotiators") or (), jobs, self._needs))
+        log = self._log(here.schedd_log) if queues.local else None
+        self._probes.ask(needed_startds(self._first_slots, jobs, log or ()))
         slots = reading.result()
         if slots and queues.jobs and not early:
             slots = self._slots(jobs)
-        log = self._log(here.schedd_log) if queues.local else None
-        self._probes.ask(needed_startds(self._first_slots, jobs, log or ()))
         history = self._history(queues, slots.ads if slots else ())
         seconds = self._deadline.seconds(_WAIT_FOR_PROGRAMS)
         errors = past.job_errors([*jobs, *queues.ended], here.shadow_log, seconds) if queues.local else ()

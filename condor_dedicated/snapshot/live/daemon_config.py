@@ -20,6 +20,7 @@ from condor_dedicated.snapshot.live.config_files import config_files
 from condor_dedicated.snapshot.model import HostConfig, Origin
 
 MOST_HOSTS = 16  # startds that are asked, and as many masters
+_LARGE, _MOST_ALIKE = 1000, 3  # of so many hosts, only a few are asked whose ads show nothing new
 _MOST_LIMITS = 100
 _POLICY = ("dedicatedscheduler", "start", "rank", "dedicatedpolicy", "opsys")
 CHOICE_ATTRIBUTES = ("machine", "myaddress", "offline", "lastheardfrom", *_POLICY)  # to choose hosts by
@@ -90,7 +91,7 @@ def daemons_of(ads: Sequence[Ad], origin: Origin, names: Sequence[str]) -> list[
 def startds(slots: Sequence[Ad], schedds: Sequence[str], needs: Needs) -> tuple[list[Daemon], int]:
     """The startds to ask, and how many there are.
 
-    A large pool is sampled: one host for each policy, and the remaining turns for hosts that look faulty,
+    A large pool is sampled: one host for each policy, and more of those that look faulty,
     since one ad can have several causes.
     """
     hosts: dict[tuple[str | None, ...], Ad] = {}
@@ -109,7 +110,8 @@ def startds(slots: Sequence[Ad], schedds: Sequence[str], needs: Needs) -> tuple[
     half = MOST_HOSTS // 2  # a pool with many faulty policies must not crowd out its dedicated hosts
     chosen = [group[0] for group in (*faulty[:half], *sound[:half], *faulty[half:], *sound[half:])]
     rest = [group[1:] for group in (faulty if len(hosts) > MOST_HOSTS else faulty + sound)]
-    chosen += [slot for slot in chain.from_iterable(zip_longest(*map(_spread, rest))) if slot]
+    alike = [slot for slot in chain.from_iterable(zip_longest(*map(_spread, rest))) if slot]
+    chosen += alike[: MOST_HOSTS if len(hosts) <= _LARGE else _MOST_ALIKE]
     return [one for slot in chosen[:MOST_HOSTS] for one in _startd(slot, needs)], len(hosts)
 
 

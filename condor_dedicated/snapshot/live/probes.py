@@ -18,7 +18,7 @@ from condor_dedicated.util.text import listing
 MOST_PROBES = 16
 # Shares of the time limit. Any large pool has a host that is down, and it should not cost the whole limit.
 _WAIT_FOR_SETTINGS, _WAIT_FOR_A_SIGN = 0.3, 0.2
-_USUAL_UPDATE_INTERVAL = 300
+_USUAL_UPDATE_INTERVAL, _MOST_OVERDUE = 300, 4
 _CLAIM_FAILED = re.compile(r"(?:REQUEST_CLAIM to startd|NOT accepted for claim) \S+?@(\S+)")
 
 
@@ -74,11 +74,19 @@ def needed_startds(first_slots: Sequence[Ad], jobs: Sequence[Ad], log: Sequence[
     failed = {host.lower() for line in log[-200:] for host in _CLAIM_FAILED.findall(line.message)}
     names = (name for job in jobs for name in (job.string("RemoteHosts") or "").split(",") if name)
     used = {host_of(name).lower() for name in names}
-    newest = max((slot.integer("LastHeardFrom") or 0 for slot in first_slots), default=0)
-    ranked = []
-    for number, slot in enumerate(first_slots if jobs else ()):
-        host, heard = (slot.string("Machine") or "").lower(), slot.integer("LastHeardFrom") or 0
-        overdue = newest - heard > _USUAL_UPDATE_INTERVAL and "DedicatedScheduler" in slot
-        if (host in failed or overdue or host in used) and not slot.boolean("Offline"):
-            ranked.append((host not in failed, not overdue, heard, number))
-    return daemons_of([first_slots[it[-1]] for it in sorted(ranked)[:MOST_PROBES]], Origin.STARTD, ())
+    late = (
+        max((slot.integer("LastHeardFrom") or 0 for slot in first_slots), default=0) - _USUAL_UPDATE_INTERVAL
+    )
+    suspects: tuple[list[Ad], list[Ad], list[Ad]] = [], [], []
+    for slot in first_slots if jobs else ():
+        host = (slot.string("Machine") or "").lower()
+        if host in failed or host in used:
+            suspects[0 if host in failed else 2].append(slot)
+        elif (slot.integer("LastHeardFrom") or 0) < late and "DedicatedScheduler" in slot:
+            suspects[1].append(slot)
+    unclaimable, overdue, running = (
+        sorted((s for s in slots if not s.boolean("Offline")), key=lambda s: s.integer("LastHeardFrom") or 0)
+        for slots in suspects
+    )
+    # Where many ads are overdue, the site has a longer UPDATE_INTERVAL.
+    return daemons_of([*unclaimable, *overdue[:_MOST_OVERDUE], *running][:MOST_PROBES], Origin.STARTD, ())
