@@ -37,6 +37,7 @@ class SnapshotSource:
     timeout: float = 10
     saved: tuple[str, ...] = ()
     demo: bool = False
+    patient: bool = False  # whether a schedd that is planning gets more than the timeout
 
     @property
     def tools(self) -> Tools:
@@ -55,7 +56,9 @@ class SnapshotSource:
         from condor_dedicated.snapshot.live.collect import collect_snapshot
 
         try:
-            return collect_snapshot(self.tools, self.schedd, all_needs(), extra_jobs, progress, clusters)
+            return collect_snapshot(
+                self.tools, self.schedd, all_needs(), extra_jobs, progress, clusters, self.patient
+            )
         except ToolMissing as missing:
             raise Problem(f"{missing}. Without it, use --from with saved output, or --demo") from None
 

@@ -13,8 +13,8 @@ from condor_dedicated.cli.options import (
     DemoOption,
     FromOption,
     NameOption,
+    PatientTimeoutOption,
     PoolOption,
-    TimeoutOption,
     complete_finding,
 )
 from condor_dedicated.cli.output import failing_with, note, progress
@@ -90,7 +90,7 @@ def doctor(
     ] = 0,
     pool: PoolOption = None,
     name: NameOption = None,
-    timeout: TimeoutOption = 10,
+    timeout: PatientTimeoutOption = None,
 ) -> None:
     """Say why a parallel job is idle, and what to type to fix it.
 
@@ -114,7 +114,7 @@ def doctor(
     if wait and (demo or saved):
         raise typer.BadParameter("--wait needs the live pool: a recording never changes")
     clusters, ignored = _clusters(jobs or []), _ids(ignore or [])
-    source = SnapshotSource(pool, name, timeout, tuple(saved or ()), demo)
+    source = SnapshotSource(pool, name, timeout or 10, tuple(saved or ()), demo, patient=not timeout)
 
     def look() -> tuple[PoolStatus, Optional[str]]:
         try:

@@ -21,8 +21,8 @@ def _name(value: Optional[str]) -> Optional[str]:
     return value
 
 
-def _seconds(value: float) -> float:
-    if not 0 < value <= 86400:
+def _seconds(value: Optional[float]) -> Optional[float]:
+    if value is not None and not 0 < value <= 86400:
         raise typer.BadParameter("give more than 0 seconds and at most 86400")
     return value
 
@@ -38,6 +38,15 @@ NameOption = Annotated[
 TimeoutOption = Annotated[
     float,
     typer.Option("--timeout", metavar="SECONDS", callback=_seconds, help="How long to wait for HTCondor."),
+]
+PatientTimeoutOption = Annotated[
+    Optional[float],
+    typer.Option(
+        "--timeout",
+        metavar="SECONDS",
+        callback=_seconds,
+        help="How long to wait for HTCondor. Default: 10, and 60 for a schedd that is seen to be planning.",
+    ),
 ]
 FormatOption = Annotated[
     Format, typer.Option("--format", case_sensitive=False, help="The form of the output.")

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from condor_dedicated.cli.options import NameOption, PoolOption, TimeoutOption
+from condor_dedicated.cli.options import NameOption, PatientTimeoutOption, PoolOption
 from condor_dedicated.cli.output import failing_with, note
 
 COULD_NOT_TELL = 3
@@ -20,7 +20,7 @@ def snapshot(
     ] = False,
     pool: PoolOption = None,
     name: NameOption = None,
-    timeout: TimeoutOption = 10,
+    timeout: PatientTimeoutOption = None,
 ) -> None:
     """Save everything that doctor needs, to diagnose elsewhere or send to someone.
 
@@ -43,7 +43,9 @@ def snapshot(
 
     with failing_with(COULD_NOT_TELL):
         progress = note if sys.stderr.isatty() else lambda step: None
-        taken = collect_snapshot(Tools(pool, timeout), name, all_needs(), progress=progress)
+        taken = collect_snapshot(
+            Tools(pool, timeout or 10), name, all_needs(), progress=progress, patient=not timeout
+        )
         shown = anonymized(taken) if anonymize else taken
         if output == "-":
             sys.stdout.write(to_text(shown))

@@ -10,8 +10,8 @@ from condor_dedicated.cli.options import (
     FormatOption,
     FromOption,
     NameOption,
+    PatientTimeoutOption,
     PoolOption,
-    TimeoutOption,
 )
 from condor_dedicated.cli.output import note, progress, say_json
 from condor_dedicated.util.errors import Problem
@@ -26,7 +26,7 @@ def status(
     format: FormatOption = Format.TEXT,
     pool: PoolOption = None,
     name: NameOption = None,
-    timeout: TimeoutOption = 10,
+    timeout: PatientTimeoutOption = None,
 ) -> None:
     """Say whether the dedicated scheduler is working, and who has which cores.
 
@@ -45,7 +45,9 @@ def status(
         raise typer.BadParameter("--demo and --from exclude each other")
     try:
         with progress() as step:
-            overview = pool_status(SnapshotSource(pool, name, timeout, tuple(saved or ()), demo), step)
+            overview = pool_status(
+                SnapshotSource(pool, name, timeout or 10, tuple(saved or ()), demo, patient=not timeout), step
+            )
     except (Problem, OSError) as problem:
         note(f"condor-dedicated: {problem}")
         if format is Format.TEXT:

@@ -1,6 +1,6 @@
 """doctor beside `condor_q -better-analyze`, on slots advertised into a real collector.
 
-As root: python -m tests.benchmarks.doctor [--partitionable] [SLOTS...]
+As root: python -m tests.benchmarks.doctor [--partitionable] [--planning] [SLOTS...]
 
 The slots are copies of a real slot's ad, each with its own name, disk and load: 8 static ones to a host, or
 one partitionable one. One host in ten is not dedicated. One real startd answers for all hosts.
@@ -10,6 +10,7 @@ proportional set sizes of the command and its children added together, so a shar
 """
 
 import argparse
+import json
 import os
 import random
 import re
@@ -116,12 +117,32 @@ def compare(pool, slots, jobs):
     print(f"{slots:7} {jobs:5}", *cells, flush=True)
 
 
+def while_planning(layout, slots, each):
+    """With the schedd's default timers and 100 jobs that get no slots, one pass follows the other."""
+    with Pool(nodes=1, default_timers=True) as pool:
+        pool.configure(exec=DEDICATED + layout, cm=_STILL).start()
+        for number in range(100):
+            extra, nodes = SHAPES[number % len(SHAPES)]
+            pool.queue(parallel(f"{extra}\nhold = true", nodes))
+        advertise(pool, range(slots), each)
+        pool.submit.run("condor_release alice", "alice")
+        wait_for(lambda: pool.status("-submitters -const 'IdleJobs > 0' -af Name"), "the first pass", 300)
+        for command in ("condor-dedicated doctor --format json", "condor_q -allusers") * 5:
+            start = time.perf_counter()
+            done = pool.submit.attempt(command, "alice")
+            judged = f", {len(json.loads(done.stdout)['jobs'])} jobs judged" if "doctor" in command else ""
+            print(f"{time.perf_counter() - start:5.1f} s  {command}{judged}", flush=True)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--partitionable", action="store_true")
+    parser.add_argument("--planning", action="store_true")
     parser.add_argument("sizes", nargs="*", type=int, default=[10_000, 50_000], metavar="SLOTS")
     options = parser.parse_args()
     sizes, (layout, each) = sorted(options.sizes), ("", 1) if options.partitionable else (STATIC, 8)
+    if options.planning:
+        return while_planning(layout, sizes[0], each)
     print(f"  slots  jobs {'doctor':>21} {'-better-analyze':>21}     (load {os.getloadavg()[0]:.1f})")
     for jobs in (1, 100):
         with pool_with(jobs, layout) as pool:
@@ -129,6 +150,7 @@ def main():
             for before, slots in zip([0, *sizes], sizes):
                 advertise(pool, range(before, slots), each)
                 compare(pool, slots, jobs)
+    return None
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from condor_dedicated.classads.ad import Ad
-from condor_dedicated.condor.names import same_host
+from condor_dedicated.condor.names import PREFIX, same_host
 from condor_dedicated.condor.queries import QueryResult, advertised
 from condor_dedicated.condor.tools import ToolError, Tools
 from condor_dedicated.programs.notes import noted, notes_on
@@ -31,6 +31,7 @@ _MOST_THREADS = 128
 _WAIT_FOR_JOBS = 0.2
 _WAIT_FOR_THE_PAST = 0.3
 _WAIT_FOR_PROGRAMS = 0.2
+_WAIT_FOR_PLANNING = 60  # seconds
 _STAGGER = 0.03  # seconds between hosts while the slots are read, which a burst of processes would hold up
 
 
@@ -41,6 +42,7 @@ def collect_snapshot(
     extra_jobs: Sequence[Ad] = (),
     progress: Callable[[str], None] = lambda step: None,
     clusters: Collection[int] = (),
+    patient: bool = False,
 ) -> Snapshot:
     """It ends in about `tools.timeout`, with a Gap for all that did not answer by then.
 
@@ -48,7 +50,7 @@ def collect_snapshot(
     Raises Problem without HTCondor, or for an unknown schedd.
     """
     with ThreadPoolExecutor(_MOST_THREADS) as threads:
-        return _Collection(tools, needs, threads, progress).take(schedd, extra_jobs, clusters)
+        return _Collection(tools, needs, threads, progress).take(schedd, extra_jobs, clusters, patient)
 
 
 class _Collection:
@@ -68,9 +70,13 @@ class _Collection:
         self._probes = Probes(self._deadline, threads)
         self._first_slots: Sequence[Ad] = ()
 
-    def take(self, schedd: str | None, extra_jobs: Sequence[Ad], clusters: Collection[int]) -> Snapshot:
+    def take(
+        self, schedd: str | None, extra_jobs: Sequence[Ad], clusters: Collection[int], patient: bool
+    ) -> Snapshot:
         self._progress("asking the collector and the schedd")
         here = daemon_config.this_host(self._deadline.tools(), self._needs)
+        if patient and self._is_planning():
+            self._deadline.extend(_WAIT_FOR_PLANNING)
         fetching = self._threads.submit(fetch_queues, self._deadline, schedd, here, self._ads, clusters)
         # The jobs say which attributes of the slots matter. If they are late, the rest goes on without them.
         wait([fetching], self._deadline.seconds(_WAIT_FOR_JOBS))
@@ -113,6 +119,16 @@ class _Collection:
             asked=self._needs,
         )
         return replace(snapshot, gaps=(*self._gaps, *gaps), partial=frozenset(self._partial))
+
+    def _is_planning(self) -> bool:
+        """A schedd answers nobody during a pass, and on a large pool one pass follows the other."""
+        wait([self._answers["submitters"]], self._deadline.seconds(_WAIT_FOR_JOBS))
+        submitters = self._ads("submitters") if self._answers["submitters"].done() else None
+        return any(
+            (ad.string("Name") or "").startswith(PREFIX)
+            and (ad.integer("LastHeardFrom") or 0) > time.time() - _WAIT_FOR_PLANNING
+            for ad in submitters or ()
+        )
 
     def _history(self, queues: Queues, slots: Sequence[Ad]) -> list[Ad]:
         """Without the serial jobs that have ended, those that passed a job are only counted too low."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from dataclasses import replace
 
@@ -16,6 +17,13 @@ class Deadline:
     def __init__(self, tools: Tools) -> None:
         self._tools = tools
         self._end = time.monotonic() + tools.timeout
+
+    def extend(self, seconds: float) -> None:
+        """For the schedds' sake: no other query gets more than the time limit."""
+        self._end = time.monotonic() + seconds
+
+    def for_schedds(self) -> Tools:
+        return self.tools(math.inf)
 
     def seconds(self, share: float = 1) -> float:
         """The time that is left, but no more than this share of the whole."""

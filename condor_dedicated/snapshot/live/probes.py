@@ -39,7 +39,7 @@ class Probes:
         try:
             return view(self._deadline.tools(_WAIT_FOR_SETTINGS), daemon)
         except ToolTimeout as late:
-            if daemon.names:
+            if daemon.names and daemon.origin is not Origin.SCHEDD:
                 view(self._deadline.tools(_WAIT_FOR_A_SIGN), daemon._replace(names=()))
                 return late
             raise

@@ -45,7 +45,7 @@ def fetch_queues(
     missing = set(clusters) - {job.integer("ClusterId") for job in queues.jobs or ()}
     if missing and queues.jobs is not None and len(queues.schedds) == 1:
         try:
-            serial, queues.ended = named_jobs(deadline.tools(), queues.name_to_ask, missing)
+            serial, queues.ended = named_jobs(deadline.for_schedds(), queues.name_to_ask, missing)
         except ToolError as error:
             raise Problem(f"the queue has no parallel job {listing(sorted(missing))}, and {error}") from None
         queues.jobs += serial
@@ -102,7 +102,7 @@ def _fetched(deadline: Deadline, names: list[str], here: ThisHost) -> Queues:
 
 def _attempt(deadline: Deadline, schedd: str | None) -> QueryResult | ToolError:
     try:
-        return parallel_jobs(deadline.tools(), schedd)
+        return parallel_jobs(deadline.for_schedds(), schedd)
     except ToolError as error:
         return error
 
