@@ -126,6 +126,14 @@ STALLS = {
     "start-wants-an-attribute": Stall(
         "start-rejects-job", 'add +WantCluster = "abc"', on(exec='START = WantCluster =?= "abc"')
     ),
+    "startd-refuses-the-claim": Stall(
+        "claim-refused",
+        "NOT accepted",
+        on(exec2="START = TARGET.StartdSendsAlives =!= true"),  # the schedd adds that as it claims
+        SIX,
+        stage="claimed",
+        by_hand=undo("exec2", "START"),
+    ),
     "firewall": Stall(
         "startd-unreachable",
         "exec2.lab.test does not answer",

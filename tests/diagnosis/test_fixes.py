@@ -56,3 +56,9 @@ def test_a_timeout_is_only_ever_shortened(timeout, offered):
 def test_a_job_with_a_bad_dollar_dollar_is_not_released():
     held = job(JobStatus=5, HoldReason='"Cannot expand $$ expression (Hca)."', HoldReasonCode=0)
     assert fix_of(judge(snapshot(jobs=[held])))[1] == []
+
+
+def test_draining_for_a_reservation_is_not_to_be_cancelled():
+    report = judge(snapshot([slot(Draining="true", DedicatedReservedFor=1)], [job(nodes=1)]))
+    (finding,) = report.findings
+    assert finding.fix is None and "for job 1" in finding.evidence[-1]

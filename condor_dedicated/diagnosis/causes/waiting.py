@@ -175,7 +175,13 @@ def slots_unavailable(fit: Fit) -> Results:
     )
     evidence += clauses.show(fit, shape, clauses.failing(fit, shape, "delays"))
     fix = None
-    if drained := list(map(fit.pool.host, hosts_of(states.get(Unavailable.DRAINED, ())))):
+    reserved = {s.host: job for s in away if (job := s.ad.integer("DedicatedReservedFor"))}
+    if reserved:
+        jobs = listing(sorted(set(reserved.values())))
+        evidence.append(
+            f"condor-dedicated reserve holds {host_ranges(reserved)} for job {jobs}, until it starts."
+        )
+    elif drained := list(map(fit.pool.host, hosts_of(states.get(Unavailable.DRAINED, ())))):
         commands = tuple(fixes.command(host, "condor_drain", "-cancel", host.name) for host in drained)
         fix = Fix(
             "If the draining is no longer wanted, cancel it. The host then takes every job again.", commands

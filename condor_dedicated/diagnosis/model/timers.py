@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from condor_dedicated.diagnosis.model.hosts import release_of
 from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
@@ -61,6 +62,7 @@ class Timers:
     def __init__(self, pool: Pool, schedd: str, schedd_ad: Ad | None, submitter: Ad | None) -> None:
         self._pool, self._config, self._now = pool, pool.schedd_config(schedd), pool.snapshot.taken
         ad = schedd_ad or NO_AD
+        self._others_idle = bool(ad.integer("TotalIdleJobs")) and release_of(ad) >= (24,)
         self.last_count = ad.integer("LastHeardFrom") or 0
         self.last_request = (submitter or NO_AD).integer("LastHeardFrom") or 0
         self.last_pass = max(self.last_request, pool.log.time)
@@ -81,7 +83,9 @@ class Timers:
 
     @cached_property
     def first_pass(self) -> Timer:
-        """A submission brings the next pass forward."""
+        """A submission brings the next pass forward; in newer releases only if no other job is idle."""
+        if self._others_idle:
+            return self.next_pass
         return self._timer(
             "the schedd's first look at it", self._config, self.last_count, "SCHEDD_MIN_INTERVAL"
         )
