@@ -6,6 +6,7 @@ It is overdue once that timer has come round twice.
 
 from __future__ import annotations
 
+import re
 from typing import NamedTuple
 
 from condor_dedicated.diagnosis.matching.autocluster import matches_now
@@ -17,6 +18,7 @@ from condor_dedicated.diagnosis.registry import Stage
 from condor_dedicated.util.text import duration, shortened
 
 WAY = (Stage.PLANNED, Stage.ADVERTISED, Stage.MATCHED, Stage.CLAIMED, Stage.STARTED)
+_NEGOTIATED = re.compile("Finished negotiating for DedicatedScheduler")
 _CONTACT_TIMEOUT = 45  # for which a schedd waits on a startd
 _STALLED = {
     Stage.PLANNED: (
@@ -90,13 +92,15 @@ def _asking(fit: Fit, since: int) -> Progress:
     timers, log = fit.capacity.timers, fit.pool.log
     then = timers.two_cycles_ago
     since = max(since, timers.negotiator_restart, _gathering(fit))
+    failed = log.lines(CLAIM_FAILED, max(since, then))
+    asked = log.lines(_NEGOTIATED, max(since, then - timers.next_cycle.period))
     rejected = max(proc.integer("LastRejMatchTime") or 0 for proc in fit.job.procs) > then
-    # Claims that time out are given back and taken again, which is no new room. Nor does new room explain why
-    # the negotiator refuses the job a slot that has long been free.
-    futile = log.lines(GIVEN_BACK, then) or (rejected and _some_free_since(fit, then))
+    in_vain = rejected or len(asked) > len(log.lines(_NEGOTIATED, then))
+    # Claims that fail, or time out and are taken again, change slots and are no new room. Nor does new room
+    # explain why the job has not been given a slot that has long been free.
+    futile = failed or log.lines(GIVEN_BACK, then) or (in_vain and _some_free_since(fit, then))
     overdue = since < then if futile else _had_room(fit, since, then)
-    matched = log.lines(CLAIM_FAILED, max(since, then))
-    return Progress(Stage.CLAIMED if matched else Stage.MATCHED, timers.next_cycle, since, overdue)
+    return Progress(Stage.CLAIMED if failed else Stage.MATCHED, timers.next_cycle, since, overdue)
 
 
 def _not_asking(fit: Fit, since: int) -> Progress:
@@ -119,20 +123,7 @@ def _gathering(fit: Fit) -> int:
 
 def _had_room(fit: Fit, since: int, then: int) -> bool:
     """Whether the job was idle at that time, and the slots that have not changed since are enough for it."""
-    return since <= then and fit.shared(_fits_unchanged, then)
-
-
-def _fits_unchanged(fit: Fit, then: int) -> bool:
-    offers = fit.capacity.unchanged_since(then)
-    if not fit.fits(offers, matches_now):
-        return False
-    # A partitionable slot does not say when it got cores back, but the scheduler logs its count of slots.
-    ended = fit.pool.log.most_found(then) - fit.capacity.advertised_slots
-    if ended <= 0:
-        return True
-    recent = [o for o in offers.items if o.divisible and (o.slot.ad.integer("LastHeardFrom") or 0) >= then]
-    refilled = sorted(recent, key=lambda offer: -offer.amounts.get("cpus", 0))[:ended]
-    return fit.fits(offers.without({offer.slot for offer in refilled}), matches_now)
+    return since <= then and fit.fits(fit.capacity.unchanged_since(then), matches_now)
 
 
 def _some_free_since(fit: Fit, then: int) -> bool:

@@ -97,6 +97,8 @@ def headline(jobs: Sequence[JobVerdict], with_schedd: bool = False) -> str:
     """One sentence for jobs that share a verdict and a reason."""
     first = jobs[0]
     singular, plural, _ = _PHRASES[first.verdict]
+    if first.verdict is Verdict.BLOCKED and first.stage == STAGES[-1]:
+        singular = plural = "cannot run"
     if first.cluster is None:
         who, verb = "This job", _PROPOSED.get(first.verdict, singular)
     elif len(jobs) == 1:

@@ -39,7 +39,8 @@ BASIC = Needs(
         EnteredCurrentActivity SlotID PartitionableSlot DynamicSlot MachineResources ConsumptionPolicy
         Start Rank Requirements WithinResourceLimits RemoteUser RemoteScheddName ClientMachine JobUniverse
         ConcurrencyLimits Draining DrainReason Offline OpSys Arch CondorVersion DaemonLastReconfigTime
-        DaemonStartTime EnteredCurrentState LastHeardFrom DedicatedReservedFor""",
+        DaemonStartTime EnteredCurrentState DedicatedReservedFor NumDynamicSlotsTime RecentClaimRequests
+        RecentActivationRequests""",
     jobs="""GlobalJobId Scheduler Owner User OsUser NTDomain AcctGroup AcctGroupUser AccountingGroup Cmd Iwd
         In TransferInput OutputDestination WhenToTransferOutput SingularityImage ConcurrencyLimits MatchedPSG
         LastHoldReason LastRejMatchReason VacateReason RemoteHost RemoteHosts AllRemoteHosts LastRemoteHost

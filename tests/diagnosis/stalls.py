@@ -172,6 +172,21 @@ STALLS = {
         )
         for suite in ("trixie", "forky")
     },
+    "starter-dies": Stall(
+        "job-keeps-restarting",
+        "on exec2.lab.test",
+        on(exec2="USER_JOB_WRAPPER = /missing"),
+        SIX,
+        stage="started",
+        by_hand=undo("exec2", "USER_JOB"),
+    ),
+    "input-is-missing": Staged(
+        "job-keeps-restarting",
+        "/home/alice/missing",
+        job=parallel("transfer_input_files = missing\nskip_filechecks = true"),
+        stage="started",
+        by_hand=(("alice@submit", "touch missing"),),
+    ),
     "shadow-dies": Stall(
         "job-keeps-restarting",
         "Shadow exited",

@@ -74,10 +74,22 @@ def test_claims_that_are_given_back_and_taken_again_are_no_movement():
 
 
 def test_cores_that_came_back_after_the_last_pass_wait_for_the_next():
-    slots = [partitionable(EnteredCurrentActivity=LONG_AGO, LastHeardFrom=NOW - 20)]
-    traces = dict(submitters=(submitter(0, NOW - 100),), schedds=(schedd_ad(LastHeardFrom=NOW - 100),))
-    assert "within 3 min (SCHEDD_INTERVAL)" in only([OLD], slots, log=(found(2, NOW - 100),), **traces).reason
-    assert gist([OLD], slots, log=(found(1, NOW - 100),), **traces) == ("unknown", "planned")
+    def divided(ago):
+        return [partitionable(EnteredCurrentActivity=LONG_AGO, NumDynamicSlotsTime=NOW - ago)]
+
+    traces = dict(submitters=(submitter(0, NOW - 200),), schedds=(schedd_ad(LastHeardFrom=NOW - 200),))
+    assert "within 100 s (SCHEDD_INTERVAL)" in only([OLD], divided(150), **traces).reason
+    assert gist([OLD], divided(250), **traces) == ("unknown", "planned")
+
+
+def test_a_job_that_starts_beside_it_is_no_movement():
+    whole = partitionable(Cpus=3, TotalSlotCpus=4, EnteredCurrentActivity=LONG_AGO, NumDynamicSlotsTime=NOW)
+    part = slot(number="1_1", DynamicSlot="true", State='"Claimed"', JobUniverse=5, EnteredCurrentState=NOW)
+    assert gist([OLD], [whole, part]) == ("unknown", "matched")
+
+
+def test_a_slot_that_keeps_refusing_claims_is_no_movement():
+    assert gist([OLD], [old_slot(), slot("exec2", RecentClaimRequests=50)]) == ("unknown", "matched")
 
 
 def test_a_job_that_has_its_slots_and_no_shadow_is_not_starting_for_ever():

@@ -78,6 +78,7 @@ def test_gpus_in_use_count_for_the_empty_pool_if_they_have_the_properties():
     assert verdicts([parent, part], wanting(1, 8)) == [("waiting", "resources-busy")]
     assert verdicts([parent, part], wanting(2, 6)) == [("waiting", "resources-busy")]
     assert verdicts([parent, part], wanting(2, 8)) == [("blocked", "not-enough-resources")]
+    assert "2 GPUs on exec1.lab.test, 1 pass" in words(judge(snapshot([parent, part], [wanting(2, 8)])))
     assert verdicts([parent, part], wanting(1, 9)) == [("blocked", "request-exceeds-slot")]
 
 

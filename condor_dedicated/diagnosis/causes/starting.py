@@ -26,6 +26,7 @@ _PREEMPTED = re.compile("due to MAX_JOBS_RUNNING")
 _SHADOW_DIED = re.compile(r"ERROR: Shadow|Shadow pid \d+ died")
 _NOT_FOUND = re.compile(r"couldn't find machine (\S+) to reconnect")
 _HOST = re.compile(r"slot[\d_]+@([\w.-]*\w)|alias=([\w.-]+)")
+_OWN_FILES = re.compile(r"(?i)transfer.* files|failed to send file")
 _ADDRESS = re.compile(r"<([^:>?]+)[^>]*>")
 
 
@@ -61,10 +62,7 @@ def starts_fail(capacity: Capacity, job: Job) -> Results:
         return
     seconds = duration(job.ad.number("RemoteWallClockTime") or 0)
     evidence = [f"It has been started {failures} times, for {seconds} in all.", *map(shortened, said[:3])]
-    if hosts and job.ad.integer("VacateReasonCode") not in (
-        12,
-        13,
-    ):  # a transfer fails for the job's own files
+    if hosts:
         advice = f"Mend that on {host_ranges(hosts)}, where StartLog and the slot's StarterLog have more."
         fix = without_hosts(Fit(job, capacity, AutoClusters(pool)), hosts, advice)
     else:
@@ -86,9 +84,11 @@ def _errors(pool: Pool, job: Job) -> tuple[list[str], list[str]]:
         for host in pool.hosts.values()
         if host.master and (found := _ADDRESS.match(host.master.string("MyAddress") or ""))
     }
-    named = {name or alias for text in said for name, alias in _HOST.findall(text)}
-    named |= {at[address] for text in said for address in _ADDRESS.findall(text) if address in at}
-    plain = (_ADDRESS.sub(lambda found: at.get(found[1], found[1]), text) for text in said if text)
+    of_hosts = [text for text in said if not _OWN_FILES.search(text)]
+    named = {name or alias for text in of_hosts for name, alias in _HOST.findall(text)}
+    named |= {at[address] for text in of_hosts for address in _ADDRESS.findall(text) if address in at}
+    plain = [_ADDRESS.sub(lambda found: at.get(found[1], found[1]), text) for text in said if text]
+    plain.sort(key=lambda text: not any(name in text for name in named))
     return list(dict.fromkeys(plain)), sorted(name for name in named if pool.host(name).slots)
 
 

@@ -22,7 +22,7 @@ from condor_dedicated.diagnosis.model.pool import Pool
 from condor_dedicated.diagnosis.registry import Results, Stage, rule
 from condor_dedicated.diagnosis.results import Command, Detail, Finding, Fix, Severity, error
 from condor_dedicated.snapshot.attributes import Needs
-from condor_dedicated.util.text import count, host_ranges, listing
+from condor_dedicated.util.text import count, host_ranges, listing, shortened
 
 _WITHOUT_SLOTS = ("config-error", "startd-down")
 
@@ -159,6 +159,23 @@ def request_exceeds_slot(fit: Fit) -> Results:
     yield error(summary, evidence, fix, hosts)
 
 
+def _hidden_costs(fit: Fit, shape: AutoCluster) -> list[str]:
+    """Why fewer nodes fit than the slots' sizes and the job's requests suggest."""
+    slots = {shape.matches[slot.index]: slot for slot in fit.capacity.slots}
+    lines = []
+    for match, slot in slots.items():
+        asked, rounded = (dict(sizes).get("memory") for sizes in (match.request.asked, match.request.rounded))
+        if asked and rounded and rounded > asked:
+            lines.append(f"The startd rounds its {asked:.0f} MB of memory up to {rounded:.0f}.")
+        lines += [
+            f"Of the {amount(name, slot.total[name])} on {slot.host}, {fitting:.0f} pass: "
+            f"{shortened(shape.requirements.ad.get(f'Require{name}', ''))}"
+            for name, fitting in match.devices
+            if 0 <= fitting < slot.total.get(name, 0)
+        ]
+    return list(dict.fromkeys(lines))[:3]
+
+
 @rule("not-enough-resources", Stage.FIT_EMPTY)
 def not_enough_resources(fit: Fit) -> Results:
     if fit.shared(_misfit) is not _Misfit.NUMBER:
@@ -179,6 +196,7 @@ def not_enough_resources(fit: Fit) -> Results:
         evidence = [f"{count(room, 'node')} of this shape {'fits' if room == 1 else 'fit'}{other}."]
         if not any(slot.partitionable for slot in fit.capacity.slots):
             evidence.append("The slots are static, so each holds one node.")
+        evidence += fit.shared(_hidden_costs, shape)
     faulty = (host for fault in fit.capacity.faults if fault.id in _WITHOUT_SLOTS for host in fault.hosts)
     if down := [host for host in faulty if not fit.pool.host(host).slots]:
         evidence.append(f"There are no slots from {host_ranges(down)}; another finding says why.")

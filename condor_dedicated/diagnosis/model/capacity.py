@@ -16,7 +16,11 @@ from condor_dedicated.diagnosis.model.slots import Slot, amounts
 from condor_dedicated.diagnosis.model.timers import Timers, setting_of
 from condor_dedicated.diagnosis.results import Finding
 
-_CHANGES = ("enteredcurrentactivity", "daemonlastreconfigtime")
+_CHANGES = (
+    *("enteredcurrentactivity", "daemonlastreconfigtime", "numdynamicslotstime"),
+    *("recentclaimrequests", "recentactivationrequests"),
+)
+_FEW = 2
 _T = TypeVar("_T")
 
 
@@ -48,6 +52,19 @@ class Offer(NamedTuple):
     amounts: Amounts
     divisible: bool
     claim: Ad | None = None
+
+    @property
+    def free_since(self) -> int:
+        """When it last gained room, or was reconfigured."""
+        entered, reconfigured, divided, claims, starts = (
+            int(n or 0) for n in (self.claim or self.slot.ad).numbers(_CHANGES)
+        )
+        if self.claim is None and claims - starts > max(_FEW, len(self.slot.parts)):
+            return reconfigured  # its other changes come from claims that lead to no job
+        grew = self.divisible and all(
+            (part.integer("EnteredCurrentState") or 0) < divided for part in self.slot.parts
+        )
+        return max(entered, reconfigured, divided if grew else 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -178,19 +195,11 @@ class Capacity:
 
     def unchanged_since(self, then: int) -> Offers:
         """What is free now, and has neither come free nor been reconfigured since."""
-
-        def old(offer: Offer) -> bool:
-            return all((time or 0) <= then for time in (offer.claim or offer.slot.ad).numbers(_CHANGES))
-
-        return self.once(then, lambda: Offers(tuple(filter(old, self.now.items))))
+        return self.once(then, lambda: Offers(tuple(it for it in self.now.items if it.free_since <= then)))
 
     @cached_property
     def consuming(self) -> list[Slot]:
         return [slot for slot in self.slots if slot.consumption]
-
-    @cached_property
-    def advertised_slots(self) -> int:
-        return sum(1 + len(slot.parts) for slot in self.slots)
 
     def setting(self, name: str) -> str | None:
         setting = setting_of(self.pool.schedd_config(self.schedd), "SCHEDD", name)

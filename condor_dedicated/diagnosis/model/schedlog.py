@@ -34,26 +34,14 @@ class SchedLog:
     """The dedicated scheduler's latest passes, as its log tells them."""
 
     entries: Sequence[LogLine] = ()
-    passes: Sequence[tuple[int, int]] = ()  # the time of each, or 0, and the resources that it found
-    stamp: str = ""  # of the latest pass
+    found: int | None = None  # the resources that the latest pass found
+    time: int = 0  # of that pass, or 0
+    stamp: str = ""
     schedd: str | None = None
     skipped: dict[int, tuple[int, int]] = field(default_factory=dict)  # cluster: nodes asked, cores there are
     lost: frozenset[str] = frozenset()  # slots that pass after pass did not recognise
     no_negotiator: bool = False
     _matching: dict[re.Pattern[str], list[LogLine]] = field(default_factory=dict)
-
-    @property
-    def found(self) -> int | None:
-        return self.passes[-1][1] if self.passes else None
-
-    @property
-    def time(self) -> int:
-        return self.passes[-1][0] if self.passes else 0
-
-    def most_found(self, since: int) -> int:
-        """In the passes since then, and in the one before them."""
-        before = [found for time, found in self.passes if time < since]
-        return max([0, *before[-1:], *(found for time, found in self.passes if time >= since)])
 
     def lines(self, pattern: re.Pattern[str], since: int) -> list[str]:
         if pattern not in self._matching:
@@ -80,7 +68,8 @@ def read_log(snapshot: Snapshot) -> SchedLog:
     lost = [frozenset(_LOST.findall(text)) for text in passes[-2:]]
     return SchedLog(
         entries=lines,
-        passes=[(lines[number].time or 0, int(found[1])) for number, found in starts],
+        found=int(starts[-1][1][1]),
+        time=lines[starts[-1][0]].time or 0,
         stamp=lines[starts[-1][0]].stamp,
         schedd=schedds[-1] if schedds else None,
         skipped={int(c): (int(nodes), int(cores)) for c, nodes, cores in _SKIPPED.findall(passes[-1])},

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from condor_dedicated.diagnosis.model.hosts import release_of
 from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
 
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.condor.config import Setting
+from condor_dedicated.diagnosis.model.hosts import release_of
 from condor_dedicated.diagnosis.model.pool import NO_AD, Pool
 from condor_dedicated.snapshot.model import HostConfig
 

@@ -21,7 +21,8 @@ _OF_PASSING = "ClusterId,ProcId,JobUniverse,JobCurrentStartDate,LastRemoteHost"
 # A shadow's exception, or an error of a starter.
 _EVENT = re.compile(r"^0(?:07|21) \((\d+)\.\d+\.\d+\) (\S+ \S+) (.*)\n\t(.*)", re.MULTILINE)
 _IN_SHADOW_LOG = re.compile(
-    r'\((\d+)\.\d+\) \([\d>]+\): (ERROR ".*"|.*(?:Failed to|FAILED|[Rr]efused|REFUSED|Error from).*)'
+    r"\((\d+)\.\d+\) \([\d>]+\): "
+    r'(ERROR ".*"|.*(?:Failed to|FAILED|[Rr]efused|REFUSED|Error from|no longer talk).*)'
 )
 
 
@@ -78,7 +79,7 @@ def _end_of(path: str) -> str:
 
 def _shadow_errors(path: str) -> Iterator[tuple[int, str, str]]:
     for line in _end_of(path).split("\n"):
-        if found := _IN_SHADOW_LOG.search(line):
+        if (found := _IN_SHADOW_LOG.search(line)) and "Unable to log" not in line:
             yield int(found[1]), line[: found.start()].strip(), found[2]
 
 
