@@ -20,6 +20,8 @@ CYCLED = (
 )
 EMPTY = ("submit", "while condor_q -allusers -af ClusterId | grep -q .; do sleep 1; done")
 IDLE = ("cm", "while condor_status -af Activity | grep -qv Idle; do sleep 1; done")
+# A job's end is not on disk until the next submission, so a crash would bring it back.
+FLUSH = ("alice@submit", "condor_submit executable=/bin/true hold=true -queue 1 /dev/null")
 RESUBMIT = {"resubmitted": parallel()}
 
 
@@ -67,7 +69,7 @@ STALLS = {
         "forgot",
         {"exec": DEDICATED},
         earlier_jobs=((parallel('arguments = 3\n+ParallelShutdownPolicy = "WAIT_FOR_ALL"', 8), True),),
-        before_job=(EMPTY, IDLE, CRASH),
+        before_job=(EMPTY, IDLE, FLUSH, CRASH),
     ),
     "schedd-may-not-read": Stall(
         "schedd-cannot-query",

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from condor_dedicated.classads.syntax import references
 from condor_dedicated.condor.names import host_of
 from condor_dedicated.diagnosis import fixes
 from condor_dedicated.diagnosis.matching.autocluster import matches_ever
 from condor_dedicated.diagnosis.matching.fit import Fit
 from condor_dedicated.diagnosis.model.capacity import Claim
 from condor_dedicated.diagnosis.model.pool import NO_AD
+from condor_dedicated.diagnosis.model.slots import hosts_of
 from condor_dedicated.diagnosis.model.timers import setting_of
 from condor_dedicated.diagnosis.registry import Results, Stage, rule
 from condor_dedicated.diagnosis.results import Detail, Finding, Fix, info, warning
@@ -64,16 +66,23 @@ def job_starved(fit: Fit, cause: Finding) -> Results:
 
 
 def _make_room(fit: Fit) -> Fix:
-    manager = fit.pool.central_manager
-    named = ("--name", fit.capacity.schedd) if len(fit.pool.schedds) > 1 else ()
-    reserve = (
-        (fixes.command(manager, "condor-dedicated", "reserve", fit.job.cluster, *named),) if manager else ()
-    )
+    pool, schedd, slots = fit.pool, fit.capacity.schedd, [claim.slot for claim in fit.shared(in_the_way)]
+    older = hosts_of(slot for slot in slots if "dedicatedadmits" not in references(slot.ad.get("Start", "")))
+    commands = [fixes.init(pool.host(name), schedd) for name in older]
+    if not any(slot.partitionable for slot in slots):
+        advice = (
+            "Wait, or let RANK give parallel jobs these static slots. The serial jobs there are then evicted."
+        )
+        return Fix(advice, tuple(commands))
     advice = (
         "Reserve hosts for it. They start no other job until it does, and none is evicted. "
         "init --reserve-after SECONDS on the central manager does that for every job that waits so long."
     )
-    return Fix(advice, reserve)
+    advice += " The hosts first need init, which also lets parallel jobs pass their START." if older else ""
+    if manager := pool.central_manager:
+        named = ("--name", schedd) if len(pool.schedds) > 1 else ()
+        commands.append(fixes.command(manager, "condor-dedicated", "reserve", fit.job.cluster, *named))
+    return Fix(advice, tuple(commands))
 
 
 @rule("group-quota", Stage.REMARKS, Needs(daemons="EffectiveQuota SubtreeQuota"))
