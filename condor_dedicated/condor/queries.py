@@ -10,6 +10,8 @@ from condor_dedicated.classads.long_form import Attributes, parse_long
 from condor_dedicated.condor.tools import ToolError, Tools
 
 _PARALLEL_OR_MPI = "JobUniverse == 11 || JobUniverse == 8 || WantParallelScheduling =?= true"
+# condor_q would give up on a busy schedd before we do.
+_OWN_TIMEOUTS, _THEIR_DEFAULT = ("_CONDOR_Q_QUERY_TIMEOUT", "_CONDOR_SEC_DEFAULT_AUTHENTICATION_TIMEOUT"), 20
 _MOST_PROCS = 200  # of a serial cluster
 _OWN_ACCOUNTS = 'MyType == "Accounting" && regexp("^(DedicatedScheduler@|<none>$)", Name)'
 _FLAGS = {
@@ -65,7 +67,10 @@ def _at(tools: Tools, schedd: str | None) -> list[str]:
 
 
 def _ask(tools: Tools, tool: str, *arguments: str) -> QueryResult:
-    output = tools.attempt(tool, *arguments, "-long")
+    patience = (
+        dict.fromkeys(_OWN_TIMEOUTS, f"{tools.timeout:.0f}") if tools.timeout > _THEIR_DEFAULT else None
+    )
+    output = tools.attempt(tool, *arguments, "-long", env=patience if tool == "condor_q" else None)
     attributes = Attributes()
     ads, unreadable = parse_long(output.out, attributes)
     # Some releases exit 0 after a failure to connect.

@@ -21,7 +21,7 @@ CYCLED = (
 EMPTY = ("submit", "while condor_q -allusers -af ClusterId | grep -q .; do sleep 1; done")
 IDLE = ("cm", "while condor_status -af Activity | grep -qv Idle; do sleep 1; done")
 # A job's end is not on disk until the next submission, so a crash would bring it back.
-FLUSH = ("alice@submit", "condor_submit executable=/bin/true hold=true -queue 1 /dev/null")
+FLUSH = ("alice@submit", r"printf 'executable = /bin/true\nhold = true\nqueue\n' | condor_submit")
 RESUBMIT = {"resubmitted": parallel()}
 
 

@@ -116,9 +116,9 @@ def node_lost(capacity: Capacity, job: Job) -> Results:
         sought = (
             found[1] for line in pool.log.lines(_NOT_FOUND, restarted) if (found := _NOT_FOUND.search(line))
         )
-        lost |= dict.fromkeys(
-            {*absent, *(hosts & {host_of(name).lower() for name in sought})}, "no longer has its slot"
-        )
+        advertised = {claim.name for claim in capacity.claims if claim.ad.string("State") != "Unclaimed"}
+        gone = {*sought, *(set(job.slot_names) - advertised if whole else ())} & set(job.slot_names)
+        lost |= dict.fromkeys((host_of(name).lower() for name in gone), "no longer has its slot")
     if lost:
         evidence = [f"The startd on {host} {what}." for host, what in sorted(lost.items())][:6]
         fix = Fix(
@@ -130,6 +130,8 @@ def node_lost(capacity: Capacity, job: Job) -> Results:
             evidence.append("The schedd has restarted, and tries for ever to reconnect to that slot.")
             fix = Fix("Remove the job, and submit it again.")
         yield error("it is shown as running, but one of its nodes is gone", evidence, fix, sorted(lost))
+    elif shadowless:
+        raise CannotTell("it is shown as running, but has had no shadow since the schedd restarted")
     elif absent or silent:
         what = "the collector has no slot of" if absent else "there is no answer from the startd on"
         raise CannotTell(f"it is shown as running, but {what} {host_ranges(absent or silent)}")

@@ -122,6 +122,11 @@ CASES = [
         pool(job(**RUNNING), slots=[slot(), slot("exec2", DaemonStartTime=NOW)]),
         pool(job(**RUNNING)),
     ),
+    Case(
+        "node-lost",
+        pool(job(**RUNNING), schedds=(schedd_ad(DaemonStartTime=NOW - 60),)),
+        pool(job(**RUNNING), schedds=(schedd_ad(DaemonStartTime=LONG_AGO),)),
+    ),
     Case("job-starved", passed(1), passed(0)),
     Case(
         "group-quota",
