@@ -1,12 +1,29 @@
 """A client for the starter's chirp proxy, through which a node reaches the submit host."""
 
+import io
 import os
 import re
 import socket
-from typing import Optional, Union
+import time
+from contextlib import suppress
+from typing import Any, Optional, Union
 
-_NO_SUCH_FILE = -3
-_REASONS = {-2: "permission denied", _NO_SUCH_FILE: "no such folder", -6: "no space", -8: "it is not enabled"}
+BLOCK = 2**19  # bytes in one request
+_LONGEST_REQUEST = 5000
+_NO_SUCH_FILE, _EXISTS, _OFFLINE = -3, -4, -17
+_REASONS = {
+    -2: "permission denied",
+    -3: "not found",
+    -4: "it exists",
+    -6: "no space",
+    -8: "it is not enabled",
+    -13: "it is a folder",
+    _OFFLINE: "the submit host does not answer",
+}
+
+
+class ChirpRefusal(OSError):
+    """An error in one request, after which the connection still works."""
 
 
 class Chirp:
@@ -22,7 +39,9 @@ class Chirp:
         self._socket = socket.create_connection((host, int(port)), seconds)
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._replies = self._socket.makefile("rb")
+        self._seconds = seconds
         self._must("cookie", cookie)
+        self._may_be_disconnected = True
 
     def __enter__(self) -> "Chirp":
         return self
@@ -31,8 +50,20 @@ class Chirp:
         self._replies.close()
         self._socket.close()
 
+    def await_shadow(self) -> None:
+        """A starter that is asked to open a file while its shadow is gone exits, and takes the job along."""
+        deadline = time.monotonic() + self._seconds
+        while self._may_be_disconnected:
+            self._may_be_disconnected = False
+            self.mode(".")
+            if self._may_be_disconnected:
+                if time.monotonic() > deadline:
+                    raise socket.timeout("the submit host does not answer")
+                time.sleep(1)
+
     def read(self, path: str, most: int = 4096, offset: int = 0) -> Optional[bytes]:
-        """A part of a file, or None if there is no such file."""
+        """A part of a file, or None if there is no such file. Paths start from the job's folder."""
+        self.await_shadow()
         handle = self._ask("open", path, "r", 0)
         if handle == _NO_SUCH_FILE:
             return None
@@ -42,13 +73,60 @@ class Chirp:
         self._must("close", handle)
         return content
 
-    def write_private(self, path: str, content: bytes) -> None:
-        """A new file that only its owner can read, whatever was there before."""
-        self._ask("unlink", path)
-        handle = self._must("open", path, "wctx", 0o600)
+    def open(self, path: str, flags: str, mode: int = 0o600, keep: Optional[int] = None) -> "ChirpFile":
+        """`keep` cuts the file to that many bytes."""
+        self.await_shadow()
+        handle = self._must("open", path, flags, mode)
         self._replies.readline()
-        self._must("write", handle, len(content), payload=content)
-        self._must("close", handle)
+        if keep is not None:
+            self._must("ftruncate", handle, keep)
+        return ChirpFile(self, handle)
+
+    def create(self, path: str, mode: int) -> "ChirpFile":
+        """A new file, whatever was there before. A link is replaced, not followed."""
+        with suppress(ChirpRefusal):
+            return self.open(path, "wctx", mode)
+        self._ask("unlink", path)
+        return self.open(path, "wctx", mode)
+
+    def write_private(self, path: str, content: bytes) -> None:
+        with self.create(path, 0o600) as file:
+            file.write(content)
+
+    def symlink(self, target: str, path: str) -> None:
+        self._ask("unlink", path)
+        self._must("symlink", target, path)
+
+    def mkdir(self, path: str) -> bool:
+        """False if the name is taken."""
+        result = self._ask("mkdir", path, 0o777)
+        return result != _EXISTS and _checked("mkdir", result) == 0
+
+    def make_folders(self, path: str) -> None:
+        if path and not self.mode(path):
+            self.make_folders(path.rpartition("/")[0])
+            self.mkdir(path)
+
+    def unlink(self, path: str) -> None:
+        self._must("unlink", path)
+
+    def remove_all(self, folder: str) -> None:
+        self._must("rmall", folder)
+
+    def rename(self, old: str, new: str) -> None:
+        self._must("rename", old, new)
+
+    def mode(self, path: str) -> int:
+        """As lstat gives it, or 0 if there is nothing."""
+        return 0 if self._ask("lstat", path) < 0 else int(self._replies.readline().split()[2])
+
+    def get(self, attribute: str) -> str:
+        """The expression in node 0's job ad."""
+        return os.fsdecode(self._replies.read(self._must("get_job_attr", attribute)))
+
+    def set_at_exit(self, attribute: str, expression: str) -> None:
+        """Costs the schedd nothing. The name must start with Chirp."""
+        self._must("set_job_attr_delayed", attribute, expression)
 
     def size(self, path: str) -> int:
         self._must("stat", path)
@@ -65,15 +143,50 @@ class Chirp:
         return _checked(str(words[0]), self._ask(*words, payload=payload))
 
     def _ask(self, *words: Union[str, int], payload: bytes = b"") -> int:
-        escaped = (re.sub(rb"[\s\\]", rb"\\\g<0>", os.fsencode(str(w).replace("\n", " "))) for w in words)
-        self._socket.sendall(b" ".join(escaped) + b"\n" + payload)
+        line = b" ".join(re.sub(rb"[\s\\]", rb"\\\g<0>", os.fsencode(str(word))) for word in words)
+        if b"\n" in line or len(line) > _LONGEST_REQUEST:
+            raise ChirpRefusal(f"{words[0]}: it has a line break, or is too long")
+        self._socket.sendall(line + b"\n" + payload)
         try:
-            return int(self._replies.readline())
+            result = int(self._replies.readline())
         except ValueError:
             raise OSError("the starter closed the connection") from None
+        if result == _OFFLINE:
+            self._may_be_disconnected = True
+        return result
+
+
+class ChirpFile(io.RawIOBase):
+    """An open file on the submit host. It cannot seek, as chirp's offsets end at 2 GiB."""
+
+    def __init__(self, chirp: Chirp, handle: int) -> None:
+        self._chirp, self._handle = chirp, handle
+
+    def readable(self) -> bool:
+        return True
+
+    def writable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        size = self._chirp._must("read", self._handle, min(len(buffer), BLOCK))
+        buffer[:size] = self._chirp._replies.read(size)
+        return size
+
+    def write(self, content: Any) -> int:
+        done = 0
+        while done < len(content):
+            block = bytes(content[done : done + BLOCK])
+            done += self._chirp._must("write", self._handle, len(block), payload=block)
+        return done
+
+    def close(self) -> None:
+        if not self.closed:
+            super().close()
+            self._chirp._must("close", self._handle)
 
 
 def _checked(request: str, result: int) -> int:
     if result < 0:
-        raise OSError(f"{request}: {_REASONS.get(result, f'error {result}')}")
+        raise ChirpRefusal(f"{request}: {_REASONS.get(result, f'error {result}')}")
     return result

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from typing import Dict, Optional, Tuple
+from typing import Dict, Optional, Set, Tuple
 
 from .failure import Failure
 from .job import JobContext
@@ -26,9 +26,16 @@ class NodeEnvironment:
 
     def __init__(self, job: JobContext, options: Options, processes: ProcessTree) -> None:
         self.job, self.options, self._processes = job, options, processes
-        self.variables: Dict[str, str] = {"HOME": job.sandbox, **os.environ}  # Open MPI 5 needs one
+        self.variables: Dict[str, str] = dict(os.environ)
+        self.given: Set[str] = set()  # the names in --environment-file
+        self.mend_home()
         self.folder = os.path.join(job.sandbox, f".condor_mpirun.{job.node}")  # the launcher's own files
         self._settings: Dict[str, str] = {}
+
+    def mend_home(self) -> None:
+        """Open MPI 5 needs one. A job has none, or from HTCondor 25 that of nobody, which does not exist."""
+        if not os.path.isdir(self.variables.get("HOME", "")) and not self.job.sets("HOME"):
+            self.variables["HOME"] = self.job.sandbox
 
     def output(self, *words: str) -> ProcessOutput:
         return self._processes.output(CommandLine(words, self.variables))

@@ -7,6 +7,7 @@ from typing import Iterator
 from .interface import FAILED, NODE_LOST
 from .messages import Lost
 
+ENDING = "the job is ending"  # the failure of whatever is still starting then
 _STOP_SIGNALS = [one for one in signal.Signals if one.name in ("SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT")]
 
 

@@ -1,12 +1,18 @@
 """The launcher's names, exit codes, MPI names and options. The package imports this table too."""
 
+import posixpath
 import re
 from typing import Callable, Dict, NamedTuple, Optional, Tuple
 
 FAILED = 125  # the same job would fail again
 NODE_LOST = 122  # another try may succeed
+TIME_LIMIT = 124
+CANCELLED = 130
+CHECKPOINTED = 85  # the program's, once it has written its checkpoint
+CONTACT_FILE, CHECKPOINT_FOLDER = "condor_mpirun.contact", "condor_mpirun.checkpoint"  # in the spool
+CANCEL_FILE = "cancel"  # in --job-folder
 
-UNIX_MPIS = ("openmpi", "mpich", "lam")
+UNIX_MPIS = ("openmpi", "mpich", "intelmpi", "mvapich", "mpich1", "lam", "none")
 WINDOWS_MPIS = ("msmpi", "mpich2")
 
 LAUNCHER = "condor_mpirun"
@@ -29,6 +35,37 @@ def parse_port_range(text: str, lowest: int = 1024) -> Tuple[int, int]:
     return int(found[1]), int(found[2])
 
 
+def parse_time(text: str) -> int:
+    """Seconds, from one of Slurm's forms. As there, 0 is no limit."""
+    found = re.fullmatch(r"(?:([0-9]{1,4})-)?([0-9]{1,7}(?::[0-9]{1,7}){0,2})", text.strip())
+    if not found:
+        raise ValueError("MINUTES, MINUTES:SECONDS, HOURS:MINUTES:SECONDS or DAYS-HOURS[:MINUTES[:SECONDS]]")
+    parts = [int(part) for part in found[2].split(":")]
+    units = (3600, 60, 1) if found[1] or len(parts) == 3 else (60, 1)
+    return int(found[1] or 0) * 86400 + sum(part * unit for part, unit in zip(parts, units))
+
+
+# By Linux's numbers, which Slurm also takes.
+_SIGNALS = {"1": "HUP", "2": "INT", "3": "QUIT", "10": "USR1", "12": "USR2", "14": "ALRM", "15": "TERM"}
+_SIGNAL_NAMES = (*_SIGNALS.values(), "CONT", "URG", "XCPU")
+
+
+def parse_signal(text: str) -> Tuple[str, int]:
+    """A signal's full name, and the seconds before the limit. As in Slurm, those are 60 unless given."""
+    found = re.fullmatch(r"(?:SIG)?(\w+)(?:@([0-9]{1,7}))?", text.strip().upper())
+    name = found and _SIGNALS.get(found[1], found[1])
+    if not found or name not in _SIGNAL_NAMES:
+        raise ValueError(f"NAME@SECONDS, with one of {', '.join(_SIGNAL_NAMES)}")
+    return f"SIG{name}", int(found[2] or 60)
+
+
+def parse_inner_path(text: str) -> str:
+    path = posixpath.normpath(text)
+    if path.partition("/")[0] in ("", ".", ".."):
+        raise ValueError("a path below the program's current folder")
+    return path
+
+
 def _text(value: str) -> str:
     if not value:
         raise ValueError("a value")
@@ -43,6 +80,10 @@ def _count(value: str) -> int:
     if not re.fullmatch("[0-9]{1,5}", value.strip()) or not int(value):
         raise ValueError("a whole number from 1 to 99999")
     return int(value)
+
+
+def _tries(value: str) -> int:
+    return 0 if value.strip() == "0" else _count(value)
 
 
 def _seconds(value: str) -> float:
@@ -76,8 +117,31 @@ _TABLE = (
     ("--ranks-per-node", "N", _count, "default: one per requested core"),
     ("--threads-per-rank", "N", _count, "default: the node's cores, shared out"),
     ("--timeout", "SECONDS", _seconds, "how long to wait for a node. Default: 300"),
+    ("--time", "LIMIT", parse_time, "end the job after this long: MINUTES, H:M:S or DAYS-H:M:S"),
+    ("--signal", "NAME@SECONDS", parse_signal, "send the ranks a signal that long before the limit"),
+    ("--output-dir", "DIR", _text, "where results go on the submit host. Default: the job's folder"),
+    (
+        "--checkpoint",
+        "PATH",
+        parse_inner_path,
+        f"saved when the program exits with {CHECKPOINTED}; repeatable",
+    ),
+    ("--retries", "N", _tries, "how often the job is queued again after a lost node"),
+    ("--shared-fs", "", str, "run in the job's folder, which every node must see"),
+    ("--activate", "DIR", _text, "a conda environment or a venv"),
+    ("--container", "IMAGE", _text, "run each rank in this Apptainer image"),
+    ("--archive", "FILE", _text, "that environment or image as `run` packs it, for nodes that lack it"),
+    ("--environment-file", "FILE", _text, "a JSON object of variables to set"),
+    (
+        "--job-folder",
+        "DIR",
+        _text,
+        f"on the submit host, for checkpoints; a file `{CANCEL_FILE}` there ends the job",
+    ),
     ("--arguments-file", "FILE", str, "a JSON list of strings that stands for the rest of the command line"),
     ("--probe", "", str, "run no program; check the nodes and print a JSON report"),
     ("--verbose", "", str, "log each mpiexec command to stderr"),
 )
 OPTIONS = {row[0]: Option(*row) for row in _TABLE}
+EXCLUSIVE = (("--activate", "--container"), ("--shared-fs", "--output-dir"))
+UNIX_ONLY = ("--signal", "--checkpoint", "--shared-fs", "--activate", "--container")

@@ -34,6 +34,21 @@ class JobContext:
         """A literal's value. A string merely loses its quotes."""
         return self._job.get(name.lower(), "").strip('"')
 
+    def number(self, name: str) -> int:
+        """A whole number, or else 0."""
+        return int(self.attribute(name)) if self.attribute(name).isdigit() else 0
+
+    @property
+    def names_output(self) -> bool:
+        """Whether the submit file has transfer_output_files."""
+        return self.expression("TransferOutput") != "undefined"
+
+    @property
+    def submit_folder(self) -> str:
+        """The starter renames Iwd when it gives the job a sandbox."""
+        name = "OrigIwd" if self.attribute("OrigIwd") else "Iwd"
+        return self.expression(name)[1:-1].replace('\\"', '"')
+
     def expression(self, name: str) -> str:
         return self._job.get(name.lower(), "undefined")
 

@@ -1,20 +1,23 @@
 """The entry point on every node, and the course of a job on node 0."""
 
 import os
+import signal
 import sys
 from typing import Dict, Optional
 
+from . import messages
 from .coordinator import Coordinator
-from .failure import Failure, NodeSilent, node_lost, raising_on_signal, signed_status
-from .interface import FAILED
+from .failure import ENDING, Failure, NodeSilent, node_lost, raising_on_signal, signed_status
+from .interface import FAILED, NODE_LOST
 from .job import JobContext
 from .launch import Launch
+from .limits import watch_limits
 from .log import log, log_to_job
-from .messages import Aborted, ConnectionsTried, Lost, Probed, RankEnded, RankStarted, TryConnections
+from .messages import Aborted, ConnectionsTried, Failed, Lost, Probed, RankEnded, RankStarted, TryConnections
 from .options import HELP, Options, parse
-from .probe import probe_report
 from .rendezvous import ChirpUnavailable
-from .teardown import schedule_removal, waits_for_all
+from .results import bring_back
+from .teardown import abandon_run, waits_for_all, will_retry
 from .worker import Worker
 
 
@@ -25,6 +28,11 @@ def main(default_mpi: Optional[str] = None) -> int:
             print(HELP)
             return 0
         job = JobContext()
+        if job.number("TotalSubmitProcs") > 1 or job.number("ProcId"):
+            raise Failure(
+                "the submit file queues several procs, and HTCondor makes one parallel job of them all. "
+                "Use a plain `queue`, and submit once for each job"
+            )
     except Failure as failure:
         _refuse(failure)
         return failure.status
@@ -48,38 +56,79 @@ def _refuse(failure: Failure) -> None:
 def _run_head(job: JobContext, options: Options) -> int:
     """Node 0 gathers the nodes, runs mpiexec or the probe, and decides the job's exit code."""
     coordinator = Coordinator(job, options)
+    failure: Optional[Failure] = None
     try:
         status = _probe(coordinator) if options.probe else _run(coordinator)
-    except Failure as failure:
-        status = failure.status
+    except Failure as error:
+        failure, status = error, error.status
         where = f"{job.name(0)}: " if isinstance(failure, ChirpUnavailable) else ""
         log_to_job(job, f"{where}{failure}")
         coordinator.stop(orderly=False)
-        if isinstance(failure, NodeSilent) and waits_for_all(job):
-            schedule_removal(job)
+    retry = status == NODE_LOST and will_retry(job, options.retries)
+    try:
+        bring_back(coordinator, discard=retry)
+    except Failure as error:
+        log_to_job(job, f"{error}; results are missing")
+        failure, status = failure or error, status or error.status
+    if options.checkpoint and status != NODE_LOST and hasattr(coordinator.local.tasks, "checkpoints"):
+        coordinator.local.tasks.checkpoints.remove()
+    silent = [node for node, lost in coordinator.lost.items() if lost.silent]
+    if (silent or isinstance(failure, NodeSilent)) and waits_for_all(job):
+        abandon_run(job, silent, status == NODE_LOST and will_retry(job, options.retries))
     coordinator.exit_all(status)
     return status
 
 
 def _run(coordinator: Coordinator) -> int:
-    launch = Launch(coordinator)
+    job, launch = coordinator.job, Launch(coordinator)
     if os.name == "nt":
         from .windows.launch import WindowsLaunch
 
         launch = WindowsLaunch(coordinator)
-    with raising_on_signal(f"{coordinator.job.name(0)} "):
-        if coordinator.job.size > 1:
+    with raising_on_signal(f"{job.name(0)} "):
+        watch_limits(job, coordinator.options, coordinator.post)
+        if job.size > 1:
             coordinator.open()
         orderly = launch.run()
+        while launch.checkpointed:
+            _save_checkpoint(coordinator)
+            orderly = launch.run()
     for node, message in coordinator.stop(orderly):
-        if isinstance(message, Lost) and not orderly:  # mpiexec may have noticed first
-            raise node_lost(f"{coordinator.job.name(node)} was lost", message)
-        if isinstance(message, (RankStarted, RankEnded, Aborted)):
+        if isinstance(message, Lost):  # mpiexec may have noticed first
+            raise node_lost(f"{job.name(node)} was lost", message)
+        if isinstance(message, Failed) and message.why != ENDING:
+            raise Failure(f"{job.name(node)}: {message.why}", message.status)
+        ended_by_us = isinstance(message, RankEnded) and message.status == 128 + signal.SIGTERM
+        if isinstance(message, (RankStarted, RankEnded, Aborted)) and (orderly or not ended_by_us):
             launch.handle(node, message)
-    return launch.outcome()
+    status, unheard = launch.outcome(), sorted(coordinator.arrived - set(coordinator.stopped))
+    if unheard and not status:
+        raise Failure(f"{job.name(*unheard)} did not stop, so results may be missing", NODE_LOST)
+    return status
+
+
+def _save_checkpoint(coordinator: Coordinator) -> None:
+    job, own = coordinator.job, coordinator.local.tasks.checkpoints
+    number, nodes = own.number + 1, range(job.size)
+    saved = coordinator.ask(dict.fromkeys(nodes, messages.SaveCheckpoint(number)), messages.CheckpointSaved)
+    coordinator.check_answers()
+    if not any(answer.files for answer in saved.values()):
+        paths = ", ".join(coordinator.options.checkpoint)
+        raise Failure(f"the program asked for a checkpoint, but no node has a file in {paths}")
+    left_out = sorted({path for answer in saved.values() for path in answer.left_out})[:3]
+    if left_out:
+        log(f"a lost node would lose what is in no --checkpoint, such as {', '.join(left_out)}")
+    try:
+        own.commit(number)
+    except OSError as error:
+        raise Failure(f"{job.name(0)}: cannot save its checkpoint: {error}") from None
+    coordinator.ask(dict.fromkeys(nodes, messages.ShareCheckpoint(number)), messages.CheckpointShared)
+    coordinator.check_answers()
 
 
 def _probe(coordinator: Coordinator) -> int:
+    from .probe import probe_report
+
     job = coordinator.job
     probed: Dict[int, Probed] = {}
     tries: Dict[int, ConnectionsTried] = {}

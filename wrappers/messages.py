@@ -7,6 +7,7 @@ from typing import Any, Callable, Dict, List, NamedTuple, Optional, Sequence, Tu
 Message = Tuple[object, ...]  # one of those below. Its fields are what JSON can hold, or a Peer
 Send = Callable[[Message], None]
 Variables = Dict[str, str]
+Names = Dict[str, Optional[str]]  # for a result's path, another to deliver it under, or None to drop it
 Ranks = List[Tuple[int, Variables]]  # each rank's number, and the variables of its node
 
 
@@ -23,6 +24,16 @@ class Peer(NamedTuple):
     folder: str  # the launcher's own, with the scripts that mpiexec runs
 
 
+class Probed(NamedTuple):
+    """A node's answer to --probe."""
+
+    address: str
+    port: int
+    mpis: List[Dict[str, Optional[str]]]
+    infiniband: bool
+    memlock: Optional[int]  # bytes, unless there is no limit
+
+
 # Connecting. Contact goes through the spool folder, and Lost is also what a broken link reports.
 Contact = NamedTuple("Contact", [("address", str), ("port", int), ("key", str)])
 Hello = NamedTuple("Hello", [("number", int)])  # of the node, or on Windows of the rank
@@ -34,12 +45,15 @@ Lost = NamedTuple("Lost", [("why", str), ("silent", bool)])
 StartDaemon = NamedTuple("StartDaemon", [("agent", int), ("line", str), ("head", Peer)])
 StartSmpd = NamedTuple("StartSmpd", [("port", int), ("ranks", Ranks)])
 TryConnections = NamedTuple("TryConnections", [("targets", List[Tuple[str, int]])])
+StartRanks = NamedTuple("StartRanks", [("ranks", List[Variables])])  # with no MPI
+SignalRanks = NamedTuple("SignalRanks", [("name", str)])
+ReleaseRanks = NamedTuple("ReleaseRanks", [])  # all have ended, so their scripts may
+OutputTaken = NamedTuple("OutputTaken", [])
 Stop = NamedTuple("Stop", [("orderly", bool)])
 Exit = NamedTuple("Exit", [("status", int)])
 
 # To node 0. Failed ends the job at once. Aborted counts only if the run does not end well.
 Ready = NamedTuple("Ready", [("peer", Peer), ("mpi_guessed", bool), ("variables", Variables)])
-Probed = NamedTuple("Probed", [("address", str), ("port", int), ("mpis", List[Dict[str, Optional[str]]])])
 ConnectionsTried = NamedTuple("ConnectionsTried", [("unreachable", List[int])])
 SmpdTried = NamedTuple("SmpdTried", [("port_taken", bool)])
 AgentCalled = NamedTuple("AgentCalled", [("agent", int), ("node", int), ("line", str)])
@@ -48,9 +62,25 @@ CommandEnded = NamedTuple("CommandEnded", [("status", int)])  # mpiexec, or a co
 RankStarted = NamedTuple("RankStarted", [("rank", int)])
 RankEnded = NamedTuple("RankEnded", [("rank", int), ("status", int)])
 RankStopped = NamedTuple("RankStopped", [("rank", int)])  # by mpiexec
+RankKilled = NamedTuple("RankKilled", [("rank", int)])  # its script, by an MPI that it had not left
 Failed = NamedTuple("Failed", [("why", str), ("status", int)])
 Aborted = NamedTuple("Aborted", [("why", str), ("status", int)])
-Stopped = NamedTuple("Stopped", [("has_output", bool)])
+Busy = NamedTuple("Busy", [])  # with getting ready
+Output = NamedTuple("Output", [("stream", int), ("latin1", str)])
+EndRun = NamedTuple("EndRun", [("why", str), ("status", int)])  # from node 0 itself
+Stopped = NamedTuple("Stopped", [("has_output", bool), ("cpu_seconds", float), ("peak_kib", int)])
+
+# Tasks from node 0, each with its answer. Any may also be answered by Failed.
+SaveCheckpoint = NamedTuple("SaveCheckpoint", [("number", int)])
+CheckpointSaved = NamedTuple("CheckpointSaved", [("files", int), ("left_out", List[str])])
+ShareCheckpoint = NamedTuple("ShareCheckpoint", [("number", int)])
+CheckpointShared = NamedTuple("CheckpointShared", [])
+FindResults = NamedTuple("FindResults", [("discard", bool)])
+Results = NamedTuple("Results", [("paths", List[str])])
+HashResults = NamedTuple("HashResults", [("paths", List[str])])
+Digests = NamedTuple("Digests", [("digests", Dict[str, str])])
+Deliver = NamedTuple("Deliver", [("names", Names), ("folders", List[str])])
+Delivered = NamedTuple("Delivered", [("notes", List[str])])
 
 # From a Windows node to one of its ranks.
 RunRank = NamedTuple("RunRank", [("words", Sequence[str]), ("folder", str), ("variables", Variables)])

@@ -2,21 +2,25 @@
 
 import os
 import shutil
+from contextlib import suppress
 from typing import Callable, Dict, List, Optional, Sequence, Tuple
 
 from . import messages
 from .environment import NodeEnvironment
 from .failure import Failure
+from .interface import CHECKPOINT_FOLDER, CONTACT_FILE
 from .job import JobContext
 from .messages import Message, Peer, Ready, Send
-from .mpi.base import Mpi
+from .mpi.base import RANK, Mpi
 from .mpi.choice import choose_mpi, installed
 from .network import Interface
 from .options import Options
-from .probe import NodeProbe
-from .processes import CommandLine, ProcessTree, background
+from .output import ForwardedOutput, NodeOutput
+from .processes import CommandLine, ProcessTree, Sink, background, raise_memlock
 from .runtime import choose_runtime
+from .sandbox import Sandbox, same_file
 from .scripts import MpiexecScripts
+from .tasks import NodeTasks
 
 # HTCondor sets each of these to the slot's cores, which is too many once the slot has several ranks.
 _THREAD_VARIABLES = (
@@ -27,9 +31,14 @@ _THREAD_VARIABLES = (
 GRACE = 5  # seconds from SIGTERM to SIGKILL
 
 
-def ranks_and_threads(cores: int, options: Options) -> Tuple[int, int]:
+def ranks_and_threads(cores: int, options: Options, node: int = 0, nodes: int = 1) -> Tuple[int, int]:
     """Ranks on this node, and threads for each."""
     ranks = options.ranks_per_node or max(1, cores // (options.threads_per_rank or 1))
+    if options.ranks:
+        if options.ranks < nodes or (options.ranks_per_node and options.ranks > ranks * nodes):
+            each = f" of {ranks} ranks" if options.ranks_per_node else ""
+            raise Failure(f"mpiexec -n {options.ranks} does not fit {nodes} nodes{each}")
+        ranks = options.ranks // nodes + (node < options.ranks % nodes)
     return ranks, options.threads_per_rank or max(1, cores // ranks)
 
 
@@ -46,65 +55,125 @@ class LocalNode:
         self._processes = self.processes_class()
         self._env = self.environment_class(job, options, self._processes)
         self._stdin = None if os.name == "nt" else _stdin_file()
+        self.output, self._forwarded = NodeOutput(), ForwardedOutput(report)
+        self.tasks = NodeTasks(job, options, report)
         background(self._get_ready)
 
     def handle(self, message: Message) -> None:
-        if isinstance(message, messages.TryConnections):
-            background(lambda: self._report(self._probe.try_connections(message.targets)))
-        elif isinstance(message, messages.StartDaemon):
-            agent, line, head = message
-            try:
-                command = self.mpi.daemon(line, head, self._me, self._environment())
-                self._processes.start(command, lambda code: self._report(messages.DaemonEnded(agent, code)))
-            except Failure as failure:
-                self._fail(failure)
+        try:
+            if isinstance(message, messages.TryConnections):
+                background(lambda: self._report(self._probe.try_connections(message.targets)))
+            elif isinstance(message, messages.StartDaemon):
+                command = self.mpi.daemon(message.line, message.head, self._me, self._environment())
+                self._start(command, message.agent)
+            elif isinstance(message, messages.StartRanks):
+                for variables in message.ranks:
+                    words = [os.path.join(self._env.folder, RANK)]
+                    with_stdin = variables[self.mpi.rank_variable] == "0"
+                    self._start(CommandLine(words, {**self._environment(), **variables}), 0, with_stdin)
+            elif isinstance(message, messages.OutputTaken):
+                self._forwarded.taken()
+            elif isinstance(message, messages.SignalRanks) and self.scripts:
+                self.scripts.signal_ranks(message.name)
+            elif isinstance(message, messages.ReleaseRanks) and self.scripts:
+                self.scripts.release_ranks()
+            else:
+                self.tasks.handle(message)
+        except Failure as failure:
+            self._fail(failure)
 
     def launch_commands(self, peers: Sequence[Peer]) -> List[CommandLine]:
         return self.mpi.launch(peers, self._environment())
 
     def run_command(self, command: CommandLine, last: bool) -> None:
-        with_stdin = last and not self._stdin
-        self._processes.start(command, lambda code: self._report(messages.CommandEnded(code)), with_stdin)
+        def ended(status: int) -> None:
+            self._report(messages.CommandEnded(status))
+
+        sink = self.output.write if last and self.scripts else None
+        self._processes.start(command, ended, last and not self._stdin, sink)
 
     def end(self, orderly: bool) -> None:
         """After an orderly run the daemons end by themselves, and nothing that is left needs time."""
+        self._forwarded.end()
         self._processes.end(*((2, 1) if orderly else (0, GRACE)))
+        self._processes.flush(GRACE)
+        self.output.flush()
         if self.scripts:
             self.scripts.close()
+
+    def clean_up(self) -> None:
         shutil.rmtree(self._env.folder, ignore_errors=True)
+
+    def _start(self, command: CommandLine, agent: int, with_stdin: bool = False) -> None:
+        sink: Sink = self.output.write if self.mpi.noise or not self.mpi.carries_output else None
+        if self._job.node and not self.mpi.carries_output:
+            sink = self._forwarded.write
+        self._processes.start(
+            command, lambda code: self._report(messages.DaemonEnded(agent, code)), with_stdin, sink
+        )
 
     def _fail(self, failure: Failure) -> None:
         self._report(messages.Failed(str(failure), failure.status))
 
     def _get_ready(self) -> None:
+        env, options = self._env, self._options
+        # A job that runs again is sent what is in its spool folder, and would send that back as a result.
+        shutil.rmtree(os.path.join(self._job.sandbox, CHECKPOINT_FOLDER), ignore_errors=True)
+        with suppress(OSError):
+            os.unlink(os.path.join(self._job.sandbox, CONTACT_FILE))
         try:
-            if self._options.setup:
-                self._env.source(self._options.setup)
-            if self._options.probe:
-                self._probe = NodeProbe(self._env)
-                self._report(self._probe.result(self._installed(self._env)))
-            else:
-                self._report(self._prepare())
+            if options.environment_file or options.shared_fs:
+                self._take_submitters_place()
+            if options.setup:
+                env.source(options.setup)
+            if options.probe:
+                from .probe import NodeProbe
+
+                self._probe = NodeProbe(env)
+                self._report(self._probe.result(self._installed(env)))
+                return
+            ready = self._prepare()
+            if options.checkpoint:
+                self.output.copies = os.path.join(env.folder, "output")
+            in_sandbox = same_file(os.curdir, self._job.sandbox)
+            self.tasks.begin(Sandbox() if in_sandbox else None, self.output.copies)
+            self._report(ready)
         except Failure as failure:
             self._fail(failure)
         except Exception as error:  # whatever it is, the other nodes must not wait for this one
             self._fail(Failure(f"cannot get ready: {error}"))
 
+    def _take_submitters_place(self) -> None:
+        from .shared_folder import enter_submit_folder, read_variables
+
+        if self._options.environment_file:
+            variables = read_variables(self._options.environment_file)
+            self._env.variables.update(variables)
+            self._env.given.update(variables)
+            self._env.mend_home()
+        if self._options.shared_fs:
+            enter_submit_folder(self._job, self._options.job_folder or "")
+
     def _prepare(self) -> Ready:
-        env = self._env
-        runtime = choose_runtime(env)
-        program = runtime.find_program()
-        self.mpi, guessed = choose_mpi(program, env)
-        interface = self.mpi.interface()
-        ranks, threads = ranks_and_threads(self._job.cores, self._options)
-        shutil.rmtree(env.folder, ignore_errors=True)  # an evicted run's, brought back with its files
+        env, job = self._env, self._job
+        ranks, threads = ranks_and_threads(job.cores, self._options, job.node, job.size)
+        raise_memlock()
+        self.clean_up()  # an evicted run's folder, brought back with its files
         os.mkdir(env.folder, 0o700)
-        settings = self.mpi.rank_environment(interface)
+        runtime = choose_runtime(env, lambda: self._report(messages.Busy()))
+        program = runtime.find_program()
+        self.mpi, guessed, certain = choose_mpi(program, env)
+        self.output.noise = self.mpi.noise
+        interface = self.mpi.interface()
+        settings = {**runtime.rank_environment(), **self.mpi.rank_environment(interface)}
         settings.update(self._thread_counts(threads))
         settings["TMPDIR"] = env.variables.get("TMPDIR")
         env.prepend("PATH", env.folder)
         self.scripts = MpiexecScripts(env, self._report)
-        self.scripts.write_rank(runtime.wrap(program.words), settings, self.mpi, self._stdin)
+        if not certain and ranks * job.size > 1:
+            self.scripts.check_world(self.mpi)
+        start, arguments = runtime.wrap(program.words[:1]), program.words[1:]
+        self.scripts.write_rank(start, arguments, settings, self.mpi, self._stdin)
         self._me = self._peer(interface, ranks, _ipc_domain(env.folder))
         return Ready(self._me, guessed, {})
 
@@ -118,7 +187,8 @@ class LocalNode:
         return {n: str(threads) for n in _THREAD_VARIABLES.split() if forced or not self._user_sets(n)}
 
     def _user_sets(self, variable: str) -> bool:
-        return self._job.sets(variable) or self._env.variables.get(variable) != os.environ.get(variable)
+        changed = self._env.variables.get(variable) != os.environ.get(variable)
+        return changed or variable in self._env.given or self._job.sets(variable)
 
     def _environment(self) -> Dict[str, str]:
         """For the MPI's own processes. Their session files must not meet those of a node on the same host."""

@@ -6,9 +6,10 @@ import shlex
 from typing import Any, Dict, List, Mapping, NamedTuple, Optional, Sequence, Tuple
 
 from .failure import Failure
-from .interface import FAILED, NODE_LOST, OPTIONS, Option
+from .interface import EXCLUSIVE, FAILED, NODE_LOST, OPTIONS, TIME_LIMIT, UNIX_ONLY, Option
+from .mpiexec_line import read_mpiexec_line
 
-_OPTION_LINES = "\n".join(f"  {o.flag + ' ' + o.metavar:23}{o.help}" for o in OPTIONS.values())
+_OPTION_LINES = "\n".join(f"  {o.flag + ' ' + o.metavar:25}{o.help}" for o in OPTIONS.values())
 HELP = f"""\
 usage: condor_mpirun [OPTIONS] [--] PROGRAM [ARG...]
 
@@ -23,7 +24,8 @@ Runs an MPI program on the nodes of an HTCondor parallel job. Make it the job's 
 {_OPTION_LINES}
 
 Each option can also come from the environment: CONDOR_MPIRUN_RANKS_PER_NODE and so on.
-The exit code is the program's, or {NODE_LOST} when a node was lost, or {FAILED} when the launch failed."""
+The exit code is the program's, or {NODE_LOST} for a lost node, {TIME_LIMIT} at the time limit,
+or {FAILED} for a failed launch."""
 
 LARGEST_ARGUMENTS_FILE = 16 * 2**20
 
@@ -41,9 +43,21 @@ class Options(NamedTuple):
     ranks_per_node: Optional[int] = None
     threads_per_rank: Optional[int] = None
     timeout: float = 300
+    time: int = 0
+    signal: Optional[Tuple[str, int]] = None
+    output_dir: Optional[str] = None
+    checkpoint: Sequence[str] = ()
+    retries: int = 0
+    shared_fs: bool = False
+    activate: Optional[str] = None
+    container: Optional[str] = None
+    archive: Optional[str] = None
+    environment_file: Optional[str] = None
+    job_folder: Optional[str] = None
     probe: bool = False
     verbose: bool = False
     help: bool = False
+    ranks: Optional[int] = None  # in all, if the command was `mpiexec -n`
     default_mpi: Optional[str] = None  # by the launcher's name, for a program that shows no MPI
 
     @property
@@ -76,6 +90,8 @@ def parse(arguments: Sequence[str], environment: Mapping[str, str]) -> Options:
         value = value if equals else words.pop(0)
         if option.field == "mpiexec_option":
             values[option.field].append(value)
+        elif option.field == "checkpoint":
+            values[option.field] = [*values.get(option.field, ()), _read(option, value, flag)]
         elif option.field != "arguments_file":
             values[option.field] = _read(option, value, flag)
         elif file_read:
@@ -84,7 +100,35 @@ def parse(arguments: Sequence[str], environment: Mapping[str, str]) -> Options:
             words[:0], file_read = _from_file(value), True
     if bool(words) == values["probe"]:
         raise Failure("--probe takes no program" if words else "no program was given; see --help")
-    return Options(command=words, **values)
+    return _checked(_without_mpiexec(Options(command=words, **values)))
+
+
+def _without_mpiexec(options: Options) -> Options:
+    """Left in, mpiexec would run once for each rank."""
+    try:
+        line = read_mpiexec_line(options.command)
+    except ValueError as error:
+        raise Failure(str(error)) from None
+    if not line:
+        return options
+    return options._replace(
+        command=options.command[line.program :],
+        ranks=line.ranks,
+        ranks_per_node=line.ranks_per_node or options.ranks_per_node,
+        mpiexec_option=[*options.mpiexec_option, *line.options],
+        mpi=options.mpi or line.mpi,
+        prefix=options.prefix or line.prefix,
+    )
+
+
+def _checked(options: Options) -> Options:
+    given = {flag for flag, option in OPTIONS.items() if getattr(options, option.field, None)}
+    for one, other in EXCLUSIVE:
+        if one in given and other in given:
+            raise Failure(f"{one} and {other} exclude each other")
+    for flag in sorted(given.intersection(UNIX_ONLY)) if os.name == "nt" else ():
+        raise Failure(f"{flag} does not work on Windows")
+    return options
 
 
 def _read(option: Option, value: str, source: str) -> object:
@@ -102,6 +146,8 @@ def _from_environment(environment: Mapping[str, str]) -> Dict[str, Any]:
             values[option.field] = environment.get(name, "").lower() in ("1", "true")
         elif environment.get(name) and option.field != "arguments_file":
             values[option.field] = _read(option, environment[name], name)
+    if "checkpoint" in values:
+        values["checkpoint"] = [values["checkpoint"]]
     try:
         values["mpiexec_option"] = shlex.split(environment.get("CONDOR_MPIRUN_MPIEXEC_OPTION", ""))
     except ValueError as error:

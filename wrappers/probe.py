@@ -1,5 +1,6 @@
 """--probe: what each node has, and which nodes it can reach."""
 
+import glob
 import json
 import socket
 from contextlib import suppress
@@ -11,11 +12,12 @@ from .job import JobContext
 from .messages import ConnectionsTried, Probed
 from .mpi.base import Mpi
 from .network import choose_interface, listen
-from .processes import background
+from .processes import background, raise_memlock
 from .rendezvous import ChirpUnavailable
 
 Tries = Dict[int, ConnectionsTried]
 _AT_ONCE = 200
+INFINIBAND = "/sys/class/infiniband"
 
 
 class NodeProbe:
@@ -29,7 +31,9 @@ class NodeProbe:
 
     def result(self, installed: Sequence[Mpi]) -> Probed:
         mpis = [{"name": m.name, "mpiexec": m.mpiexec, "mpicc": m.tool("mpicc")} for m in installed]
-        return Probed(self._address, self._listener.getsockname()[1], mpis)
+        return Probed(
+            self._address, self._listener.getsockname()[1], mpis, _has_infiniband(), raise_memlock()
+        )
 
     def try_connections(self, targets: Sequence[Tuple[str, int]]) -> ConnectionsTried:
         reached: List[int] = []
@@ -54,6 +58,14 @@ class NodeProbe:
                 connection.sendall(self._greeting(self._env.job.node))
 
 
+def _has_infiniband() -> bool:
+    for path in glob.glob(f"{INFINIBAND}/*/ports/*/state"):
+        with suppress(OSError), open(path, "rb") as file:
+            if b"ACTIVE" in file.read():
+                return True
+    return False
+
+
 def probe_report(
     job: JobContext, arrived: Set[int], probed: Dict[int, Probed], tries: Tries, error: Optional[Failure]
 ) -> str:
@@ -66,6 +78,8 @@ def probe_report(
             "chirp": not isinstance(error, ChirpUnavailable) if node in arrived else None,
             "unreachable": tries[node].unreachable if node in tries else None,
             "mpis": probed[node].mpis if node in probed else [],
+            "infiniband": probed[node].infiniband if node in probed else None,
+            "memlock": probed[node].memlock if node in probed else None,
         }
         for node in range(job.size)
     ]

@@ -1,6 +1,7 @@
 """A node's processes and threads, and the end of all the processes, detached daemons included."""
 
 import os
+import selectors
 import signal
 import sys
 import threading
@@ -9,9 +10,10 @@ from contextlib import suppress
 from subprocess import DEVNULL, PIPE, Popen, TimeoutExpired
 from typing import Callable, Iterator, List, Mapping, NamedTuple, Optional, Sequence, Set
 
-from .failure import Failure
+from .failure import ENDING, Failure
 
 _MARK = "CONDOR_MPIRUN_FAMILY"
+Sink = Optional[Callable[[int, bytes], None]]  # for a piece of stream 1 or 2
 
 
 class CommandLine(NamedTuple):
@@ -37,12 +39,21 @@ class ProcessTree:
     def __init__(self) -> None:
         self._mark = os.urandom(8).hex()
         self._children: List[Popen[bytes]] = []
+        self._waiters: List[threading.Thread] = []
         self._ending = False
 
-    def start(self, command: CommandLine, ended: Callable[[int], None], with_stdin: bool = False) -> None:
-        """`ended` gets the exit status, which is negative for a signal."""
-        child = self._spawn(command, None if with_stdin else DEVNULL, None)
-        background(lambda: ended(child.wait()))
+    def start(
+        self, command: CommandLine, ended: Callable[[int], None], with_stdin: bool = False, sink: Sink = None
+    ) -> None:
+        """`ended` gets the exit status, which is negative for a signal, once `sink` has all the output."""
+        child = self._spawn(command, None if with_stdin else DEVNULL, PIPE if sink else None)
+        self._waiters.append(background(lambda: ended(_copy_output(child, sink) if sink else child.wait())))
+
+    def flush(self, seconds: float) -> None:
+        """After `end`: wait for the last output."""
+        deadline = time.monotonic() + seconds
+        for waiter in self._waiters:
+            waiter.join(max(0, deadline - time.monotonic()))
 
     def output(self, command: CommandLine, seconds: Optional[float] = None) -> ProcessOutput:
         """A command that takes longer than `seconds` is ended, and has said nothing."""
@@ -64,7 +75,7 @@ class ProcessTree:
 
     def _spawn(self, command: CommandLine, stdin: Optional[int], pipe: Optional[int]) -> "Popen[bytes]":
         if self._ending:
-            raise Failure("the job is ending")
+            raise Failure(ENDING)
         environment = {**command.environment, _MARK: self._mark}
         try:
             child = Popen(command.words, env=environment, stdin=stdin, stdout=pipe, stderr=pipe)
@@ -90,6 +101,62 @@ class ProcessTree:
                         with open(f"/proc/{pid}/environ", "rb") as file:
                             members.update([int(pid)] if mark in file.read() else [])
         return members
+
+
+def _copy_output(child: "Popen[bytes]", sink: Callable[[int, bytes], None]) -> int:
+    """Until the child has ended and its pipes are empty. Its descendants may keep them open."""
+    assert child.stdout and child.stderr
+    streams, (ended, running) = {child.stdout.fileno(): 1, child.stderr.fileno(): 2}, os.pipe()
+
+    def await_end() -> None:
+        child.wait()
+        os.close(running)
+
+    background(await_end)
+    selector, last_rounds = selectors.PollSelector(), 20
+    for pipe in (*streams, ended):
+        selector.register(pipe, selectors.EVENT_READ)
+    while streams and last_rounds:
+        ready = [key.fd for key, _ in selector.select()]
+        last_rounds = 0 if ready == [ended] else last_rounds - (ended in ready)
+        for pipe in set(ready) - {ended}:
+            content = os.read(pipe, 2**16)
+            if content:
+                sink(streams[pipe], content)
+            else:
+                del streams[pipe]
+                selector.unregister(pipe)
+    os.close(ended)
+    with child.stdout, child.stderr:
+        return child.wait()
+
+
+def raise_memlock() -> Optional[int]:
+    """Let processes lock as much memory as they may, which InfiniBand needs. Returns the limit, if any."""
+    if sys.platform != "linux":
+        return None
+    import resource
+
+    most = resource.getrlimit(resource.RLIMIT_MEMLOCK)[1]
+    resource.setrlimit(resource.RLIMIT_MEMLOCK, (most, most))
+    return None if most == resource.RLIM_INFINITY else most
+
+
+def _state_and_parent(pid: object) -> List[bytes]:
+    with suppress(OSError), open(f"/proc/{pid}/stat", "rb") as file:
+        return file.read().rpartition(b")")[2].split()[:2] or [b"Z", b"0"]
+    return [b"Z", b"0"]
+
+
+def is_running(pid: int) -> bool:
+    return _state_and_parent(pid)[0] != b"Z"
+
+
+def signal_children(parents: Set[int], name: str) -> None:
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        if int(_state_and_parent(pid)[1]) in parents:
+            with suppress(OSError):
+                os.kill(int(pid), getattr(signal, name))
 
 
 def polling(seconds: float, pause: float, growth: float, longest: float = 1) -> Iterator[None]:

@@ -1,8 +1,10 @@
 """Whether the user's program can start, and the libraries that it needs."""
 
 import glob
+import mmap
 import os
 import re
+import sys
 from contextlib import suppress
 from typing import Dict, List, Optional, Sequence
 
@@ -12,33 +14,52 @@ from .failure import Failure
 Libraries = Dict[str, Optional[str]]  # each name, and its path unless it is missing
 
 _ELF = b"\x7fELF"
-_FIND_MPI4PY = "import importlib.util as u; print(u.find_spec('mpi4py').submodule_search_locations[0])"
+_LONGEST_SCRIPT = 2**16
 
 
 class UnixProgram:
     """The user's program on this node. `words` is the command that runs it."""
 
+    FIND_MPI4PY = "import importlib.util as u; print(u.find_spec('mpi4py').submodule_search_locations[0])"
+    on_host = True  # whether the paths of its libraries are this host's
+
     def __init__(self, env: NodeEnvironment) -> None:
         self._env = env
         name, *arguments = env.options.command
         path = self._find(name)
-        self.words = [path, *arguments]
+        self.words = self._local_words(path, arguments, env.which("python3") or sys.executable)
         start = _start_of(path)
+        self._runner = self._interpreter(start) if start.startswith(b"#!") else self.words[0]
+
+    def libraries(self, binary: str) -> Libraries:
+        ldd = self._env.which("ldd")
+        return read_ldd(self._env.output(ldd, os.path.abspath(binary))[1:]) if ldd else {}
+
+    def called_binaries(self) -> List[str]:
+        """If it is a script, the programs that it names and that name an MPI's library."""
+        text = _start_of(self.words[0], _LONGEST_SCRIPT)
+        words = re.findall(r"[\w./+-]+", os.fsdecode(re.sub(rb"(?m)^\s*#.*", b"", text)))
+        names = [] if b"\0" in text else list(dict.fromkeys(words))[:500]
+        paths = filter(None, (name if os.path.isfile(name) else self._env.which(name) for name in names))
+        return [path for path in paths if re.match(rb"(?s)\x7fELF.*libmpi", _start_of(path, 2**20))][:5]
+
+    def _local_words(self, path: str, arguments: List[str], python: str) -> List[str]:
+        start, name = _start_of(path), self._env.options.command[0]
+        if start.startswith(b"MZ"):
+            raise Failure(f"{name} is a Windows program")
         if not start.startswith((b"#!", _ELF)) and path.endswith(".py"):
-            self.words.insert(0, self._find("python3"))
-        elif not os.access(path, os.X_OK):  # file transfer drops the mode
+            return [python, path, *arguments]
+        if not os.access(path, os.X_OK):  # file transfer drops the mode
             with suppress(OSError):
                 os.chmod(path, os.stat(path).st_mode | 0o500)
             if not os.access(path, os.X_OK):
                 raise Failure(f"the program {name} is not executable")
-        if start.startswith(b"MZ"):
-            raise Failure(f"{name} is a Windows program")
-        self._runner = self._interpreter(start) if start.startswith(b"#!") else self.words[0]
+        return [path, *arguments]
 
     def binaries(self) -> List[str]:
         """The files that may show which MPI it needs: itself, mpi4py, or the `prog` of `env A=1 prog`."""
         if re.match("python|pypy", os.path.basename(self._runner)):
-            found = self._env.output(self._runner, "-c", _FIND_MPI4PY)
+            found = self._env.output(self._runner, "-c", self.FIND_MPI4PY)
             modules = glob.glob(os.path.join(glob.escape(found.stdout.strip()), "MPI.*so"))
             if not found.status and len(modules) == 1:  # a wheel with several takes the MPI that it is given
                 return modules
@@ -68,17 +89,19 @@ class UnixProgram:
         return path
 
 
-def _start_of(path: str) -> bytes:
+def _start_of(path: str, size: int = 256) -> bytes:
     try:
         with open(path, "rb") as file:
-            return file.read(256)
+            return file.read(size)
     except OSError:
         return b""
 
 
-def libraries_of(binary: str, env: NodeEnvironment) -> Libraries:
-    ldd = env.which("ldd")
-    return read_ldd(env.output(ldd, os.path.abspath(binary))[1:]) if ldd else {}
+def contains(path: str, text: bytes) -> bool:
+    with suppress(OSError, ValueError), open(path, "rb") as file:  # noqa: SIM117
+        with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+            return content.find(text) >= 0
+    return False
 
 
 def read_ldd(texts: Sequence[str]) -> Libraries:

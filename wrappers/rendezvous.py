@@ -10,14 +10,13 @@ from contextlib import suppress
 from typing import Callable, List, Optional, Union
 
 from .chirp import Chirp
-from .failure import Failure, NodeSilent
-from .interface import FAILED, NODE_LOST
+from .failure import ENDING, Failure, NodeSilent
+from .interface import CONTACT_FILE, FAILED, NODE_LOST
 from .job import JobContext
 from .link import Link
 from .messages import Contact, Exit, Hello, Welcome
 from .processes import background, polling
 
-_CONTACT_FILE = "/condor_mpirun.contact"
 _HANDSHAKE = 10  # seconds
 _MOST_UNAUTHENTICATED = 200
 
@@ -37,7 +36,7 @@ def publish(job: JobContext, contact: Union[Contact, Exit], seconds: float) -> N
     content = json.dumps({**contact._asdict(), "run": job.run}).encode()
     try:
         with Chirp(job.sandbox, seconds) as chirp:
-            chirp.write_private(job.spool + _CONTACT_FILE, content)
+            chirp.write_private(f"{job.spool}/{CONTACT_FILE}", content)
     except OSError as error:
         raise ChirpUnavailable(error) from None
 
@@ -119,7 +118,7 @@ def secret(job: JobContext, purpose: bytes, seconds: float) -> str:
     """Random text that is the same on every node of this run, and that no message need carry."""
     contact = _read_contact(job, seconds) if job.size > 1 else Contact("", 0, os.urandom(32).hex())
     if not isinstance(contact, Contact):
-        raise Failure("the job is ending")
+        raise Failure(ENDING)
     return hmac.new(bytes.fromhex(contact.key), purpose, "sha256").hexdigest()[:32]
 
 
@@ -127,7 +126,7 @@ def _read_contact(job: JobContext, seconds: float) -> Union[Contact, Exit, None]
     """None while the file is missing, half written, or left by an earlier run."""
     try:
         with Chirp(job.sandbox, seconds) as chirp:
-            fields = json.loads(chirp.read(job.spool + _CONTACT_FILE) or "{}")
+            fields = json.loads(chirp.read(f"{job.spool}/{CONTACT_FILE}") or "{}")
     except OSError as error:
         raise ChirpUnavailable(error) from None
     except ValueError:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Optional, Tuple, Type, TypeVar, Union
 
 from .failure import Failure, NodeSilent, node_lost, raising_on_signal
+from .interface import NODE_LOST
 from .job import JobContext
 from .link import Link
 from .log import log, log_to_job
@@ -13,7 +14,7 @@ from .node import start_node
 from .options import Options
 from .processes import background
 from .rendezvous import join
-from .teardown import has_output, schedule_removal
+from .teardown import abandon_run, give_up_shared_output, has_output, usage, waits_for_all, will_retry
 
 _Awaited = TypeVar("_Awaited", Stop, Exit)
 
@@ -25,7 +26,7 @@ class Worker:
         self._job, self._options = job, options
         self._events: queue.Queue[Tuple[bool, Message]] = queue.Queue()  # True for those from node 0
         self._link: Optional[Link] = None
-        self._node = start_node(job, options, lambda message: self._events.put((False, message)))
+        self._node = start_node(job, options, self._report)
 
     def run(self) -> int:
         job = self._job
@@ -38,19 +39,30 @@ class Worker:
                 ending = joined if isinstance(joined, Exit) else self._serve(until=Stop)
             if isinstance(ending, Stop):
                 self._node.end(ending.orderly)
-                self._events.put((False, Stopped(has_output(job))))
+                # Node 0 waits for files that its exit would cut short, or that would replace its own.
+                awaited = not give_up_shared_output(job, self._report)
+                awaited = awaited or (not waits_for_all(job) and has_output(job))
+                self._report(Stopped(awaited, *usage()))
                 return self._serve(until=Exit).status
-            status = ending.status
             log(f"{job.name(job.node)}: the job had already failed on {job.name(0)}")
+            self._node.end(orderly=False)
+            give_up_shared_output(job, lambda message: None)
+            return ending.status
         except Failure as failure:
-            status = failure.status
             if self._link:
                 self._link.send(Lost(str(failure), silent=False))
             log_to_job(job, f"{job.name(job.node)}: {failure}")
+            self._node.end(orderly=False)
+            retry = failure.status == NODE_LOST and will_retry(job, self._options.retries)
+            self._node.tasks.deliver_alone(discard=retry)
             if isinstance(failure, NodeSilent):
-                schedule_removal(job)
-        self._node.end(orderly=False)
-        return status
+                abandon_run(job, [0], retry)
+            return failure.status
+        finally:
+            self._node.clean_up()
+
+    def _report(self, message: Message) -> None:
+        self._events.put((False, message))
 
     def _serve(self, until: Type[_Awaited]) -> Union[_Awaited, Exit]:
         assert self._link

@@ -24,6 +24,35 @@ done
 echo "condor_mpirun: node ${{_CONDOR_PROCNO-}} ($(uname -n)): no python3; set CONDOR_MPIRUN_PYTHON" >&2
 exit {FAILED}
 """
+# Python's own importer for archives compiles each module twice.
+_MAIN = """\
+import gc
+import os
+import sys
+from importlib.machinery import ModuleSpec
+
+
+class Importer:
+    def find_spec(self, name, *_):
+        if name.partition(".")[0] == "{name}":
+            return ModuleSpec(name, self, is_package=name.replace(".", "/") in {packages})
+
+    def create_module(self, spec):
+        return None
+
+    def exec_module(self, module):
+        path = module.__name__.replace(".", "/") + ("/__init__.py" if hasattr(module, "__path__") else ".py")
+        exec(compile(__loader__.get_data(path), path, "exec"), vars(module))
+
+
+gc.set_threshold(50000)
+sys.meta_path.insert(0, Importer())
+from {name}.main import main
+
+status = main({usual_mpi!r})
+sys.stdout.flush()
+os._exit(status)  # nothing is left to tidy
+"""
 
 
 def write_launchers(folder: Path, platform: Platform, names: Iterable[str] | None = None) -> list[Path]:
@@ -58,7 +87,8 @@ def _archive(usual_mpi: str | None) -> bytes:
         f"{LAUNCHER}/{path.relative_to(source).as_posix()}": path.read_text(encoding="utf-8")
         for path in source.rglob("*.py")
     }
-    files["__main__.py"] = f"from {LAUNCHER}.main import main\n\nraise SystemExit(main({usual_mpi!r}))\n"
+    packages = sorted(name.rpartition("/")[0] for name in files if name.endswith("/__init__.py"))
+    files["__main__.py"] = _MAIN.format(name=LAUNCHER, packages=packages, usual_mpi=usual_mpi)
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as archive:  # stored: compressed bytes depend on the zlib at hand
         for name, text in sorted(files.items()):

@@ -1,7 +1,8 @@
-"""The starter's chirp proxy, for the quick tests of the launcher. It serves the files below one folder."""
+"""The starter's chirp proxy, for the launcher's quick tests. It serves one folder, starting in `iwd`."""
 
 import os
 import re
+import shutil
 import socketserver
 import threading
 from pathlib import Path
@@ -38,12 +39,12 @@ class _Session(socketserver.StreamRequestHandler):
             try:
                 number, rest = getattr(self, f"do_{name}")(*arguments) or (0, b"")
             except OSError as error:
-                number, rest = -3 if isinstance(error, FileNotFoundError) else -2, b""
+                number, rest = {FileNotFoundError: -3, FileExistsError: -4}.get(type(error), -2), b""
             self.wfile.write(b"%d\n" % number + rest)
 
     def _path(self, name):
-        path = self.server.root / name
-        if not path.resolve().is_relative_to(self.server.root.resolve()):
+        path = self.server.root / "iwd" / name
+        if not path.parent.resolve().is_relative_to(self.server.root.resolve()):
             raise PermissionError(name)
         return path
 
@@ -58,7 +59,33 @@ class _Session(socketserver.StreamRequestHandler):
         return os.open(self._path(name), flags, int(mode)), self.do_stat(name)[1]
 
     def do_stat(self, name):
-        return 0, b"0 0 0 0 0 0 0 %d 0 0 0 0 0\n" % self._path(name).stat().st_size
+        status = self._path(name).lstat()
+        return 0, b"0 0 %d 0 0 0 0 %d 0 0 0 0 0\n" % (status.st_mode, status.st_size)
+
+    do_lstat = do_stat
+
+    def do_read(self, handle, most):
+        content = os.read(int(handle), int(most))
+        return len(content), content
+
+    def do_ftruncate(self, handle, size):
+        os.ftruncate(int(handle), int(size))
+
+    def do_mkdir(self, name, mode):
+        self._path(name).mkdir(int(mode))
+
+    def do_rmall(self, name):
+        shutil.rmtree(self._path(name))
+
+    def do_rename(self, old, new):
+        self._path(old).rename(self._path(new))
+
+    def do_symlink(self, target, name):
+        self._path(name).symlink_to(target)
+
+    def do_get_job_attr(self, name):
+        expression = self.server.attributes.get(name, "UNDEFINED").encode()
+        return len(expression), expression
 
     def do_pread(self, handle, most, offset):
         content = os.pread(int(handle), int(most), int(offset))
@@ -75,6 +102,8 @@ class _Session(socketserver.StreamRequestHandler):
 
     def do_set_job_attr(self, name, expression):
         self.server.attributes[name] = expression
+
+    do_set_job_attr_delayed = do_set_job_attr
 
     def do_ulog(self, line):
         self.server.events.append(line)

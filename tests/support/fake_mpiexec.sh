@@ -6,6 +6,7 @@ while [ $# -gt 1 ]; do
     -launcher-exec) agent=$2 ;;
     -f | -machinefile | --hostfile) hosts=$2 ;;
     --fail) exit 9 ;;
+    --crowd) crowd=condor-node-0 ;;
     --hang) exec sleep 900 ;;
     esac
     shift
@@ -13,7 +14,7 @@ done
 rank=0
 while IFS=': =' read -r host first second; do
     [ "$host" = localhost ] && host=condor-node-0
-    line=
+    host=${crowd:-$host} line=
     for _ in $(seq "${second:-$first}"); do
         line="$line PMI_RANK=$rank OMPI_COMM_WORLD_RANK=$rank $1 &"
         rank=$((rank + 1))

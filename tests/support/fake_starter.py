@@ -30,11 +30,19 @@ class FastClock:
         self.speed, self._now, self._read = 1, 0, time.monotonic()
         self.sleep, self._lock = time.sleep, threading.Lock()
 
+    def skip(self, seconds):
+        with self._lock:
+            self._now += seconds
+
     def monotonic(self):
         with self._lock:
             before, self._read = self._read, time.monotonic()
             self._now += (self._read - before) * self.speed
             return self._now
+
+
+def _expression(value):
+    return value.decode() if isinstance(value, bytes) else json.dumps(value)
 
 
 class FakeStarters:
@@ -68,6 +76,14 @@ class FakeStarters:
     def text(self, name, node=0):
         return (self.sandbox(node) / name).read_text()
 
+    def results(self):
+        """The submit folder's files, once HTCondor has sent the new ones at the top of each sandbox."""
+        for path in sorted(self.folder.glob("node*/[!._]*")):
+            if path.is_file() and path.read_bytes() != self.inputs.get(path.name, "\0").encode():
+                shutil.copy(path, self.iwd)
+        files = (path for path in self.iwd.rglob("*") if path.is_file())
+        return {str(path.relative_to(self.iwd)): path.read_text(errors="replace").strip() for path in files}
+
     def once(self, name, node, action):
         """Do `action` when that node's sandbox has a file of this name."""
         path = self.sandbox(node) / name
@@ -89,7 +105,10 @@ class FakeStarters:
         handlers = {name: signal.getsignal(signal.Signals[name]) for name in _SIGNALS}
         try:
             with mock.patch.dict(os.environ, variables, clear=True):
-                return main.main()
+                status = main.main()
+            for process in self.others.values():
+                process.wait(120)
+            return status
         finally:
             for name, handler in handlers.items():
                 signal.signal(signal.Signals[name], handler)
@@ -102,7 +121,9 @@ class FakeStarters:
             ".job.ad": {**self.ad, "AllRemoteHosts": hosts},
             ".machine.ad": {"Machine": f"host{node}", "MyAddress": "<127.0.0.1:9618?noUDP>"},
         }
-        files = {name: "".join(f"{k} = {json.dumps(v)}\n" for k, v in ad.items()) for name, ad in ads.items()}
+        files = {
+            name: "".join(f"{k} = {_expression(v)}\n" for k, v in ad.items()) for name, ad in ads.items()
+        }
         for name, text in {**files, ".chirp.config": self.chirp.config, **self.inputs}.items():
             (sandbox / name).parent.mkdir(parents=True, exist_ok=True)
             (sandbox / name).write_text(text)

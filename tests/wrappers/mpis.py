@@ -19,8 +19,21 @@ _COMPILERS = {
     "lam": "mpicc.lam",
     "openmpi4": "OMPI_CC=gcc /opt/openmpi4/bin/mpicc",
     "mpich3": "MPICH_CC=gcc /opt/mpich3/bin/mpicc",
+    "mvapich": "MPICH_CC=gcc /opt/mvapich/bin/mpicc",
+    # Its runtime has no headers, and keeps to MPICH's binary interface.
+    "intelmpi": "gcc -I/opt/mpich3/include -Wl,--no-as-needed,-rpath,/opt/intelmpi/lib"
+    " /opt/intelmpi/lib/libmpi.so",
 }
-_CONDA = {"openmpi4": "openmpi=4.1", "mpich3": "'mpich=3.*=h*'", "python36": "python=3.6"}
+_CONDA = {
+    "openmpi4": "openmpi=4.1",
+    "mpich3": "'mpich=3.*=h*'",
+    "python36": "python=3.6",
+    "intelmpi": "impi_rt",
+    "mvapich": "mvapich=4",
+    "apptainer": "apptainer",
+    "mpi4py": "python=3.12 mpi4py 'mpich=4.*=h*'",
+    "pytorch": "python=3.12 pytorch-cpu",
+}
 
 
 def extras():
@@ -34,7 +47,7 @@ def needs_conda():
 
 
 def from_conda(*names):
-    """For `Pool(binds=...)`: openmpi4, mpich3 or python36 from conda-forge, each at /opt/NAME."""
+    """For `Pool(binds=...)`: packages from conda-forge, each at /opt/NAME."""
     folders = Pool.each(lambda name: image.from_conda(name, _CONDA[name]), names)
     return dict(zip((f"/opt/{name}" for name in names), folders))
 

@@ -35,12 +35,14 @@ static int neighbours(void) {
 }
 
 int main(int argc, char **argv) {
-    const char *mode = argc > 1 ? argv[1] : "";
-    int number = argc > 2 ? atoi(argv[2]) : 0, rank, size, one, sum, last, i;
+    const char *mode;
+    int number, rank, size, one, sum, last, i;
     static char text[1 << 20];
     FILE *file = NULL;
 
-    MPI_Init(&argc, &argv);
+    MPI_Init(&argc, &argv); /* only now does MPICH 1 give the other ranks their arguments */
+    mode = argc > 1 ? argv[1] : "";
+    number = argc > 2 ? atoi(argv[2]) : 0;
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     one = rank + 1;

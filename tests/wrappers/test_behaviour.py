@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from pathlib import Path
 
 import pytest
 
@@ -10,6 +11,7 @@ from tests.wrappers.jobs import WAIT_FOR_ALL, Job, running_pool
 from tests.wrappers.mpis import DEBIAN, greeting
 
 pytestmark = [pytest.mark.pool, pytest.mark.xdist_group("launcher-behaviour")]
+DATA = Path(__file__).parents[1] / "data/sent/submit-files"
 SLOTS = """\
 MACHINE_RESOURCE_INVENTORY_GPUs =
 MACHINE_RESOURCE_GPUs = CUDA0, CUDA1
@@ -154,6 +156,16 @@ def test_on_the_loopback_interface_as_in_a_personal_pool(pool, mpi):
     assert Job(pool, f"--network lo {mpi}", [mpi], extra=extra).succeed().text("out.0") == greeting(2)
 
 
+def test_a_submit_file_that_queues_several_procs_fails_at_once(pool):
+    pool.submit.write("/home/alice/launchers/job.sub", (DATA / "queue-in.sub").read_text())
+    pool.submit.run(
+        "cd launchers; touch p.py; condor_submit job.sub; condor_wait -wait 150 job.log || true", "alice"
+    )
+    log = pool.submit.path("/home/alice/launchers/job.log").read_text()
+    assert "the submit file queues several procs" in log
+    assert re.search(r"Job terminated.*\n.*return value 125", log)
+
+
 def test_one_node_alone(pool):
     job = Job(pool, "env A=1 ./mpich", ["mpich"], 1, "request_cpus = 2").succeed()
     assert (job.text("out.0"), job.text("err.0")) == (greeting(2), "")
@@ -171,6 +183,8 @@ def test_probe(pool):
             "address": addresses[node["host"]],
             "chirp": True,
             "unreachable": [],
+            "infiniband": False,
+            "memlock": node["memlock"],
             "mpis": [
                 {"name": "openmpi", "mpiexec": "/usr/bin/mpiexec.openmpi", "mpicc": "/usr/bin/mpicc.openmpi"},
                 {"name": "mpich", "mpiexec": "/usr/bin/mpiexec.hydra", "mpicc": "/usr/bin/mpicc.mpich"},

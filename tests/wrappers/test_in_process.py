@@ -119,8 +119,8 @@ def test_node_0_waits_for_the_output_of_the_others_or_warns(job, capfd, logged):
     log = job.iwd / "job.log"
     log.touch()
     job.ad |= {"ParallelShutdownPolicy": "", "UserLog": str(log) if logged else ""}
-    job.once("result", 1, log_the_end)
-    assert job.run(MPICH, "sh", "-c", "sleep 0.1; echo 1 > result") == 0
+    job.once("result.1", 1, log_the_end)
+    assert job.run(MPICH, "sh", "-c", "sleep 0.1; echo 1 > result.$PMI_RANK") == 0
     assert ("may be cut short" in capfd.readouterr().err) != logged
     assert not logged or log.read_text()
 

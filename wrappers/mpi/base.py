@@ -1,12 +1,14 @@
 """What the launcher needs to know about an MPI."""
 
 import os
+import re
 from typing import Dict, Iterable, List, Optional, Sequence, Type, TypeVar
 
 from ..environment import NodeEnvironment
 from ..failure import Failure
 from ..messages import Peer
 from ..network import Interface, choose_interface
+from ..output import Noise
 from ..processes import CommandLine
 
 # The bare names of two scripts that every node has on its PATH.
@@ -28,11 +30,16 @@ class Mpi:
     name = ""  # for --mpi
     title = ""
     library = ""  # a pattern for the names of its shared libraries
+    marker = b""  # text in a program that has it linked in
     debian_suffix = ""  # Debian has every MPI in /usr/bin: mpicc.mpich
     usual_prefixes: Sequence[str] = ()
     prefix_setting = ""  # the HTCondor setting that says where it is installed
     rank_variable = ""  # in a rank's environment
-    rank_epilogue = ""  # shell commands for the end of RANK, where $_status is the program's
+    # Shell commands for the end of RANK. $_status is the program's, the pipe $_events leads to the launcher,
+    # and $_release gives a line once every rank has ended.
+    rank_epilogue = ""
+    noise: Noise = ()  # what it prints that would only mislead
+    carries_output = True  # from the other nodes to node 0
 
     def __init__(self, mpiexec: str, env: NodeEnvironment) -> None:
         self.mpiexec, self.env, self.options = mpiexec, env, env.options
@@ -59,8 +66,16 @@ class Mpi:
     def daemon(self, line: str, head: Peer, me: Peer, environment: Dict[str, str]) -> CommandLine:
         """What to run for a shell command line that node 0 gave to AGENT."""
         if head.prefix != me.prefix:
-            line = line.replace(f"{head.prefix}/", f"{me.prefix}/")
+            line = re.sub(re.escape(head.prefix) + r"(?![\w.-])", lambda _: me.prefix, line)
         return CommandLine(["/bin/sh", "-c", line], environment)
+
+    def direct_ranks(self, peers: Sequence[Peer]) -> Dict[int, List[Dict[str, str]]]:
+        """Where `launch` gives no command: by node, the variables of each rank that it is to start."""
+        raise NotImplementedError
+
+    def rank_command(self, program: str, arguments: str) -> str:
+        """The shell's command in RANK, from its two quoted parts."""
+        return f"{program} {arguments}"
 
     def rank_environment(self, interface: Interface) -> Settings:
         """The variables for each rank of this node."""

@@ -2,67 +2,102 @@
 
 import os
 import re
-from typing import Dict, Iterator, List, Optional, Tuple, Type
+from typing import Dict, Iterator, List, NamedTuple, Optional, Type
 
 from ..environment import NodeEnvironment
 from ..failure import Failure
 from ..interface import UNIX_MPIS
-from ..program import Libraries, UnixProgram, libraries_of
+from ..program import Libraries, UnixProgram, contains
 from .base import Mpi, not_found
 from .lam import Lam
-from .mpich import Mpich
+from .mpich import IntelMpi, Mpich, Mvapich
+from .mpich1 import Mpich1
+from .none import NoMpi
 from .openmpi import OpenMpi
 
-MPI_CLASSES: Dict[str, Type[Mpi]] = {kind.name: kind for kind in (OpenMpi, Mpich, Lam)}
-_Linkage = Tuple[str, Libraries, Optional[Type[Mpi]], Optional[str]]
+_INSTALLED: List[Type[Mpi]] = [OpenMpi, Mpich, IntelMpi, Mvapich, Lam]
+# In the order in which libraries are tried: LAM has a libmpi.so.0, and MVAPICH a libmpifort.
+_LINKED: List[Type[Mpi]] = [OpenMpi, Lam, Mpich1, Mvapich, Mpich]
+MPI_CLASSES: Dict[str, Type[Mpi]] = {kind.name: kind for kind in _INSTALLED + _LINKED}
 _SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
 _SYSTEM_LIBRARY = re.compile(r"(/usr)?/lib(64)?/")
 
 
+class Linkage(NamedTuple):
+    """A binary with its libraries, the MPI that is among them, and the path of that MPI's library."""
+
+    binary: str = ""
+    libraries: Libraries = {}  # noqa: RUF012
+    kind: Optional[Type[Mpi]] = None
+    library: Optional[str] = None
+
+
+class MpiChoice(NamedTuple):
+    """The MPI to use. It is `certain` if the program itself is linked with it, and `guessed` by a toss-up."""
+
+    mpi: Mpi
+    guessed: bool
+    certain: bool
+
+
 def installed(env: NodeEnvironment) -> List[Mpi]:
     """One installation of each kind that is here. First comes the one that `mpiexec` would mean."""
-    found = filter(None, (kind.find(env, _folders(kind, env, None)) for kind in MPI_CLASSES.values()))
+    every = filter(None, (kind.find(env, _folders(kind, env, None)) for kind in _INSTALLED))
+    found = {mpi.name: mpi for mpi in every}.values()
     plain = os.path.realpath(env.which("mpiexec") or os.sep)
     return sorted(found, key=lambda it: (it.bin not in _own_path(env), os.path.realpath(it.mpiexec) != plain))
 
 
-def choose_mpi(program: UnixProgram, env: NodeEnvironment) -> Tuple[Mpi, bool]:
-    """The MPI to use, and whether it is a guess. The node's environment is set up for it."""
+def choose_mpi(program: UnixProgram, env: NodeEnvironment) -> MpiChoice:
+    """The node's environment is set up for it."""
     if env.options.mpi and env.options.mpi not in UNIX_MPIS:
         raise Failure(f"--mpi takes {', '.join(UNIX_MPIS)}, not {env.options.mpi!r}")
     asked = MPI_CLASSES.get(env.options.mpi or "")
-    binary, libraries, linked, library = _linkage(program, env)
-    if asked and linked and asked is not linked:
+    if env.options.mpi == NoMpi.name:  # a program may have an MPI's library, and not use it
+        return MpiChoice(NoMpi("", env), guessed=False, certain=False)
+    binary, libraries, linked, library = _linkage(program, program.binaries())
+    if asked and linked and not issubclass(asked, linked) and not issubclass(linked, asked):
         raise Failure(f"{binary} is linked with {linked.title}, but --mpi says {asked.name}")
-    kind = asked or linked or MPI_CLASSES.get(env.options.default_mpi or "")
+    kind = linked if linked and issubclass(linked, asked or Mpi) else asked
+    if not kind:
+        _, _, kind, library = _linkage(program, program.called_binaries())
+    kind, library = (
+        kind or MPI_CLASSES.get(env.options.default_mpi or ""),
+        library if program.on_host else None,
+    )
     found = [kind.find(env, _folders(kind, env, library))] if kind else installed(env)
     candidates = list(filter(None, found))
     if not candidates:
-        raise not_found(kind.title if kind else "any MPI", env)
+        raise not_found(kind.title if kind else "any MPI, which only --mpi none can do without,", env)
     mpi = candidates[0]
-    if mpi.bin not in _SYSTEM_PATH:
+    if mpi.bin and mpi.bin not in _SYSTEM_PATH:
         env.prepend("PATH", mpi.bin)
-        if not os.path.realpath(library or os.sep).startswith(os.path.realpath(mpi.prefix) + os.sep):
+        in_prefix = os.path.realpath(library or os.sep).startswith(os.path.realpath(mpi.prefix) + os.sep)
+        # A conda environment's programs find its libraries by themselves, and the system's must not.
+        if not in_prefix and (linked or mpi.prefix != env.variables.get("CONDA_PREFIX")):
             for folder in filter(os.path.isdir, (f"{mpi.prefix}/lib64", f"{mpi.prefix}/lib")):
                 env.prepend("LD_LIBRARY_PATH", folder)
-            libraries = libraries_of(binary, env) if binary else {}
+            libraries = program.libraries(binary) if binary else {}
     missing = [name for name, path in libraries.items() if not path]
     if missing:
         raise Failure(f"cannot find {', '.join(missing)}, which {binary} needs")
-    return mpi, len(candidates) > 1
+    return MpiChoice(mpi, len(candidates) > 1, bool(linked) and binary == program.words[0])
 
 
-def _linkage(program: UnixProgram, env: NodeEnvironment) -> _Linkage:
-    """The binary that is linked with an MPI, its libraries, that MPI and the path of its library."""
-    own: Tuple[str, Libraries] = ("", {})
-    for binary in program.binaries():
-        libraries = libraries_of(binary, env)
-        own = (binary, libraries) if binary == program.words[0] else own
-        for kind in MPI_CLASSES.values():
+def _linkage(program: UnixProgram, binaries: List[str]) -> Linkage:
+    """That of the first binary with an MPI, or else the program's own."""
+    own = Linkage()
+    for binary in binaries:
+        libraries = program.libraries(binary)
+        own = Linkage(binary, libraries) if binary == program.words[0] else own
+        for kind in _LINKED:
             for name, path in libraries.items():
                 if re.match(kind.library, name):
-                    return binary, libraries, kind, path
-    return own[0], own[1], None, None
+                    return Linkage(binary, libraries, kind, path)
+        for kind in _LINKED:
+            if kind.marker and contains(binary, kind.marker):
+                return Linkage(binary, libraries, kind)
+    return own
 
 
 def _folders(kind: Type[Mpi], env: NodeEnvironment, library: Optional[str]) -> Iterator[str]:

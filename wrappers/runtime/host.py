@@ -3,6 +3,7 @@
 from typing import List
 
 from ..environment import NodeEnvironment
+from ..mpi.base import Settings
 from ..program import UnixProgram
 
 
@@ -18,3 +19,6 @@ class HostRuntime:
     def wrap(self, words: List[str]) -> List[str]:
         """What each rank of this node runs, given the program and its arguments."""
         return words
+
+    def rank_environment(self) -> Settings:
+        return {}

@@ -92,7 +92,7 @@ class WindowsNode(LocalNode):
         words = command_of(env)
         self.mpi, guessed = choose_mpi(linked_mpis(words), env)
         self._interface = interface = self.mpi.interface()
-        ranks, threads = ranks_and_threads(self._job.cores, self._options)
+        ranks, threads = ranks_and_threads(self._job.cores, self._options, self._job.node, self._job.size)
         variables = {name: env.variables[name] for name in _GPU_VARIABLES if name in env.variables}
         variables.update(self._thread_counts(threads))
         env.write_batch(RANK_FILE, RANK_TEXT)

@@ -2,7 +2,7 @@ import threading
 from subprocess import Popen
 from typing import Any, Optional
 
-from ..failure import Failure
+from ..failure import ENDING, Failure
 from ..processes import CommandLine, ProcessTree, wait_until
 from .system import SUSPENDED, JobObject
 
@@ -28,7 +28,7 @@ class WindowsProcessTree(ProcessTree):
     def popen(self, command: CommandLine, **settings: Any) -> "Popen[bytes]":
         with self._adopting:
             if self._ending:
-                raise Failure("the job is ending")
+                raise Failure(ENDING)
             child = None
             try:
                 child = Popen(command.words, env=command.environment, creationflags=SUSPENDED, **settings)

@@ -1,0 +1,36 @@
+"""--shared-fs and --environment-file: running in the submitter's own folder and variables."""
+
+import json
+import os
+import re
+from typing import Dict
+
+from .failure import Failure
+from .job import JobContext
+from .log import log
+
+
+def enter_submit_folder(job: JobContext, job_folder: str) -> None:
+    """A node may have a folder of its own under that path. The job's own files show whether it is the one."""
+    folder = job.submit_folder
+    mark = os.path.relpath(os.path.join(folder, job_folder or job.attribute("UserLog")), folder)
+    try:
+        os.chdir(folder)
+        os.lstat(re.split(r"[/\\]", mark)[0])
+    except OSError as error:
+        why = error.strerror if error.filename == folder else "it has another folder of that name"
+        raise Failure(
+            f"does not share {folder} with the submit host ({why}); leave out --shared-fs"
+        ) from None
+    if not job.node and not os.access(os.curdir, os.W_OK):
+        log(f"the job's account cannot write to {folder}; see UID_DOMAIN in HTCondor's manual")
+
+
+def read_variables(path: str) -> Dict[str, str]:
+    try:
+        with open(path, "rb") as file:
+            variables = json.loads(file.read())
+        pairs = ([text.encode("utf-8", "surrogateescape") for text in pair] for pair in variables.items())
+        return {os.fsdecode(name): os.fsdecode(value) for name, value in pairs}
+    except (OSError, ValueError, AttributeError) as error:
+        raise Failure(f"cannot read a JSON object of strings from {path}: {error}") from None

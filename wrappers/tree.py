@@ -1,0 +1,35 @@
+"""Walking a folder. The package imports this too."""
+
+import os
+import stat
+from typing import Callable, Iterator, Tuple
+
+Entry = Tuple[str, os.stat_result]
+
+
+def walk(top: str, skip: Callable[[str], bool] = lambda name: False) -> Iterator[Entry]:
+    """The path from `top` and the status of all that is below it, a folder before its content.
+
+    Links are not followed, and Python's caches are left out.
+    """
+    folders = [""]
+    while folders:
+        folder = folders.pop()
+        for name in sorted(os.listdir(os.path.join(top, folder))):
+            path = folder + name
+            if name != "__pycache__" and not skip(path):
+                status = os.lstat(os.path.join(top, path))
+                yield path, status
+                if stat.S_ISDIR(status.st_mode):
+                    folders.append(path + "/")
+
+
+def fingerprint(top: str) -> str:
+    """A digest of the names, sizes and times of a folder's files."""
+    import hashlib
+
+    digest = hashlib.sha256()
+    for path, status in walk(top):
+        if not stat.S_ISDIR(status.st_mode):
+            digest.update(b"%s\0%d\0%d\0" % (os.fsencode(path), status.st_size, int(status.st_mtime)))
+    return digest.hexdigest()[:32]
