@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from condor_dedicated.diagnosis.results import Report
 
 Handler = Callable[..., None]
+_RETRIES_WITH_CHECKPOINT = 3
 
 
 def _option(kind: Any, flags: str, metavar: Optional[str], help: str, **limits: Any) -> Any:
@@ -51,7 +52,14 @@ OPTIONS = {
     "transfer": _option(bool, "--transfer/--no-transfer", None, "Send PROGRAM. Default: if you own it."),
     "environment": _list("--env -e", "NAME[=VALUE]", "Set or copy a variable."),
     "no_stream": _option(bool, "--no-stream", None, "Fetch the output at the end: faster if it is large."),
-    "retries": _number("--retries", "Further tries after a lost node.", least=0),
+    "output_dir": _option(str, "--output-dir", "DIR", "Where results go. Default: here."),
+    "shared_fs": _option(bool, "--shared-fs", None, "Run in this folder and environment; send nothing."),
+    "activate": _option(str, "--activate", "DIR", "A conda environment or venv; sent if need be."),
+    "container": _option(str, "--container", "IMAGE", "Run each rank in this Apptainer image."),
+    "time": _option(str, "--time -t", "LIMIT", "MINUTES, H:M:S or DAYS-H:M:S. Then exit status 124."),
+    "signal": _option(str, "--signal", "NAME@SECONDS", "Signal the ranks that long before the limit."),
+    "checkpoint": _list("--checkpoint", "PATH", "Saved whenever the program exits with 85."),
+    "retries": _number("--retries", "Further tries after a lost node. With --checkpoint: 3.", least=0),
     "submit_lines": _list("--submit-line", "'NAME = VALUE'", "One more line for the submit file."),
     "ranks_per_node": _number("--ranks-per-node", "Default: one a core."),
     "threads_per_rank": _number("--threads-per-rank", "Default: the cores, shared out."),
@@ -96,6 +104,7 @@ def job_spec(environment: Optional[Sequence[str]] = None, **options: Any) -> Job
         variables[name] = value if equals else os.environ[name]
     given = {name: value for name, value in options.items() if value is not None}
     given |= {name: tuple(value) for name, value in given.items() if isinstance(value, list)}
+    given.setdefault("retries", _RETRIES_WITH_CHECKPOINT if given.get("checkpoint") else 0)
     try:
         return JobSpec(environment=variables, verbose=verbose, **given)
     except InvalidOption as error:

@@ -36,14 +36,16 @@ def run(
 ) -> None:
     """Run an MPI program as a parallel job, show its output, and exit with its code.
 
-    Ctrl-C removes the job. Exit status 125 means that the program could not be run, and 122 that a node was
-    lost.
+    New files come back, also after Ctrl-C, which ends the job. Exit status 125 means that the program could
+    not be run, 124 that its time ran out, and 122 that a node was lost.
 
     \b
     Examples:
       condor-dedicated run -N 4 -c 2 -- ./prog input.dat
       condor-dedicated run -N 2 --one-per-host --memory 4G -i sim.py -- python3 sim.py
-      condor-dedicated run -N 8 --retries 2 --detach -- ./prog
+      condor-dedicated run -N 2 -t 2:00:00 -i inputs --output-dir out -- lmp -in inputs/in.melt
+      condor-dedicated run -N 2 --activate ~/envs/ml --mpi none -- ./train.py
+      condor-dedicated run -N 8 --checkpoint state --detach -- ./prog
       condor-dedicated run -N 4 --write job.sub -- ./prog
       condor-dedicated run -N 2 --platform windows -- prog.exe
     """

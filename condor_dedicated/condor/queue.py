@@ -11,8 +11,19 @@ from condor_dedicated.classads.long_form import parse_long
 from condor_dedicated.condor.tools import ToolError, Tools
 
 TAG = "CondorDedicatedRun"
-REMOVED, COMPLETED, HELD = 3, 4, 5
-_FIELDS = "ClusterId,JobStatus,HoldReason,TransferringOutput"
+IDLE, RUNNING, REMOVED, COMPLETED, HELD = 1, 2, 3, 4, 5
+_FIELDS = (
+    "ClusterId,JobStatus,HoldReason,TransferringOutput,"
+    "GlobalJobId,QDate,ShadowBday,JobCurrentStartDate,RemoteHosts"
+)
+
+
+@dataclass(frozen=True)
+class ScheddStart:
+    """The time at which a schedd last started, by its own clock, and its major release."""
+
+    time: int
+    release: int
 
 
 @dataclass(frozen=True)
@@ -44,6 +55,32 @@ class JobHandle:
         if output.status or (not ads and re.search("error|failed", output.err, re.IGNORECASE)):
             raise ToolError(f"condor_q: {output.complaint}")
         return {ad.integer("ClusterId") or 0: ad for ad in reversed(ads)}
+
+    def schedd_start(self, job: Ad) -> ScheddStart | None:
+        """That of the job's schedd, if the collector says."""
+        name = (job.string("GlobalJobId") or "").partition("#")[0]
+        for line in self._status("-schedd", f"Name == {quote(name)}", "DaemonStartTime", "CondorVersion"):
+            if found := re.match(r"([0-9]+) \$CondorVersion: ([0-9]+)", line):
+                return ScheddStart(int(found[1]), int(found[2]))
+        return None
+
+    def has_lost_slots(self, job: Ad) -> bool:
+        """Whether the collector lists a host of this running job, and the job's slot there is not busy."""
+        slots = (job.string("RemoteHosts") or "").split(",")
+        hosts = ", ".join(map(quote, sorted({slot.rpartition("@")[2] for slot in slots})))
+        rows = [
+            line.split()
+            for line in self._status("-startd", f"member(Machine, {{{hosts}}})", "Name", "Activity")
+        ]
+        listed = {row[0].rpartition("@")[2] for row in rows if row}
+        return any(slot.rpartition("@")[2] in listed and [slot, "Busy"] not in rows for slot in slots)
+
+    def _status(self, kind: str, constraint: str, *attributes: str) -> list[str]:
+        words = (*self.tools.pool_arguments, kind, "-constraint", constraint, "-af", *attributes)
+        try:
+            return self.tools.run("condor_status", *words).splitlines()
+        except ToolError:
+            return []
 
     def remove(self) -> bool:
         """Whether there was a job to remove. It stays in the queue until its nodes have stopped."""

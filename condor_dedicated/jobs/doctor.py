@@ -32,6 +32,14 @@ def about(source: SnapshotSource, clusters: Sequence[int] = ()) -> Report:
         return failure(_contained(error))
 
 
+def about_removed(source: SnapshotSource, cluster: int) -> Report:
+    """For a job that we are about to remove, so that it cannot be released."""
+    report = about(source, [cluster])
+    held = {job.cause for job in report.jobs if job.verdict is Verdict.HELD}
+    findings = (replace(one, fix=None) if one.id in held else one for one in report.findings)
+    return replace(report, findings=tuple(findings))
+
+
 def why_idle(source: SnapshotSource, clusters: Sequence[int]) -> dict[int, str]:
     """A message for each of the jobs that doctor finds idle."""
     messages: dict[int, str] = {}

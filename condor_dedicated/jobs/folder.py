@@ -18,12 +18,17 @@ from condor_dedicated.jobs.quoting import environment, escaped, file_list, file_
 from condor_dedicated.jobs.spec import JobSpec, size_with_unit
 from condor_dedicated.jobs.windows_python import with_python
 from condor_dedicated.util.errors import Problem
-from condor_dedicated.util.files import save_text
-from condor_dedicated.util.launcher import LAUNCHER, NODE_LOST
+from condor_dedicated.util.files import save_text, write_atomically
+from condor_dedicated.util.launcher import CANCEL_FILE, LAUNCHER, NODE_LOST
 from condor_dedicated.util.platform import THIS_PLATFORM, Platform
 
 _HEADER = "# Written by condor-dedicated run. Paths start from the folder in which it ran: submit it there."
 _STDIN_REMINDER = 3  # seconds
+# Variables that describe this host or this login, or that HTCondor sets for each slot.
+_OF_HOST = re.compile(
+    r"(?i:_CONDOR_.*)|CONDOR_CONFIG|CONDOR_MPIRUN_.*|TMPDIR|TMP|TEMP|HOSTNAME|HOST|DISPLAY|PWD|OLDPWD|SSH_.*"
+    r"|XDG_(RUNTIME_DIR|SESSION_.*)|DBUS_.*|(CUDA|ROCR|HIP|NVIDIA)_VISIBLE_DEVICES|GPU_DEVICE_ORDINAL"
+)
 # A line of the user's that set one of these would break the job, or our view of it.
 _RESERVED = {
     *("universe", "executable", "arguments", "machine_count", "request_cpus", "requirements", "environment"),
@@ -40,6 +45,8 @@ class JobFolder:
         self.log, self.submit_file = path / "job.log", path / "job.sub"
         # These go to the nodes. They are named after the launcher, so that they meet none of the user's.
         self.arguments, self.stdin = path / f"{LAUNCHER}.json", path / f"{LAUNCHER}.stdin"
+        self.variables = path / f"{LAUNCHER}.environment"
+        self.cancel = path / CANCEL_FILE  # asks the launcher to end the job
 
     def create(self) -> None:
         """It is private to the user, as it holds the program's arguments, input and output."""
@@ -69,13 +76,21 @@ class JobFolder:
         if not spec.discard_results:  # the current folder's path goes into the job's ad
             escaped(os.getcwd(), "the current folder's name", "Run the job from another folder")
         (launcher,) = write_launchers(self.path, spec.platform, [LAUNCHER])
-        save_text(str(self.arguments), json.dumps(spec.launcher_arguments(), indent=1) + "\n")
+        words = [f"--job-folder={self.path.as_posix()}"] if self.tag else []
+        if spec.shared_fs:  # not in the job's ad, which everyone can read
+            words.append(f"--environment-file={self.variables.name}")
+            own = {
+                n: v for n, v in os.environ.items() if n not in spec.environment and not _OF_HOST.fullmatch(n)
+            }
+            write_atomically(self.variables, json.dumps(own, indent=1).encode(), 0o600)
+        save_text(str(self.arguments), json.dumps([*words, *spec.launcher_arguments()], indent=1) + "\n")
         save_text(submit_file or str(self.submit_file), self.submit_text(spec, launcher.name))
 
     def submit_text(self, spec: JobSpec, launcher: str = LAUNCHER) -> str:
         """The submit file. Text that it cannot hold is a Problem."""
         folder = file_name(self.path.as_posix())
-        name = spec.batch_name or Path(spec.command[0]).name
+        name = spec.batch_name or Path(spec.command[spec.program_index]).name
+        own_files = [self.arguments.as_posix(), *([self.variables.as_posix()] if spec.shared_fs else [])]
         lines = [
             _HEADER,
             "universe = parallel",
@@ -92,7 +107,7 @@ class JobFolder:
             *([f"initialdir = {folder}"] if spec.discard_results else []),
             "should_transfer_files = yes",
             "when_to_transfer_output = on_exit",
-            f"transfer_input_files = {file_list([self.arguments.as_posix(), *spec.inputs])}",
+            f"transfer_input_files = {file_list([*own_files, *spec.inputs])}",
             *([f"input = {folder}/{self.stdin.name}"] if self.stdin.exists() else []),
             f"output = {folder}/out.$(Node)",
             f"error = {folder}/err.$(Node)",
@@ -117,6 +132,8 @@ def _resources(spec: JobSpec) -> Iterator[str]:
         clauses.append('TARGET.SlotType =!= "Static" || TARGET.SlotID == 1')
     else:
         yield f"request_cpus = {spec.cpus}"
+    if spec.archive and not spec.disk:  # HTCondor counts only what it sends itself
+        yield f"request_disk = DiskUsage + {os.path.getsize(spec.archive) // 900}"
     amounts = {"memory": size_with_unit(spec.memory), "disk": size_with_unit(spec.disk), "gpus": spec.gpus}
     yield from (f"request_{resource} = {amount}" for resource, amount in amounts.items() if amount)
     # Unless the requirements name OpSys, condor_submit asks for the submit host's own.

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.condor.event_log import EventType, JobEvent
-from condor_dedicated.condor.queue import HELD
+from condor_dedicated.condor.queue import HELD, IDLE, RUNNING, ScheddStart
 from condor_dedicated.util.launcher import NODE_LOST
 from condor_dedicated.util.text import duration, host_ranges
 
@@ -18,6 +18,11 @@ from condor_dedicated.util.text import duration, host_ranges
 _FIRST_DIAGNOSIS, _SLOWEST_DIAGNOSIS = 5, 120
 _QUERY_INTERVAL = 15
 _LOST_GRACE = 10  # for the other nodes to end, once one has reported a lost node
+_RECONNECT_GRACE = 70  # a schedd that restarts tries at once, and again after a minute
+_DISCONNECTED = (
+    "is disconnected, as its schedd has restarted. Unless every node is reached again, it will run anew"
+)
+_FORGETS_IDLE_JOBS = 24  # 25.14 does when it restarts, 23.9 does not; those between are not known
 
 
 class JobEnd(enum.Enum):
@@ -28,6 +33,7 @@ class JobEnd(enum.Enum):
     REMOTE_ERROR = enum.auto()  # on a node, of a kind that another try would meet again
     HELD = enum.auto()
     REMOVED = enum.auto()
+    DROPPED = enum.auto()  # by HTCondor, for no fault of the job's. Only a new submission can run
     OUT_OF_TIME = enum.auto()
 
 
@@ -50,7 +56,8 @@ class ActionType(enum.Enum):
     START_OUTPUT = enum.auto()
     FINISH_OUTPUT = enum.auto()
     DIAGNOSE = enum.auto()  # on_diagnosis
-    QUERY_QUEUE = enum.auto()  # on_queue or on_schedd_error
+    QUERY_QUEUE = enum.auto()  # on_queue and then on_schedd_start, or on_schedd_error
+    QUERY_SLOTS = enum.auto()  # on_slots_lost, if they are
     FORCE_REMOVE = enum.auto()  # on_force_removed or on_schedd_error
 
 
@@ -72,6 +79,10 @@ class _JobState:
     tries: int
     diagnosis_gap: float = _FIRST_DIAGNOSIS
     give_up_on_lost: float = math.inf
+    disconnected_since: float = math.inf
+    seen_idle: bool = False  # in the queue, while the log says that it runs
+    why_evicted: str = ""  # not yet told, as a job that is removed logs the same
+    dropped: str = ""  # why it is being removed
     hosts: dict[int, str] = field(default_factory=dict)
     ended_nodes: set[int] = field(default_factory=set)
     last_message: str = ""
@@ -86,7 +97,10 @@ class JobMonitor:
     `max_wait` bounds each wait in the queue, and `max_run` each try, in seconds.
     """
 
-    def __init__(self, max_wait: float | None = None, max_run: float | None = None) -> None:
+    def __init__(
+        self, max_wait: float | None = None, max_run: float | None = None, resumes: bool = False
+    ) -> None:
+        self._restarts_from = "its last checkpoint" if resumes else "the beginning"
         self._max_wait, self._max_run = max_wait or math.inf, max_run or math.inf
         self._next_query = math.inf
         self.active: dict[int, _JobState] = {}
@@ -105,21 +119,28 @@ class JobMonitor:
             if event.node in job.hosts:  # a shadow that is killed logs nothing
                 self.add(cluster, now, job.tries)
                 job = self.active[cluster]
+            told = self._tell_restart(cluster)
             if not job.hosts:
                 job.tries, job.deadline, job.next_diagnosis = job.tries + 1, now + self._max_run, math.inf
             job.hosts[event.node] = event.host
-            return [Action(ActionType.START_OUTPUT, cluster, event.node)]
+            return [*told, Action(ActionType.START_OUTPUT, cluster, event.node)]
         if event.type is EventType.EXECUTE:
             return [_tell(cluster, f"is running on {host_ranges(job.hosts.values())}")]
         if event.type is EventType.NODE_TERMINATED:
             job.ended_nodes.add(event.node)
             if event.exit_code == NODE_LOST:
                 job.give_up_on_lost = min(job.give_up_on_lost, now + _LOST_GRACE)
+            if job.disconnected_since < math.inf:  # the new shadow often reaches node 0 alone
+                job.dropped = f"job {cluster} lost some nodes when the schedd restarted"
+                job.give_up_on_lost = min(job.give_up_on_lost, now + _RECONNECT_GRACE)
         elif event.type is EventType.TERMINATED:
             return self._end(cluster, JobEnd.EXITED, f"exit code {event.exit_code}", event.exit_code)
         elif event.type is EventType.HELD:
             return self._end(cluster, JobEnd.HELD, f"job {cluster} was held: {event.reason}")
         elif event.type is EventType.ABORTED:
+            # A shadow that cannot activate any claim has the job removed, and gives no reason.
+            if not job.tries and not event.lines:
+                return self._end(cluster, JobEnd.DROPPED, f"HTCondor dropped job {cluster} before it started")
             return self._end(cluster, JobEnd.REMOVED, f"job {cluster} was removed: {event.reason}")
         elif event.type is EventType.REMOTE_ERROR:
             # A serial job would be held for this. A parallel one may be run again and again.
@@ -129,8 +150,8 @@ class JobMonitor:
         elif job.hosts or event.type is EventType.SHADOW_EXCEPTION:
             why = "a node was lost" if job.give_up_on_lost < math.inf else event.reason
             self.add(cluster, now, job.tries)
-            again = _tell(cluster, f"will start again from the beginning: {why}")
-            return [Action(ActionType.FINISH_OUTPUT, cluster), again]
+            self.active[cluster].why_evicted, self._next_query = why, min(self._next_query, now + 1)
+            return [Action(ActionType.FINISH_OUTPUT, cluster)]
         return []
 
     def on_clock(self, now: float) -> list[Action]:
@@ -170,9 +191,45 @@ class JobMonitor:
             elif ad.integer("JobStatus") == HELD:
                 reason = f"job {cluster} was held: {ad.string('HoldReason')}"
                 actions += self._end(cluster, JobEnd.HELD, reason)
+            elif ad.integer("JobStatus") == IDLE and job.hosts:  # one such answer may be older than the log
+                if job.seen_idle:
+                    self.add(cluster, now, job.tries)
+                    self.active[cluster].why_evicted = "HTCondor has queued it again"
+                    actions += [Action(ActionType.FINISH_OUTPUT, cluster), *self._tell_restart(cluster)]
+                else:
+                    job.seen_idle, self._next_query = True, now + 2
+            elif ad.integer("JobStatus") in (IDLE, RUNNING):
+                job.seen_idle = False
+                actions += self._tell_restart(cluster)
         return actions
 
+    def on_schedd_start(self, ads: Mapping[int, Ad], start: ScheddStart, now: float) -> list[Action]:
+        """Neither the log nor the job's ad shows that the schedd has restarted."""
+        actions = []
+        for cluster, ad in ads.items():
+            if (job := self.active.get(cluster)) is None:
+                continue
+            status = ad.integer("JobStatus")
+            last_change = max(ad.integer("QDate") or math.inf, ad.integer("ShadowBday") or 0)
+            if status == RUNNING and (ad.integer("JobCurrentStartDate") or math.inf) < start.time:
+                if job.disconnected_since == math.inf:
+                    job.disconnected_since = now
+                    actions.append(_tell(cluster, _DISCONNECTED))
+                elif now > job.disconnected_since + _RECONNECT_GRACE and last_change < start.time:
+                    actions.append(Action(ActionType.QUERY_SLOTS, cluster))
+            elif status == IDLE and start.release >= _FORGETS_IDLE_JOBS and last_change < start.time:
+                job.dropped = f"the schedd has restarted, and would never schedule job {cluster}"
+                actions.append(Action(ActionType.FORCE_REMOVE, cluster))
+        return actions
+
+    def on_slots_lost(self, cluster: int) -> list[Action]:
+        """HTCondor would call the job running for ever."""
+        self.active[cluster].dropped = f"job {cluster} lost its slots when the schedd restarted"
+        return [Action(ActionType.FORCE_REMOVE, cluster)]
+
     def on_force_removed(self, cluster: int) -> list[Action]:
+        if why := self.active[cluster].dropped:
+            return self._end(cluster, JobEnd.DROPPED, why)
         hosts = self.active[cluster].silent_hosts()
         reason = f"removed job {cluster}: no answer from {host_ranges(hosts)}"
         return self._end(cluster, JobEnd.NODE_LOST, reason, NODE_LOST, hosts)
@@ -190,6 +247,11 @@ class JobMonitor:
         for cluster in overdue:
             self.active[cluster].give_up_on_lost = now + _LOST_GRACE
         return overdue
+
+    def _tell_restart(self, cluster: int) -> list[Action]:
+        job = self.active[cluster]
+        why, job.why_evicted = job.why_evicted, ""
+        return [_tell(cluster, f"will start again from {self._restarts_from}: {why}")] if why else []
 
     def _tell_once(self, cluster: int, message: str) -> list[Action]:
         job = self.active[cluster]

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from condor_dedicated.util.text import count, host_ranges, listing
 
 STAGES = ("scheduled", "nodes-started", "chirp", "network", "mpi", "allreduce")
+_MEMLOCK = 2**30  # bytes. systemd's default is 8 MiB, and MPIs ask for no limit
 
 
 class StageStatus(str, enum.Enum):
@@ -44,6 +45,8 @@ class ProbedNode:
     chirp: bool | None
     unreachable: tuple[int, ...] | None
     compilers: Mapping[str, str | None]
+    infiniband: bool = False
+    memlock: int | None = None  # bytes
 
     @property
     def title(self) -> str:
@@ -73,6 +76,8 @@ def read_probe(output: str) -> ProbeReport | None:
                 node["chirp"],
                 None if node["unreachable"] is None else tuple(node["unreachable"]),
                 {mpi["name"]: mpi["mpicc"] for mpi in node["mpis"]},
+                bool(node.get("infiniband")),
+                node.get("memlock"),
             )
             for node in document["nodes"]
         )
@@ -109,6 +114,19 @@ def _network(nodes: Sequence[ProbedNode], errors: tuple[str, ...]) -> StageResul
         return StageResult("network", FAILED, faults[0], (*faults[1:], *errors, advice))
     if any(node.unreachable is None for node in nodes):
         return StageResult("network", FAILED, "the launcher stopped before it could try", errors)
+    if short := [
+        one for one in nodes if one.infiniband and one.memlock is not None and one.memlock < _MEMLOCK
+    ]:
+        where, kib = host_ranges(node.host for node in short), (short[0].memlock or 0) // 1024
+        advice = (
+            "Set LimitMEMLOCK=infinity with `systemctl edit condor` on those hosts, and restart HTCondor."
+        )
+        return StageResult(
+            "network",
+            FAILED,
+            f"jobs on {where} may lock only {kib} KiB, too little for InfiniBand",
+            (advice,),
+        )
     hosts = len({node.host for node in nodes})
     where = f"across {count(hosts, 'host')}" if hosts > 1 else "but all are on one host"
     return StageResult("network", PASSED, f"the nodes reach each other, {where}")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
@@ -12,13 +13,17 @@ from condor_dedicated.classads.ad import quote
 from condor_dedicated.diagnosis.results import Report, Severity, Verdict
 from condor_dedicated.jobs import doctor
 from condor_dedicated.jobs.folder import JobFolder
-from condor_dedicated.jobs.follow import OutputRelay, follow
+from condor_dedicated.jobs.follow import follow
+from condor_dedicated.jobs.interrupts import Interrupted
 from condor_dedicated.jobs.monitor import JobEnd, JobOutcome
+from condor_dedicated.jobs.relay import OutputRelay
 from condor_dedicated.jobs.spec import JobSpec
 from condor_dedicated.jobs.staging import stage
 from condor_dedicated.jobs.submission import Submission
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.workflow import SnapshotSource
+
+_MOST_DROPS = 5
 
 
 @dataclass(frozen=True)
@@ -50,7 +55,7 @@ def run_job(spec: JobSpec, source: SnapshotSource, terminal: Terminal) -> int:
     folder.submit_text(spec)  # as in write_job
     with submission:
         folder.save_stdin(terminal.stdin, terminal.tell)
-        _check_verdict(submission.prepare(spec), spec.force, terminal)
+        _check_verdict(submission.prepare(spec), spec, terminal)
         cluster = submission.submit()
         submission.keep_files = spec.keep
         if spec.detach:
@@ -61,7 +66,7 @@ def run_job(spec: JobSpec, source: SnapshotSource, terminal: Terminal) -> int:
             return 0
         cluster, outcome = _follow_through_retries(spec, submission, cluster, terminal)
         if outcome.end in (JobEnd.HELD, JobEnd.OUT_OF_TIME):
-            terminal.show(doctor.about(source, [cluster]))
+            terminal.show(doctor.about_removed(source, cluster))
         if (code := outcome.exit_code) is None:
             raise Problem(outcome.reason)
         if 0 <= code <= 255:
@@ -75,10 +80,22 @@ def _follow_through_retries(
     spec: JobSpec, submission: Submission, cluster: int, terminal: Terminal
 ) -> tuple[int, JobOutcome]:
     """HTCondor retries a job whose nodes have all ended. One whose host is gone must be submitted anew."""
-    relay = OutputRelay(submission.folder.path, terminal.stdout, terminal.stderr, not spec.no_stream)
+    streams = terminal.stdout, terminal.stderr
+    relay = OutputRelay(submission.folder.path, *streams, not spec.no_stream, bool(spec.checkpoint))
+    drops = 0
     while True:
         terminal.tell(f"submitted job {cluster}")
-        outcome = follow(submission, spec, {cluster: relay})[cluster]
+        try:
+            outcome = follow(submission, spec, {cluster: relay})[cluster]
+        except (Interrupted, BrokenPipeError):
+            submission.cancel()
+            with suppress(OSError):
+                relay.finish()
+            raise
+        if outcome.end is JobEnd.DROPPED and drops < _MOST_DROPS:
+            terminal.tell(f"{outcome.reason}; submitting it again")
+            drops, cluster = drops + 1, submission.submit()
+            continue
         if outcome.end is JobEnd.NODE_LOST:
             terminal.tell(outcome.reason)
         if outcome.end is not JobEnd.NODE_LOST or outcome.tries > spec.retries:
@@ -94,13 +111,17 @@ def _follow_through_retries(
         cluster = submission.submit()
 
 
-def _check_verdict(report: Report, force: bool, terminal: Terminal) -> None:
+def _check_verdict(report: Report, spec: JobSpec, terminal: Terminal) -> None:
     verdict = doctor.verdict_of(report)
-    if verdict.verdict is Verdict.BLOCKED and not force:
+    if verdict.verdict is Verdict.BLOCKED and not spec.force:
         terminal.show(report)
         raise Problem("not submitted, as it could never start. --force submits it all the same")
     if verdict.verdict is Verdict.UNKNOWN:
         terminal.tell(f"could not tell whether this job can start: {verdict.reason}")
+    elif verdict.verdict is Verdict.WAITING:
+        # The collector may still show the job before. A job that is followed is explained once it does wait.
+        if spec.detach:
+            terminal.tell(f"this job may have to wait: {verdict.reason}")
     elif verdict.verdict is not Verdict.STARTING:
         terminal.tell(f"this job will wait: {verdict.reason}")
     for finding in report.having(Severity.WARNING):

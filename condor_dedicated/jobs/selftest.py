@@ -15,7 +15,7 @@ from pathlib import Path
 from condor_dedicated.classads.ad import quote
 from condor_dedicated.diagnosis.results import Report, Verdict
 from condor_dedicated.jobs import doctor
-from condor_dedicated.jobs.follow import OutputRelay, follow
+from condor_dedicated.jobs.follow import follow
 from condor_dedicated.jobs.monitor import JobEnd, JobOutcome
 from condor_dedicated.jobs.probe import (
     FAILED,
@@ -28,6 +28,7 @@ from condor_dedicated.jobs.probe import (
     probed_stages,
     read_probe,
 )
+from condor_dedicated.jobs.relay import OutputRelay
 from condor_dedicated.jobs.spec import JobSpec
 from condor_dedicated.jobs.staging import stage
 from condor_dedicated.jobs.submission import Submission
@@ -147,7 +148,7 @@ class SelfTest:
         relay = OutputRelay(submission.folder.path, out, err)
         outcome = follow(submission, self._spec, {cluster: relay})[cluster]
         if outcome.end in (JobEnd.HELD, JobEnd.OUT_OF_TIME):
-            self.diagnosis = doctor.about(self._source, [cluster])
+            self.diagnosis = doctor.about_removed(self._source, cluster)
         return CapturedJob(outcome, decode(out.getvalue()), decode(err.getvalue()))
 
     def _never_started(self, id: str, outcome: JobOutcome) -> StageResult:

@@ -7,9 +7,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from condor_dedicated.util.errors import Problem
-from condor_dedicated.util.launcher import OPTIONS, parse_port_range
+from condor_dedicated.util.launcher import (
+    EXCLUSIVE,
+    OPTIONS,
+    UNIX_ONLY,
+    parse_signal,
+    parse_time,
+    read_mpiexec_line,
+)
 from condor_dedicated.util.platform import THIS_PLATFORM, Platform
 
+_CHECKED_HERE = ("--ports", "--time", "--signal", "--output-dir", "--checkpoint", "--activate", "--container")
 _SIZE = re.compile(r"([0-9]{1,9}(?:\.[0-9]{1,9})?) ?(?:([KMGT])(?:I?B)?)?")
 
 
@@ -47,7 +55,6 @@ class JobSpec:
     environment: Mapping[str, str] = field(default_factory=dict)
     no_stream: bool = False
     discard_results: bool = False  # new files come back into the job's folder, whose path must be absolute
-    retries: int = 0
     submit_lines: tuple[str, ...] = ()
     # A field with the name of an option of the launcher is passed on to it.
     mpi: str | None = None
@@ -59,6 +66,15 @@ class JobSpec:
     threads_per_rank: int | None = None
     node_timeout: int | None = None
     mpiexec_options: tuple[str, ...] = ()
+    time: str | None = None
+    signal: str | None = None
+    output_dir: str | None = None
+    checkpoint: tuple[str, ...] = ()
+    retries: int = 0
+    shared_fs: bool = False
+    activate: str | None = None
+    container: str | None = None
+    archive: str | None = None  # set by staging
     verbose: bool = False
     # Submitting and following
     force: bool = False
@@ -73,11 +89,8 @@ class JobSpec:
                 raise InvalidOption(f"{size!r} is not a size, such as 500M or 2G", flag)
         if self.mpi is not None and not re.fullmatch(r"[A-Za-z][\w-]*", self.mpi):
             raise InvalidOption(f"{self.mpi!r} is not the name of an MPI", "--mpi")
-        try:
-            if self.ports is not None:
-                parse_port_range(self.ports)
-        except ValueError as wanted:
-            raise InvalidOption(f"give {wanted}", "--ports") from None
+        self._check_mpiexec()
+        self._check_launcher_options()
         if self.max_wait is not None and not self.max_wait > 0:
             raise InvalidOption("give more than 0 seconds", "--max-wait")
         if self.dll_path and self.platform is not Platform.WINDOWS:
@@ -89,21 +102,58 @@ class JobSpec:
         if not self.ranks_per_node and (threads := self.threads_per_rank or 1) > self.cpus:
             raise InvalidOption(f"one rank of {threads} threads needs -c {threads}")
 
+    def _check_launcher_options(self) -> None:
+        given = self._launcher_options()
+        for flag, value in given:
+            try:
+                if flag in _CHECKED_HERE:
+                    OPTIONS[flag].parse(str(value))
+            except ValueError as wanted:
+                raise InvalidOption(f"give {wanted}", flag) from None
+        flags = {flag for flag, _ in given} | ({"--input"} if self.inputs else set())
+        for one, other in (*EXCLUSIVE, ("--shared-fs", "--input")):
+            if one in flags and other in flags:
+                raise InvalidOption(f"{one} and {other} exclude each other")
+        if self.platform is Platform.WINDOWS and (unix_only := sorted(flags.intersection(UNIX_ONLY))):
+            raise InvalidOption(f"{unix_only[0]} does not work on Windows nodes")
+        if self.signal and not parse_signal(self.signal)[1] < parse_time(self.time or "0"):
+            raise InvalidOption("give a --time that is longer than its seconds", "--signal")
+        if self.output_dir and any(re.match(r"(?i)\s*transfer_output_", line) for line in self.submit_lines):
+            raise InvalidOption("--output-dir takes all results, so it excludes transfer_output_ lines")
+
+    def _check_mpiexec(self) -> None:
+        try:
+            line = read_mpiexec_line(self.command)
+        except ValueError as error:
+            raise InvalidOption(str(error)) from None
+        if line and line.ranks and line.ranks < self.nodes:
+            raise InvalidOption(f"mpiexec -n {line.ranks} has too few ranks for {self.nodes} nodes")
+
+    @property
+    def program_index(self) -> int:
+        """Where the program is in `command`, which may start with an mpiexec that the launcher replaces."""
+        line = read_mpiexec_line(self.command)
+        return line.program if line else 0
+
     def launcher_arguments(self) -> list[str]:
-        ranks, threads = self.ranks_per_node, self.threads_per_rank
-        if self.one_per_host:  # a node may get more cores than it asked for, and the launcher would use all
-            ranks = ranks or self.cpus // (threads or 1)
-            threads = threads or max(1, self.cpus // ranks)
-        values = {**vars(self), "ranks_per_node": ranks, "threads_per_rank": threads}
-        values |= {"mpi": self.mpi and self.mpi.lower(), "timeout": self.node_timeout}
-        given = ((flag, values.get(option.field)) for flag, option in OPTIONS.items())
-        words = [flag if value is True else f"{flag}={value}" for flag, value in given if _is_set(value)]
-        words += [f"--mpiexec-option={word}" for word in self.mpiexec_options]
+        words = [flag if value is True else f"{flag}={value}" for flag, value in self._launcher_options()]
         return [*words, "--", *self.command] if self.command else [*words, "--probe"]
 
+    def _launcher_options(self) -> list[tuple[str, object]]:
+        ranks, threads = self.ranks_per_node, self.threads_per_rank
+        if self.one_per_host and not self._counts_ranks():  # a node may get more cores than it asked for
+            ranks = ranks or self.cpus // (threads or 1)
+            threads = threads or max(1, self.cpus // max(ranks, 1))
+        values = {**vars(self), "ranks_per_node": ranks, "threads_per_rank": threads, "checkpoint": None}
+        values |= {"mpi": self.mpi and self.mpi.lower(), "timeout": self.node_timeout}
+        given = [(flag, values.get(option.field)) for flag, option in OPTIONS.items()]
+        given += [("--checkpoint", path) for path in self.checkpoint]
+        given += [("--mpiexec-option", word) for word in self.mpiexec_options]
+        return [(flag, value) for flag, value in given if value or value == ""]
 
-def _is_set(value: object) -> bool:
-    return value is not None and value is not False
+    def _counts_ranks(self) -> bool:
+        line = read_mpiexec_line(self.command)
+        return bool(line and (line.ranks or line.ranks_per_node))
 
 
 def size_with_unit(size: str | None) -> str | None:

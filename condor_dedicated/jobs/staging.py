@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import os
 import re
+import shlex
+import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from condor_dedicated.jobs.quoting import file_name
+from condor_dedicated.jobs.software import environment_of, is_environment, pack
 from condor_dedicated.jobs.spec import JobSpec
 from condor_dedicated.programs.files import ProgramKind, kind_of, needed_dlls
 from condor_dedicated.programs.windows_dlls import mpi_of
 from condor_dedicated.util.errors import Problem
+from condor_dedicated.util.files import decode
 from condor_dedicated.util.launcher import LAUNCHER
 from condor_dedicated.util.platform import Platform
 
@@ -29,7 +33,15 @@ Inputs = dict[str, str]
 def stage(spec: JobSpec, tell: Callable[[str], None]) -> JobSpec:
     """`spec` with its program and set-up script as the nodes name them, and all to send in `inputs`."""
     inputs: Inputs = {}
-    command = spec.command and (_program(spec, inputs), *spec.command[1:])
+    index = spec.program_index
+    for warning in _warnings(spec.command[index:]):
+        tell(f"warning: {warning}")
+    if spec.output_dir and os.path.exists(spec.output_dir) and not os.path.isdir(spec.output_dir):
+        raise Problem(f"cannot put results into {spec.output_dir}: it is no folder")
+    if spec.shared_fs:
+        return _with_software(replace(spec, transfer=False), inputs, tell)
+    spec = _with_software(_with_own_environment(spec, tell), inputs, tell)
+    command = spec.command and (*spec.command[:index], _program(spec, inputs), *spec.command[index + 1 :])
     for path in spec.inputs:
         _add(inputs, path)
     setup = _add(inputs, spec.setup) if spec.setup and _is_local(spec.setup) else spec.setup
@@ -37,10 +49,68 @@ def stage(spec: JobSpec, tell: Callable[[str], None]) -> JobSpec:
         _check_windows_names(inputs)
         for message in _add_dlls(inputs, spec.dll_path):
             tell(message)
-    local = (word for word in dict.fromkeys(command[1:]) if not os.path.isabs(word) and os.path.isfile(word))
+    words = dict.fromkeys(command[index + 1 :])
+    local = (word for word in words if not os.path.isabs(word) and os.path.isfile(word))
     for word in [word for word in local if Path(word).parts[0] not in inputs][:3]:
         tell(f"the nodes will not find {word}; if the program reads it, send it with --input")
     return replace(spec, command=command, setup=setup, inputs=tuple(inputs.values()))
+
+
+def _warnings(command: Sequence[str]) -> Iterator[str]:
+    if ":" in command[1:-1]:
+        yield f"`:` starts no second program here: every rank runs {command[0]}, and gets it as an argument"
+    for path in filter(os.path.isfile, command[:2]):
+        with suppress(OSError), open(path, "rb") as file:
+            if re.search(r"(?m)^#SBATCH\s", decode(file.read(2**16))):
+                yield f"{path} has #SBATCH lines, which run ignores: each rank runs the whole script"
+
+
+def _with_own_environment(spec: JobSpec, tell: Callable[[str], None]) -> JobSpec:
+    """A program of a conda environment or a venv does not work without the rest of it."""
+    if not spec.command or spec.activate or spec.container or spec.platform is Platform.WINDOWS:
+        return spec
+    program = spec.command[spec.program_index]
+    if os.path.dirname(program) and os.path.isfile(program):
+        folder = environment_of(program)
+        if folder and spec.transfer is None and (_is_local(program) or _is_own(folder)):
+            tell(f"{program} is part of {folder}, so this is as if you had given --activate for that")
+            return replace(spec, activate=folder)
+    found = shutil.which("python3" if _is_python_script(program) else program)
+    if found and os.path.dirname(found) != os.path.dirname(program) and (folder := environment_of(found)):
+        advice = f"to use that, give --activate {shlex.quote(folder)}"
+        tell(
+            f"warning: the nodes will run their own {os.path.basename(found)}, not that of {folder}; {advice}"
+        )
+    return spec
+
+
+def _is_python_script(path: str) -> bool:
+    if not os.path.isfile(path):
+        return False
+    with suppress(OSError), open(path, "rb") as file:
+        line = file.readline(256)
+        return bool(re.match(rb"#!.*env .*python", line)) or (path.endswith(".py") and line[:2] != b"#!")
+    return False
+
+
+def _with_software(spec: JobSpec, inputs: Inputs, tell: Callable[[str], None]) -> JobSpec:
+    """With --activate or --container as the nodes name it. What is not here must be on the nodes."""
+    given = spec.activate or spec.container
+    if not given:
+        return spec
+    path, archive = os.path.abspath(given), None
+    if not os.path.exists(path):
+        if not os.path.isabs(given):
+            raise Problem(f"cannot find {given}; for one that only the nodes have, give its full path")
+    elif spec.activate and not is_environment(path):
+        raise Problem(
+            f"{given} is neither a conda environment nor a venv: it has no conda-meta or pyvenv.cfg"
+        )
+    elif spec.transfer is not False and os.path.isdir(path):
+        archive = str(pack(path, tell))
+    elif spec.transfer is not False and (spec.transfer or _is_local(given)):
+        path = _add(inputs, given)
+    return replace(spec, archive=archive, activate=spec.activate and path, container=spec.container and path)
 
 
 def _add(inputs: Inputs, path: str) -> str:
@@ -65,11 +135,18 @@ def _add(inputs: Inputs, path: str) -> str:
 
 def _program(spec: JobSpec, inputs: Inputs) -> str:
     """The program as the nodes name it. For Windows, `.exe` may be left out, as at its prompt."""
-    program, transfer, windows = spec.command[0], spec.transfer, spec.platform is Platform.WINDOWS
+    program, transfer = spec.command[spec.program_index], spec.transfer
+    windows = spec.platform is Platform.WINDOWS
     if not program:
         raise Problem("the program's name is empty")
     if windows and not os.path.isfile(program) and os.path.isfile(f"{program}.exe"):
         program += ".exe"
+    if (
+        spec.activate
+        and os.path.dirname(program)
+        and Path(os.path.abspath(program)).is_relative_to(spec.activate)
+    ):
+        return os.path.abspath(program)
     if transfer is None:
         installed = windows and re.match(r"[A-Za-z]:[\\/]", program) and not os.path.isfile(program)
         transfer = not installed and _is_local(program)
@@ -91,6 +168,10 @@ def _is_local(path: str) -> bool:
     # What is installed works only in its place: the system's programs, and a virtual environment's link.
     if os.path.islink(path) or not os.path.isfile(path):
         return False
+    return _is_own(path)
+
+
+def _is_own(path: str) -> bool:
     return not hasattr(os, "geteuid") or os.stat(path).st_uid == os.geteuid() != 0
 
 

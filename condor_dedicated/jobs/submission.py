@@ -10,14 +10,16 @@ from contextlib import suppress
 from pathlib import Path
 
 from condor_dedicated.condor.names import schedd_of
-from condor_dedicated.condor.queue import JobHandle
+from condor_dedicated.condor.queue import RUNNING, JobHandle
 from condor_dedicated.condor.tools import ToolError, ToolTimeout
 from condor_dedicated.diagnosis.results import Report
 from condor_dedicated.jobs import doctor
 from condor_dedicated.jobs.folder import JobFolder
-from condor_dedicated.jobs.interrupts import uninterruptible
+from condor_dedicated.jobs.interrupts import interruptible, uninterruptible
 from condor_dedicated.jobs.spec import JobSpec
 from condor_dedicated.workflow import SnapshotSource
+
+_CANCEL_SECONDS = 15  # for the launcher to take a request
 
 
 class Submission:
@@ -56,6 +58,26 @@ class Submission:
             self._sent = isinstance(error, ToolTimeout)  # any other error is a refusal
             raise
         return self.cluster
+
+    def cancel(self) -> None:
+        """Have the launcher end a running job, so that its files come back. A new signal stops the wait."""
+        request = self.folder.cancel
+        with suppress(ToolError, OSError):
+            if not self._is_running():
+                return
+            request.touch()
+            with suppress(OSError):  # after a hang-up there is no terminal
+                self.tell(
+                    f"ending job {self.cluster} and bringing its files back; another Ctrl-C gives them up"
+                )
+            deadline = time.monotonic() + _CANCEL_SECONDS
+            time.sleep(1)  # one signal may come twice, as from `timeout`
+            with interruptible():
+                while self._is_running() and (time.monotonic() < deadline or not request.exists()):
+                    time.sleep(0.5)
+
+    def _is_running(self) -> bool:
+        return any(ad.integer("JobStatus") == RUNNING for ad in self.handle.query().values())
 
     def __exit__(self, *_: object) -> None:
         if self.detached:

@@ -67,7 +67,8 @@ def test_a_job_whose_nodes_all_ended_is_left_to_htcondor():
     for node in (1, 2):
         monitor.on_event(event(EventType.NODE_TERMINATED, node=node), 2)
     assert monitor.on_queue({1: RUNNING}, 12) == []
-    assert monitor.on_event(event(EventType.EVICTED), 13)[-1].message.endswith("a node was lost")
+    monitor.on_event(event(EventType.EVICTED), 13)
+    assert monitor.on_queue({1: Ad({"JobStatus": "1"})}, 14)[-1].message.endswith("a node was lost")
 
 
 def test_each_wait_and_each_try_has_the_whole_limit():

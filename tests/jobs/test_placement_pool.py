@@ -1,7 +1,5 @@
 """One node a host, and retries after a lost node, on both kinds of slot."""
 
-import re
-
 import pytest
 
 from tests.lab.pool import CALM, DEDICATED, STATIC, Pool
@@ -19,11 +17,6 @@ fi
 hostname
 """
 KINDS = [pytest.param(k, marks=pytest.mark.xdist_group(f"jobs-{k}")) for k in ("static", "partitionable")]
-# Hydra may print either part as a failed try is ended, if it sees a rank die before it is stopped itself.
-HYDRA_BANNER = re.compile(
-    r"\n=+\n= +BAD TERMINATION .*\n(?:= .*\n)+=+\n"
-    r"|YOUR APPLICATION TERMINATED .*\n(?:This typically .*\n)?(?:Please see the FAQ .*\n)?"
-)
 
 
 @pytest.fixture(scope="module")
@@ -47,7 +40,7 @@ def test_each_node_has_a_host_and_a_dead_one_is_retried(pool):
     done = workdir.run("-N", "3", *APART, "--retries", "1", "./prog")
     assert done.returncode == 0, done.stderr
     assert "will start again from the beginning: a node was lost" in done.stderr
-    assert sorted(HYDRA_BANNER.sub("", done.stdout).split()) == [host.name for host in pool.execs]
+    assert sorted(done.stdout.split()) == [host.name for host in pool.execs]
 
 
 @pytest.mark.parametrize("pool", KINDS[:1], indirect=True)
@@ -62,6 +55,6 @@ def test_a_job_moves_away_from_a_host_that_is_cut_off(pool):
     pool.each(lambda host: host.run("rm /etc/first-try"), pool.execs)
     assert run.wait() == 0, run.text("err")
     assert f"no answer from {lost.name}" in run.text("err")
-    lines = HYDRA_BANNER.sub("", run.text("out")).splitlines()
+    lines = run.text("out").splitlines()
     assert sorted(lines[2:]) == [host.name for host in pool.execs if host is not lost]
     assert (workdir.queue(), workdir.files()) == ([], ["prog"])

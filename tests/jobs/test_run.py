@@ -97,8 +97,9 @@ def test_a_wait_and_warnings_are_told_before_submitting(schedd, run):
     findings = [Finding("odd", Severity.WARNING, "Mind this"), Finding("aside", Severity.INFO, "By the way")]
     schedd.preview = lambda text: report(Verdict.WAITING, "the pool is busy", findings=findings)
     schedd.scripts = [succeeds]
-    _, _, err = run()
-    assert "this job will wait: the pool is busy\n" in err.replace("\r", "")
+    assert "the pool is busy" not in run()[2]
+    _, _, err = run("--detach")
+    assert "this job may have to wait: the pool is busy\n" in err.replace("\r", "")
     assert "warning: Mind this (odd)" in err
     assert "By the way" not in err
 

@@ -67,7 +67,7 @@ def test_output_comes_while_the_job_runs_and_ctrl_c_removes_it(workdir):
     run.until("out", "alive\nalive\n")
     run.signal("INT")
     assert (run.wait(), workdir.files()) == (130, [])
-    assert "removed job" in run.text("err")
+    assert "ending job" in run.text("err")
 
 
 def test_a_waiting_job_is_explained_and_a_hang_up_removes_it(workdir):
@@ -112,6 +112,7 @@ def test_a_held_job_is_explained_and_removed(workdir):
     assert (run.wait(), workdir.files()) == (125, [])
     assert "was held: over quota" in run.text("err")
     assert "job-held" in run.text("err")
+    assert "condor_release" not in run.text("err")
 
 
 def test_a_fault_on_a_node_does_not_run_the_job_for_ever(workdir):

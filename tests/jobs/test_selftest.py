@@ -133,3 +133,13 @@ def test_a_fault_fails_its_own_stage(fault, wanted, failure):
 @pytest.mark.parametrize("output", ["", '"schema"', '{"schema": 1, "nod', '{"schema": 1}'])
 def test_a_missing_report_is_not_taken_for_one(output):
     assert read_probe(output) is None
+
+
+@pytest.mark.parametrize(
+    ("infiniband", "memlock", "stages"),
+    [(True, 2**23, "pppfss"), (True, None, "ppppps"), (False, 2**23, "ppppps")],
+)
+def test_infiniband_needs_locked_memory(schedd, selftest, infiniband, memlock, stages):
+    schedd.scripts = [prints(probe_report(None, infiniband=infiniband, memlock=memlock))]
+    _, got, document = selftest()
+    assert (got, "LimitMEMLOCK" in str(document)) == (stages, "f" in stages)

@@ -99,3 +99,73 @@ def test_write_submits_nothing(schedd, command):
     assert command("run", "-N", "3", "--write", "job.sub", "hostname", stdin=b"typed")[0] == 0
     assert "machine_count = 3\n" in Path("job.sub").read_text()
     assert (Path("job.sub.files/condor_mpirun.stdin").read_bytes(), schedd.jobs) == (b"typed", [])
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"time": "1h"},
+        {"signal": "USR1@60"},
+        {"signal": "USR1@60", "time": "1"},
+        {"checkpoint": ("../state",)},
+        {"checkpoint": (".",)},
+        {"shared_fs": True, "inputs": ("a",)},
+        {"shared_fs": True, "output_dir": "a"},
+        {"activate": "a", "container": "b"},
+        {"container": "b", "platform": Platform.WINDOWS},
+        {"command": ("mpiexec", "-n", "1", "prog")},
+    ],
+    ids=str,
+)
+def test_options_of_the_launcher_are_checked_before_anything_is_queued(options):
+    with pytest.raises(InvalidOption):
+        JobSpec(2, **{"platform": Platform.UNIX, **options})
+
+
+def test_the_program_behind_mpiexec_is_sent():
+    spec, _ = staged("mpiexec", "-n", "2", "sub/prog", "-n")
+    assert (spec.command, spec.inputs) == (("mpiexec", "-n", "2", "./prog", "-n"), ("sub/prog",))
+
+
+def test_a_batch_script_and_a_colon_get_a_warning_and_stay_as_they_are():
+    Path("job.sh").write_bytes((Path(__file__).parents[1] / "data/programs/job.sh").read_bytes())
+    assert "job.sh has #SBATCH lines" in staged("./job.sh")[1][0]
+    assert "job.sh has #SBATCH lines" in staged("bash", "job.sh")[1][0]
+    spec, messages = staged("./elf", ":", "hostname")
+    assert (spec.command, "starts no second program" in messages[0]) == (("./elf", ":", "hostname"), True)
+
+
+@pytest.mark.unix
+class TestEnvironments:
+    @pytest.fixture(autouse=True)
+    def env(self, monkeypatch, tmp_path):
+        monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+        for name in ("env/conda-meta", "env/bin/__pycache__"):
+            Path(name).mkdir(parents=True)
+        Path("env/bin/python3").touch(0o755)
+
+    def test_one_is_packed_again_only_after_a_change(self):
+        first, told = staged("python3", activate="env")
+        Path("env/bin/__pycache__/a.pyc").touch()
+        assert (len(told), staged("python3", activate="env/")) == (1, (first, []))
+        Path("env/bin/new").touch()
+        assert staged("python3", activate="env")[0].archive not in (None, first.archive)
+        assert staged("python3", activate="env", transfer=False)[0].archive is None
+
+    def test_its_program_is_not_sent_bare(self):
+        spec, _ = staged("env/bin/python3")
+        assert (spec.command, spec.inputs) == ((f"{spec.activate}/bin/python3",), ())
+        assert Path(spec.archive).is_file()
+
+    @pytest.mark.parametrize("program", ["python3", "./x.py"])
+    def test_an_active_one_is_named(self, monkeypatch, tmp_path, program):
+        Path("x.py").touch()
+        monkeypatch.setenv("PATH", str(tmp_path / "env/bin"))
+        assert f"give --activate {tmp_path}/env" in staged(program)[1][0]
+
+    @pytest.mark.parametrize(
+        ("path", "complaint"), [("sub", "neither a conda"), ("none", "cannot find none")]
+    )
+    def test_what_is_none_is_refused(self, path, complaint):
+        with pytest.raises(Problem, match=complaint):
+            staged("python3", activate=path)

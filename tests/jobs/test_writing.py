@@ -41,8 +41,8 @@ def test_the_options_reach_the_submit_file_and_the_launcher():
     arguments, *inputs = lines["transfer_input_files"].split(", ")
     assert inputs == ["prog", "in.dat"]
     assert json.loads(Path(arguments).read_text()) == shlex.split(
-        "--mpi=mpich --ports=5000-5000 --ranks-per-node=2 --threads-per-rank=2 --mpiexec-option=-v"
-        " -- ./prog -c $(X)"
+        "--mpi=mpich --ports=5000-5000 --ranks-per-node=2 --threads-per-rank=2 --retries=3"
+        " --mpiexec-option=-v -- ./prog -c $(X)"
     )
     assert Path(lines["input"]).read_bytes() == b"\0"
     assert Path(lines["executable"]).is_file()

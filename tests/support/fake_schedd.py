@@ -24,7 +24,7 @@ class FakeJob:
         self.cluster = cluster
         self.settings = dict(re.findall(r"(?m)^(\S+) = (.*)", Path(submit_file).read_text()))
         self.arguments = json.loads(Path(self.settings["transfer_input_files"].split(", ")[0]).read_text())
-        self.ad = {"ClusterId": cluster, "JobStatus": 1}
+        self.ad = {"ClusterId": cluster, "JobStatus": 1, "QDate": 100}
         self.queued, self.wakes = True, 0
 
     def log(self, number, title, *lines, node=0):
@@ -36,7 +36,12 @@ class FakeJob:
                 Path(self.settings[stream].replace("$(Node)", str(node))).write_bytes(b"")
             self._append(self.settings["log"], event_log.node_execute(self.cluster, node, host))
         self.log(1, "Job executing on host: MPI_job")
-        self.ad["JobStatus"] = 2
+        self.ad.update(
+            JobStatus=2,
+            ShadowBday=200,
+            JobCurrentStartDate=200,
+            RemoteHosts=",".join(f"slot1@{host}" for host in hosts),
+        )
 
     def write(self, text, stream="output", node=0):
         self._append(self.settings[stream].replace("$(Node)", str(node)), text)
@@ -54,7 +59,7 @@ class FakeJob:
 
 
 class FakeSchedd:
-    """A stand-in for condor_submit, condor_q, condor_rm, the clock and the diagnosis.
+    """A stand-in for condor_submit, condor_q, condor_rm, condor_status, the clock and the diagnosis.
 
     `scripts` has one script for each submission. `faults` has, by tool, a ToolOutput or an exception.
     `preview(text)` is the report on a submit file, and `diagnosis(clusters)` that on queued jobs.
@@ -62,6 +67,7 @@ class FakeSchedd:
 
     def __init__(self, monkeypatch):
         self.now, self.scripts, self.jobs, self.removals, self.faults = 0, [], [], [], {}
+        self.started, self.release, self.slots = 0, "25.14.1", ""
         self.preview = lambda text: report(Verdict.STARTING)
         self.diagnosis = lambda clusters: Report()
         monkeypatch.setattr(Tools, "attempt", self._attempt)
@@ -86,7 +92,7 @@ class FakeSchedd:
     def _consult(self, source, clusters=(), submit_file=None):
         return self.preview(Path(submit_file).read_text()) if submit_file else self.diagnosis(clusters)
 
-    def _attempt(self, tool, *arguments):
+    def _attempt(self, tool, *arguments, env=None):
         fault = self.faults.get(tool)
         if isinstance(fault, ToolOutput):
             return fault
@@ -116,6 +122,11 @@ class FakeSchedd:
             for job in self._matching(arguments)
         )
         return ToolOutput(0, "\n".join(map("".join, ads)), "")
+
+    def _condor_status(self, arguments):
+        if "-schedd" in arguments:
+            return ToolOutput(0, f"{self.started} $CondorVersion: {self.release} $\n", "")
+        return ToolOutput(0, self.slots, "")
 
     def _condor_rm(self, arguments):
         """A job with a silent host stays in the queue until it is removed with -forcex."""

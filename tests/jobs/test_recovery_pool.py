@@ -1,0 +1,54 @@
+"""A job outlasts its hosts and its schedd, on partitionable slots."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.lab.host import wait_for
+from tests.lab.pool import DEDICATED, Pool
+from tests.support.workdir import WorkDir
+
+pytestmark = pytest.mark.pool
+STEPS = Path(__file__).parents[1].joinpath("support/steps.sh").read_text()
+SHAPE = ("-N", "2", "-c", "3", "--ranks-per-node", "1", "--mpi", "none")
+
+
+@pytest.mark.xdist_group("recovery-host")
+def test_a_detached_job_that_checkpoints_outlasts_a_host():
+    with Pool(nodes=3, suite="forky", default_timers=True) as pool:
+        pool.configure(exec=DEDICATED).start()
+        pool.each(lambda host: host.run("touch /etc/stall"), pool.execs)
+        workdir = WorkDir(pool)
+        workdir.write("steps", STEPS)
+        options = ("--checkpoint", "state", "--node-timeout", "20", "-e", "STALL=/etc/stall", "--detach")
+        assert workdir.run(*SHAPE, *options, "./steps").returncode == 0
+        (own,) = workdir.path.glob("condor-dedicated-*")
+
+        def stalled():
+            return [host for host in pool.execs if host.attempt("find /srv -name stalled").stdout]
+
+        wait_for(lambda: len(stalled()) == 2, (own / "job.log").read_text, 240)
+        lost = stalled()[0]
+        pool.each(lambda host: host.run("rm /etc/stall"), pool.execs)
+        lost.halt()
+        wait_for(lambda: not workdir.queue(), (own / "job.log").read_text, 500)
+        assert (own / "out.0").read_text() == "step 1\nstep 2\nstep 3\nstep 4\nsum 10\nsum 10\n"
+        assert workdir.files() == [own.name, "state", "steps"]
+        assert workdir.sh("ls state; cat state/*").split() == ["step", "sum.0", "sum.1", "4", "10", "10"]
+        assert not list(own.glob("*checkpoint*"))
+
+
+@pytest.mark.xdist_group("recovery-schedd")
+def test_run_follows_its_job_through_a_restart_of_the_schedd():
+    with Pool(suite="forky", default_timers=True) as pool:
+        pool.configure(exec=DEDICATED).start()
+        pool.each(lambda host: host.run("touch /etc/stall"), pool.execs)
+        run = WorkDir(pool).start(
+            *SHAPE, "sh", "-c", "if [ -e /etc/stall ]; then echo first; sleep 900; fi; echo ran"
+        )
+        run.until("out", "first\nfirst\n")
+        pool.each(lambda host: host.run("rm /etc/stall"), pool.execs)
+        pool.submit.run("condor_restart -fast -schedd")
+        assert run.wait() == 0, run.text("err")
+        assert run.text("out") == "first\nfirst\nran\nran\n"
+        assert "is disconnected" in run.text("err") or "will start again" in run.text("err")
