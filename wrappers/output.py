@@ -9,7 +9,8 @@ from typing import Dict, Optional, Sequence, Tuple
 from .messages import Output, Send
 
 Noise = Sequence[Tuple[bytes, bytes]]  # patterns to leave out, each after a text that is quicker to look for
-_OPEN_BANNER = re.compile(rb"(?<!=)\n?={83,85}\n(?:=   .*\n)*\Z")  # Hydra's, which may come line by line
+# The start of Hydra's banner, which it writes in pieces.
+_OPEN_BANNER = re.compile(rb"(?<!=)\n?={50}(?:={33,35}\n(?:=   .*\n)*(?:={50})?)?\Z")
 _WINDOW = 8  # messages on their way to node 0
 
 

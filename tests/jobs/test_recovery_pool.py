@@ -31,7 +31,8 @@ def test_a_detached_job_that_checkpoints_outlasts_a_host():
         lost = stalled()[0]
         pool.each(lambda host: host.run("rm /etc/stall"), pool.execs)
         lost.halt()
-        wait_for(lambda: not workdir.queue(), (own / "job.log").read_text, 500)
+        # Not condor_q, as the schedd may stall while it calls the lost host.
+        wait_for(lambda: "Job terminated" in (own / "job.log").read_text(), (own / "job.log").read_text, 500)
         assert (own / "out.0").read_text() == "step 1\nstep 2\nstep 3\nstep 4\nsum 10\nsum 10\n"
         assert workdir.files() == [own.name, "state", "steps"]
         assert workdir.sh("ls state; cat state/*").split() == ["step", "sum.0", "sum.1", "4", "10", "10"]

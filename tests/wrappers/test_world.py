@@ -128,15 +128,8 @@ def test_mpichs_descendants_are_known_by_their_files(job, capfd, mark, option):
 
 def test_misleading_messages_of_the_mpis_are_left_out_and_nothing_else(tmp_path):
     rule = b"=" * 83 + b"\n"
-    pieces = [
-        b"a\n\n" + rule,
-        b"=   BAD TERMINATION OF ONE\n",
-        b"=   EXIT CODE: 9\n",
-        rule + b"b\n",
-        rule,
-        b"c\n",
-        rule,
-    ]
+    banner = [b"\n" + rule[:50], rule[50:], b"=   BAD TERMINATION OF\n", b"=   PID 9\n", rule[:50], rule[50:]]
+    pieces = [b"a\n", *banner, b"b\n", rule, b"c\n", rule]
     output, stream = NodeOutput(), os.open(tmp_path / "out", os.O_WRONLY | os.O_CREAT)
     output.noise = (*Mpich.noise, *OpenMpi.noise)
     for piece in (b"[h:01] plm:ssh: Warning: setpgid(7,7) failed in parent\n", *pieces):
