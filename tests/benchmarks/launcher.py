@@ -59,13 +59,28 @@ def install_upstream(pool, folder):
             host.write(f"{libexec}/{name}", content(name), 0o755)
 
 
+def compare(pool, runs, other):
+    """The two take turns, so that both meet the same load."""
+    pool.submit.write("/home/alice/launchers/other", other.read_bytes(), 0o755)
+    for mpi in LOCAL:
+        seconds = {"other": [], "condor_mpirun": []}
+        for name in [*seconds] * runs:
+            seconds[name].append(median(pool, 1, f"both ./{name} ./{mpi}", [mpi, f"launchers/{name}"]))
+        figures = (f"{name} {statistics.median(s):.2f} (least {min(s):.2f})" for name, s in seconds.items())
+        print(f"{mpi:<10}{'  '.join(figures)}  load {os.getloadavg()[0]:.1f}", flush=True)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--upstream", type=Path, metavar="DIR")
+    parser.add_argument("--other", type=Path, metavar="FILE", help="another condor_mpirun, to compare with")
     options = parser.parse_args()
     with running_pool(LOCAL, binds=from_conda("openmpi4", "mpich3")) as pool:
         pool.submit.write("/home/alice/launchers/stopwatch", STOPWATCH, 0o755)
+        if options.other:
+            compare(pool, options.runs, options.other)
+            return
         print(f"{'MPI':<10}{'local':>8}{'launcher':>10}{'over':>8}{'load':>7}   ({os.cpu_count()} cores)")
         ours = {}
         for mpi, mpiexec in LOCAL.items():

@@ -30,6 +30,7 @@ def test_a_detached_job_that_checkpoints_outlasts_a_host():
         wait_for(lambda: len(stalled()) == 2, (own / "job.log").read_text, 240)
         lost = stalled()[0]
         pool.each(lambda host: host.run("rm /etc/stall"), pool.execs)
+        lost.run("ip link set eth0 down")  # a host without power closes no connection
         lost.halt()
         # Not condor_q, as the schedd may stall while it calls the lost host.
         wait_for(lambda: "Job terminated" in (own / "job.log").read_text(), (own / "job.log").read_text, 500)
