@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from condor_dedicated.classads.ad import Ad
+from condor_dedicated.classads.ad import Ad, quote
 from condor_dedicated.classads.long_form import Attributes, parse_long
 from condor_dedicated.condor.tools import ToolError, Tools
 
@@ -47,6 +47,15 @@ def advertised(
         *(["-attributes", projection] if projection else []),
         *(["-limit", str(limit)] if limit else []),
     )
+
+
+def ceilings(tools: Tools, submitters: Collection[str]) -> list[Ad]:
+    """From the negotiator itself, as accounting ads."""
+    listed = tools.run(
+        "condor_userprio", *tools.pool_arguments, "-negotiator", "-allusers", "-af", "Name", "Ceiling"
+    )
+    rows = (line.rpartition(" ") for line in listed.splitlines())
+    return [Ad({"Name": quote(name), "Ceiling": ceiling}) for name, _, ceiling in rows if name in submitters]
 
 
 def parallel_jobs(tools: Tools, schedd: str | None) -> QueryResult:

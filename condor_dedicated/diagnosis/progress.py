@@ -15,7 +15,7 @@ from condor_dedicated.diagnosis.model.capacity import Capacity
 from condor_dedicated.diagnosis.model.schedlog import CLAIM_FAILED, GIVEN_BACK
 from condor_dedicated.diagnosis.model.timers import SLACK, Timer
 from condor_dedicated.diagnosis.registry import Stage
-from condor_dedicated.util.text import duration, shortened
+from condor_dedicated.util.text import duration, host_ranges, shortened
 
 WAY = (Stage.PLANNED, Stage.ADVERTISED, Stage.MATCHED, Stage.CLAIMED, Stage.STARTED)
 _NEGOTIATED = re.compile("Finished negotiating for DedicatedScheduler")
@@ -146,6 +146,8 @@ def stall(fit: Fit, progress: Progress) -> str:
     if rejection := (fit.job.ad.string("LastRejMatchReason") or "").strip():
         remark = ", as it does of many faults" if "PREEMPTION_REQUIREMENTS" in rejection else ""
         said = f' The negotiator last said "{rejection}"{remark}.{said}'
+    if silent := [host for host in fit.pool.silent_startds if fit.pool.host(host).slots]:
+        said += f" The startd on {host_ranges(silent)} did not answer."
     return f"it fits now, but after {waited} {what}.{said} Next, look at {where}"
 
 

@@ -3,6 +3,7 @@
 from functools import partial
 
 from tests.diagnosis.staged import GOOD, Staged
+from tests.lab.image import SUITES
 from tests.lab.pool import DEDICATED, SCHEDULER, SITE_CONFIG, parallel, serial
 
 Stall = partial(Staged, suite="forky")
@@ -119,7 +120,12 @@ STALLS = {
         stage="matched",
         suite="trixie",
     ),
-    "ceiling": Stall("submitter-ceiling", "is 0", stage="matched", before_job=(ceiling(SCHEDULER, 0),)),
+    **{
+        f"ceiling-{suite}": Stall(
+            "submitter-ceiling", "is 0", stage="matched", before_job=(ceiling(SCHEDULER, 0),), suite=suite
+        )
+        for suite in SUITES
+    },
     "start-reads-the-priority": Stall(
         "start-rejects-job",
         "Only the negotiator knows",
@@ -172,7 +178,7 @@ STALLS = {
             before_job=(("exec2", "mount --bind -o ro /srv/exec2 /srv/exec2"),),
             by_hand=(("exec2", "umount -l /srv/exec2"),),
         )
-        for suite in ("trixie", "forky")
+        for suite in SUITES
     },
     "starter-dies": Stall(
         "job-keeps-restarting",

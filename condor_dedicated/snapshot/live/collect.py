@@ -11,7 +11,7 @@ from dataclasses import replace
 
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.condor.names import PREFIX, same_host
-from condor_dedicated.condor.queries import QueryResult, advertised
+from condor_dedicated.condor.queries import QueryResult, advertised, ceilings
 from condor_dedicated.condor.tools import ToolError, Tools
 from condor_dedicated.programs.notes import noted, notes_on
 from condor_dedicated.snapshot import schedlog
@@ -66,6 +66,7 @@ class _Collection:
         self._answers = {
             kind: threads.submit(advertised, tools, kind, needs.daemons.split()) for kind in _DAEMONS
         }
+        self._ceilings = threads.submit(self._unpublished_ceilings)
         self._slot_query = threads.submit(SlotQuery, self._deadline, needs)
         self._probes = Probes(self._deadline, threads)
         self._first_slots: Sequence[Ad] = ()
@@ -101,6 +102,7 @@ class _Collection:
         constraints = [Ad({"constraint": it}) for config in configs if (it := config.value(SLOT_CONSTRAINT))]
         if slots and constraints:
             slots = self._slots([*jobs, *constraints])
+        accounts = None if self._ads("negotiators") is None else self._recorded("accounting")
         snapshot = Snapshot(
             taken=_now(queues.jobs or ()),
             schedd=queues.schedds[0] if len(queues.schedds) == 1 else None,
@@ -109,7 +111,7 @@ class _Collection:
             submitters=self._recorded("submitters"),
             negotiators=self._recorded("negotiators"),
             masters=self._recorded("masters"),
-            accounting=self._recorded("accounting") if self._ads("negotiators") is not None else None,
+            accounting=None if accounts is None else (*accounts, *self._ceilings.result()),
             jobs=self._jobs(queues, slots.formulas if slots else ()),
             history=without_secrets(history, (), self._needs)[0],
             configs=(*self._own_config(here.config), *configs),
@@ -119,6 +121,15 @@ class _Collection:
             asked=self._needs,
         )
         return replace(snapshot, gaps=(*self._gaps, *gaps), partial=frozenset(self._partial))
+
+    def _unpublished_ceilings(self) -> list[Ad]:
+        """23.9 publishes no account for a submitter that has never had a slot."""
+        asking = {ad.string("Name") or "" for ad in self._ads("submitters") or () if ad.integer("IdleJobs")}
+        known = {ad.string("Name") for ad in self._ads("accounting") or ()}
+        with suppress(ToolError):
+            if names := {name for name in asking if name.startswith(PREFIX) and name not in known}:
+                return ceilings(self._deadline.tools(_WAIT_FOR_JOBS), names)
+        return []
 
     def _is_planning(self) -> bool:
         """A schedd answers nobody during a pass, and on a large pool one pass follows the other."""
