@@ -154,6 +154,7 @@ STALLS = {
         "startd-unreachable",
         "can do without exec2",
         {"exec": GOOD, "cm": 'NEGOTIATOR_PRE_JOB_RANK = Machine == "exec2.lab.test"\n'},
+        verdict="waiting",
         stage="claimed",
         suite="trixie",
         before_job=(("exec2", "pkill -KILL condor_"),),

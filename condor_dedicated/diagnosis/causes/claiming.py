@@ -12,7 +12,7 @@ from condor_dedicated.diagnosis.model.pool import CannotTell
 from condor_dedicated.diagnosis.model.schedlog import CLAIM_FAILED
 from condor_dedicated.diagnosis.progress import Progress
 from condor_dedicated.diagnosis.registry import Results, Stage, rule
-from condor_dedicated.diagnosis.results import Fix, error
+from condor_dedicated.diagnosis.results import Finding, Fix, error, warning
 from condor_dedicated.snapshot.model import Failure
 from condor_dedicated.util.text import host_ranges, shortened
 
@@ -32,10 +32,19 @@ def _failed_claims(fit: Fit, progress: Progress) -> dict[str, list[str]]:
     return said
 
 
-def without_hosts(fit: Fit, hosts: Collection[str], otherwise: str) -> Fix:
-    """What the job's owner can do comes first."""
+def _can_do_without(fit: Fit, hosts: Collection[str]) -> bool:
     slots = {slot for name in hosts for slot in fit.pool.host(name).slots}
-    if not slots or not fit.fits(fit.capacity.empty.without(slots), matches_ever):
+    return bool(slots) and fit.fits(fit.capacity.empty.without(slots), matches_ever)
+
+
+def _finding(fit: Fit, summary: str, evidence: list[str], hosts: Collection[str], advice: str) -> Finding:
+    """A job that can do without these hosts may yet be given others."""
+    severity = warning if _can_do_without(fit, hosts) else error
+    return severity(summary, evidence, without_hosts(fit, hosts, advice), sorted(hosts))
+
+
+def without_hosts(fit: Fit, hosts: Collection[str], otherwise: str) -> Fix:
+    if not _can_do_without(fit, hosts):
         return Fix(otherwise)
     clause = " && ".join(f"TARGET.Machine != {quote(name)}" for name in sorted(hosts))
     edits = (
@@ -77,7 +86,7 @@ def startd_unreachable(fit: Fit, progress: Progress) -> Results:
             "Check that the host and its startd are up, and that no firewall lies between it and the schedd."
         )
         summary = "the schedd cannot reach a startd whose ad is still in the collector"
-        yield error(summary, evidence[:6], without_hosts(fit, sure, advice), sure)
+        yield _finding(fit, summary, evidence[:6], sure, advice)
     elif sure and needed:
         raise CannotTell(
             f"it fits now only with {host_ranges(sure)}, whose startd could not be reached just now"
@@ -94,4 +103,4 @@ def claim_refused(fit: Fit, progress: Progress) -> Results:
             "or the slot is not as its ad says."
         )
         summary = "startds refuse the claims that the negotiator gives it"
-        yield error(summary, evidence[:3], without_hosts(fit, refused, advice), sorted(refused))
+        yield _finding(fit, summary, evidence[:3], refused, advice)
