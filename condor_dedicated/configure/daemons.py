@@ -31,6 +31,7 @@ _SLOT_ATTRIBUTES = (
     *("Name", "Machine", "SlotType", "SlotTypeID", "State", "Activity", "Cpus", "TotalCpus"),
     *ADVERTISED,
     "unparse(Start)",
+    "DrainReason",
 )
 
 
@@ -61,6 +62,7 @@ class LocalSlot(NamedTuple):
     policy: str
     group: str
     start: str
+    drain_reason: str
 
     @property
     def identity(self) -> tuple[str, ...]:

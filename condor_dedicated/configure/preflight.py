@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import nullcontext, suppress
 from pathlib import Path
 
-from condor_dedicated.condor.config.fragment import FILE_NAME, Policy
+from condor_dedicated.condor.config.fragment import DRAIN_REASON, FILE_NAME, Policy
 from condor_dedicated.condor.config.locations import EXCLUSION
 from condor_dedicated.condor.config.readers import scratch_file
 from condor_dedicated.condor.engines import find_engine
@@ -66,6 +66,12 @@ def preflight(request: InitRequest, host: LocalHost, tools: Tools, result: InitR
             f"As {why}, it was not compared with the files." for why in reconfigurer.errors.values()
         ]
         startd = reconfigurer.running.get(Role.EXECUTE)
+        reserved = startd and startd.jobs and any(slot.drain_reason == DRAIN_REASON for slot in startd.slots)
+        if reserved and not (request.force or (settings and Role.EXECUTE in settings.roles)):
+            raise Problem(
+                "this host is draining for a reservation, and without the fragment that evicts its jobs. "
+                "Run reserve JOB --cancel first, or add --force. Nothing was changed"
+            )
         if startd and startd.slots and daemons[0].need(startd) is not Reload.NOTHING:
             try:
                 result.blocked = list(blocked_jobs(tools, daemons[0], startd.slots))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.configure.on_host import FOLDER, FRAGMENT, QUICK_RESTART, attempt, init
+from tests.configure.on_host import FOLDER, FRAGMENT, QUICK_RESTART, attempt, init, refusal
 from tests.lab.host import wait_for
 from tests.lab.image import SUITES
 from tests.lab.pool import IDLE, RUNNING, SCHEDULER, SITE_CONFIG, Pool, parallel, serial
@@ -60,8 +60,11 @@ def run_to_the_end(pool, nodes, cores):
     """At the first try, and well within SCHEDD_INTERVAL and UNUSED_CLAIM_TIMEOUT."""
     job = pool.queue(parallel(f"{BRIEF}request_cpus = {cores}", nodes))
     wait_for(lambda: pool.job_status(job) is None, lambda: f"{nodes} x {cores} to end: {slots(pool)}", 150)
-    history = f"condor_history {job} -limit 1 -af ExitCode NumShadowStarts"
-    assert wait_for(lambda: pool.submit.run(history).split(), "the history") == ["0", "1"]
+    assert wait_for(lambda: history(pool, job), "the history") == ["0", "1"]
+
+
+def history(pool, cluster):
+    return pool.submit.run(f"condor_history {cluster} -limit 1 -af ExitCode NumShadowStarts").split()
 
 
 def on(host):
@@ -103,6 +106,20 @@ def test_with_init_on_all_roles_no_claim_is_lost(pool):
     for nodes, cores in ((12, 1), (3, 4), (12, 1)):
         run_to_the_end(pool, nodes, cores)
     assert "claim id not found" not in pool.submit.run("cat /var/log/condor/SchedLog")
+
+
+def test_a_job_outlives_the_claims_of_nodes_that_end_early(pool):
+    pool.submit.write("/home/alice/uneven", "#!/bin/sh\n[ $_CONDOR_PROCNO != 1 ] || sleep $1\n", 0o755)
+    brief, long = (
+        pool.queue(parallel(f"{BRIEF}executable = uneven\narguments = {seconds}", 3)) for seconds in (12, 900)
+    )
+    wait_for(lambda: pool.job_status(brief) is None, "the first job to end")
+    assert wait_for(lambda: history(pool, brief), "the history") == ["0", "1"]
+    wait_for(lambda: len(slots(pool)) == 4, lambda: f"one node to be left: {slots(pool)}")
+    assert ask(pool, long, "JobStatus NumShadowStarts") == [f"{RUNNING} 1"]
+    pool.submit.run(f"condor_rm {long}", "alice")
+    wait_for(lambda: pool.job_status(long) is None, "the second job to go")
+    assert pool.submit.run("grep -c 'STARTING UP' /var/log/condor/SchedLog").split() == ["1"]
 
 
 def test_no_serial_job_is_evicted_while_free_cores_would_do(pool):
@@ -196,6 +213,7 @@ def test_a_reservation_by_hand_kills_nothing_and_always_ends(pool):
 
     assert "Reserved exec[1-2].lab.test" in pool.cm.run(command)
     wait_for(lambda: draining(pool) == [hosts[0].name], lambda: f"one draining host: {slots(pool)}")
+    assert "evicts its jobs" in refusal(hosts[0], "--remove --reconfig")
     late = pool.queue(serial(1, SMALL + on(hosts[1])), "bob")
     two_cycles(pool)
     assert pool.job_status(late) == IDLE
@@ -203,9 +221,11 @@ def test_a_reservation_by_hand_kills_nothing_and_always_ends(pool):
     assert (reserved(pool), draining(pool)) == ([], [])
     pool.wait_running(late)
 
-    # Whoever made it is killed. A later pass gives the hosts back, as the end of the lease would.
+    # Whoever made it is killed. One host's lease runs out, early. A later pass gives back the other.
     pool.cm.run(f"timeout -s KILL 8 {command} --wait || true")
     assert len(reserved(pool)) == 2
+    pool.cm.run(f"echo DedicatedReservedUntil = $(date +%s) | condor_update_machine_ad -name {hosts[1].name}")
+    pool.wait_running(pool.queue(serial(1, SMALL + on(hosts[1])), "bob"))
     pool.submit.run(f"condor_rm {job}", "alice")
     wait_for(lambda: pool.cm.run("condor-dedicated reserve --after 999") or not reserved(pool), "a pass")
     wait_for(lambda: not reserved(pool) and not draining(pool), "the hosts to be given back")
@@ -215,7 +235,7 @@ def test_a_reservation_by_hand_kills_nothing_and_always_ends(pool):
     wait_for(lambda: reserved(pool), "the reservation")
     pool.submit.run(f"condor_rm {job}", "alice")
     wait_for(lambda: not reserved(pool) and not draining(pool), "it to end with the job")
-    assert ask(pool, "bob", "JobStatus NumShadowStarts") == [f"{RUNNING} 1"] * 4
+    assert ask(pool, "bob", "JobStatus NumShadowStarts") == [f"{RUNNING} 1"] * 5
 
     too_big = pool.queue(parallel(f"{SMALL}request_cpus = 4", nodes=4))
     assert "no room can be made" in pool.cm.attempt(f"condor-dedicated reserve {too_big}").stderr

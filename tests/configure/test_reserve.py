@@ -9,6 +9,7 @@ from condor_dedicated.condor.tools import Tools
 from condor_dedicated.configure import reserve
 from condor_dedicated.configure.reservation import ReservableHost
 from condor_dedicated.diagnosis.model.jobs import queued_jobs
+from tests.support.corpus import program
 from tests.support.snapshots import SCHEDD, job, partitionable
 
 pytestmark = pytest.mark.unix
@@ -53,6 +54,12 @@ def tend(monkeypatch):
 
 
 FOR_1, RELEASE, GIVE_UP = ("reserve", [1]), ("release", False), ("release", True)
+
+
+@pytest.mark.parametrize("words", ["", "1 --after 5", "1 --cancel --wait", "--after 5 --cancel", "0", "x"])
+def test_usage_errors(words):
+    done = program("reserve", *words.split())
+    assert (done.returncode, done.stdout) == (3, "")
 
 
 def test_the_emptiest_hosts_are_taken_and_no_more(tend):
