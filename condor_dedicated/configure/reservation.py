@@ -113,6 +113,10 @@ class ReservableHost:
                 raise ToolError(f"{self.name}: {error}. Is it up, and are you its ADMINISTRATOR?") from None
 
 
+def heeds_reservations(slot: Ad) -> bool:
+    return "dedicatedadmits" in references(slot.get("Start", ""))
+
+
 def reservable_hosts(tools: Tools) -> dict[str, dict[str, ReservableHost]]:
     """By the dedicated scheduler that they name, and then by host."""
     which = ("-constraint", "PartitionableSlot && isString(DedicatedScheduler)")
@@ -120,6 +124,6 @@ def reservable_hosts(tools: Tools) -> dict[str, dict[str, ReservableHost]]:
     found: dict[str, dict[str, ReservableHost]] = {}
     for ad in parse_long(tools.run("condor_status", *tools.pool_arguments, *which, *fields), Attributes())[0]:
         host = ReservableHost(ad)
-        if host.draining or "dedicatedadmits" in references(ad.get("Start", "")):
+        if host.until or host.draining or heeds_reservations(ad):
             found.setdefault((ad.string("DedicatedScheduler") or "").lower(), {})[host.name] = host
     return found

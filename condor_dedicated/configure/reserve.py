@@ -10,10 +10,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from condor_dedicated.classads.ad import Ad
+from condor_dedicated.condor.config.fragment import DRAIN_REASON
 from condor_dedicated.condor.names import schedd_of
 from condor_dedicated.condor.tools import Tools
 from condor_dedicated.configure.queue import fits_of, idle_jobs, slots_for
-from condor_dedicated.configure.reservation import ReservableHost
+from condor_dedicated.configure.reservation import ReservableHost, heeds_reservations
 from condor_dedicated.diagnosis.matching.autocluster import matches_now
 from condor_dedicated.diagnosis.matching.fit import Fit
 from condor_dedicated.diagnosis.model.capacity import Offers, emptied
@@ -25,7 +26,7 @@ from condor_dedicated.util.text import host_ranges
 
 PATIENCE = 600  # seconds for which a job may leave its room unused, before the hosts are given back
 _MOST_PRUNED = 300  # slots; pruning takes time with the square of their number
-_RESUMED = {"Draining": "false", "Start": "true", "State": '"Unclaimed"'}
+_RESUMED = {"Draining": "false", "Start": "true", "Requirements": "START", "State": '"Unclaimed"'}
 
 
 @dataclass
@@ -98,8 +99,11 @@ class Reserver:
         host = self.hosts.get(ad.string("Machine") or "")
         if host is None or not (host.until or host.draining):
             return ad
-        # A draining slot's ad has lost its START. It was open when it was chosen.
-        resumed = _RESUMED if host.draining and not ad.boolean("DynamicSlot") else {}
+        # From the start of draining until a moment after its end, the ad has lost its START. The host was
+        # open when it was chosen.
+        lost = ad.boolean("Draining") or ad.string("State") == "Drained" or not heeds_reservations(ad)
+        ours = ad.string("DrainReason") in (None, DRAIN_REASON)
+        resumed = _RESUMED if lost and ours and not ad.boolean("DynamicSlot") else {}
         return ad.updated({"DedicatedAdmits": "true", **resumed})
 
     def _choose(self, fit: Fit) -> list[Slot]:

@@ -5,23 +5,19 @@ from pathlib import Path
 
 import pytest
 
-from tests.configure.on_host import FOLDER, FRAGMENT, QUICK_RESTART, attempt, init, refusal
+from tests.configure.default_pool import SMALL, ask, each_release, empty_out, on, slots, two_cycles
+from tests.configure.on_host import FOLDER, FRAGMENT, QUICK_RESTART, attempt, init
 from tests.lab.host import wait_for
-from tests.lab.image import SUITES
 from tests.lab.pool import IDLE, RUNNING, SCHEDULER, SITE_CONFIG, Pool, parallel, serial
 
 pytestmark = pytest.mark.pool
 
 DATA = Path(__file__).parents[1] / "data"
-SMALL = "request_memory = 64\n"
 BRIEF = f'{SMALL}arguments = 0\n+ParallelShutdownPolicy = "WAIT_FOR_ALL"\n'
 FORGED = f'{SMALL}+Scheduler = "{SCHEDULER}"\n'
 
 
-@pytest.fixture(
-    scope="module",
-    params=[pytest.param(suite, marks=pytest.mark.xdist_group(f"fair-{suite}")) for suite in SUITES],
-)
+@pytest.fixture(scope="module", params=each_release("fair"))
 def started(request):
     with Pool(nodes=3, suite=request.param, default_timers=True) as pool:
         pool.configure(exec=QUICK_RESTART).start()
@@ -39,21 +35,7 @@ def quick(started):
 @pytest.fixture
 def pool(quick):
     yield quick
-    for user in ("alice", "bob"):
-        quick.submit.attempt(f"condor_rm {user}", user)
-
-    def empty():  # claims that never got a job would stay for UNUSED_CLAIM_TIMEOUT
-        return len(quick.status("-af Name")) == 3 or not quick.cm.run("condor_vacate -all; sleep 1; echo")
-
-    wait_for(empty, lambda: f"an empty pool: {slots(quick)}")
-
-
-def slots(pool):
-    return pool.status("-af Name State Activity Cpus DedicatedReservedFor")
-
-
-def ask(pool, cluster, attributes):
-    return pool.submit.run(f"condor_q -allusers {cluster} -af {attributes}").splitlines()
+    empty_out(quick)
 
 
 def run_to_the_end(pool, nodes, cores):
@@ -65,18 +47,6 @@ def run_to_the_end(pool, nodes, cores):
 
 def history(pool, cluster):
     return pool.submit.run(f"condor_history {cluster} -limit 1 -af ExitCode NumShadowStarts").split()
-
-
-def on(host):
-    return f'requirements = Machine == "{host.name}"\n'
-
-
-def two_cycles(pool):
-    """From here on the negotiator comes often, as 25.14 ignores condor_reschedule."""
-    cycles = "grep -c 'Finished Negotiation Cycle' /var/log/condor/NegotiatorLog"
-    pool.cm.write(SITE_CONFIG, "NEGOTIATOR_INTERVAL = 3\n")
-    before = int(pool.cm.run(f"condor_reconfig >/dev/null; {cycles}"))
-    wait_for(lambda: int(pool.cm.run(cycles)) >= before + 2, "two negotiation cycles")
 
 
 def test_a_released_fragment_is_named_by_doctor_and_upgraded_in_place(started):
@@ -171,74 +141,6 @@ def test_a_serial_job_cannot_pass_for_a_parallel_one(pool):
         assert ask(pool, "bob", "JobStatus") == [str(IDLE)] * 3
     finally:
         init(host, "--reconfig")
-
-
-def reserved(pool):
-    held = "-constraint 'PartitionableSlot && DedicatedReservedUntil > time()' -af Machine"
-    return pool.status(held)
-
-
-def draining(pool):
-    return pool.status("-constraint 'PartitionableSlot && Draining' -af Machine")
-
-
-def test_room_is_made_behind_a_stream_of_serial_jobs(pool):
-    stream = f"{SMALL}log = stream.log\narguments = $RANDOM_INTEGER(4, 14)\n"
-    pool.queue(serial(300, stream), "bob")
-    wait_for(lambda: pool.status("-af Activity").count("Busy") >= 10, "a busy pool")
-    job = pool.queue(parallel(f"{SMALL}request_cpus = 4", nodes=2))
-    assert init(pool.cm, "--reserve-after 5 --reconfig")["applied"] == "reconfig"
-    try:
-        seen = set()
-        wait_for(
-            lambda: seen.update(reserved(pool)) or pool.job_status(job) == RUNNING, lambda: slots(pool), 150
-        )
-        assert len(seen) == 2
-        wait_for(lambda: not reserved(pool) and not draining(pool), "the hosts to be given back")
-        assert "evicted" not in pool.submit.run("cat stream.log", "bob")
-        assert f"for job {job}." in pool.cm.run("cat /var/log/condor/ReserveLog")
-    finally:
-        init(pool.cm, "--reconfig")
-
-
-def test_a_reservation_by_hand_kills_nothing_and_always_ends(pool):
-    hosts = pool.execs
-    # Draining would evict a job that asks for no retirement.
-    for host, more in zip(hosts, ("", "max_job_retirement_time = 0", "request_cpus = 3")):
-        pool.wait_running(pool.queue(serial(1, SMALL + on(host) + more), "bob"))
-    wait_for(lambda: pool.status("-af Activity").count("Busy") == 3, "the busy slots")
-    job = pool.queue(parallel(f"{SMALL}request_cpus = 4", nodes=2))
-    command = f"condor-dedicated reserve {job}"
-    assert "ADMINISTRATOR" in pool.submit.attempt(command, "alice").stderr
-
-    assert "Reserved exec[1-2].lab.test" in pool.cm.run(command)
-    wait_for(lambda: draining(pool) == [hosts[0].name], lambda: f"one draining host: {slots(pool)}")
-    assert "evicts its jobs" in refusal(hosts[0], "--remove --reconfig")
-    late = pool.queue(serial(1, SMALL + on(hosts[1])), "bob")
-    two_cycles(pool)
-    assert pool.job_status(late) == IDLE
-    assert "Gave back exec[1-2].lab.test" in pool.cm.run(f"{command} --cancel")
-    assert (reserved(pool), draining(pool)) == ([], [])
-    pool.wait_running(late)
-
-    # Whoever made it is killed. One host's lease runs out, early. A later pass gives back the other.
-    pool.cm.run(f"timeout -s KILL 8 {command} --wait || true")
-    assert len(reserved(pool)) == 2
-    pool.cm.run(f"echo DedicatedReservedUntil = $(date +%s) | condor_update_machine_ad -name {hosts[1].name}")
-    pool.wait_running(pool.queue(serial(1, SMALL + on(hosts[1])), "bob"))
-    pool.submit.run(f"condor_rm {job}", "alice")
-    wait_for(lambda: pool.cm.run("condor-dedicated reserve --after 999") or not reserved(pool), "a pass")
-    wait_for(lambda: not reserved(pool) and not draining(pool), "the hosts to be given back")
-
-    job = pool.queue(parallel(f"{SMALL}request_cpus = 4", nodes=2))
-    pool.cm.run(f"condor-dedicated reserve {job}")
-    wait_for(lambda: reserved(pool), "the reservation")
-    pool.submit.run(f"condor_rm {job}", "alice")
-    wait_for(lambda: not reserved(pool) and not draining(pool), "it to end with the job")
-    assert ask(pool, "bob", "JobStatus NumShadowStarts") == [f"{RUNNING} 1"] * 5
-
-    too_big = pool.queue(parallel(f"{SMALL}request_cpus = 4", nodes=4))
-    assert "no room can be made" in pool.cm.attempt(f"condor-dedicated reserve {too_big}").stderr
 
 
 def test_init_names_the_queued_jobs_that_a_change_would_block(pool):

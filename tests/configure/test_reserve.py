@@ -43,7 +43,8 @@ def tend(monkeypatch):
 
         for verb in ("reserve", "release"):
             monkeypatch.setattr(ReservableHost, verb, note(verb))
-        monkeypatch.setattr(Tools, "attempt", lambda *arguments: None)
+        for method in ("attempt", "run"):
+            monkeypatch.setattr(Tools, method, lambda *arguments: None)
         monkeypatch.setattr(reserve, "idle_jobs", lambda *_: queued_jobs(jobs, SCHEDD))
         monkeypatch.setattr(reserve, "slots_for", lambda *_: slots)
         hosts = {ad.string("Machine"): ReservableHost(Ad(ad)) for ad in slots}
@@ -87,6 +88,21 @@ def test_a_job_of_one_group_gets_hosts_of_one_group(tend):
 def test_reserved_hosts_stay_so_and_admit_the_jobs_in_front(tend):
     slots = [host("a", **held(2)), host("b", 3)]
     assert tend(slots, [wide(waited=0), wide(2, nodes=1)]) == {"a": ("reserve", [1, 2])}
+
+
+@pytest.mark.parametrize(
+    ("state", "kept"),
+    [
+        ({"Draining": "true", "DrainReason": '"condor-dedicated reserve"'}, True),
+        ({"State": '"Drained"'}, True),
+        ({"State": '"Owner"'}, True),
+        ({"Draining": "true", "DrainReason": '"repair"'}, False),
+        ({"Start": "MY.DedicatedAdmits =!= false && Healthy =?= true"}, False),
+    ],
+)
+def test_a_reserved_host_is_kept_through_its_draining_unless_it_is_closed(tend, state, kept):
+    done = tend([host("a", 4, **held(**{"Start": "false", **state})), host("b")], [wide(nodes=1)])
+    assert done == ({"a": FOR_1} if kept else {"a": RELEASE, "b": FOR_1})
 
 
 def test_one_made_by_hand_goes_before_an_older_job_s(tend):

@@ -1,0 +1,43 @@
+"""Helpers for tests on three hosts with partitionable slots and HTCondor's own timers."""
+
+import pytest
+
+from tests.lab.host import wait_for
+from tests.lab.image import SUITES
+from tests.lab.pool import SITE_CONFIG
+
+SMALL = "request_memory = 64\n"
+
+
+def each_release(group):
+    return [pytest.param(suite, marks=pytest.mark.xdist_group(f"{group}-{suite}")) for suite in SUITES]
+
+
+def empty_out(pool):
+    for user in ("alice", "bob"):
+        pool.submit.attempt(f"condor_rm {user}", user)
+
+    def empty():  # claims that never got a job would stay for UNUSED_CLAIM_TIMEOUT
+        return len(pool.status("-af Name")) == 3 or not pool.cm.run("condor_vacate -all; sleep 1; echo")
+
+    wait_for(empty, lambda: f"an empty pool: {slots(pool)}")
+
+
+def slots(pool):
+    return pool.status("-af Name State Activity Cpus DedicatedReservedFor")
+
+
+def ask(pool, cluster, attributes):
+    return pool.submit.run(f"condor_q -allusers {cluster} -af {attributes}").splitlines()
+
+
+def on(host):
+    return f'requirements = Machine == "{host.name}"\n'
+
+
+def two_cycles(pool):
+    """From here on the negotiator comes often, as 25.14 ignores condor_reschedule."""
+    cycles = "grep -c 'Finished Negotiation Cycle' /var/log/condor/NegotiatorLog"
+    pool.cm.write(SITE_CONFIG, "NEGOTIATOR_INTERVAL = 3\n")
+    before = int(pool.cm.run(f"condor_reconfig >/dev/null; {cycles}"))
+    wait_for(lambda: int(pool.cm.run(cycles)) >= before + 2, "two negotiation cycles")

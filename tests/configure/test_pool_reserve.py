@@ -1,0 +1,94 @@
+"""Reservations on a default pool, with init on every role."""
+
+import pytest
+
+from tests.configure.default_pool import SMALL, ask, each_release, empty_out, on, slots, two_cycles
+from tests.configure.on_host import init, refusal
+from tests.lab.host import wait_for
+from tests.lab.pool import IDLE, RUNNING, Pool, parallel, serial
+
+pytestmark = pytest.mark.pool
+
+
+@pytest.fixture(scope="module", params=each_release("reserve"))
+def started(request):
+    with Pool(nodes=3, suite=request.param, default_timers=True) as pool:
+        pool.start().each(lambda host: init(host, "--reconfig"), pool.hosts.values())
+        yield pool
+
+
+@pytest.fixture
+def pool(started):
+    yield started
+    empty_out(started)
+
+
+def reserved(pool):
+    held = "-constraint 'PartitionableSlot && DedicatedReservedUntil > time()' -af Machine"
+    return pool.status(held)
+
+
+def draining(pool):
+    return pool.status("-constraint 'PartitionableSlot && Draining' -af Machine")
+
+
+def test_room_is_made_behind_a_stream_of_serial_jobs(pool):
+    stream = f"{SMALL}log = stream.log\narguments = $RANDOM_INTEGER(4, 14)\n"
+    pool.queue(serial(300, stream), "bob")
+    wait_for(lambda: pool.status("-af Activity").count("Busy") >= 10, "a busy pool")
+    job = pool.queue(parallel(f"{SMALL}request_cpus = 4", nodes=2))
+    assert init(pool.cm, "--reserve-after 5 --reconfig")["applied"] == "reconfig"
+    try:
+        seen = set()
+        wait_for(
+            lambda: seen.update(reserved(pool)) or pool.job_status(job) == RUNNING, lambda: slots(pool), 150
+        )
+        log = pool.cm.run("cat /var/log/condor/ReserveLog")
+        assert len(seen) == 2, log
+        wait_for(lambda: not reserved(pool) and not draining(pool), "the hosts to be given back")
+        assert "evicted" not in pool.submit.run("cat stream.log", "bob")
+        assert f"for job {job}." in log
+    finally:
+        init(pool.cm, "--reconfig")
+        pool.cm.run(f"condor-dedicated reserve {job} --cancel")
+
+
+def test_a_reservation_by_hand_kills_nothing_and_always_ends(pool):
+    hosts = pool.execs
+    # Draining would evict a job that asks for no retirement.
+    for host, more in zip(hosts, ("", "max_job_retirement_time = 0", "request_cpus = 3")):
+        pool.queue(serial(1, SMALL + on(host) + more), "bob")
+    two_cycles(pool)
+    wait_for(lambda: pool.status("-af Activity").count("Busy") == 3, "the busy slots")
+    job = pool.queue(parallel(f"{SMALL}request_cpus = 4", nodes=2))
+    command = f"condor-dedicated reserve {job}"
+    assert "ADMINISTRATOR" in pool.submit.attempt(command, "alice").stderr
+
+    assert "Reserved exec[1-2].lab.test" in pool.cm.run(command)
+    wait_for(lambda: draining(pool) == [hosts[0].name], lambda: f"one draining host: {slots(pool)}")
+    assert "evicts its jobs" in refusal(hosts[0], "--remove --reconfig")
+    late = pool.queue(serial(1, SMALL + on(hosts[1])), "bob")
+    two_cycles(pool)
+    assert pool.job_status(late) == IDLE
+    assert "Gave back exec[1-2].lab.test" in pool.cm.run(f"{command} --cancel")
+    assert (reserved(pool), draining(pool)) == ([], [])
+    pool.wait_running(late)
+
+    # Whoever made it is killed. One host's lease runs out, early. A later pass gives back the other.
+    pool.cm.run(f"timeout -s KILL 8 {command} --wait || true")
+    assert len(reserved(pool)) == 2
+    pool.cm.run(f"echo DedicatedReservedUntil = $(date +%s) | condor_update_machine_ad -name {hosts[1].name}")
+    pool.wait_running(pool.queue(serial(1, SMALL + on(hosts[1])), "bob"))
+    pool.submit.run(f"condor_rm {job}", "alice")
+    wait_for(lambda: pool.cm.run("condor-dedicated reserve --after 999") or not reserved(pool), "a pass")
+    wait_for(lambda: not reserved(pool) and not draining(pool), "the hosts to be given back")
+
+    job = pool.queue(parallel(f"{SMALL}request_cpus = 4", nodes=2))
+    pool.cm.run(f"condor-dedicated reserve {job}")
+    wait_for(lambda: reserved(pool), "the reservation")
+    pool.submit.run(f"condor_rm {job}", "alice")
+    wait_for(lambda: not reserved(pool) and not draining(pool), "it to end with the job")
+    assert ask(pool, "bob", "JobStatus NumShadowStarts") == [f"{RUNNING} 1"] * 5
+
+    too_big = pool.queue(parallel(f"{SMALL}request_cpus = 4", nodes=4))
+    assert "no room can be made" in pool.cm.attempt(f"condor-dedicated reserve {too_big}").stderr
