@@ -1,7 +1,7 @@
 """What init's quick timers cost a large pool's daemons: python -m tests.benchmarks.timers [SLOTS...]
 
-The slots are copies of a real one's ad, as in the benchmark of doctor. They cannot be claimed, so a parallel
-job asks for slots throughout: the worst case. A serial job is also submitted every few seconds.
+The slots are copies of a real one's ad, as in the benchmark of doctor. Their START refuses every job, so
+a parallel job asks for slots throughout: the worst case. A serial job is also submitted every few seconds.
 """
 
 import argparse
@@ -41,12 +41,13 @@ def measure(pool, label):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sizes", nargs="*", type=int, default=[1000, 10_000], metavar="SLOTS")
+    parser.add_argument("sizes", nargs="*", type=int, default=[2000, 10_000], metavar="SLOTS")
     sizes = sorted(parser.parse_args().sizes)
     print(f"{image.SUITE}\n slots timers cycles/min negotiator  collector     schedd slowest submit  load")
     with Pool(nodes=1, default_timers=True) as pool:
         pool.configure(
-            exec=DEDICATED + STATIC, cm="CLASSAD_LIFETIME = 100000\nMAX_NEGOTIATOR_LOG = 0\n"
+            exec=f"{DEDICATED}{STATIC}START = TARGET.Invited =?= True\n",
+            cm="CLASSAD_LIFETIME = 100000\nMAX_NEGOTIATOR_LOG = 0\n",
         ).start()
         pool.queue(parallel(nodes=16))
         for before, slots in zip([0, *sizes], sizes):
