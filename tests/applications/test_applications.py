@@ -14,7 +14,9 @@ from tests.wrappers.mpis import DEBIAN, build, from_conda, greeting, needs_conda
 
 pytestmark = pytest.mark.pool
 DATA = Path(__file__).parents[1] / "data/programs"
-SHAPE = ("-N", "2", "-c", "3", "--ranks-per-node", "2")  # a host has room for one such node
+# A host has room for one such node.
+# A job that needs more disk than the one before would wait for its claims to end.
+SHAPE = ("-N", "2", "-c", "3", "--ranks-per-node", "2", "--disk", "2G")
 LOCAL = "mpiexec.openmpi --oversubscribe --bind-to none -n 4"
 WATER = """integrator = md\nnsteps = 20\nnstcalcenergy = 10\nnstenergy = 10\nnstxout = 10
 cutoff-scheme = Verlet\nrcoulomb = 0.8\nrvdw = 0.8\ngen-vel = yes\ngen-seed = 1\n"""
@@ -152,8 +154,8 @@ def test_ranks_of_mpichs_descendants_are_on_their_nodes(workdir, mpi):
     assert re.findall("PROCNO=(.)", workdir.sh("cat rank.*")) == list("0011")
 
 
-@pytest.mark.parametrize("mpi", DEBIAN)
-@pytest.mark.parametrize("ending", ["MPI_Finalize()", ""])
+# Without MPI_Finalize, Open MPI 5 may abort the other ranks.
+@pytest.mark.parametrize(("mpi", "ending"), [*((mpi, "MPI_Finalize()") for mpi in DEBIAN), ("mpich", "")])
 def test_an_mpi_program_checkpoints(workdir, mpi, ending):
     workdir.write("steps.c", STEPS)
     workdir.sh(f"mpicc.{mpi} '-DENDING={ending}' steps.c -o steps")
