@@ -37,7 +37,7 @@ def judged(pool, content, user="alice"):
         (parallel('machine_count = "2"'), INVALID),
         (serial(1, "machine_count = 2"), INVALID),
         (parallel().encode("utf-16"), INVALID),
-        (serial(), ("unknown", None)),
+        (serial(), ("starting", None)),
     ],
     ids=range(11),
 )
