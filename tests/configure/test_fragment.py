@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from condor_dedicated.condor.config.fragment import Policy, Provenance, provenance, with_checksum
 from condor_dedicated.configure.render import assignments, render, settings_in
-from condor_dedicated.configure.settings import Role, Settings, SlotLayout
+from condor_dedicated.configure.settings import KeepStart, Role, Settings, SlotLayout
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.platform import Platform
 
@@ -28,6 +28,14 @@ def test_a_format_1_fragment_is_still_read():
     assert provenance(stored) is Provenance.INTACT
     assert settings_in(stored) == Settings(
         "mpi@submit.example.org", ("execute", "submit"), Policy.PREFER, SlotLayout.STATIC, "rack 1", 60, False
+    )
+
+
+def test_a_format_2_fragment_is_still_read():
+    stored = (Path(__file__).parents[1] / "data/fragments/format-2.config").read_bytes()
+    assert provenance(stored) is Provenance.INTACT
+    assert settings_in(stored) == Settings(
+        "submit.example.org", tuple(Role), keep_start=KeepStart.ALL, turns=True, reserve_after=600
     )
 
 
