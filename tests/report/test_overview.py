@@ -20,6 +20,7 @@ def used(slots, jobs=()):
     return {use.value: number for use, number in seen(snapshot(slots, jobs)).cores.items() if number}
 
 
+@pytest.mark.unix
 @pytest.mark.parametrize("case", sorted(TRUTH))
 def test_it_works_unless_the_pool_itself_blocks_a_job(case):
     pool = recorded(case)()

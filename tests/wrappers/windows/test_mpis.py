@@ -17,6 +17,9 @@ PEERS = [Peer(n, f"192.0.2.{n}", "", ranks, "", "", "", "") for n, ranks in ((1,
 class OneNode:
     sandbox, node, size = "", 0, 1
 
+    def sets(self, variable):
+        return False
+
 
 def environment(folder, smpd, **options):
     (folder / "mpiexec.exe").touch()
