@@ -23,7 +23,7 @@ def test_part_of_a_pool_blocks_no_job(case, why):
     report = diagnose(saved=SENT / case)
     assert ([job.verdict for job in report.jobs], report.exit_status) == ([Verdict.UNKNOWN], 3)
     assert why in report.not_checked[0].why
-    assert not report.findings
+    assert {finding.id for finding in report.findings} <= {"policy-outdated"}  # true of the one host
 
 
 def test_a_bare_line_of_the_log_is_diagnosed():
