@@ -12,10 +12,10 @@ from dataclasses import dataclass
 
 from condor_dedicated.classads.ad import Ad, quote
 from condor_dedicated.classads.long_form import Attributes, parse_long
-from condor_dedicated.classads.syntax import references
 from condor_dedicated.condor.config.fragment import DRAIN_REASON
 from condor_dedicated.condor.config.readers import scratch_file
 from condor_dedicated.condor.tools import ToolError, Tools
+from condor_dedicated.diagnosis.model.slots import heeds_reservations
 
 LEASE = 300  # seconds for which a reservation lasts unless it is renewed
 
@@ -111,10 +111,6 @@ class ReservableHost:
                 tools.run("condor_update_machine_ad", *tools.pool_arguments, "-name", self._startd, str(file))
             except ToolError as error:
                 raise ToolError(f"{self.name}: {error}. Is it up, and are you its ADMINISTRATOR?") from None
-
-
-def heeds_reservations(slot: Ad) -> bool:
-    return "dedicatedadmits" in references(slot.get("Start", ""))
 
 
 def reservable_hosts(tools: Tools) -> dict[str, dict[str, ReservableHost]]:

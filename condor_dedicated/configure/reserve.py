@@ -14,13 +14,13 @@ from condor_dedicated.condor.config.fragment import DRAIN_REASON
 from condor_dedicated.condor.names import schedd_of
 from condor_dedicated.condor.tools import Tools
 from condor_dedicated.configure.queue import fits_of, idle_jobs, slots_for
-from condor_dedicated.configure.reservation import ReservableHost, heeds_reservations
+from condor_dedicated.configure.reservation import ReservableHost
 from condor_dedicated.diagnosis.matching.autocluster import matches_now
 from condor_dedicated.diagnosis.matching.fit import Fit
 from condor_dedicated.diagnosis.model.capacity import Offers, emptied
 from condor_dedicated.diagnosis.model.jobs import Job
 from condor_dedicated.diagnosis.model.pool import CannotTell
-from condor_dedicated.diagnosis.model.slots import Slot
+from condor_dedicated.diagnosis.model.slots import Slot, heeds_reservations
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.text import host_ranges
 

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from condor_dedicated.classads.syntax import references
 from condor_dedicated.condor.names import host_of
 from condor_dedicated.diagnosis import fixes
 from condor_dedicated.diagnosis.matching.autocluster import matches_ever
 from condor_dedicated.diagnosis.matching.fit import Fit
 from condor_dedicated.diagnosis.model.capacity import Claim
 from condor_dedicated.diagnosis.model.pool import NO_AD
-from condor_dedicated.diagnosis.model.slots import hosts_of
+from condor_dedicated.diagnosis.model.slots import heeds_reservations, hosts_of
 from condor_dedicated.diagnosis.model.timers import setting_of
 from condor_dedicated.diagnosis.registry import Results, Stage, rule
 from condor_dedicated.diagnosis.results import Detail, Finding, Fix, info, warning
@@ -67,7 +66,7 @@ def job_starved(fit: Fit, cause: Finding) -> Results:
 
 def _make_room(fit: Fit) -> Fix:
     pool, schedd, slots = fit.pool, fit.capacity.schedd, [claim.slot for claim in fit.shared(in_the_way)]
-    older = hosts_of(slot for slot in slots if "dedicatedadmits" not in references(slot.ad.get("Start", "")))
+    older = hosts_of(slot for slot in slots if not heeds_reservations(slot.ad))
     commands = [fixes.init(pool.host(name), schedd) for name in older]
     if not any(slot.partitionable for slot in slots):
         advice = (

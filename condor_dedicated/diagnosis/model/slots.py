@@ -166,3 +166,7 @@ def _unavailable(*sources: str | None) -> Unavailable | None:
     if requirements == "false" and state in ('"unclaimed"', '"owner"'):
         return Unavailable.SHUTTING_DOWN
     return Unavailable.OWNER if state == '"owner"' else None
+
+
+def heeds_reservations(slot: Ad) -> bool:
+    return "dedicatedadmits" in references(slot.get("Start", ""))
