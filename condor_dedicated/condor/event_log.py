@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -46,6 +47,11 @@ class JobEvent:
         )
 
     @property
+    def starts_node(self) -> bool:
+        """A serial job is its own node 0. A parallel job's EXECUTE follows its nodes', and names no host."""
+        return self.type is EventType.NODE_EXECUTE or (self.type is EventType.EXECUTE and "<" in self.title)
+
+    @property
     def has_hold_code(self) -> bool:
         return any(re.fullmatch(r"Code [1-9][0-9]{0,2} Subcode -?[0-9]+", line) for line in self.lines)
 
@@ -80,6 +86,21 @@ class EventLog:
         *whole, rest = _END.split(content)
         self._offset += len(content) - len(rest)
         return [event for block in whole if (event := _event(decode(block)))]
+
+
+def last_try(events: Sequence[JobEvent]) -> tuple[Sequence[JobEvent], int]:
+    """Of one job's events, those of its last try, and the number of tries before. A hold ends a try."""
+    start, nodes = 0, set[int]()
+    for index, event in enumerate(events):
+        if event.starts_node:
+            if not nodes or event.node in nodes:
+                start, nodes = index, set()
+            nodes.add(event.node)
+        elif event.type is EventType.HELD:
+            start, nodes = index + 1, set()
+        elif event.type in (EventType.EVICTED, EventType.SHADOW_EXCEPTION, EventType.RECONNECT_FAILED):
+            nodes = set()
+    return events[start:], sum(event.type is EventType.EXECUTE for event in events[:start])
 
 
 def _event(block: str) -> JobEvent | None:

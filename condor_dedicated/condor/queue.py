@@ -12,8 +12,9 @@ from condor_dedicated.condor.tools import ToolError, Tools
 
 TAG = "CondorDedicatedRun"
 IDLE, RUNNING, REMOVED, COMPLETED, HELD = 1, 2, 3, 4, 5
+SCHEDULER_UNIVERSE, PARALLEL_UNIVERSE = 7, 11
 _FIELDS = (
-    "ClusterId,JobStatus,HoldReason,TransferringOutput,"
+    "ClusterId,JobStatus,HoldReason,TransferringOutput,JobUniverse,ChirpBatchOutput,ChirpBatchError,"
     "GlobalJobId,QDate,ShadowBday,JobCurrentStartDate,RemoteHosts"
 )
 
@@ -47,14 +48,22 @@ class JobHandle:
             raise ToolError(f"condor_submit: {output.complaint}")
         return int(found[1])
 
-    def query(self) -> dict[int, Ad]:
+    def narrowed(self, constraint: str) -> JobHandle:
+        return replace(self, constraint=f"{self.constraint} && {constraint}")
+
+    def query(self, fields: str = _FIELDS) -> dict[int, Ad]:
         """The state of each cluster that is in the queue, which is that of its first proc."""
-        output = self.tools.attempt("condor_q", *self._job, "-allusers", "-attributes", _FIELDS, "-long")
+        return {ad.integer("ClusterId") or 0: ad for ad in reversed(self.ads(fields))}
+
+    def ads(self, fields: str, *options: str) -> list[Ad]:
+        """Those of every proc."""
+        words = (*self._job, "-allusers", *options, "-attributes", fields, "-long")
+        output = self.tools.attempt("condor_q", *words)
         ads, _ = parse_long(output.out)
         # Some releases exit 0 after a failure to connect.
         if output.status or (not ads and re.search("error|failed", output.err, re.IGNORECASE)):
             raise ToolError(f"condor_q: {output.complaint}")
-        return {ad.integer("ClusterId") or 0: ad for ad in reversed(ads)}
+        return ads
 
     def schedd_start(self, job: Ad) -> ScheddStart | None:
         """That of the job's schedd, if the collector says."""
@@ -82,21 +91,24 @@ class JobHandle:
         except ToolError:
             return []
 
-    def remove(self) -> bool:
+    def hold(self, reason: str) -> None:
+        self.tools.run("condor_hold", *self._job, "-reason", reason)
+
+    def remove(self, reason: str | None = None) -> bool:
         """Whether there was a job to remove. It stays in the queue until its nodes have stopped."""
-        output = self.tools.attempt("condor_rm", *self._job)
+        output = self.tools.attempt("condor_rm", *self._job, *(["-reason", reason] if reason else []))
         left = self.query().values() if output.status else ()
         if any(ad.integer("JobStatus") not in (REMOVED, COMPLETED) for ad in left):
             raise ToolError(f"condor_rm: {output.complaint}")
         return not output.status
 
-    def force_remove(self, cluster: int) -> None:
+    def force_remove(self, cluster: int, reason: str | None = None) -> None:
         """Remove a job with a host that does not answer, and free its other slots.
 
         After a plain removal, a hold or a vacate, the shadow keeps them all until the job's lease ends.
         """
-        one = replace(self, constraint=f"{self.constraint} && ClusterId == {cluster}")
-        one.remove()
+        one = self.narrowed(f"ClusterId == {cluster}")
+        one.remove(reason)
         self.tools.attempt("condor_rm", *one._job, "-forcex")  # fails only if the job has gone meanwhile
 
     @property

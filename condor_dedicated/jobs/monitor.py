@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.condor.event_log import EventType, JobEvent
-from condor_dedicated.condor.queue import HELD, IDLE, RUNNING, ScheddStart
+from condor_dedicated.condor.queue import HELD, IDLE, PARALLEL_UNIVERSE, RUNNING, ScheddStart
 from condor_dedicated.util.launcher import NODE_LOST
 from condor_dedicated.util.text import duration, host_ranges
 
@@ -58,11 +58,11 @@ class ActionType(enum.Enum):
     DIAGNOSE = enum.auto()  # on_diagnosis
     QUERY_QUEUE = enum.auto()  # on_queue and then on_schedd_start, or on_schedd_error
     QUERY_SLOTS = enum.auto()  # on_slots_lost, if they are
-    FORCE_REMOVE = enum.auto()  # on_force_removed or on_schedd_error
+    FORCE_REMOVE = enum.auto()  # on_force_removed, on_left_alone or on_schedd_error
 
 
 class Action(NamedTuple):
-    """One request to the driver. `node` is for START_OUTPUT, and `message` for TELL."""
+    """One request to the driver. `node` is for START_OUTPUT, and `message` for TELL and FORCE_REMOVE."""
 
     type: ActionType
     cluster: int = 0
@@ -109,13 +109,16 @@ class JobMonitor:
     def add(self, cluster: int, now: float, tries: int = 0) -> None:
         """The cluster has begun to wait in the queue."""
         self.active[cluster] = _JobState(now + self._max_wait, now + _FIRST_DIAGNOSIS, tries)
-        self._next_query = min(self._next_query, now + _QUERY_INTERVAL)
+        self.query_by(now + _QUERY_INTERVAL)
+
+    def query_by(self, when: float) -> None:
+        self._next_query = min(self._next_query, when)
 
     def on_event(self, event: JobEvent, now: float) -> list[Action]:
         cluster, job = event.cluster, self.active.get(event.cluster)
         if job is None:
             return []
-        if event.type is EventType.NODE_EXECUTE:
+        if event.starts_node:
             if event.node in job.hosts:  # a shadow that is killed logs nothing
                 self.add(cluster, now, job.tries)
                 job = self.active[cluster]
@@ -123,9 +126,10 @@ class JobMonitor:
             if not job.hosts:
                 job.tries, job.deadline, job.next_diagnosis = job.tries + 1, now + self._max_run, math.inf
             job.hosts[event.node] = event.host
-            return [*told, Action(ActionType.START_OUTPUT, cluster, event.node)]
+            told.append(Action(ActionType.START_OUTPUT, cluster, event.node))
+            return [*told, self._tell_hosts(cluster)] if event.type is EventType.EXECUTE else told
         if event.type is EventType.EXECUTE:
-            return [_tell(cluster, f"is running on {host_ranges(job.hosts.values())}")]
+            return [self._tell_hosts(cluster)]
         if event.type is EventType.NODE_TERMINATED:
             job.ended_nodes.add(event.node)
             if event.exit_code == NODE_LOST:
@@ -187,7 +191,7 @@ class JobMonitor:
                 actions += self._end(cluster, JobEnd.REMOVED, reason)
             elif cluster in overdue and job.silent_hosts() and not ad.boolean("TransferringOutput"):
                 # HTCondor waits for every node, and takes many minutes to give up on a host that is gone.
-                actions.append(Action(ActionType.FORCE_REMOVE, cluster))
+                actions.append(self._force_remove(cluster))
             elif ad.integer("JobStatus") == HELD:
                 reason = f"job {cluster} was held: {ad.string('HoldReason')}"
                 actions += self._end(cluster, JobEnd.HELD, reason)
@@ -207,7 +211,8 @@ class JobMonitor:
         """Neither the log nor the job's ad shows that the schedd has restarted."""
         actions = []
         for cluster, ad in ads.items():
-            if (job := self.active.get(cluster)) is None:
+            job = self.active.get(cluster)
+            if job is None or ad.integer("JobUniverse") not in (None, PARALLEL_UNIVERSE):
                 continue
             status = ad.integer("JobStatus")
             last_change = max(ad.integer("QDate") or math.inf, ad.integer("ShadowBday") or 0)
@@ -219,13 +224,13 @@ class JobMonitor:
                     actions.append(Action(ActionType.QUERY_SLOTS, cluster))
             elif status == IDLE and start.release >= _FORGETS_IDLE_JOBS and last_change < start.time:
                 job.dropped = f"the schedd has restarted, and would never schedule job {cluster}"
-                actions.append(Action(ActionType.FORCE_REMOVE, cluster))
+                actions.append(self._force_remove(cluster))
         return actions
 
     def on_slots_lost(self, cluster: int) -> list[Action]:
         """HTCondor would call the job running for ever."""
         self.active[cluster].dropped = f"job {cluster} lost its slots when the schedd restarted"
-        return [Action(ActionType.FORCE_REMOVE, cluster)]
+        return [self._force_remove(cluster)]
 
     def on_force_removed(self, cluster: int) -> list[Action]:
         if why := self.active[cluster].dropped:
@@ -233,6 +238,10 @@ class JobMonitor:
         hosts = self.active[cluster].silent_hosts()
         reason = f"removed job {cluster}: no answer from {host_ranges(hosts)}"
         return self._end(cluster, JobEnd.NODE_LOST, reason, NODE_LOST, hosts)
+
+    def on_left_alone(self, cluster: int, why: str) -> list[Action]:
+        """The job is not the driver's to remove."""
+        return self._tell_once(cluster, f"job {cluster} is stuck for now: {why}")
 
     def on_schedd_error(self, error: str, now: float) -> list[Action]:
         """A schedd that restarts keeps its jobs."""
@@ -247,6 +256,14 @@ class JobMonitor:
         for cluster in overdue:
             self.active[cluster].give_up_on_lost = now + _LOST_GRACE
         return overdue
+
+    def _force_remove(self, cluster: int) -> Action:
+        job = self.active[cluster]
+        why = job.dropped or f"no answer from {host_ranges(job.silent_hosts())}"
+        return Action(ActionType.FORCE_REMOVE, cluster, message=why)
+
+    def _tell_hosts(self, cluster: int) -> Action:
+        return _tell(cluster, f"is running on {host_ranges(self.active[cluster].hosts.values())}")
 
     def _tell_restart(self, cluster: int) -> list[Action]:
         job = self.active[cluster]

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import os
 import shutil
+import stat
 import tempfile
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
+
+from condor_dedicated.classads.ad import Ad
 
 _BLOCK = 2**16
 
@@ -77,6 +81,14 @@ class OutputRelay:
         for stream in () if node else self._resumed.values():
             stream.restart()
 
+    @property
+    def awaits_ad(self) -> bool:
+        """Whether the job's ad has yet to say where its output goes."""
+        return False
+
+    def see(self, ad: Ad) -> None:
+        """Take note of the job's ad."""
+
     def poll(self) -> None:
         if self._streamed and 0 in self._offsets:
             self._copy(0)
@@ -97,3 +109,71 @@ class OutputRelay:
                 shutil.copyfileobj(file, stream)
                 offsets[name] = file.tell()
                 stream.flush()
+
+
+class SilentRelay(OutputRelay):
+    """A relay that copies nothing."""
+
+    def start(self, node: int) -> None:
+        pass
+
+
+class GrowingFiles:
+    """The files that batch scripts write, each copied once however many tasks or streams share it.
+
+    With `by_line`, a line is held back until it is whole, as several tasks write at once.
+    """
+
+    def __init__(self, by_line: bool = False) -> None:
+        self._by_line, self._offsets = by_line, Counter[Path]()
+        self.unreadable: dict[Path, str] = {}
+
+    def copy(self, path: Path, stream: BinaryIO, to_the_end: bool) -> None:
+        try:
+            if not stat.S_ISREG(path.stat().st_mode):  # such as /dev/null
+                return
+            file = path.open("rb")
+        except OSError as error:
+            self.unreadable[path] = error.strerror or str(error)
+            return
+        self.unreadable.pop(path, None)
+        with file:
+            if file.seek(0, os.SEEK_END) < self._offsets[path]:  # another try has emptied it
+                self._offsets[path] = 0
+            file.seek(self._offsets[path])
+            while block := file.read(_BLOCK):
+                if self._by_line and not to_the_end and (len(block) < _BLOCK or b"\n" in block):
+                    block = block[: block.rfind(b"\n") + 1]
+                if not block:
+                    break
+                stream.write(block)
+                self._offsets[path] = file.seek(self._offsets[path] + len(block))
+            stream.flush()
+
+
+class BatchRelay(OutputRelay):
+    """A copier of a batch job's output: the launcher's own, and the files that the job's ad names."""
+
+    def __init__(self, folder: Path, out: BinaryIO, err: BinaryIO, iwd: Path, files: GrowingFiles) -> None:
+        super().__init__(folder, out, err)
+        self._iwd, self._files = iwd, files
+        self._paths: dict[Path, BinaryIO] = {}
+
+    @property
+    def awaits_ad(self) -> bool:
+        return bool(self._offsets and not self._paths)
+
+    def see(self, ad: Ad) -> None:
+        for attribute, name in (("ChirpBatchOutput", "out"), ("ChirpBatchError", "err")):
+            if path := ad.string(attribute):
+                self._paths.setdefault(self._iwd / path, self._streams[name])
+
+    def poll(self) -> None:
+        for path, stream in self._paths.items():
+            self._files.copy(path, stream, to_the_end=False)
+        super().poll()
+
+    def finish(self) -> None:
+        for path, stream in self._paths.items():
+            self._files.copy(path, stream, to_the_end=True)
+        super().finish()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import shutil
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from condor_dedicated.diagnosis.results import Report
 from condor_dedicated.jobs import doctor
 from condor_dedicated.jobs.folder import JobFolder
 from condor_dedicated.jobs.interrupts import interruptible, uninterruptible
+from condor_dedicated.jobs.lock import FolderLock
 from condor_dedicated.jobs.spec import JobSpec
 from condor_dedicated.workflow import SnapshotSource
 
@@ -34,10 +35,12 @@ class Submission:
         self.folder = JobFolder(parent / f"condor-dedicated-{tag[:10]}", tag)
         self.handle = JobHandle.tagged(source.tools, source.schedd and schedd_of(source.schedd), tag)
         self.cluster: int | None = None
+        self._lock = FolderLock(self.folder.path)
         self.keep_files = self.detached = self.ended = self._sent = False
 
     def __enter__(self) -> Submission:
         self.folder.create()
+        self._lock.take()
         return self
 
     def prepare(self, spec: JobSpec) -> Report:
@@ -48,7 +51,7 @@ class Submission:
     def submit(self) -> int:
         """Submit the folder's submit file. This may be done again once the job before has `ended`."""
         if self._sent:
-            self._await_departure()
+            await_departure(self.handle)
             self.folder.log.unlink(missing_ok=True)
         self.cluster, self.ended = None, False
         self._sent = True  # from here on the schedd may have the job, whatever becomes of condor_submit
@@ -61,26 +64,21 @@ class Submission:
 
     def cancel(self) -> None:
         """Have the launcher end a running job, so that its files come back. A new signal stops the wait."""
-        request = self.folder.cancel
         with suppress(ToolError, OSError):
-            if not self._is_running():
+            if not (running := _running(self.handle)):
                 return
-            request.touch()
+            self.folder.cancel.touch()
             with suppress(OSError):  # after a hang-up there is no terminal
                 self.tell(
                     f"ending job {self.cluster} and bringing its files back; another Ctrl-C gives them up"
                 )
-            deadline = time.monotonic() + _CANCEL_SECONDS
             time.sleep(1)  # one signal may come twice, as from `timeout`
             with interruptible():
-                while self._is_running() and (time.monotonic() < deadline or not request.exists()):
-                    time.sleep(0.5)
-
-    def _is_running(self) -> bool:
-        return any(ad.integer("JobStatus") == RUNNING for ad in self.handle.query().values())
+                await_launchers(self.handle, dict.fromkeys(running, self.folder.cancel))
 
     def __exit__(self, *_: object) -> None:
         if self.detached:
+            self._lock.release()
             return
         with uninterruptible():
             try:
@@ -88,6 +86,7 @@ class Submission:
             except ToolError as error:
                 message = f"the job may still be in the queue ({error}). To be sure: {self.handle.rm_command}"
                 self.keep_files |= self.cluster is not None
+            self._lock.release()
             if not self.keep_files:
                 shutil.rmtree(self.folder.path, ignore_errors=True)
             with suppress(OSError):  # after a hang-up there is no terminal to write to
@@ -98,12 +97,27 @@ class Submission:
 
     def _remove(self) -> str | None:
         removed = not self.ended and self.handle.remove()
-        self._await_departure()
+        await_departure(self.handle)
         return f"removed {f'job {self.cluster}' if self.cluster else 'the job'}" if removed else None
 
-    def _await_departure(self) -> None:
-        """Until the job has left the queue, HTCondor still writes into its folder."""
-        deadline = time.monotonic() + self.source.timeout
-        with suppress(ToolError):
-            while self.handle.query() and time.monotonic() < deadline:
-                time.sleep(0.1)
+
+def await_launchers(handle: JobHandle, requests: Mapping[int, Path]) -> None:
+    """Wait for the running clusters whose launchers end them. One that does takes its request away."""
+    deadline = time.monotonic() + _CANCEL_SECONDS
+    while any(
+        cluster in requests and (time.monotonic() < deadline or not requests[cluster].exists())
+        for cluster in _running(handle)
+    ):
+        time.sleep(0.5)
+
+
+def await_departure(handle: JobHandle) -> None:
+    """Until a job has left the queue, HTCondor still writes into its folder."""
+    deadline = time.monotonic() + handle.tools.timeout
+    with suppress(ToolError):
+        while handle.query() and time.monotonic() < deadline:
+            time.sleep(0.1)
+
+
+def _running(handle: JobHandle) -> list[int]:
+    return [cluster for cluster, ad in handle.query().items() if ad.integer("JobStatus") == RUNNING]

@@ -1,0 +1,60 @@
+"""condor-dedicated attach"""
+
+import sys
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from condor_dedicated.cli.job_options import show_report, stopping_on_signals, tell
+from condor_dedicated.cli.options import NameOption, PoolOption, TimeoutOption
+from condor_dedicated.cli.output import failing_with
+from condor_dedicated.util.launcher import FAILED
+
+if TYPE_CHECKING:
+    from condor_dedicated.condor.records import JobId
+
+
+def job_id(text: str) -> "JobId":
+    from condor_dedicated.condor.records import JobId
+
+    try:
+        return JobId.parse(text)
+    except ValueError as error:
+        raise typer.BadParameter(str(error), param_hint="JOB") from None
+
+
+def attach(
+    job: Annotated[
+        str, typer.Argument(metavar="JOB", help="Its number, or JOB_TASK for a task of an array.")
+    ],
+    pool: PoolOption = None,
+    name: NameOption = None,
+    timeout: TimeoutOption = 30,
+) -> None:
+    """Follow a job of run, batch or sweep: show its output from the start, and exit with its code.
+
+    It works from any folder, and also once the job has ended. Ctrl-C leaves the job running. Exit status 125
+    means that the job has no exit code: it is unknown, held or removed.
+
+    \b
+    Examples:
+      condor-dedicated attach 123
+      condor-dedicated attach "$(condor-dedicated run -N 4 --detach -- ./prog)"
+    """
+    from condor_dedicated.jobs.attach import attach as follow
+    from condor_dedicated.jobs.interrupts import Interrupted
+    from condor_dedicated.jobs.run import Terminal
+    from condor_dedicated.workflow import SnapshotSource
+
+    wanted, source = job_id(job), SnapshotSource(pool, name, timeout)
+    terminal = Terminal(
+        None, sys.stdout.buffer, sys.stderr.buffer, tell, lambda report: show_report(report, sys.stderr)
+    )
+    with stopping_on_signals(), failing_with(FAILED):
+        try:
+            raise typer.Exit(follow(wanted.cluster, source, terminal, task=wanted.task))
+        except Interrupted:
+            with suppress(OSError):  # after a hang-up there is no terminal
+                tell(f"job {wanted} is left as it is. To end it: condor-dedicated cancel {wanted}")
+            raise
