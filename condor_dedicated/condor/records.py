@@ -31,6 +31,7 @@ FIELDS = (
     "ChirpMpiCpuSeconds,ChirpMpiPeakRankMemoryMb,ChirpMpiFailure,ChirpBatchOutput,ChirpBatchError,"
     "DAGManJobId,DAG_NodesTotal,DAG_NodesDone,DAG_NodesFailed,DAG_JobsSubmitted"
 )
+CANCEL_REASON = "cancelled"  # how the RemoveReason starts
 _WRITE_DELAY = 600  # seconds by which the history may be out of order
 
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from condor_dedicated.condor.queue import COMPLETED, HELD, IDLE, REMOVED, JobHandle
-from condor_dedicated.condor.records import TASK, JobId, JobRecord, Records
+from condor_dedicated.condor.records import CANCEL_REASON, TASK, JobId, JobRecord, Records
 from condor_dedicated.condor.tools import ToolError
 from condor_dedicated.jobs.folder import JobFolder
 from condor_dedicated.jobs.interrupts import uninterruptible
@@ -18,7 +18,6 @@ from condor_dedicated.util.launcher import CANCELLED
 from condor_dedicated.util.text import count, listing
 from condor_dedicated.workflow import SnapshotSource
 
-_REASON = "cancelled"
 Tell = Callable[[str], None]
 
 
@@ -67,7 +66,7 @@ def _end(job: JobRecord, records: Records, tell: Tell) -> str:
     if job.is_dag and job.status != HELD:  # removing DAGMan would kill its nodes at once
         own.hold(CANCELLING)
     try:
-        nodes.narrowed(f"(JobStatus == {IDLE} || JobStatus == {HELD})").remove(_REASON)
+        nodes.narrowed(f"(JobStatus == {IDLE} || JobStatus == {HELD})").remove(CANCEL_REASON)
         running = [node for node in records.queued(nodes.constraint) if not node.has_ended]
         requests = {node.cluster: path for node in running if (path := _request(node))}
         if requests:
@@ -101,7 +100,7 @@ def _remove(handle: JobHandle) -> set[int]:
     """Returns the clusters that had not ended by themselves."""
     left = {cluster for cluster, ad in handle.query().items() if ad.integer("JobStatus") != COMPLETED}
     if left:
-        handle.remove(_REASON)
+        handle.remove(CANCEL_REASON)
     await_departure(handle)
     for cluster, ad in handle.query().items():
         if ad.integer("JobStatus") == REMOVED:  # a host does not answer
