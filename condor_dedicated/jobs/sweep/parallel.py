@@ -1,0 +1,116 @@
+"""Parallel tasks as the nodes of a DAG. In one cluster, HTCondor would make a single job of them all."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from condor_dedicated.condor.tools import Tools
+from condor_dedicated.jobs.folder import JobFolder
+from condor_dedicated.jobs.quoting import environment
+from condor_dedicated.jobs.sweep.spec import StagedSweep
+from condor_dedicated.jobs.sweep.store import Task
+from condor_dedicated.jobs.sweep.submit_file import (
+    TASK_NAME,
+    common_commands,
+    inputs_from,
+    labels,
+    path_text,
+    submit_text,
+)
+from condor_dedicated.jobs.sweep.task_script import TASK_VARIABLE
+from condor_dedicated.jobs.windows_python import with_python
+from condor_dedicated.util.errors import Problem
+from condor_dedicated.util.files import write_atomically
+from condor_dedicated.util.launcher import LAUNCHER
+
+_DAG = "sweep.dag"
+_TRIES_AFTER_REMOVAL = 5
+# One idle job at a time: the schedd of 23.9 can crash when one of several starts, and as the dedicated
+# scheduler takes jobs in order, other users' would wait behind them all.
+_SETTINGS = {
+    "DAGMAN_MAX_JOBS_IDLE": "1",
+    "DAGMAN_MAX_SUBMITS_PER_INTERVAL": "1",
+    "DAGMAN_USER_LOG_SCAN_INTERVAL": "1",
+    "DAGMAN_USE_STRICT": "0",
+    "DAGMAN_LOG": f"{_DAG}.dagman.out",
+    "MAX_DAGMAN_LOG": "0",
+}
+
+
+def write_parallel(
+    sweep: StagedSweep, tasks: Mapping[int, Task], folder: Path, submission: Path, tools: Tools
+) -> tuple[Path, Path]:
+    """Returns DAGMan's submit file, and that of one task for doctor."""
+    spec, shared = sweep.spec, JobFolder(Path(os.path.relpath(submission)))
+    job = replace(with_python(spec.job, submission), send_python=None, checkpoint=spec.checkpoint)
+    shared.write(replace(job, environment=dict.fromkeys(job.environment, "")))
+    (launcher,) = (path for path in submission.glob(f"{LAUNCHER}*") if path.suffix in ("", ".cmd"))
+    common = [*sweep.common_inputs, *job.inputs, *([str(shared.variables)] if job.shared_fs else [])]
+    first = [f"--environment-file={shared.variables.name}"] if job.shared_fs else []
+    commands = {**common_commands(sweep, folder, submission), "executable": path_text(launcher)}
+    nodes = []
+    for number, task in tasks.items():
+        own, results = JobFolder(submission / f"task{number}"), folder / task.name
+        start = Path(os.path.realpath(os.curdir)) if job.shared_fs else results
+        own.create()
+        words = replace(
+            job, command=tuple(word.fill(task.values) for word in spec.command)
+        ).launcher_arguments()
+        own.arguments.write_text(
+            json.dumps([f"--job-folder={os.path.relpath(own.path, start)}", *first, *words])
+        )
+        variables = {name: value.fill(task.values) for name, value in spec.environment.items()}
+        of_task = {
+            f"+{TASK_NAME}": f'"{task.name}"',
+            "environment": environment({**variables, TASK_VARIABLE: task.name}),
+            "initialdir": path_text(start),
+            "transfer_input_files": inputs_from(
+                start, [own.arguments, *common, *sweep.own_inputs(task.values)]
+            ),
+            **{
+                stream: path_text(results / commands[stream])
+                for stream in ("output", "error")
+                if job.shared_fs
+            },
+        }
+        own.submit_file.write_bytes(submit_text({**commands, **of_task}).encode())
+        nodes.append(f"JOB {own.path.name} {own.path.name}/{own.submit_file.name}")
+    nodes += [
+        "SCRIPT POST ALL_NODES dagman.sh after $RETURN",
+        f"RETRY ALL_NODES {_TRIES_AFTER_REMOVAL} UNLESS-EXIT 2",
+    ]
+    (submission / _DAG).write_text("\n".join([*nodes, ""]))
+    write_atomically(submission / "dagman.sh", Path(__file__).with_name("dagman.sh").read_bytes(), 0o700)
+    shared.submit_file.write_bytes(_dagman_text(sweep, folder, submission, tools).encode())
+    sample = {**commands, **of_task, "initialdir": path_text(start if job.shared_fs else submission.parent)}
+    (submission / "sample.sub").write_bytes(submit_text(sample).encode())
+    return submission / shared.submit_file.name, submission / "sample.sub"
+
+
+def _dagman_text(sweep: StagedSweep, folder: Path, submission: Path, tools: Tools) -> str:
+    dagman = tools.find("condor_dagman")
+    if dagman is None:
+        raise Problem("a sweep with -N needs condor_dagman, which is not on PATH")
+    settings = {**_SETTINGS, "DAGMAN_MAX_JOBS_SUBMITTED": str(sweep.spec.max_running or 0)}
+    variables = {f"_CONDOR_{name}": value for name, value in settings.items()}
+    variables |= {"PATH": os.pathsep.join([os.path.dirname(dagman), os.defpath])}
+    variables |= {name: os.environ[name] for name in ("CONDOR_CONFIG", "HOME") if name in os.environ}
+    options = f"-p 0 -f -l . -Lockfile {_DAG}.lock -AutoRescue 0 -Dag {_DAG} -AllowVersionMismatch"
+    commands = {
+        "universe": "scheduler",
+        **labels(sweep, folder, submission),
+        "initialdir": path_text(submission),
+        "executable": path_text(submission / "dagman.sh"),
+        "arguments": f"$(Cluster) {options}",
+        "environment": environment(variables),
+        "error": "dagman.err",
+        "remove_kill_sig": "SIGUSR1",
+        "+OtherJobRemoveRequirements": '"DAGManJobId =?= $(Cluster)"',
+        # With any other end, such as 3 when the schedd stops, it starts again and reads its nodes' log.
+        "on_exit_remove": "ExitSignal =?= 11 || member(ExitCode, {0, 1, 2, 126, 127}) =?= true",
+    }
+    return submit_text(commands)

@@ -1,0 +1,82 @@
+@echo off
+rem Runs one serial task of a sweep. Written by `condor-dedicated sweep`.
+rem The program, its arguments, its inputs and its checkpoint are in variables that start with _SWEEP_.
+rem HTCondor starts this again after a checkpoint: in the same sandbox, or in a new one.
+setlocal EnableDelayedExpansion
+set "_SWEEP_WORK=!CD!\condor_sweep.task"
+set "_SWEEP_SAVED=!CD!\condor_sweep.checkpoint"
+if exist "!_SWEEP_WORK!" goto restore
+mkdir "!_SWEEP_WORK!"
+set _SWEEP_N=0
+:next_input
+set /a _SWEEP_N+=1
+if not defined _SWEEP_INPUT%_SWEEP_N% goto mark_inputs
+move /y "!_SWEEP_INPUT%_SWEEP_N%!" "!_SWEEP_WORK!\!_SWEEP_INPUT%_SWEEP_N%!" >nul || goto cannot_move
+goto next_input
+:mark_inputs
+rem Windows sets the archive attribute again on a file that is written.
+"%SystemRoot%\System32\attrib.exe" -a "!_SWEEP_WORK!\*" /s >nul 2>nul
+
+:restore
+cd /d "!_SWEEP_WORK!" || goto cannot_move
+set _SWEEP_N=0
+:next_restored
+set /a _SWEEP_N+=1
+if not defined _SWEEP_CHECKPOINT%_SWEEP_N% goto run
+if not exist "!_SWEEP_SAVED!\%_SWEEP_N%" goto next_restored
+set "_SWEEP_PATH=!_SWEEP_CHECKPOINT%_SWEEP_N%!"
+rem This makes the folders above it, and removes an input of that name.
+mkdir "!_SWEEP_PATH!" 2>nul
+rmdir /s /q "!_SWEEP_PATH!" 2>nul
+move /y "!_SWEEP_SAVED!\%_SWEEP_N%" "!_SWEEP_PATH!" >nul || goto cannot_move
+goto next_restored
+
+:run
+if not defined _SWEEP_SETUP goto program
+setlocal DisableDelayedExpansion
+call "%_SWEEP_SETUP%" 1>&2 || goto cannot_set_up
+@echo off
+setlocal EnableDelayedExpansion
+cd /d "!_SWEEP_WORK!"
+:program
+"!_SWEEP_PROGRAM!" !_SWEEP_ARGUMENTS!
+set _SWEEP_STATUS=%errorlevel%
+if %_SWEEP_STATUS% == 9009 set _SWEEP_STATUS=125
+if not %_SWEEP_STATUS% == 85 goto finish
+if not defined _SWEEP_CHECKPOINT1 goto finish
+
+rmdir /s /q "!_SWEEP_SAVED!" 2>nul
+mkdir "!_SWEEP_SAVED!"
+set _SWEEP_N=0
+set _SWEEP_STATUS=125
+:next_saved
+set /a _SWEEP_N+=1
+if not defined _SWEEP_CHECKPOINT%_SWEEP_N% goto saved
+if not exist "!_SWEEP_CHECKPOINT%_SWEEP_N%!" goto next_saved
+move /y "!_SWEEP_CHECKPOINT%_SWEEP_N%!" "!_SWEEP_SAVED!\%_SWEEP_N%" >nul || goto cannot_move
+set _SWEEP_STATUS=85
+goto next_saved
+:saved
+if %_SWEEP_STATUS% == 85 exit /b 85
+>&2 echo condor-dedicated: the program asked for a checkpoint, but wrote none of its files
+
+:finish
+set _SWEEP_N=0
+:next_dropped
+set /a _SWEEP_N+=1
+if not defined _SWEEP_INPUT%_SWEEP_N% goto keep_streams
+set "_SWEEP_PATH=!_SWEEP_INPUT%_SWEEP_N%!"
+if exist "!_SWEEP_PATH!\" (del /s /q /a:-a "!_SWEEP_PATH!\*" >nul 2>nul) else del /q /a:-a "!_SWEEP_PATH!" >nul 2>nul
+if /i "!_SWEEP_PATH:~-4!" == ".exe" del /q "!_SWEEP_PATH!" >nul 2>nul
+if /i "!_SWEEP_PATH:~-4!" == ".dll" del /q "!_SWEEP_PATH!" >nul 2>nul
+goto next_dropped
+:keep_streams
+for %%S in (stdout stderr) do if exist %%S move /y %%S %%S.file >nul
+exit /b %_SWEEP_STATUS%
+
+:cannot_move
+>&2 echo condor-dedicated: on %COMPUTERNAME%: cannot move the task's files
+exit /b 125
+:cannot_set_up
+>&2 echo condor-dedicated: on %COMPUTERNAME%: the set-up script failed
+exit /b 125

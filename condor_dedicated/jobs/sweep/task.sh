@@ -1,0 +1,150 @@
+#!/bin/sh
+# Runs one serial task of a sweep. Written by `condor-dedicated sweep`.
+# The arguments are the task's name, its own inputs and its values, each after "=" and with octal escapes.
+# HTCondor starts this again after a checkpoint: in the same sandbox, or in a new one that has $saved.
+set -f
+top=$PWD
+own=$top/condor_sweep
+work=$own.task saved=$own.checkpoint
+[ -d "${HOME-}" ] || HOME=$top
+export HOME PATH="${PATH:-/usr/local/bin:/usr/bin:/bin}"
+
+say() { printf 'condor-dedicated: %s\n' "$*" >&2; }
+fail() { say "on $(uname -n): $*"; exit 125; }
+decode() { text=$(printf '%b.' "${1#=}"); text=${text%.}; }
+
+decode "$1"; export CONDOR_DEDICATED_TASK="$text"
+decode "$2"; own_inputs=$text
+# SETTINGS
+
+each_input() {
+    IFS=/
+    for name in $inputs $own_inputs; do unset IFS; "$1" "./$name"; done
+    unset IFS
+}
+
+# An input that still has this time at the end is unchanged.
+take_input() {
+    mv "$top/$1" "$1" || fail "cannot move $1"
+    find "$1" -type f -exec touch -t 200101010000.30 {} +
+}
+
+drop_input() {
+    find "$1" -type f -newer "$own.earlier" ! -newer "$own.later" -exec rm -f {} +
+    find "$1" -depth -type d -exec rmdir {} +
+} 2>/dev/null
+
+save_checkpoint() {
+    [ $# -gt 0 ] || return
+    rm -rf "$saved"; mkdir "$saved"
+    number=0
+    for path; do
+        number=$((number + 1))
+        [ ! -e "./$path" ] || mv "./$path" "$saved/$number" || fail "cannot save $path"
+    done
+    rmdir "$saved" 2>/dev/null || exit 85
+    say "the program asked for a checkpoint, but wrote none of $*"
+    status=125
+}
+
+restore_checkpoint() {
+    number=0
+    for path; do
+        number=$((number + 1))
+        [ -e "$saved/$number" ] || continue
+        rm -rf "./$path"
+        mkdir -p "$(dirname "./$path")" && mv "$saved/$number" "./$path" || fail "cannot put back $path"
+    done
+}
+
+keep_time() {
+    if [ "$signal" ] && [ "$left" -gt "$before" ]; then
+        sleep $((left - before))
+        left=$before
+        kill -s "$signal" "$(cat "$own.pid")"
+    fi
+    sleep "$left"
+    : >"$own.late"
+    end_program TERM
+    sleep 5
+    end_program KILL
+}
+
+end_program() {
+    read -r pid <"$own.pid" && { kill -s "$1" -- "-$pid" || kill -s "$1" "$pid"; }
+} 2>/dev/null
+
+export_all() { for pair; do command export "$pair" 2>/dev/null; done; }
+
+# In a process group of its own, so that its children can be ended too.
+run_directly() {
+    [ ! -f "$1" ] || case $1 in
+        *.py) [ "$(head -c 2 "$1")" = '#!' ] || set -- python3 "$@" ;;
+    esac
+    [ ! -f "$1" ] || [ -x "$1" ] || chmod u+x "$1"
+    [ ! -f "$1" ] || case $1 in */*) ;; *) program=./$1; shift; set -- "$program" "$@" ;; esac
+    set -- /bin/sh -c 'echo $$ >"$0"
+        command -v "$1" >/dev/null && exec "$@"
+        printf "condor-dedicated: on %s: cannot find the program %s\n" "$(uname -n)" "$1" >&2
+        exit 125' "$own.pid" "$@"
+    setsid=$(command -v setsid) && set -- "$setsid" "$@"
+    with_variables export_all
+    exec "$@"
+}
+
+# The launcher knows set-up scripts, environments and containers. It is told of one node, in a shared folder.
+run_by_launcher() {
+    { cat "$_CONDOR_JOB_AD"; printf '%s\n' 'ProcId = 0' 'TotalSubmitProcs = 1' 'OrigIwd = "."' \
+        'UserLog = "."' "Environment = \"$variables\""; } >"$own.ad"
+    [ "$limit" = 0 ] || set -- "--time=0:$left" "$@"
+    [ "$signal" ] && [ "$left" -gt "$before" ] && set -- "--signal=$signal@$before" "$@"
+    set -- /bin/sh "$top/condor_mpirun" --shared-fs "$@"
+    export _CONDOR_JOB_AD="$own.ad" _CONDOR_PROCNO=0 _CONDOR_NPROCS=1 _CONDOR_REMOTE_SPOOL_DIR=.
+    with_variables export_all
+    exec "$@"
+}
+
+if mkdir "$work" 2>/dev/null; then
+    date +%s >"$own.began"
+    touch -t 200101010000.29 "$own.earlier"
+    touch -t 200101010000.30 "$own.later"
+    cd "$work" && each_input take_input
+fi
+if [ "$shared" ]; then
+    cd "$shared" && [ -e "$mark" ] || fail "cannot see $shared of the submit host; leave out --shared-fs"
+    [ -w . ] || say "the job's account cannot write to $shared; see UID_DOMAIN in HTCondor's manual"
+else
+    cd "$work" || fail "cannot make $work"
+fi
+with_checkpoint restore_checkpoint
+
+rm -f "$own.pid"
+left=$(($(cat "$own.began") + limit - $(date +%s)))
+if [ "$limit" != 0 ] && [ "$left" -le 0 ]; then
+    : >"$own.late"
+elif [ "$by_launcher" ]; then
+    (with_command run_by_launcher)
+else
+    [ "$limit" = 0 ] || keep_time >/dev/null 2>&1 &
+    timer=$!
+    (with_command run_directly)
+fi
+status=$?
+[ ! "${timer-}" ] || kill "$timer" 2>/dev/null
+[ ! -e "$own.pid" ] || kill -s KILL -- "-$(cat "$own.pid")" 2>/dev/null
+if [ -e "$own.late" ]; then
+    say "the time limit of $limit s is reached (--time)"
+    status=124
+fi
+
+cd "$work" || fail "the task's folder is gone"
+[ "$status" != 85 ] || with_checkpoint save_checkpoint
+each_input drop_input
+# HTCondor would hold the job for these, and bring back nothing.
+find . \( -type l -o -type p \) ! -exec test -f {} \; -exec rm -f {} \; -print | while read -r path; do
+    say "$path does not come back: it is a pipe, or a link to no file"
+done
+for name in stdout stderr; do
+    [ ! -e "$name" ] || { mv "$name" "$name.file" && say "the program's own $name comes back as $name.file"; }
+done
+exit "$status"
