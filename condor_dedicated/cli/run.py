@@ -1,10 +1,12 @@
 """condor-dedicated run"""
 
 import os
+import re
 import sys
 from typing import Annotated, Any, Optional
 
 import typer
+from typer.core import TyperCommand
 
 from condor_dedicated.cli.job_options import (
     OPTIONS,
@@ -16,15 +18,48 @@ from condor_dedicated.cli.job_options import (
 )
 from condor_dedicated.cli.options import NameOption, PoolOption, TimeoutOption
 from condor_dedicated.cli.output import failing_with
+from condor_dedicated.jobs.spec import InvalidOption
+from condor_dedicated.jobs.srun_options import SrunOptions, instead_of
 from condor_dedicated.util.launcher import FAILED
 
 # Everything from PROGRAM on is the program's, with or without `--`.
 SETTINGS = {"allow_interspersed_args": False}
 
 
-@job_options(*OPTIONS, nodes=...)
+class RunCommand(TyperCommand):
+    """The command, with advice for those options of Slurm's that it does not have."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except Exception as error:  # Typer's releases keep NoSuchOption in different places
+            flag = getattr(error, "option_name", "") if type(error).__name__ == "NoSuchOption" else ""
+            if advice := instead_of(flag):
+                ctx.fail(f"run does not have Slurm's {flag}: {advice}")
+            raise
+
+
+def _count(flags: str, help: str, least: int = 1) -> Any:
+    return typer.Option(*flags.split(), metavar="N", min=least, max=99999, help=f"Slurm's: {help}")
+
+
+def _text(flags: str, metavar: str, help: str) -> Any:
+    return typer.Option(*flags.split(), metavar=metavar, help=f"Slurm's: {help}")
+
+
+@job_options(*OPTIONS)
 def run(
     command: Annotated[list[str], typer.Argument(metavar="[--] PROGRAM [ARG]...", show_default=False)],
+    ntasks: Annotated[Optional[int], _count("--ntasks -n", "ranks in all. Without -N, a node each.")] = None,
+    ntasks_per_node: Annotated[Optional[int], _count("--ntasks-per-node", "ranks on each node.")] = None,
+    cpus_per_task: Annotated[Optional[int], _count("--cpus-per-task", "cores for each rank.")] = None,
+    mem: Annotated[Optional[str], _text("--mem", "SIZE", "as --memory.")] = None,
+    mem_per_cpu: Annotated[Optional[str], _text("--mem-per-cpu", "SIZE", "memory for each core.")] = None,
+    tmp: Annotated[Optional[str], _text("--tmp", "SIZE", "as --disk.")] = None,
+    gres: Annotated[Optional[str], _text("--gres", "gpu:N", "as --gpus N.")] = None,
+    gpus_per_node: Annotated[Optional[int], _count("--gpus-per-node", "as --gpus.", 0)] = None,
+    gpus_per_task: Annotated[Optional[int], _count("--gpus-per-task", "GPUs for each rank.", 0)] = None,
+    job_name: Annotated[Optional[str], _text("--job-name -J", "NAME", "what condor_q shows.")] = None,
     no_stdin: Annotated[bool, typer.Option("--no-stdin", help="Do not read standard input.")] = False,
     write: Annotated[
         Optional[str], typer.Option(metavar="FILE", help="Write the submit file, and submit nothing.")
@@ -42,6 +77,7 @@ def run(
     \b
     Examples:
       condor-dedicated run -N 4 -c 2 -- ./prog input.dat
+      condor-dedicated run -n 8 --cpus-per-task 2 --mem-per-cpu 1G -- ./prog
       condor-dedicated run -N 2 --one-per-host --memory 4G -i sim.py -- python3 sim.py
       condor-dedicated run -N 2 -t 2:00:00 -i inputs --output-dir out -- lmp -in inputs/in.melt
       condor-dedicated run -N 2 --activate ~/envs/ml --mpi none -- ./train.py
@@ -52,7 +88,17 @@ def run(
     from condor_dedicated.jobs.run import Terminal, run_job, write_job
     from condor_dedicated.workflow import SnapshotSource
 
-    spec = job_spec(command=command, **options)
+    for word in options["environment"] or ():
+        if "=" not in word and word not in os.environ and re.search("[./%]", word):
+            advice = f"-e sets a variable here. For Slurm's -e, {instead_of('--error')}"
+            raise typer.BadParameter(f"{word!r} is not set here: {advice}", param_hint="--env")
+    srun = SrunOptions(
+        ntasks, ntasks_per_node, cpus_per_task, mem, mem_per_cpu, tmp, gres, gpus_per_node, gpus_per_task
+    )
+    try:
+        spec = job_spec(**srun.applied({**options, "command": command}), batch_name=job_name)
+    except InvalidOption as error:
+        raise typer.BadParameter(str(error), param_hint=error.flag and repr(error.flag)) from None
     if write is not None and (spec.detach or write in ("", "-") or os.path.isdir(write)):
         raise typer.BadParameter("--write needs the name of a file, and excludes --detach")
     stdin = None if no_stdin or sys.stdin is None or sys.stdin.isatty() else sys.stdin.buffer
