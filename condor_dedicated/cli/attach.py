@@ -53,7 +53,7 @@ def attach(
     )
     with stopping_on_signals(), failing_with(FAILED):
         try:
-            raise typer.Exit(follow(wanted.cluster, source, terminal, task=wanted.task))
+            raise typer.Exit(follow(wanted, source, terminal))
         except Interrupted:
             with suppress(OSError):  # after a hang-up there is no terminal
                 tell(f"job {wanted} is left as it is. To end it: condor-dedicated cancel {wanted}")

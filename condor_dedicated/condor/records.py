@@ -29,7 +29,7 @@ FIELDS = (
     "ServerTime,RemoteWallClockTime,RemoteUserCpu,RemoteSysCpu,ResidentSetSize_RAW,NumJobStarts,"
     "ExitCode,ExitBySignal,ExitSignal,HoldReason,RemoveReason,MinHosts,RequestCpus,TotalSubmitProcs,StreamOut,"
     "ChirpMpiCpuSeconds,ChirpMpiPeakRankMemoryMb,ChirpMpiFailure,ChirpBatchOutput,ChirpBatchError,"
-    "DAGManJobId,DAG_NodesTotal,DAG_NodesDone,DAG_NodesFailed,DAG_JobsSubmitted"
+    "CondorDedicatedTaskName,DAGNodeName,DAGManJobId,DAG_NodesTotal,DAG_NodesDone,DAG_NodesFailed,DAG_JobsSubmitted"
 )
 CANCEL_REASON = "cancelled"  # how the RemoveReason starts
 _WRITE_DELAY = 600  # seconds by which the history may be out of order
@@ -40,14 +40,20 @@ class JobId(NamedTuple):
 
     cluster: int
     task: int | None = None
+    is_proc: bool = False  # it was written 123.4
 
     @classmethod
     def parse(cls, text: str) -> JobId:
-        """`123`, Slurm's `123_4`, or `123.0` as condor_q shows a job. Raises ValueError."""
-        found = re.fullmatch(r"([0-9]{1,9})(?:\.0*|_([0-9]{1,9}))?", text.strip())
+        """`123`, Slurm's `123_4`, or HTCondor's `123.4`. Raises ValueError."""
+        found = re.fullmatch(r"([0-9]{1,9})(?:([._])([0-9]{1,9}))?", text.strip())
         if not found or not int(found[1]):
             raise ValueError(f"{text!r} is not a job's number, such as 123, or 123_4 for a task")
-        return cls(int(found[1]), int(found[2]) if found[2] else None)
+        return cls(int(found[1]), int(found[3]) if found[2] else None, found[2] == ".")
+
+    def settled(self, job: JobRecord) -> JobId:
+        """condor_q's `123.0` is the whole job, unless that has several procs."""
+        whole = self.is_proc and not self.task and (job.ad.integer("TotalSubmitProcs") or 1) == 1
+        return JobId(self.cluster, None if whole else self.task)
 
     def __str__(self) -> str:
         return str(self.cluster) if self.task is None else f"{self.cluster}_{self.task}"
@@ -65,11 +71,13 @@ class JobRecord:
 
     @property
     def id(self) -> JobId:
-        """A node of a batch job's DAG goes by the DAG's number."""
-        if self.sweep:
-            return JobId(self.cluster, self.ad.integer("ProcId"))
-        dag = self.ad.integer("DAGManJobId") if self.is_batch else None
-        return JobId(dag or self.cluster, self.ad.integer(TASK))
+        """A node of one of our DAGs goes by the DAG's number."""
+        ad = self.ad
+        if (self.is_batch or self.sweep) and (dag := ad.integer("DAGManJobId")):
+            node = re.fullmatch("task([0-9]{1,9})", ad.string("DAGNodeName") or "")
+            return JobId(dag, int(node[1]) if self.sweep and node else ad.integer(TASK))
+        several = (self.sweep and not self.is_dag) or (ad.integer("TotalSubmitProcs") or 1) > 1
+        return JobId(self.cluster, ad.integer("ProcId") if several else ad.integer(TASK))
 
     @property
     def status(self) -> int | None:
@@ -117,7 +125,8 @@ class JobRecord:
 
     @property
     def is_dag(self) -> bool:
-        return self.is_batch and self.ad.integer("JobUniverse") == SCHEDULER_UNIVERSE
+        """Whether it is the DAGMan job of an array, a dependency or a sweep of parallel tasks."""
+        return bool(self.is_batch or self.sweep) and self.ad.integer("JobUniverse") == SCHEDULER_UNIVERSE
 
     @property
     def has_folder(self) -> bool:
@@ -185,14 +194,16 @@ class Records:
         if found := self.queued(f"ClusterId == {cluster}", "-limit", "1"):
             return found[0]
         try:
-            return self.past(str(cluster), "-limit", "1")[0]
+            found = self.past(str(cluster), "-limit", "1")
         except ToolError as error:
             raise Problem(
                 f"job {cluster} is not in the queue, and the history cannot be read: {error}"
             ) from None
-        except IndexError:
-            where = f"of {self.schedd}" if self.schedd else "of this host's schedd"
-            raise Problem(f"there is no job {cluster} in the queue or the history {where}") from None
+        # A job factory may have no proc yet.
+        if found := found or self.queued(f"ClusterId == {cluster}", "-factory"):
+            return found[0]
+        where = self.schedd or "this host's schedd"
+        raise Problem(f"there is no job {cluster} in the queue or the history of {where}")
 
     def past_since(self, job: JobRecord, constraint: str) -> list[JobRecord]:
         """The same user's jobs that have ended since this one was submitted."""

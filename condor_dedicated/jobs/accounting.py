@@ -6,7 +6,7 @@ import math
 import os
 import shlex
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
@@ -14,6 +14,7 @@ from condor_dedicated.condor.queue import HELD, IDLE, PARALLEL_UNIVERSE, REMOVED
 from condor_dedicated.condor.records import CANCEL_REASON, JobRecord
 from condor_dedicated.report.history import HistoryRow, JobState
 from condor_dedicated.util.launcher import CANCELLED, NODE_LOST, TIME_LIMIT
+from condor_dedicated.util.text import count
 
 _Number = TypeVar("_Number", int, float)
 _BY_LAUNCHER = {CANCELLED: JobState.CANCELLED, TIME_LIMIT: JobState.TIMEOUT, NODE_LOST: JobState.NODE_LOST}
@@ -30,7 +31,7 @@ def row_of(job: JobRecord, now: int) -> HistoryRow:
         task=job.id.task,
         kind="sweep" if job.sweep else "batch" if job.is_batch else "run" if job.has_folder else "other",
         owner=job.owner,
-        name=ad.string("JobBatchName"),
+        name=ad.string("CondorDedicatedTaskName") or ad.string("JobBatchName"),
         command=_command(job),
         state=state,
         reason=reason,
@@ -104,34 +105,48 @@ def _command(job: JobRecord) -> str:
     return shlex.join(words[words.index("--") + 1 :]) if "--" in words else ad.string("JobBatchName") or ""
 
 
-def sweep_row(tasks: Sequence[HistoryRow], name: str, expected: int) -> HistoryRow:
-    """One row for a sweep of `expected` tasks. Its wall and CPU time are those of its tasks, added up."""
-    first = min(tasks, key=lambda task: (task.cluster, task.task))
+def sweep_row(jobs: Sequence[JobRecord], now: int) -> HistoryRow:
+    """One row for the jobs of a sweep. Its wall and CPU time are those of all their tries, added up."""
+    rows = [row_of(job, now) for job in sorted(jobs, key=lambda job: job.cluster)]
+    tries = [row for row in rows if row.task is not None]
+    tasks = {row.task: row for row in tries}.values()
+    first, dag = (tries or rows)[0], next((job for job in jobs if job.is_dag), None)
+    size = dag.ad.integer("DAG_NodesTotal") if dag else jobs[0].ad.integer("TotalSubmitProcs")
+    unseen, over = max(0, (size or 0) - len(tasks)), all(row.ended for row in rows)
     states = Counter(task.state for task in tasks)
-    state = next(state for state in JobState if states[state])  # they are in the order of what matters most
-    counts = {state.value: states[state] for state in JobState if states[state]}
-    unseen, over = max(0, expected - len(tasks)), all(task.ended for task in tasks)
-    started = min((task.started for task in tasks if task.started), default=None)
-    said = [f"{number} {word}" for word, number in counts.items()]
-    said += [f"{unseen} not {'found' if over else 'yet queued, or not found'}"] if unseen else []
+    states[JobState.UNKNOWN if over else JobState.IDLE] += unseen
     codes = [task.exit_code for task in tasks if task.exit_code is not None]
-    return replace(
+    started = min((row.started for row in tries if row.started), default=None)
+    whole = replace(
         first,
-        id=name,
+        id=str(jobs[0].id.cluster),
+        cluster=jobs[0].id.cluster,
         task=None,
-        state=JobState.UNKNOWN if unseen and state is JobState.COMPLETED else state,
-        reason=f"{max(expected, len(tasks))} tasks: {', '.join(said)}",
-        exit_code=max(codes) if over and (any(codes) or len(codes) >= max(expected, len(tasks))) else None,
+        name=jobs[0].ad.string("JobBatchName"),
+        submitted=rows[0].submitted,
         started=started,
-        ended=max(task.ended or 0 for task in tasks) if over else None,
-        tries=_sum(task.tries for task in tasks),
-        wait_seconds=started - first.submitted if started and first.submitted else first.wait_seconds,
-        wall_seconds=_sum(task.wall_seconds for task in tasks),
-        cpu_seconds=_sum(task.cpu_seconds for task in tasks),
-        peak_memory_mb=max((task.peak_memory_mb or 0 for task in tasks), default=0) or None,
-        usage_from=next((task.usage_from for task in tasks if task.usage_from), None),
-        tasks=counts,
+        ended=max(row.ended or 0 for row in rows) if over else None,
+        tries=_sum(row.tries for row in tries),
+        wait_seconds=started - rows[0].submitted if started and rows[0].submitted else rows[0].wait_seconds,
+        wall_seconds=_sum(row.wall_seconds for row in tries),
+        cpu_seconds=_sum(row.cpu_seconds for row in tries),
+        peak_memory_mb=max((row.peak_memory_mb or 0 for row in tries), default=0) or None,
+        usage_from=next((row.usage_from for row in tries if row.usage_from), None),
         partial=bool(unseen),
+    )
+    return with_states(whole, states, codes)
+
+
+def with_states(sweep: HistoryRow, states: Mapping[JobState, int], codes: Sequence[int]) -> HistoryRow:
+    """`codes` has the exit code of each task that has one."""
+    counts = {state: states[state] for state in JobState if states.get(state)}
+    size, said = sum(counts.values()), (f"{number} {state.value}" for state, number in counts.items())
+    return replace(
+        sweep,
+        state=next(iter(counts), sweep.state),
+        reason=f"{count(size, 'task')}: {', '.join(said)}" if size else sweep.reason,
+        exit_code=max(codes) if codes and sweep.ended and len(codes) == size else None,
+        tasks={state.value: number for state, number in counts.items()},
     )
 
 

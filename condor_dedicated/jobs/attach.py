@@ -22,16 +22,15 @@ from condor_dedicated.workflow import SnapshotSource
 _MOST_DROPS = 5
 
 
-def attach(
-    job: int, source: SnapshotSource, terminal: Terminal, show_output: bool = True, task: int | None = None
-) -> int:
+def attach(job: int | JobId, source: SnapshotSource, terminal: Terminal, show_output: bool = True) -> int:
     """The job's exit code. Any other end is a Problem."""
-    records = Records(source.tools, source.schedd)
-    found = records.find(job)
+    records, name = Records(source.tools, source.schedd), JobId(job) if isinstance(job, int) else job
+    found = records.find(name.cluster)
+    job, task, _ = name = name.settled(found)
     if not found.sweep and not found.has_folder:
         raise Problem(f"job {job} was not submitted by run, batch or sweep; condor_tail shows its output")
-    if task is not None and not found.is_dag:
-        raise Problem(f"job {job} is no array, so give {job} and not {JobId(job, task)}")
+    if task is not None and not (found.is_dag and found.is_batch):
+        raise Problem(f"job {job} is no array, so give {job} and not {name}")
     _check_readable(found)
     if found.sweep:
         raise Problem(f"job {job} is a sweep")

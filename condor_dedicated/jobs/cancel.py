@@ -25,6 +25,7 @@ def cancel(name: JobId, source: SnapshotSource, tell: Tell) -> None:
     """Returns once the job is known to have ended, now or earlier. Anything else is a Problem."""
     records = Records(source.tools, source.schedd)
     job = records.find(name.cluster)
+    name = name.settled(job)
     if name.task is not None:
         job = _task_of(job, name, records)
     elif job.sweep:
@@ -47,6 +48,8 @@ def cancel(name: JobId, source: SnapshotSource, tell: Tell) -> None:
 
 
 def _task_of(dag: JobRecord, name: JobId, records: Records) -> JobRecord:
+    if dag.sweep:
+        raise Problem(f"a sweep is cancelled whole, as {name.cluster}; condor_rm removes one of its jobs")
     if not dag.is_dag:
         raise Problem(f"job {name.cluster} is no array, so give {name.cluster} and not {name}")
     constraint = f"DAGManJobId == {name.cluster} && {TASK} == {name.task}"

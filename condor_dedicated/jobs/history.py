@@ -49,8 +49,10 @@ def named_jobs(source: SnapshotSource, names: Sequence[JobId]) -> JobHistory:
     """Anyone's jobs of any kind. An array or a sweep has a row for each task."""
     records, rows = Records(source.tools, source.schedd), list[HistoryRow]()
     for name in names:
-        found = _rows(_with_tasks(records.find(name.cluster), records), whole_sweeps=False)
-        rows += (found := [row for row in found if name.task in (None, row.task)])
+        job = records.find(name.cluster)
+        found = _rows(_with_tasks(job, records), whole_sweeps=False)
+        found = [row for row in found if name.settled(job).task in (None, row.task)]
+        rows += found
         if not found:
             raise Problem(f"there is no task {name} in the queue or the history")
     return JobHistory(_in_order({(row.id, row.cluster): row for row in rows}.values()))
@@ -61,7 +63,7 @@ def _with_tasks(job: JobRecord, records: Records) -> list[JobRecord]:
         nodes = f"DAGManJobId == {job.cluster}"
         return [job, *records.queued(nodes), *records.past_since(job, nodes)]
     if job.sweep or (job.ad.integer("TotalSubmitProcs") or 1) > 1:
-        return [*records.queued(f"ClusterId == {job.cluster}"), *records.past(str(job.cluster))]
+        return [job, *records.queued(f"ClusterId == {job.cluster}"), *records.past(str(job.cluster))]
     return [job]
 
 
@@ -75,13 +77,10 @@ def _rows(jobs: Iterable[JobRecord], whole_sweeps: bool) -> list[HistoryRow]:
     sweeps: dict[int, list[JobRecord]] = {}
     for job in {(job.cluster, job.ad.integer("ProcId")): job for job in jobs}.values():
         if job.sweep and whole_sweeps:
-            sweeps.setdefault(job.cluster, []).append(job)
+            sweeps.setdefault(job.id.cluster, []).append(job)
         elif not job.is_dag or _has_unsubmitted_tasks(job):
             rows.append(row_of(job, now))
-    for cluster, tasks in sweeps.items():
-        expected = max(task.ad.integer("TotalSubmitProcs") or 0 for task in tasks)
-        rows.append(sweep_row([row_of(task, now) for task in tasks], str(cluster), expected))
-    return rows
+    return [*rows, *(sweep_row(own, now) for own in sweeps.values())]
 
 
 def _has_unsubmitted_tasks(dag: JobRecord) -> bool:

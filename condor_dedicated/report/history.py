@@ -17,7 +17,7 @@ _RIGHT_ALIGNED = ("EXIT", "NODES", "WAIT", "WALL", "CPU", "MEMORY")
 
 
 class JobState(str, enum.Enum):
-    """Where a job is, or how it ended."""
+    """Where a job is, or how it ended. A sweep has the first state that one of its tasks has."""
 
     RUNNING = "running"
     IDLE = "idle"
@@ -99,7 +99,8 @@ def history_lines(history: JobHistory, owners: bool, reasons: bool, width: int |
 
     yield line({title: title for title in widths}, "COMMAND")
     for row, cells in zip(history.rows, table):
-        yield line(cells, _one_line(row.command))
+        task = f"[{row.name}] " if row.kind == "sweep" and row.task is not None else ""
+        yield line(cells, _one_line(task + row.command))
         if row.reason and (reasons or row.tasks):
             yield " " * (widths["JOB"] + 2) + _one_line(row.reason)
 
