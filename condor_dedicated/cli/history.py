@@ -62,5 +62,6 @@ def history(
         elif not found.not_checked:
             tell(f"found no parallel job, batch job or sweep{f' of {owner}' if owner else ''}")
         if found.more:
+            sys.stdout.flush()
             tell(f"there may be older jobs; --limit {limit * 10} looks further back")
     raise typer.Exit(found.exit_status)

@@ -13,6 +13,8 @@ from condor_dedicated.condor.tools import ToolError, Tools
 TAG = "CondorDedicatedRun"
 IDLE, RUNNING, REMOVED, COMPLETED, HELD = 1, 2, 3, 4, 5
 SCHEDULER_UNIVERSE, PARALLEL_UNIVERSE = 7, 11
+# How the RemoveReason of a job that we remove starts
+CANCEL_REASON, LOST_REASON = "cancelled", "no answer from"
 _FIELDS = (
     "ClusterId,JobStatus,HoldReason,TransferringOutput,JobUniverse,ChirpBatchOutput,ChirpBatchError,"
     "GlobalJobId,QDate,ShadowBday,JobCurrentStartDate,RemoteHosts"
@@ -96,7 +98,7 @@ class JobHandle:
 
     def remove(self, reason: str | None = None) -> bool:
         """Whether there was a job to remove. It stays in the queue until its nodes have stopped."""
-        output = self.tools.attempt("condor_rm", *self._job, *(["-reason", reason] if reason else []))
+        output = self.tools.attempt("condor_rm", *self._job, *_because(reason))
         left = self.query().values() if output.status else ()
         if any(ad.integer("JobStatus") not in (REMOVED, COMPLETED) for ad in left):
             raise ToolError(f"condor_rm: {output.complaint}")
@@ -109,7 +111,8 @@ class JobHandle:
         """
         one = self.narrowed(f"ClusterId == {cluster}")
         one.remove(reason)
-        self.tools.attempt("condor_rm", *one._job, "-forcex")  # fails only if the job has gone meanwhile
+        # This fails only if the job has gone meanwhile. It sets the reason anew.
+        self.tools.attempt("condor_rm", *one._job, *_because(reason), "-forcex")
 
     @property
     def rm_command(self) -> str:
@@ -123,3 +126,7 @@ class JobHandle:
     @property
     def _job(self) -> list[str]:
         return [*self._where, "-constraint", self.constraint]
+
+
+def _because(reason: str | None) -> list[str]:
+    return ["-reason", reason] if reason else []

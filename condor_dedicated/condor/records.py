@@ -16,7 +16,7 @@ from typing import NamedTuple
 from condor_dedicated.classads.ad import Ad, quote
 from condor_dedicated.condor.names import schedd_of
 from condor_dedicated.condor.queries import history
-from condor_dedicated.condor.queue import COMPLETED, REMOVED, SCHEDULER_UNIVERSE, TAG, JobHandle
+from condor_dedicated.condor.queue import COMPLETED, LOST_REASON, REMOVED, SCHEDULER_UNIVERSE, TAG, JobHandle
 from condor_dedicated.condor.tools import ToolError, Tools
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.files import decode
@@ -26,12 +26,11 @@ BATCH, TASK, SWEEP = "CondorDedicatedBatch", "CondorDedicatedTask", "CondorDedic
 FIELDS = (
     f"{TAG},{BATCH},{TASK},{SWEEP},ClusterId,ProcId,Owner,JobStatus,JobUniverse,Iwd,UserLog,Cmd,Args,Arguments,"
     "JobDescription,JobBatchName,QDate,JobStartDate,JobCurrentStartDate,EnteredCurrentStatus,CompletionDate,"
-    "ServerTime,RemoteWallClockTime,RemoteUserCpu,RemoteSysCpu,ResidentSetSize_RAW,NumJobStarts,"
+    "ServerTime,RemoteWallClockTime,RemoteUserCpu,RemoteSysCpu,ResidentSetSize_RAW,NumJobStarts,LastJobStatus,"
     "ExitCode,ExitBySignal,ExitSignal,HoldReason,RemoveReason,MinHosts,RequestCpus,TotalSubmitProcs,StreamOut,"
     "ChirpMpiCpuSeconds,ChirpMpiPeakRankMemoryMb,ChirpMpiFailure,ChirpBatchOutput,ChirpBatchError,"
     "CondorDedicatedTaskName,DAGNodeName,DAGManJobId,DAG_NodesTotal,DAG_NodesDone,DAG_NodesFailed,DAG_JobsSubmitted"
 )
-CANCEL_REASON = "cancelled"  # how the RemoveReason starts
 _WRITE_DELAY = 600  # seconds by which the history may be out of order
 
 
@@ -96,10 +95,21 @@ class JobRecord:
         return self.ad.integer("ExitCode") if signal is None else 128 + signal
 
     @property
+    def lost_a_host(self) -> bool:
+        """Whether it was removed for that, by a follower or by the rule that its launcher sets."""
+        reason = self.ad.string("RemoveReason") or "" if self.status == REMOVED else ""
+        return reason.startswith(LOST_REASON) or "ifThenElse(ShadowBday =?= " in reason
+
+    @property
+    def remove_reason(self) -> str:
+        reason = self.ad.string("RemoveReason") or "HTCondor gave no reason"
+        return "a host did not answer" if self.lost_a_host and not reason.startswith(LOST_REASON) else reason
+
+    @property
     def ending(self) -> str:
         """How it has ended, to follow `job N`."""
         if self.status == REMOVED:
-            return f"was removed: {self.ad.string('RemoveReason') or 'HTCondor gave no reason'}"
+            return f"was removed: {self.remove_reason}"
         return f"has ended with {'no exit code' if self.exit_code is None else f'exit code {self.exit_code}'}"
 
     @property
@@ -196,7 +206,7 @@ class Records:
         try:
             found = self.past(str(cluster), "-limit", "1")
         except ToolError as error:
-            raise Problem(
+            raise ToolError(
                 f"job {cluster} is not in the queue, and the history cannot be read: {error}"
             ) from None
         # A job factory may have no proc yet.
@@ -215,7 +225,9 @@ class Records:
         if not job.tag or job.is_dag or "DAGManJobId" in job.ad:
             return None
         later = f"{TAG} == {quote(job.tag)} && ClusterId > {job.cluster}"
-        found = self.queued(later) or self.past_since(job, later)
+        found = self.queued(later)
+        with suppress(ToolError):  # a schedd may keep no history
+            found = found or self.past_since(job, later)
         return max(found, key=lambda one: one.cluster, default=None)
 
 

@@ -10,8 +10,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from condor_dedicated.condor.queue import HELD, IDLE, PARALLEL_UNIVERSE, REMOVED
-from condor_dedicated.condor.records import CANCEL_REASON, JobRecord
+from condor_dedicated.condor.queue import CANCEL_REASON, HELD, IDLE, PARALLEL_UNIVERSE, REMOVED, RUNNING
+from condor_dedicated.condor.records import JobRecord
 from condor_dedicated.report.history import HistoryRow, JobState
 from condor_dedicated.util.launcher import CANCELLED, NODE_LOST, TIME_LIMIT
 from condor_dedicated.util.text import count
@@ -44,6 +44,8 @@ def row_of(job: JobRecord, now: int) -> HistoryRow:
     wall = ad.integer("RemoteWallClockTime") or 0
     if state is JobState.RUNNING:
         wall += max(0, now - (ad.integer("JobCurrentStartDate") or now))
+    elif ended and ad.integer("LastJobStatus") == RUNNING:  # a forced removal leaves the last try out
+        wall = max(wall, ended - (ad.integer("JobCurrentStartDate") or ended))
     cpu, memory, source = _usage(job)
     return replace(
         row,
@@ -64,8 +66,10 @@ def _state(job: JobRecord) -> tuple[JobState, str]:
     ad, code = job.ad, job.exit_code
     if job.status == HELD:
         return JobState.HELD, ad.string("HoldReason") or ""
+    if job.lost_a_host:
+        return JobState.NODE_LOST, job.remove_reason
     if job.status == REMOVED:
-        reason = ad.string("RemoveReason") or "HTCondor gave no reason"
+        reason = job.remove_reason
         return JobState.CANCELLED if reason.startswith(CANCEL_REASON) else JobState.REMOVED, reason
     if job.is_dag:
         if job.has_ended:

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import TypeVar
 
 from condor_dedicated.condor.queue import HELD, REMOVED
 from condor_dedicated.condor.records import JobId, JobRecord, Records
+from condor_dedicated.condor.tools import ToolError
 from condor_dedicated.jobs.follow import Follower, exit_status
 from condor_dedicated.jobs.interrupts import uninterruptible
 from condor_dedicated.jobs.job_output import JobOutput
@@ -15,11 +18,15 @@ from condor_dedicated.jobs.lock import FolderLock
 from condor_dedicated.jobs.monitor import JobEnd, JobMonitor, JobOutcome
 from condor_dedicated.jobs.resubmission import resubmit, retries_of
 from condor_dedicated.jobs.run import Terminal
+from condor_dedicated.jobs.sweep import control
 from condor_dedicated.jobs.tasks import follow_tasks
 from condor_dedicated.util.errors import Problem
+from condor_dedicated.util.launcher import NODE_LOST
 from condor_dedicated.workflow import SnapshotSource
 
 _MOST_DROPS = 5
+_PATIENCE = 300  # seconds
+_Answer = TypeVar("_Answer")
 
 
 def attach(job: int | JobId, source: SnapshotSource, terminal: Terminal, show_output: bool = True) -> int:
@@ -33,7 +40,7 @@ def attach(job: int | JobId, source: SnapshotSource, terminal: Terminal, show_ou
         raise Problem(f"job {job} is no array, so give {job} and not {name}")
     _check_readable(found)
     if found.sweep:
-        raise Problem(f"job {job} is a sweep")
+        return control.follow(Path(found.sweep), source, terminal.tell)
     output = JobOutput(terminal, show_output, many=found.is_dag)
     if found.is_dag:
         code = follow_tasks(found, task, records, source, output)
@@ -85,14 +92,17 @@ class Attachment:
             self._tell(outcome.reason)
         if outcome.exit_code is not None:
             return outcome.exit_code
-        if last.exit_code is not None:  # the log is gone, or could not be written
-            return last.exit_code
+        if last.has_ended:  # the log may be gone, or not have been written
+            return self._code_of(last)
         queued = outcome.end in (JobEnd.HELD, JobEnd.REMOTE_ERROR)
         raise Problem(f"{outcome.reason}{self._advice() if queued else ''}")
 
     def _code_of(self, job: JobRecord) -> int:
         if job.status == HELD:
             raise Problem(f"job {job.cluster} is held: {job.ad.string('HoldReason')}{self._advice()}")
+        if job.lost_a_host:
+            self._tell(f"job {job.cluster} {job.ending}")
+            return NODE_LOST
         if job.exit_code is None:
             raise Problem(f"job {job.cluster} {job.ending}")
         return job.exit_code
@@ -106,7 +116,7 @@ class Attachment:
         monitor = JobMonitor(resumes=bool(job.launcher_option("--checkpoint")))
         with ExitStack() as mending:
 
-            def may_remove(cluster: int) -> bool:
+            def may_remove(cluster: int = job.cluster) -> bool:
                 if may := self._may_mend():  # a signal must not come between removing and submitting
                     mending.enter_context(uninterruptible())
                 return may
@@ -117,16 +127,29 @@ class Attachment:
                 mending.close()
                 follower.step()
             outcome, retries = monitor.outcomes[job.cluster], retries_of(job)
-            if outcome.end is JobEnd.DROPPED and self._drops < _MOST_DROPS and may_remove(job.cluster):
+            if outcome.end is JobEnd.DROPPED and self._drops < _MOST_DROPS and self._patiently(may_remove):
                 self._drops += 1
             elif outcome.end is JobEnd.NODE_LOST and outcome.tries <= retries:
                 retries -= outcome.tries
             else:
                 return outcome
-            cluster = resubmit(job, handle, self._source, retries, outcome.silent_hosts)
-            self._tell(f"{outcome.reason}; submitted it again as job {cluster}")
-        self._job = self._records.find(cluster)
+            self._tell(f"{outcome.reason}; submitting it again")
+            cluster = resubmit(job, self._records, self._source, retries, outcome.silent_hosts)
+            self._tell(f"submitted job {cluster}")
+        self._job = self._patiently(lambda: self._records.find(cluster))
         return None
+
+    def _patiently(self, ask: Callable[[], _Answer]) -> _Answer:
+        """A schedd stalls while it calls a host that is gone, and takes some time to restart."""
+        deadline = time.monotonic() + _PATIENCE
+        with suppress(ToolError):
+            return ask()
+        self._tell(f"job {self._job.cluster} cannot be seen for now")
+        while time.monotonic() < deadline:
+            time.sleep(5)
+            with suppress(ToolError):
+                return ask()
+        return ask()
 
     def _may_mend(self) -> bool:
         job = self._job
@@ -140,7 +163,7 @@ class Attachment:
         deadline = time.monotonic() + 4 * self._source.timeout
         while True:
             settled = not self._job.is_own or self._lock.take()
-            if successor := self._records.successor(self._job):
+            if successor := self._patiently(lambda: self._records.successor(self._job)):
                 self._tell(f"job {self._job.cluster} was submitted again as job {successor.cluster}")
                 self._job = successor
                 self._lock.release()

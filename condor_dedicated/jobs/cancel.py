@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from condor_dedicated.condor.queue import COMPLETED, HELD, IDLE, REMOVED, JobHandle
-from condor_dedicated.condor.records import CANCEL_REASON, TASK, JobId, JobRecord, Records
-from condor_dedicated.condor.tools import ToolError
+from condor_dedicated.condor.queue import CANCEL_REASON, COMPLETED, HELD, IDLE, REMOVED, JobHandle
+from condor_dedicated.condor.records import TASK, JobId, JobRecord, Records
+from condor_dedicated.condor.tools import ToolError, ToolTimeout
 from condor_dedicated.jobs.folder import JobFolder
 from condor_dedicated.jobs.interrupts import uninterruptible
 from condor_dedicated.jobs.submission import await_departure, await_launchers
+from condor_dedicated.jobs.sweep import control
 from condor_dedicated.jobs.tasks import CANCELLING
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.launcher import CANCELLED
@@ -29,7 +30,8 @@ def cancel(name: JobId, source: SnapshotSource, tell: Tell) -> None:
     if name.task is not None:
         job = _task_of(job, name, records)
     elif job.sweep:
-        raise Problem(f"job {name} is a sweep")
+        with _naming_failure(job):
+            return control.cancel(Path(job.sweep), source, tell)
     elif job.status == REMOVED and (successor := records.successor(job)):
         tell(f"job {name} was submitted again as job {successor.cluster}")
         job = successor
@@ -40,11 +42,18 @@ def cancel(name: JobId, source: SnapshotSource, tell: Tell) -> None:
             f"job {name} was not submitted by run, batch or sweep, so it cannot be asked to bring its "
             f"files back. To remove it without them: condor_rm {job.cluster}"
         )
-    try:
+    with _naming_failure(job):
         return tell(_end(job, records, tell))
-    except ToolError as error:
-        whose = "" if job.is_own else f", which is {job.owner}'s"
-        raise Problem(f"could not cancel job {job.id}{whose}: {error}") from None
+
+
+@contextmanager
+def _naming_failure(job: JobRecord) -> Iterator[None]:
+    try:
+        yield
+    except (ToolError, PermissionError) as error:
+        if job.is_own or isinstance(error, ToolTimeout):
+            raise Problem(f"could not cancel job {job.id}: {error}") from None
+        raise Problem(f"could not cancel job {job.id}, which is {job.owner}'s: HTCondor refused") from None
 
 
 def _task_of(dag: JobRecord, name: JobId, records: Records) -> JobRecord:
@@ -107,7 +116,7 @@ def _remove(handle: JobHandle) -> set[int]:
     await_departure(handle)
     for cluster, ad in handle.query().items():
         if ad.integer("JobStatus") == REMOVED:  # a host does not answer
-            handle.force_remove(cluster)
+            handle.force_remove(cluster, CANCEL_REASON)
     return left
 
 

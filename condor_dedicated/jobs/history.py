@@ -4,19 +4,26 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
 
 from condor_dedicated.classads.ad import quote
 from condor_dedicated.condor.queue import PARALLEL_UNIVERSE, TAG
 from condor_dedicated.condor.records import SWEEP, JobId, JobRecord, Records, by_owner
 from condor_dedicated.condor.tools import ToolError, ToolMissing
-from condor_dedicated.jobs.accounting import row_of, sweep_row
-from condor_dedicated.report.history import HistoryRow, JobHistory
+from condor_dedicated.jobs.accounting import row_of, sweep_row, with_states
+from condor_dedicated.jobs.sweep.states import ENDED, SubmissionLog, TaskState
+from condor_dedicated.jobs.sweep.store import SweepFolder
+from condor_dedicated.report.history import HistoryRow, JobHistory, JobState
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.workflow import SnapshotSource
 
 _LISTED = f"{TAG} =!= undefined || {SWEEP} =!= undefined || JobUniverse == {PARALLEL_UNIVERSE}"
 # condor_history skips other users' ads quickly, but parses each of this user's. So they are read in steps.
 _ADS_PER_ROW = (10, 500)
+_OF_TASK = {TaskState.SUCCEEDED: JobState.COMPLETED}  # the other words are the same
+_NOT_SEEN_TO_END = (JobState.IDLE, JobState.RUNNING, JobState.HELD, JobState.UNKNOWN)
 
 
 def recent_jobs(source: SnapshotSource, owner: str | None, limit: int) -> JobHistory:
@@ -42,6 +49,7 @@ def recent_jobs(source: SnapshotSource, owner: str | None, limit: int) -> JobHis
         shown = [*ended[-limit:], *(row for row in rows if not row.ended)]
         if len(past) < most or (len(ended) > limit and not any(row.partial for row in shown)):
             break
+    shown = [_by_its_log(row) if row.partial else row for row in shown]
     return JobHistory(_in_order(shown), len(past) >= most or len(ended) > limit, tuple(gaps.items()))
 
 
@@ -81,6 +89,23 @@ def _rows(jobs: Iterable[JobRecord], whole_sweeps: bool) -> list[HistoryRow]:
         elif not job.is_dag or _has_unsubmitted_tasks(job):
             rows.append(row_of(job, now))
     return [*rows, *(sweep_row(own, now) for own in sweeps.values())]
+
+
+def _by_its_log(row: HistoryRow) -> HistoryRow:
+    """A sweep's own log has the tasks that are yet to be queued, and those that the history has dropped."""
+    with suppress(OSError, Problem):
+        for submission in reversed(SweepFolder(Path(row.folder or "")).submissions()):
+            if submission.cluster == row.cluster:
+                log = SubmissionLog(submission)
+                log.read()
+                states = {_OF_TASK.get(it) or JobState(it.value): number for it, number in log.counts.items()}
+                codes = [task.exit_code for task in log.tasks.values() if task.exit_code is not None]
+                seen = sum(n for state, n in (row.tasks or {}).items() if state not in _NOT_SEEN_TO_END)
+                partial = seen < sum(log.counts[state] for state in ENDED)
+                return with_states(
+                    replace(row, ended=row.ended if log.is_over else None, partial=partial), states, codes
+                )
+    return row
 
 
 def _has_unsubmitted_tasks(dag: JobRecord) -> bool:

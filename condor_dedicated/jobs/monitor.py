@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.condor.event_log import EventType, JobEvent
-from condor_dedicated.condor.queue import HELD, IDLE, PARALLEL_UNIVERSE, RUNNING, ScheddStart
+from condor_dedicated.condor.queue import HELD, IDLE, LOST_REASON, PARALLEL_UNIVERSE, RUNNING, ScheddStart
 from condor_dedicated.util.launcher import NODE_LOST
 from condor_dedicated.util.text import duration, host_ranges
 
@@ -259,7 +259,7 @@ class JobMonitor:
 
     def _force_remove(self, cluster: int) -> Action:
         job = self.active[cluster]
-        why = job.dropped or f"no answer from {host_ranges(job.silent_hosts())}"
+        why = job.dropped or f"{LOST_REASON} {host_ranges(job.silent_hosts())}"
         return Action(ActionType.FORCE_REMOVE, cluster, message=why)
 
     def _tell_hosts(self, cluster: int) -> Action:

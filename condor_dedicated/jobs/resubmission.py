@@ -5,17 +5,24 @@ from __future__ import annotations
 import json
 import os
 import re
+import shlex
+import time
 from collections.abc import Sequence
+from contextlib import suppress
 
 from condor_dedicated.classads.ad import quote
 from condor_dedicated.condor.queue import JobHandle
-from condor_dedicated.condor.records import JobRecord
+from condor_dedicated.condor.records import JobRecord, Records
+from condor_dedicated.condor.tools import ToolError
 from condor_dedicated.diagnosis.results import Verdict
 from condor_dedicated.jobs import doctor
 from condor_dedicated.jobs.folder import JobFolder
 from condor_dedicated.jobs.submission import await_departure
+from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.files import decode, save_text
 from condor_dedicated.workflow import SnapshotSource
+
+_TRIES = 3
 
 
 def retries_of(job: JobRecord) -> int:
@@ -24,11 +31,11 @@ def retries_of(job: JobRecord) -> int:
 
 
 def resubmit(
-    job: JobRecord, handle: JobHandle, source: SnapshotSource, retries: int, avoided: Sequence[str]
+    job: JobRecord, records: Records, source: SnapshotSource, retries: int, avoided: Sequence[str]
 ) -> int:
     """The new cluster, which has `retries` left. It avoids those hosts if it can do without them."""
     folder = JobFolder(job.folder)
-    await_departure(handle)
+    await_departure(handle := records.handle(f"ClusterId == {job.cluster}"))
     text, words = decode(folder.submit_file.read_bytes()), job.launcher_arguments()
     if (before := f"--retries={retries_of(job)}") in words:
         words[words.index(before)] = f"--retries={retries}"
@@ -42,9 +49,22 @@ def resubmit(
         if not avoided or _is_blocked(source, folder):
             save_text(str(folder.submit_file), text)
         folder.log.unlink(missing_ok=True)
-        return handle.submit(folder.submit_file)
+        for _ in range(_TRIES - 1):
+            with suppress(ToolError):
+                return _submit(job, records, handle)
+            time.sleep(5)
+        return _submit(job, records, handle)
+    except ToolError as error:
+        line = f"cd {shlex.quote(str(job.iwd))}; condor_submit {shlex.quote(str(folder.submit_file))}"
+        raise Problem(f"could not submit job {job.cluster} again ({error}). To do so: {line}") from None
     finally:
         os.chdir(here)
+
+
+def _submit(job: JobRecord, records: Records, handle: JobHandle) -> int:
+    """The schedd may have taken the job from a condor_submit that gave no answer."""
+    successor = records.successor(job)
+    return successor.cluster if successor else handle.submit(JobFolder(job.folder).submit_file)
 
 
 def _avoiding(text: str, hosts: Sequence[str]) -> str:

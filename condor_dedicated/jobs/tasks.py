@@ -13,6 +13,7 @@ from condor_dedicated.jobs.job_output import JobOutput
 from condor_dedicated.jobs.monitor import JobEnd, JobMonitor
 from condor_dedicated.jobs.resubmission import retries_of
 from condor_dedicated.util.errors import Problem
+from condor_dedicated.util.launcher import NODE_LOST
 from condor_dedicated.util.text import count, listing
 from condor_dedicated.workflow import SnapshotSource
 
@@ -127,7 +128,9 @@ class TaskFollower:
 
     def _code_of(self, node: JobRecord) -> int | None:
         outcome = self._monitor.outcomes.get(node.cluster)
-        return outcome.exit_code if outcome and outcome.exit_code is not None else node.exit_code
+        if outcome and outcome.exit_code is not None:
+            return outcome.exit_code
+        return NODE_LOST if node.lost_a_host else node.exit_code
 
     def _result(self) -> int:
         dag = self._dag
