@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 
@@ -22,10 +23,11 @@ def quote(text: str) -> str:
 @lru_cache(maxsize=4096)
 def unquote(source: str) -> str | None:
     """The text of a string literal, or None for any other expression."""
+    if "\\" not in source:
+        parts = source.split('"', 2)
+        return parts[1] if len(parts) == 3 and not parts[0] and not parts[2] else None
     literal = _STRING.fullmatch(source)
-    if literal is None:
-        return None
-    return _ESCAPE.sub(_unescape, literal[1]) if "\\" in source else literal[1]
+    return _ESCAPE.sub(_unescape, literal[1]) if literal else None
 
 
 def _unescape(escape: re.Match[str]) -> str:
@@ -95,4 +97,19 @@ class Ad(Mapping[str, str]):
         return _BOOLEANS.get(self._sources.get(name.lower(), "").lower())
 
     def updated(self, sources: Mapping[str, str]) -> Ad:
-        return Ad.adopt({**self._sources, **{name.lower(): source for name, source in sources.items()}})
+        changed = self._sources.copy()
+        for name, source in sources.items():
+            changed[name.lower()] = source
+        return Ad.adopt(changed)
+
+
+def alike(ads: Iterable[Ad], names: Iterable[str]) -> dict[tuple[str | None, ...], list[int]]:
+    """The indexes of `ads`, by their expressions for `names`, which are in lower case.
+
+    A pool has many slots and few kinds, so what depends on these attributes alone is worked out once a kind.
+    """
+    names = tuple(names)
+    kinds = defaultdict(list)
+    for index, ad in enumerate(ads):
+        kinds[tuple(map(ad._sources.get, names))].append(index)
+    return kinds

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 import sys
+from collections.abc import Iterable
+from itertools import chain
 from typing import Optional
 
 from condor_dedicated.classads.ad import Ad
@@ -13,6 +15,7 @@ from condor_dedicated.util.errors import Problem
 Attribute = tuple[str, str]
 
 _LINE = re.compile(r"[\s>]*([A-Za-z_][\w.]*) *= *(?![=?])(.*)", re.ASCII)
+_USUAL_LINE = re.compile(r'([A-Za-z_]\w*) = (\d+|"[^"\\]*")', re.ASCII)
 _PLAIN = re.compile(r'"[^"\\]*"|-?[\w.]+')
 # An old ClassAd escapes nothing but a quote, so `\"` may also be the end of a Windows path. HTCondor takes it
 # so at the end of the line. Where that leaves a string open, we take it so before any punctuation.
@@ -25,15 +28,23 @@ class Attributes(dict[str, Optional[Attribute]]):
     Most lines recur in every ad of a pool. Each is parsed once, and all ads share the result.
     """
 
+    def __init__(self) -> None:
+        self._formulas: list[Attribute] = []
+
     def __missing__(self, line: str) -> Attribute | None:
-        found = _LINE.fullmatch(line.rstrip())
-        source = _converted(found[2]) if found else None
-        self[line] = attribute = (sys.intern(found[1].lower()), source) if found and source else None
+        attribute: Attribute | None = None
+        if found := _USUAL_LINE.fullmatch(line):
+            attribute = sys.intern(found[1].lower()), found[2]
+        elif (found := _LINE.fullmatch(line.rstrip())) and (source := _converted(found[2])):
+            attribute = sys.intern(found[1].lower()), source
+            if not is_plain(source):
+                self._formulas.append(attribute)
+        self[line] = attribute
         return attribute
 
     def formulas(self) -> list[Ad]:
         """Each distinct attribute that is no literal, as an ad: all that the ads can refer to is in these."""
-        return [Ad([pair]) for pair in self.values() if pair and not is_plain(pair[1])]
+        return [Ad([pair]) for pair in self._formulas]
 
 
 def parse_long(text: str, attributes: Attributes | None = None) -> tuple[list[Ad], int]:
@@ -42,10 +53,29 @@ def parse_long(text: str, attributes: Attributes | None = None) -> tuple[list[Ad
     ads, unreadable = [], 0
     for block in text.split("\n\n"):
         if block := block.strip():
-            pairs = list(map(attribute, block.split("\n")))
-            unreadable += 0 if all(pairs) else pairs.count(None)
-            if sources := dict(filter(None, pairs)):
+            try:
+                sources = dict(map(attribute, block.split("\n")))  # type: ignore[arg-type]
+            except TypeError:
+                pairs = list(map(attribute, block.split("\n")))
+                unreadable += pairs.count(None)
+                sources = dict(filter(None, pairs))
+            if sources:
                 ads.append(Ad.adopt(sources))
+    return ads, unreadable
+
+
+def parse_pieces(pieces: Iterable[str], attributes: Attributes) -> tuple[list[Ad], int]:
+    """The same, for text that is cut anywhere."""
+    ads, unreadable = [], 0
+    unfinished: list[str] = []
+    for piece in chain(pieces, ["\n\n"]):
+        whole, blank, rest = piece.rpartition("\n\n")
+        if blank:
+            more, bad = parse_long("".join((*unfinished, whole)), attributes)
+            ads += more
+            unreadable += bad
+            unfinished.clear()
+        unfinished.append(rest)
     return ads, unreadable
 
 

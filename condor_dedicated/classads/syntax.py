@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from condor_dedicated.classads.ad import Ad, unquote
+from condor_dedicated.classads.ad import Ad, alike, unquote
 from condor_dedicated.classads.tokens import KEYWORDS, is_elvis, is_plain, partners, tokenize
 from condor_dedicated.util.errors import Problem
 
@@ -19,6 +19,7 @@ _EVERYTHING = "*"  # stands among names when any attribute at all may be read
 # Following references a step at a time lets ads share the work. A longer chain is followed in one go, as
 # each step costs as much as all names so far.
 _STEPS = range(8)
+_MOST_COMPARED = 200  # names. Ads that each reach names of their own are quicker to follow one by one
 
 
 class Mention(NamedTuple):
@@ -191,7 +192,8 @@ def partition(ads: Sequence[Ad], names: Iterable[str], others: Sequence[Ad] = ()
     widened = cache(lambda reached: _closure(reached, others))
     start = widened(frozenset(name.lower() for name in names))
     groups: dict[Projection, list[int]] = {}
-    for index, ad in enumerate(ads):
+    for indexes in _surely_alike(ads, start, others):
+        ad = ads[indexes[0]]
         view = projector.view(ad, start)
         for _ in _STEPS:
             if len(wider := widened(view.names)) == len(view.names):
@@ -199,5 +201,21 @@ def partition(ads: Sequence[Ad], names: Iterable[str], others: Sequence[Ad] = ()
             view = projector.view(ad, wider)
         else:
             view = projector.view(ad, _closure(view.names, [ad, *others]))
-        groups.setdefault(view, []).append(index)
-    return list(groups.values())
+        groups.setdefault(view, []).extend(indexes)
+    return [sorted(group) for group in groups.values()]
+
+
+def _surely_alike(ads: Sequence[Ad], names: frozenset[str], others: Sequence[Ad]) -> Iterable[list[int]]:
+    """A quick first grouping, by all that `names` reach in any of the ads. It may be finer than need be."""
+    names = _closure(names, [*ads[:1], *others])
+    for _ in _STEPS[:3]:
+        if _EVERYTHING in names:
+            break
+        groups = alike(ads, names).values()
+        wider = _closure(names, [*(ads[group[0]] for group in groups), *others])
+        if len(wider) == len(names):
+            return groups
+        if len(wider) > _MOST_COMPARED:
+            break
+        names = wider
+    return ([index] for index in range(len(ads)))

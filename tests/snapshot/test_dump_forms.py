@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from condor_dedicated.classads.ad import quote
 from condor_dedicated.classads.json_form import parse_json
-from condor_dedicated.classads.long_form import parse_long
+from condor_dedicated.classads.long_form import Attributes, parse_long, parse_pieces
 from condor_dedicated.classads.xml_form import parse_xml
 from condor_dedicated.snapshot.saved.read import read_snapshot
 from tests.snapshot.samples import DATA, read_files
@@ -84,3 +84,12 @@ def test_deep_nesting_is_damage():
     assert (
         parse_xml('<classads><c><a n="A">' + "<l>" * 5000 + "</l>" * 5000 + "</a></c>", 0).broken is not None
     )
+
+
+@given(
+    st.lists(st.sampled_from(["A = 1", 'B = "x"', "C = A + 1", "?", "\n", "\n", "\n\n"])), st.integers(1, 9)
+)
+def test_output_may_be_cut_into_pieces_anywhere(parts, size):
+    text = "".join(parts)
+    pieces = (text[start : start + size] for start in range(0, len(text), size))
+    assert parse_pieces(pieces, Attributes()) == parse_long(text)

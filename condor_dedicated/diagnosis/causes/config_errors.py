@@ -22,10 +22,10 @@ _ENCODINGS = {"bom": "starts with a byte-order mark", "utf-16": "is saved as UTF
 @rule("config-error", Stage.HOSTS, Needs(startd=_EXPRESSIONS))
 def config_error(pool: Pool, schedd: str | None) -> Results:
     """One warning for each error on each host."""
-    for host in pool.hosts.values():
+    for host in pool.configured_hosts:
         if complaint := next((config.error for config in host.configs.values() if config.error), None):
             yield _unreadable(host, complaint)
-    startds = [host for host in pool.hosts.values() if host.written and host.should_run("STARTD")]
+    startds = [host for host in pool.configured_hosts if host.written and host.should_run("STARTD")]
     if startds and pool.engine is None:
         raise CannotTell(
             "parsing the startds' policy needs the htcondor Python package, or condor_status on PATH"

@@ -65,7 +65,7 @@ def _names(hosts: list[Host]) -> str:
 @rule("startd-down", Stage.HOSTS)
 def startd_down(pool: Pool, schedd: str | None) -> Results:
     """Hosts that are set up as dedicated resources, and whose startd is down."""
-    for host in pool.hosts.values():
+    for host in pool.configured_hosts:
         if host.runs("STARTD") is False and not host.slots and host.written and host.written.value(KNOB):
             advice = "Unless it is off on purpose, start it. If it stops again, its StartLog says why."
             fix = Fix(advice, fixes.on_each([host], "condor_on", "-startd"))

@@ -30,7 +30,7 @@ class _Naming(NamedTuple):
     said: str | None
     setting: Setting | None
     written: str | None
-    right: set[str]
+    right: frozenset[str]
 
     @property
     def not_applied(self) -> bool:
@@ -43,11 +43,9 @@ class _Naming(NamedTuple):
 
 def _namings(pool: Pool, schedd: str | None) -> Iterator[_Naming]:
     """With no `schedd` in view, the name of any schedd is right."""
-    right = {scheduler_of(name).lower() for name in ([schedd] if schedd else pool.schedds)}
-    for host in pool.hosts.values():
-        if not any(slot.scheduler and slot.scheduler.lower() in right for slot in host.slots) and (
-            host.slots or (pool.snapshot.slots is None and pool.log.found == 0 and host.should_run("STARTD"))
-        ):
+    right = frozenset(scheduler_of(name).lower() for name in ([schedd] if schedd else pool.schedds))
+    for host in pool.hosts_without(right):
+        if host.slots or (pool.snapshot.slots is None and pool.log.found == 0 and host.should_run("STARTD")):
             said = next((slot.scheduler for slot in host.slots if slot.scheduler), None)
             setting = host.setting(KNOB)
             written = as_string(pool, setting.value) if setting and setting.value else None

@@ -38,7 +38,7 @@ def _misfit(fit: Fit) -> _Misfit:
     if fit.job.needs_group and fit.fits(empty, matches_ever, grouped=False):
         return _Misfit.GROUP
     shape = _tightest(fit)
-    matches = {shape.matches[slot.index] for slot in fit.capacity.slots}
+    matches = shape.tally(empty)
     if not fit.room(shape, empty, matches_ever, grouped=False):
         if all(match.job_refuses for match in matches):
             return _Misfit.REQUIREMENTS

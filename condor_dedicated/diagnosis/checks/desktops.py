@@ -24,7 +24,7 @@ def _used_lately(slot: Ad, now: int) -> bool:
 
 @rule("dedicated-desktop", Stage.ADVICE, Needs(slots="ConsoleIdle DaemonStartTime"))
 def dedicated_desktop(pool: Pool, jobs: Sequence[Job]) -> Results:
-    for host in (host for host in pool.hosts.values() if host.slots and host.windows):
+    for host in pool.hosts_by_platform[True]:
         slots = [slot.ad for slot in host.slots if slot.scheduler]
         signs = {
             "Its START makes way for someone at the keyboard.": bool(slots)

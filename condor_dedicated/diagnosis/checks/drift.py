@@ -27,7 +27,7 @@ Policies = Mapping[Slot, Optional[str]]  # one slot for each host
 
 @rule("fragment-edited", Stage.ADVICE)
 def fragment_edited(pool: Pool, jobs: Sequence[Job]) -> Results:
-    for host in pool.hosts.values():
+    for host in pool.configured_hosts:
         for file in host.files:
             if file.read and "edited" in file.faults:
                 yield warning(
@@ -67,7 +67,7 @@ def policy_outdated(pool: Pool, jobs: Sequence[Job]) -> Results:
 
 def _has_format_1(slot: Slot) -> bool:
     """Told by how START or RANK knows a parallel job, which every snapshot holds."""
-    if "DedicatedPolicy" not in slot.ad or slot.unavailable is Unavailable.OFFLINE:
+    if slot.policy is None or slot.unavailable is Unavailable.OFFLINE:
         return False
     return any(_FORMAT_1.search(slot.ad.get(name, "")) for name in ("Start", "Rank"))
 
@@ -79,9 +79,7 @@ def policy_drift(pool: Pool, jobs: Sequence[Job]) -> Results:
         for slot in pool.slots_of(scheduler_of(schedd)):
             if slot.unavailable is not Unavailable.OFFLINE:  # its ad is as old as its last day at work
                 hosts.setdefault(slot.host.lower(), slot)
-        policies = {
-            slot: (slot.ad.string("DedicatedPolicy") or "").lower() or None for slot in hosts.values()
-        }
+        policies = {slot: (slot.policy or "").lower() or None for slot in hosts.values()}
         if len(set(policies.values())) > 1:
             if "slots" in pool.snapshot.partial:
                 raise CannotTell("part of the slots could not be read")
@@ -92,7 +90,7 @@ def _drifted(pool: Pool, schedd: str, policies: Policies) -> Results:
     """Hosts of one kind set their own standard. One that is alone of its kind is held to the pool's."""
     kinds: dict[tuple[str | None, str | None], dict[Slot, str | None]] = {}
     for slot, policy in policies.items():
-        kinds.setdefault((slot.ad.string("OpSys"), slot.group), {})[slot] = policy
+        kinds.setdefault((slot.opsys, slot.group), {})[slot] = policy
     strays: dict[Slot, str | None] = {}
     for kind in kinds.values():
         if sum(policy is not None for policy in kind.values()) > 1:

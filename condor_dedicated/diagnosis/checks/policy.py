@@ -109,7 +109,7 @@ def _interrupts(host: Host, schedd: str, event: str, knob: str) -> Finding:
 def rank_ineffective(pool: Pool, jobs: Sequence[Job]) -> Results:
     for scheduler, schedd in _schedds(pool).items():
         # Under these two policies of init, nobody has asked for serial jobs to be evicted.
-        slots = [s for s in pool.slots_of(scheduler) if s.ad.string("DedicatedPolicy") in (None, "prefer")]
+        slots = [s for s in pool.slots_of(scheduler) if s.policy in (None, "prefer")]
         groups = [
             [slots[index] for index in group]
             for group in partition([slot.ad for slot in slots], ("rank", "partitionableslot"))

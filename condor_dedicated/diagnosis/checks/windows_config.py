@@ -29,7 +29,7 @@ def _set_in_files(host: Host, names: Sequence[str]) -> Iterator[Setting]:
 
 @rule("unix-setting-on-windows", Stage.ADVICE, Needs(windows=" ".join(_PATHS + _FOR_UNIX_SCRIPTS)))
 def unix_setting_on_windows(pool: Pool, jobs: Sequence[Job]) -> Results:
-    for host in (host for host in pool.hosts.values() if host.configs and host.windows):
+    for host in (host for host in pool.configured_hosts if host.windows):
         paths = [s for s in _set_in_files(host, _PATHS) if _UNIX_PATH.search(s.value or "")]
         for settings, summary, advice in (
             (paths, "a Windows host has a Unix path", "Give it a Windows path, or remove the line."),
@@ -51,7 +51,7 @@ def unix_setting_on_windows(pool: Pool, jobs: Sequence[Job]) -> Results:
 @rule("config-encoding", Stage.ADVICE)
 def config_encoding(pool: Pool, jobs: Sequence[Job]) -> Results:
     """Where the encoding stops HTCondor, config-error names it. UTF-16 without a mark may not."""
-    for host in pool.hosts.values():
+    for host in pool.configured_hosts:
         files = [file.path for file in host.files if file.read and "utf-16" in file.faults]
         if files and not any(config.error for config in host.configs.values()):
             yield warning(
@@ -64,7 +64,7 @@ def config_encoding(pool: Pool, jobs: Sequence[Job]) -> Results:
 
 @rule("trailing-backslash", Stage.ADVICE, Needs(windows=" ".join(_PATHS)))
 def trailing_backslash(pool: Pool, jobs: Sequence[Job]) -> Results:
-    for host in (host for host in pool.hosts.values() if host.configs):
+    for host in pool.configured_hosts:
         # Another host's files cannot be read, but the line that was swallowed shows in the value.
         joined = [s for s in _set_in_files(host, _PATHS) if _SWALLOWED.fullmatch(s.value or "")]
         evidence = [f"{s.name} comes to {shortened(s.value or '')}, in {s.place}" for s in joined]

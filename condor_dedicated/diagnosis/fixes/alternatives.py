@@ -41,25 +41,15 @@ def smaller_node(fit: Fit, shape: AutoCluster) -> Smaller | None:
     """The largest single request with which all nodes fit. Only for a job of one shape."""
     if len(fit.needs) > 1 or fit.capacity.consuming:
         return None
-    # Slots are counted by size, as the same few sizes recur. Disk differs on each, so it is capped first.
     sizes: Counter[tuple[ResourceRequest, Sizes, bool, str | None]] = Counter()
-    capped: dict[object, Sizes] = {}
     nodes, grouped = fit.job.cores, fit.job.needs_group
-    for offer, kind, _ in fit.capacity.empty.sizes:
-        slot = offer.slot
+    for (slot, *_), number in shape.examples(fit.capacity.empty):
         if matches_ever(match := shape.matches[slot.index], slot):
-            key = (
-                match,
-                kind,
-                min(slot.total.get("disk", 0), match.request.disk * nodes),
-                match.devices and slot,
+            has = shape.usable(slot, slot.total)
+            capped = tuple(
+                (name, min(has.get(name, 0), size * nodes)) for name, size in match.request.rounded
             )
-            if key not in capped:
-                has = shape.usable(slot, slot.total)
-                capped[key] = tuple(
-                    (n, min(has.get(n, 0), size * nodes)) for n, size in match.request.rounded
-                )
-            sizes[match.request, capped[key], slot.partitionable, slot.group if grouped else ""] += 1
+            sizes[match.request, capped, slot.partitionable, slot.group if grouped else ""] += number
 
     def room_for(resource: str, size: int) -> int:
         room: Counter[str | None] = Counter()

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import math
+from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
+from itertools import chain, repeat
 
-from condor_dedicated.classads.ad import Ad, quote
+from condor_dedicated.classads.ad import Ad, alike, quote
+from condor_dedicated.classads.comparisons import without_comparisons
 from condor_dedicated.classads.engine import Question, is_true
 from condor_dedicated.classads.syntax import partition, reach, references
 from condor_dedicated.classads.tokens import is_plain
@@ -23,7 +28,7 @@ from condor_dedicated.diagnosis.model.jobs import Job
 from condor_dedicated.diagnosis.model.pool import CannotTell, Pool
 from condor_dedicated.diagnosis.model.slots import Slot
 
-# Says whether a node may go to a slot, size apart.
+# Says whether a node may go to a slot, size apart. Of the slot it reads only what an OfferKind has in common.
 SlotFilter = Callable[[Match, Slot], bool]
 _Groups = tuple[list[SlotGroup], list[int]]
 _OF_ONE_HOST = {"machine", "name", "filesystemdomain"}
@@ -60,7 +65,7 @@ class AutoCluster:
         self.requirements, self.matches = requirements, matches
         self.reads = reads  # the job's attributes that matchmaking looks at
         self._limits = (requirements.ad.string("ConcurrencyLimits") or "").lower()
-        self._sizes: dict[Offers, list[tuple[Match, Slot, int]]] = {}
+        self._sizes: dict[Offers, list[tuple[Match, Slot, int, int]]] = {}
         self._rooms: dict[tuple[Offers, SlotFilter], Counter[str | None]] = {}
 
     def request(self, offer: Offer, accepts: SlotFilter) -> ResourceRequest | None:
@@ -85,34 +90,42 @@ class AutoCluster:
         request = self.request(offer, accepts)
         return 0 if request is None else request.room(self.usable(offer.slot, offer.amounts), offer.divisible)
 
-    def _sizable(self, offers: Offers) -> list[tuple[Match, Slot, int]]:
-        """The offers that are big enough, each with the nodes that it holds."""
+    def tally(self, offers: Offers) -> Counter[Match]:
+        """How many of the offers have each match."""
+        return Counter(map(self.matches.__getitem__, chain.from_iterable(it.indexes for it in offers.kinds)))
+
+    def examples(self, offers: Offers) -> Iterator[tuple[Offer, int]]:
+        """Offers that stand for all, each with the number that it stands for."""
+        for kind in offers.kinds:
+            matches = list(map(self.matches.__getitem__, kind.indexes))
+            # Free disk differs on every slot, but where there is enough for each core it decides nothing.
+            enough = max(math.inf if match.devices else match.request.disk for match in set(matches))
+            short = bisect_left(kind.disks, enough)
+            yield from zip(kind.offers[:short], repeat(1))
+            examples = dict(zip(matches[short:], kind.offers[short:]))
+            for match, number in Counter(matches[short:]).items():
+                yield examples[match], number
+
+    def _sizable(self, offers: Offers) -> list[tuple[Match, Slot, int, int]]:
+        """The offers that are big enough: the nodes that one holds, and how many there are like it."""
         if offers not in self._sizes:
-            sizes = self._sizes[offers] = []
-            known: dict[tuple[Match, int], int] = {}
-            for offer, kind, disk in offers.sizes:
-                match = self.matches[offer.slot.index]
-                # Free disk differs on every slot, but where there is enough for each core it decides nothing.
-                if disk < match.request.disk or match.devices:
-                    nodes = self.room_in(offer, ignoring_both)
-                elif (match, kind) in known:
-                    nodes = known[match, kind]
-                else:
-                    nodes = known[match, kind] = self.room_in(offer, ignoring_both)
-                if nodes:
-                    sizes.append((match, offer.slot, nodes))
+            self._sizes[offers] = [
+                (self.matches[offer.slot.index], offer.slot, nodes, number)
+                for offer, number in self.examples(offers)
+                if (nodes := self.room_in(offer, ignoring_both))
+            ]
         return self._sizes[offers]
 
     def offers_with_room(self, offers: Offers, accepts: SlotFilter) -> int:
-        return sum(accepts(match, slot) for match, slot, _ in self._sizable(offers))
+        return sum(number for match, slot, _, number in self._sizable(offers) if accepts(match, slot))
 
     def room(self, offers: Offers, accepts: SlotFilter) -> Counter[str | None]:
         """Nodes that fit, by scheduling group."""
         if (offers, accepts) not in self._rooms:
             room: Counter[str | None] = Counter()
-            for match, slot, nodes in self._sizable(offers):
+            for match, slot, nodes, number in self._sizable(offers):
                 if accepts(match, slot):
-                    room[slot.group] += nodes
+                    room[slot.group] += nodes * number
             self._rooms[offers, accepts] = room
         return self._rooms[offers, accepts]
 
@@ -139,24 +152,24 @@ class AutoClusters:
         seen = sorted(reach(asked, ad) | {"requirements", "concurrencylimits"})
         key = (*seen, *ad.sources(seen))
         if key not in self._shapes:
-            groups, numbers = self._groups_for(asked, ad)
+            groups, numbers = self._groups_by_name(asked, ad)
             if len(groups) > _MANY:
                 groups, numbers = self._regrouped(node, groups, numbers)
             matches = match_slots(self._pool, node, groups)
-            self._shapes[key] = AutoCluster(node, [matches[number] for number in numbers], seen)
+            self._shapes[key] = AutoCluster(node, list(map(matches.__getitem__, numbers)), seen)
         return self._shapes[key]
 
     @cached_property
     def _resources(self) -> list[str]:
-        return sorted({name for slot in self._pool.slots for name in slot.total})
+        return sorted(set().union(*(slot.total for slot in self._pool.slots)))
 
     @cached_property
     def _ads(self) -> list[Ad]:
+        """The slots as if empty, but for the amounts of their resources, which few expressions read."""
         for slot in self._pool.slots:
-            closed = slot.unavailable or slot.ad.boolean("Requirements") is False
-            if slot.scheduler and ("cpus" not in slot.total or not (closed or "start" in slot.ad)):
+            if slot.scheduler and (slot.hides_start or "cpus" not in slot.total):
                 raise CannotTell(f"the ad of {slot.name} lacks Start or Cpus; condor_status -long has them")
-        return [slot.empty for slot in self._pool.slots]
+        return [slot.empty if slot.parts else slot.ad for slot in self._pool.slots]
 
     @cached_property
     def _asked_by_slots(self) -> list[str]:
@@ -166,7 +179,7 @@ class AutoClusters:
         followed: set[str] = set()
         while unfollowed := sorted(names - followed):
             followed.update(unfollowed)
-            sources = {source for row in {ad.sources(unfollowed) for ad in self._ads} for source in row}
+            sources = {source for row in alike(self._ads, unfollowed) for source in row}
             names = names.union(
                 *(references(source) for source in sources if source and not is_plain(source))
             )
@@ -178,11 +191,11 @@ class AutoClusters:
     def _rounding(self) -> list[Rounding]:
         """For each slot. A host that was not asked is taken to round as most of the others do."""
         known = {
-            name: tuple(
+            host.name.lower(): tuple(
                 (resource, config.value(f"MODIFY_REQUEST_EXPR_REQUEST{resource}") or default)
                 for resource, default in DEFAULT_ROUNDING.items()
             )
-            for name, host in self._pool.hosts.items()
+            for host in self._pool.configured_hosts
             if host.slots and (config := host.loaded)
         }
         usual = Counter(known.values()).most_common(1)[0][0] if known else tuple(DEFAULT_ROUNDING.items())
@@ -193,6 +206,41 @@ class AutoClusters:
             else ()
             for slot in self._pool.slots
         ]
+
+    @cached_property
+    def _kinds(self) -> list[int]:
+        """For each slot, a number for how it takes a node, whatever the job's expressions say."""
+        kinds: dict[object, int] = {}
+        return [
+            kinds.setdefault(
+                (slot.partitionable, slot.checks_size, slot.unavailable, rounding, slot.own_clauses),
+                len(kinds),
+            )
+            for slot, rounding in zip(self._pool.slots, self._rounding)
+        ]
+
+    def _groups_by_name(self, asked: str, job: Ad) -> _Groups:
+        """Where a host's name is only compared, all names that equal nothing in the job behave alike.
+
+        That is so in most jobs, as condor_submit has them compare FileSystemDomain.
+        """
+        rest, compared = without_comparisons(asked, job, _OF_ONE_HOST)
+        groups, numbers = self._groups_for(rest, job)
+        for name, texts in compared.items():
+            places: dict[object, int] = {}
+            coarse, groups, numbers = groups, [], list(numbers)
+            for index, ad in enumerate(self._ads):
+                (source,) = ad.sources((name,))
+                value: object = source
+                if source and not is_plain(source):
+                    value = index  # it may come to anything
+                elif source and source[0] == '"' and source[1:-1].lower() not in texts:
+                    value = "any other string"
+                if (key := (numbers[index], value)) not in places:
+                    places[key] = len(groups)
+                    groups.append(replace(coarse[numbers[index]], slot=self._pool.slots[index]))
+                numbers[index] = places[key]
+        return groups, numbers
 
     def _regrouped(self, node: Requirements, groups: list[SlotGroup], numbers: list[int]) -> _Groups:
         """A clause on a host's name tells all hosts apart, though it has only two values."""
@@ -212,16 +260,22 @@ class AutoClusters:
         names = reach(asked, job)
         if names not in self._groups:
             groups: list[SlotGroup] = []
-            numbers = [0] * len(self._ads)
-            for group in partition(self._ads, ["_asked"], [job.updated({"_asked": asked})]):
-                seen: dict[object, int] = {}
+            numbers, kinds = [0] * len(self._ads), self._kinds
+            for group in self._partition(asked, job):
+                seen: dict[int, int] = {}
                 for index in group:
-                    slot, rounding = self._pool.slots[index], self._rounding[index]
-                    checks_size = slot.partitionable or "withinresourcelimits" in slot.ad
-                    key = (slot.partitionable, checks_size, slot.unavailable, rounding, slot.own_clauses)
-                    if key not in seen:
-                        seen[key] = len(groups)
-                        groups.append(SlotGroup(slot, checks_size, rounding))
-                    numbers[index] = seen[key]
+                    if (kind := kinds[index]) not in seen:
+                        slot, seen[kind] = self._pool.slots[index], len(groups)
+                        groups.append(SlotGroup(slot, slot.checks_size, self._rounding[index]))
+                    numbers[index] = seen[kind]
             self._groups[names] = groups, numbers
         return self._groups[names]
+
+    def _partition(self, asked: str, job: Ad) -> list[list[int]]:
+        asking = [job.updated({"_asked": asked})]
+        amounts = {*self._resources, *(f"available{name}" for name in self._resources)}
+        if amounts.isdisjoint(reach(asked, job)):
+            groups = partition(self._ads, ["_asked"], asking)
+            if amounts.isdisjoint(reach(asked, job, *(self._ads[group[0]] for group in groups))):
+                return groups
+        return partition([slot.empty for slot in self._pool.slots], ["_asked"], asking)

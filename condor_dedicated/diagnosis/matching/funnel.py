@@ -31,10 +31,10 @@ class Funnels:
         capacity = fit.capacity
         shape = fit.tightest(capacity.empty, matches_ever)
         if shape not in self._narrowed:
-            accepted = [m for slot in capacity.slots if not (m := shape.matches[slot.index]).job_refuses]
-            accepting = sum(not match.slot_refuses for match in accepted)
+            accepted = {m: n for m, n in shape.tally(capacity.empty).items() if not m.job_refuses}
+            accepting = sum(slots for match, slots in accepted.items() if not match.slot_refuses)
             self._narrowed[shape] = [
-                Step("that the job accepts", len(accepted)),
+                Step("that the job accepts", sum(accepted.values())),
                 Step("that accept the job", accepting),
                 Step("big enough for a node", shape.offers_with_room(capacity.empty, matches_ever)),
             ]

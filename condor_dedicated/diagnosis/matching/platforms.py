@@ -23,10 +23,9 @@ class PlatformSlots:
         """The slots of one platform that name the job's scheduler."""
         key = (job.scheduler, windows)
         if key not in self._dedicated:
-            slots = (s for host in self._pool.hosts.values() if host.windows == windows for s in host.slots)
-            self._dedicated[key] = [
-                s for s in slots if s.serves(job.scheduler or "") and s.ad.string("OpSys")
-            ]
+            hosts = self._pool.hosts_by_platform[windows]
+            slots = (slot for host in hosts for slot in host.slots)
+            self._dedicated[key] = [s for s in slots if s.serves(job.scheduler or "") and s.opsys]
         return self._dedicated[key]
 
     def slots(self, job: Job, proc: Ad, windows: bool, despite: Collection[str] = ()) -> list[Slot]:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from operator import itemgetter
 from typing import NamedTuple, TypeVar, cast
 
 from condor_dedicated.classads.ad import Ad
@@ -67,6 +69,14 @@ class Offer(NamedTuple):
         return max(entered, reconfigured, divided if grew else 0)
 
 
+class OfferKind(NamedTuple):
+    """Offers of one size but for disk, in slots of one scheduler, group and state, by rising disk."""
+
+    disks: tuple[float, ...]  # for each core
+    indexes: tuple[int, ...]  # of their slots
+    offers: tuple[Offer, ...]
+
+
 @dataclass(frozen=True, eq=False)
 class Offers:
     """A set of offers. It compares by identity, so that it can be a key of caches."""
@@ -74,17 +84,16 @@ class Offers:
     items: tuple[Offer, ...]
 
     @cached_property
-    def sizes(self) -> list[tuple[Offer, int, float]]:
-        """Each offer, a number for its size but for disk, and its disk a core."""
-        kinds: dict[object, int] = {}
-        sizes = []
+    def kinds(self) -> list[OfferKind]:
+        kinds: defaultdict[object, list[tuple[float, int, Offer]]] = defaultdict(list)
         for offer in self.items:
-            rest = dict(offer.amounts)
+            slot, amounts, divisible, claim = offer
+            rest = dict(amounts)
             disk = rest.pop("disk", 0) / max(rest.get("cpus", 0), 1)
-            limits = offer.claim and offer.claim.get("ConcurrencyLimits", "")
-            kind = kinds.setdefault((offer.divisible, limits, *rest.items()), len(kinds))
-            sizes.append((offer, kind, disk))
-        return sizes
+            limits = None if claim is None else claim.get("ConcurrencyLimits", "")
+            state = slot.scheduler, slot.group, slot.unavailable, slot.partitionable or not slot.claims
+            kinds[state, divisible, limits, tuple(rest.items())].append((disk, slot.index, offer))
+        return [OfferKind(*zip(*sorted(rows, key=itemgetter(0)))) for rows in kinds.values()]
 
     def without(self, slots: Collection[Slot]) -> Offers:
         return Offers(tuple(offer for offer in self.items if offer.slot not in slots))

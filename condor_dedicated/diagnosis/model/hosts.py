@@ -54,7 +54,7 @@ class Host:
     @cached_property
     def windows(self) -> bool:
         if self.slots:
-            return (self.slots[0].ad.string("OpSys") or "").upper().startswith("WIN")
+            return self.slots[0].windows
         if self.master is not None and "CondorPlatform" in self.master:
             return "win" in self.master["CondorPlatform"].lower().replace("darwin", "")
         paths = [file.path for file in self.files]
@@ -90,13 +90,14 @@ def gather_hosts(snapshot: Snapshot, slots: Iterable[Slot]) -> dict[str, Host]:
         host(slot.host).slots.append(slot)
     for master in snapshot.masters or ():
         host(master.string("Machine") or host_of(master.string("Name") or "")).master = master
-    by_first_label: dict[str, list[str]] = {}
+    by_first_label: dict[str, list[str]] = {it.host.lower().partition(".")[0]: [] for it in snapshot.configs}
     for name in hosts:
-        by_first_label.setdefault(name.partition(".")[0], []).append(name)
+        if (label := name.partition(".")[0]) in by_first_label:
+            by_first_label[label].append(name)
     for config in snapshot.configs:
         # A saved file may be named for the host with or without its domain.
         name = config.host.lower()
-        known = [other for other in by_first_label.get(name.partition(".")[0], ()) if same_host(name, other)]
+        known = [other for other in by_first_label[name.partition(".")[0]] if same_host(name, other)]
         host(known[0] if name not in hosts and len(known) == 1 else config.host).configs[config.origin] = (
             config
         )

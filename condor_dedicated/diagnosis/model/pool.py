@@ -31,6 +31,7 @@ class Pool:
         self.engine = engine
         self.log = read_log(snapshot)
         self._proposal = proposal
+        self._without: dict[frozenset[str], list[Host]] = {}
 
     def evaluate(self, questions: Sequence[Question]) -> list[Value]:
         return self._engine().evaluate(questions, self.snapshot.taken) if questions else []
@@ -47,15 +48,15 @@ class Pool:
 
     @cached_property
     def slots(self) -> list[Slot]:
-        ads = self.snapshot.slots or ()
-        odd = [ad for ad in ads if "dedicatedscheduler" in ad and ad.string("DedicatedScheduler") is None]
+        slots = build_slots(self.snapshot.slots or (), {})
+        odd = [slot.ad for slot in slots if slot.scheduler is None and "dedicatedscheduler" in slot.ad]
         values = (
             self.evaluate([Question("DedicatedScheduler", ad, NO_AD) for ad in odd]) if self.engine else []
         )
         computed = {
             ad.string("Name") or "": value for ad, value in zip(odd, values) if isinstance(value, str)
         }
-        return build_slots(ads, computed)
+        return build_slots(self.snapshot.slots or (), computed) if computed else slots
 
     @cached_property
     def by_scheduler(self) -> dict[str | None, list[Slot]]:
@@ -71,6 +72,27 @@ class Pool:
     @cached_property
     def hosts(self) -> dict[str, Host]:
         return gather_hosts(self.snapshot, self.slots)
+
+    @cached_property
+    def configured_hosts(self) -> list[Host]:
+        """Those with a view of their configuration, which in a large pool are few."""
+        return [host for host in self.hosts.values() if host.configs]
+
+    @cached_property
+    def hosts_by_platform(self) -> dict[bool, list[Host]]:
+        """Those that have slots, by whether they run Windows."""
+        hosts: dict[bool, list[Host]] = {True: [], False: []}
+        for host in self.hosts.values():
+            if host.slots:
+                hosts[host.slots[0].windows].append(host)
+        return hosts
+
+    def hosts_without(self, schedulers: frozenset[str]) -> list[Host]:
+        """Those on which no slot names one of `schedulers`, which are in lower case."""
+        if schedulers not in self._without:
+            served = {slot.host.lower() for name in schedulers for slot in self.slots_of(name)}
+            self._without[schedulers] = [host for name, host in self.hosts.items() if name not in served]
+        return self._without[schedulers]
 
     def host(self, name: str) -> Host:
         return self.hosts.get(name.lower()) or Host(name)
@@ -132,7 +154,7 @@ class Pool:
 
     @cached_property
     def negotiator_config(self) -> HostConfig | None:
-        hosts = [host for host in self.hosts.values() if host.configs]
+        hosts = self.configured_hosts
         configs = [host.config(Origin.NEGOTIATOR) for host in hosts]
         configs += [host.config(Origin.DISK) for host in hosts if host.should_run("NEGOTIATOR")]
         return next(filter(None, configs), None)

@@ -6,7 +6,7 @@ import enum
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 from condor_dedicated.classads.ad import Ad, unquote
 from condor_dedicated.classads.syntax import conjuncts, references
@@ -15,6 +15,17 @@ from condor_dedicated.diagnosis.matching.packing import Amounts
 
 BASIC_RESOURCES = ("cpus", "memory", "disk")
 _SLOT_NUMBER = re.compile(r"[0-9]+")
+_OF_KIND = (
+    *(
+        "partitionableslot",
+        "dynamicslot",
+        "dedicatedscheduler",
+        "parallelschedulinggroup",
+        "machineresources",
+    ),
+    *("state", "draining", "offline", "requirements", "consumptioncpus"),
+    *("opsys", "dedicatedpolicy", "start", "withinresourcelimits"),
+)
 
 
 class Unavailable(enum.Enum):
@@ -35,12 +46,23 @@ class Slot:
     group: str | None
     partitionable: bool
     parts: tuple[Ad, ...]
-    empty: Ad
     total: Amounts
     free: Amounts
     unavailable: Unavailable | None
     own_clauses: tuple[str, ...]  # what its Requirements ask beyond START and room, such as Healthy
     consumption: tuple[str, ...]  # the resources of which a consumption policy says how much a node takes
+    opsys: str | None
+    policy: str | None  # that init gave it
+    checks_size: bool  # whether it refuses a job that requests more than it has
+    hides_start: bool  # its ad lacks Start, for no reason that it shows
+
+    @cached_property
+    def empty(self) -> Ad:
+        return self.ad if self.total == self.free else _emptied(self.ad, self.total, self.parts)
+
+    @property
+    def windows(self) -> bool:
+        return (self.opsys or "").upper().startswith("WIN")
 
     def serves(self, scheduler: str) -> bool:
         return self.scheduler is not None and self.scheduler.lower() == scheduler.lower()
@@ -67,57 +89,81 @@ def _beyond_start(requirements: str) -> tuple[str, ...]:
 
 
 def hosts_of(slots: Iterable[Slot]) -> tuple[str, ...]:
-    return tuple(sorted({slot.host for slot in slots}))
+    return tuple(sorted(dict.fromkeys([slot.host for slot in slots])))
 
 
-def amounts(ad: Ad, prefix: str = "") -> dict[str, float]:
-    names = _resources(ad.string("MachineResources"), prefix)
-    return {name: n for name, n in zip(names, ad.numbers(names.values())) if n is not None}
+def amounts(ad: Ad) -> dict[str, float]:
+    names = _resources(ad.string("MachineResources"))
+    return _amounts(names, ad.numbers(names))
+
+
+def _amounts(names: Iterable[str], numbers: Iterable[float | None]) -> dict[str, float]:
+    return {name: number for name, number in zip(names, numbers) if number is not None}
 
 
 @cache
-def _resources(listed: str | None, prefix: str) -> dict[str, str]:
-    """Each resource, and the attribute that has its amount."""
+def _resources(listed: str | None) -> tuple[str, ...]:
     names = (*BASIC_RESOURCES, *(listed or "gpus").lower().replace(",", " ").split())
-    return {name: prefix + name for name in names if name != "swap"}
+    return tuple(name for name in dict.fromkeys(names) if name != "swap")
 
 
-def build_slots(ads: Iterable[Ad], computed_schedulers: Mapping[str, str]) -> list[Slot]:
+class _SlotKind:
+    """What slots have in common that agree on _OF_KIND. A pool has many slots, and few kinds."""
+
+    def __init__(self, ad: Ad) -> None:
+        self.partitionable, self.dynamic = bool(ad.boolean("PartitionableSlot")), ad.boolean("DynamicSlot")
+        self.scheduler, self.group = ad.string("DedicatedScheduler"), ad.string("ParallelSchedulingGroup")
+        self.opsys, self.policy = ad.string("OpSys"), ad.string("DedicatedPolicy")
+        self.unavailable = _unavailability(ad)
+        self.own_clauses = _beyond_start(ad.get("Requirements", "true"))
+        self.checks_size = self.partitionable or "WithinResourceLimits" in ad
+        self.hides_start = not ("Start" in ad or self.unavailable or ad.boolean("Requirements") is False)
+        self.consumes = self.partitionable and "ConsumptionCpus" in ad
+        self.resources = _resources(ad.string("MachineResources"))
+        self.totals = tuple(f"totalslot{name}" for name in self.resources)
+
+
+def build_slots(ads: Sequence[Ad], computed_schedulers: Mapping[str, str]) -> list[Slot]:
     """`computed_schedulers` gives, by slot name, a DedicatedScheduler that is not a plain string."""
-    named = {ad.string("Name") or str(number): ad for number, ad in enumerate(ads)}
-    parents = {name: _family(name) for name, ad in named.items() if ad.boolean("PartitionableSlot")}
-    parts: dict[tuple[str, str], list[Ad]] = {family: [] for family in parents.values()}
-    wholes = []
-    for name, ad in named.items():
-        if parts and ad.boolean("DynamicSlot") and (family := _family(name)) in parts:
-            parts[family].append(ad)
-        else:
-            wholes.append((name, ad))
+    kinds: dict[object, _SlotKind] = {}
+    named = {}
+    for number, ad in enumerate(ads):
+        kind = kinds.get(key := ad.sources(_OF_KIND)) or kinds.setdefault(key, _SlotKind(ad))
+        free = _amounts(kind.resources, ad.numbers(kind.resources))
+        stated = _amounts(kind.resources, ad.numbers(kind.totals)) if kind.partitionable else free
+        named[ad.string("Name") or str(number)] = ad, kind, ad.string("Machine"), free, stated
+
+    parts: dict[tuple[str, str], list[Ad]] = {}
+    if any(kind.dynamic for kind in kinds.values()):
+        parts = {_family(name): [] for name, (_, kind, *_) in named.items() if kind.partitionable}
+        for name, (ad, kind, *_) in list(named.items()):
+            if kind.dynamic and (family := _family(name)) in parts:
+                parts[family].append(ad)
+                del named[name]
 
     slots = []
-    for index, (name, ad) in enumerate(wholes):
-        partitionable = name in parents
-        own = tuple(parts[parents[name]]) if partitionable else ()
-        free = amounts(ad)
-        total = _total(ad, free, own) if partitionable else free
+    for index, (name, (ad, kind, host, free, stated)) in enumerate(named.items()):
+        own = tuple(parts[_family(name)]) if kind.partitionable and parts else ()
+        total = _total(stated, free, own) if kind.partitionable else free
         slots.append(
-            Slot(
-                index=index,
-                ad=ad,
-                name=name,
-                host=ad.string("Machine") or host_of(name),
-                scheduler=ad.string("DedicatedScheduler") or computed_schedulers.get(name),
-                group=ad.string("ParallelSchedulingGroup"),
-                partitionable=partitionable,
-                parts=own,
-                empty=ad if total == free else _emptied(ad, total, own),
-                total=total,
-                free=free,
-                unavailable=_unavailability(ad),
-                own_clauses=_beyond_start(ad.get("requirements", "true")),
-                consumption=tuple(n for n in total if f"consumption{n}" in ad)
-                if partitionable and "consumptioncpus" in ad
-                else (),
+            Slot(  # by position, which is twice as quick
+                index,
+                ad,
+                name,
+                host or host_of(name),
+                kind.scheduler or computed_schedulers.get(name),
+                kind.group,
+                kind.partitionable,
+                own,
+                total,
+                free,
+                kind.unavailable,
+                kind.own_clauses,
+                tuple(n for n in total if f"consumption{n}" in ad) if kind.consumes else (),
+                kind.opsys,
+                kind.policy,
+                kind.checks_size,
+                kind.hides_start,
             )
         )
     return slots
@@ -130,18 +176,20 @@ def _family(name: str) -> tuple[str, str]:
     return (number[0] if number else slot, startd)
 
 
-def _total(ad: Ad, free: Amounts, parts: Sequence[Ad]) -> Amounts:
+def _total(stated: Amounts, free: Amounts, parts: Sequence[Ad]) -> Amounts:
     # The slot's own totals are preferred: the collector may still list a dynamic slot that is gone.
-    stated = amounts(ad, "totalslot")
-    return {
-        name: max(left, stated[name]) if name in stated else left + sum(p.number(name) or 0 for p in parts)
-        for name, left in free.items()
-    }
+    total = dict(free)
+    for name, left in free.items():
+        if name not in stated:
+            total[name] += sum(part.number(name) or 0 for part in parts)
+        elif stated[name] > left:
+            total[name] = stated[name]
+    return total
 
 
 def _emptied(ad: Ad, total: Amounts, parts: Sequence[Ad]) -> Ad:
     changes = {name: str(int(amount)) for name, amount in total.items()}
-    for listing in (f"available{n}" for n in total if n not in BASIC_RESOURCES and f"available{n}" in ad):
+    for listing in [f"available{n}" for n in total if n not in BASIC_RESOURCES and f"available{n}" in ad]:
         devices: dict[str, str] = {}
         for holder in (ad, *parts):
             devices.update((d, holder[d]) for d in sorted(references(holder.get(listing, ""))) if d in holder)
@@ -151,11 +199,7 @@ def _emptied(ad: Ad, total: Amounts, parts: Sequence[Ad]) -> Ad:
 
 
 def _unavailability(ad: Ad) -> Unavailable | None:
-    return _unavailable(*ad.sources(("state", "draining", "offline", "requirements")))
-
-
-@cache
-def _unavailable(*sources: str | None) -> Unavailable | None:
+    sources = ad.sources(("state", "draining", "offline", "requirements"))
     state, draining, offline, requirements = ((source or "").lower() for source in sources)
     if state == '"drained"' or draining == "true":
         return Unavailable.DRAINED
