@@ -4,21 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
+from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from condor_dedicated.classads.ad import Ad
-from condor_dedicated.classads.engine import Engine
-from condor_dedicated.condor.engines import find_engine
 from condor_dedicated.condor.names import schedd_of
-from condor_dedicated.condor.submit_file import dry_run
 from condor_dedicated.condor.tools import ToolMissing, Tools
-from condor_dedicated.diagnosis.diagnose import diagnose
-from condor_dedicated.diagnosis.registry import all_needs
-from condor_dedicated.diagnosis.results import Report
-from condor_dedicated.diagnosis.status import PoolStatus, overview
-from condor_dedicated.programs.notes import noted, notes_on
 from condor_dedicated.snapshot.model import Gap, Snapshot
 from condor_dedicated.util.errors import Problem
+
+# The diagnosis is imported late, while HTCondor's tools are already at work.
+if TYPE_CHECKING:
+    from condor_dedicated.classads.ad import Ad
+    from condor_dedicated.classads.engine import Engine
+    from condor_dedicated.diagnosis.results import Report
+    from condor_dedicated.diagnosis.status import PoolStatus
+    from condor_dedicated.snapshot.attributes import Needs
 
 Progress = Callable[[str], None]
 _DEMO = Path(__file__).parent / "snapshot" / "demo.json"
@@ -26,6 +27,19 @@ _DEMO = Path(__file__).parent / "snapshot" / "demo.json"
 
 def _quietly(step: str) -> None:
     pass
+
+
+def _needs() -> Needs:
+    from condor_dedicated.diagnosis.registry import all_needs
+
+    return all_needs()
+
+
+def _prepare_diagnosis() -> None:
+    from condor_dedicated.condor.engines import preload
+
+    import_module("condor_dedicated.diagnosis.diagnose")
+    preload()
 
 
 @dataclass(frozen=True)
@@ -44,7 +58,11 @@ class SnapshotSource:
         return Tools(self.pool, self.timeout)
 
     def snapshot(
-        self, extra_jobs: Sequence[Ad] = (), progress: Progress = _quietly, clusters: Collection[int] = ()
+        self,
+        extra_jobs: Sequence[Ad] = (),
+        progress: Progress = _quietly,
+        clusters: Collection[int] = (),
+        meanwhile: Callable[[], object] = lambda: None,
     ) -> Snapshot:
         if self.saved or self.demo:
             from condor_dedicated.snapshot.saved.read import read_snapshot
@@ -57,10 +75,18 @@ class SnapshotSource:
 
         try:
             return collect_snapshot(
-                self.tools, self.schedd, all_needs(), extra_jobs, progress, clusters, self.patient
+                self.tools, self.schedd, _needs, extra_jobs, progress, clusters, self.patient, meanwhile
             )
         except ToolMissing as missing:
             raise Problem(f"{missing}. Without it, use --from with saved output, or --demo") from None
+
+
+def _proposal(source: SnapshotSource, submit_file: str) -> Sequence[Ad]:
+    from condor_dedicated.condor.submit_file import dry_run
+    from condor_dedicated.programs.notes import noted, notes_on
+
+    procs = dry_run(source.tools, submit_file)
+    return noted(procs, notes_on(procs, source.timeout))
 
 
 def _examine(
@@ -70,9 +96,13 @@ def _examine(
     ignore: Collection[str],
     progress: Progress,
 ) -> tuple[Snapshot, Engine | None, Report]:
-    proposal = dry_run(source.tools, submit_file) if submit_file else ()
-    proposal = noted(proposal, notes_on(proposal, source.timeout))
-    snapshot, engine = source.snapshot(proposal, progress, clusters), find_engine(source.tools)
+    proposal = _proposal(source, submit_file) if submit_file else ()
+    snapshot = source.snapshot(proposal, progress, clusters, _prepare_diagnosis)
+
+    from condor_dedicated.condor.engines import find_engine
+    from condor_dedicated.diagnosis.diagnose import diagnose
+
+    engine = find_engine(source.tools)
     progress("fitting jobs to slots")
     return snapshot, engine, diagnose(snapshot, engine, clusters, proposal, ignore)
 
@@ -95,9 +125,15 @@ def pool_status(
     ignore: Collection[str] = (),
 ) -> PoolStatus:
     """The state of the pool beside its diagnosis."""
-    return overview(*_examine(source, clusters, submit_file, ignore, progress))
+    examined = _examine(source, clusters, submit_file, ignore, progress)
+
+    from condor_dedicated.diagnosis.status import overview
+
+    return overview(*examined)
 
 
 def failure(problem: Exception) -> Report:
     """The report for when there was nothing to diagnose."""
+    from condor_dedicated.diagnosis.results import Report
+
     return Report(not_checked=(Gap("the pool", str(problem)),), conclusive=False)

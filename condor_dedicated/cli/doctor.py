@@ -22,6 +22,7 @@ from condor_dedicated.diagnosis.explanations import known_id
 from condor_dedicated.util.errors import Problem
 
 if TYPE_CHECKING:
+    from condor_dedicated.diagnosis.results import Report
     from condor_dedicated.diagnosis.status import PoolStatus
 
 COULD_NOT_TELL = 3
@@ -106,7 +107,6 @@ def doctor(
       condor-dedicated doctor --wait 300
       condor-dedicated doctor --format prometheus --output condor_dedicated.prom
     """
-    from condor_dedicated.diagnosis.status import PoolStatus
     from condor_dedicated.workflow import SnapshotSource, diagnose_pool, failure, pool_status
 
     if demo and saved:
@@ -116,17 +116,17 @@ def doctor(
     clusters, ignored = _clusters(jobs or []), _ids(ignore or [])
     source = SnapshotSource(pool, name, timeout or 10, tuple(saved or ()), demo, patient=not timeout)
 
-    def look() -> tuple[PoolStatus, Optional[str]]:
+    def look() -> tuple["PoolStatus", Optional[str]]:
         try:
             with progress() as step:
                 if format in (ReportFormat.NAGIOS, ReportFormat.PROMETHEUS):
                     return pool_status(source, step, clusters, submit_file, ignored), None
-                return PoolStatus(diagnose_pool(source, clusters, submit_file, ignored, step)), None
+                return _alone(diagnose_pool(source, clusters, submit_file, ignored, step)), None
         except (Problem, OSError) as problem:
-            return PoolStatus(failure(problem)), str(problem)
+            return _alone(failure(problem)), str(problem)
         except Exception as error:  # Python would exit 1, which a monitor takes for a mere warning
             bug = Problem(f"the diagnosis failed, which is a bug in condor-dedicated: {error!r}")
-            return PoolStatus(failure(bug)), str(bug)
+            return _alone(failure(bug)), str(bug)
 
     overview, complaint = _until_sound(look, wait)
     if complaint:
@@ -135,6 +135,12 @@ def doctor(
         with failing_with(COULD_NOT_TELL):
             _deliver(overview, format, output)
     raise typer.Exit(overview.report.exit_status)
+
+
+def _alone(report: "Report") -> "PoolStatus":
+    from condor_dedicated.diagnosis.status import PoolStatus
+
+    return PoolStatus(report)
 
 
 def _until_sound(

@@ -16,6 +16,11 @@ def find_engine(tools: Tools) -> Engine | None:
     return _LazyEngine(tools) if tools.find(TOOL) else _bindings()
 
 
+def preload() -> None:
+    """Import the bindings now, while there is time to spare."""
+    _bindings()
+
+
 def _bindings() -> Engine | None:
     try:
         return BindingsEngine()

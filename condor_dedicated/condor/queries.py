@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from condor_dedicated.classads.ad import Ad, quote
-from condor_dedicated.classads.long_form import Attributes, parse_long
+from condor_dedicated.classads.long_form import Attributes, parse_long, parse_pieces
 from condor_dedicated.condor.tools import ToolError, Tools
 
 _PARALLEL_OR_MPI = "JobUniverse == 11 || JobUniverse == 8 || WantParallelScheduling =?= true"
@@ -46,6 +46,7 @@ def advertised(
         *_FLAGS[kind],
         *(["-attributes", projection] if projection else []),
         *(["-limit", str(limit)] if limit else []),
+        streamed=kind == "unsorted slots",  # they take a while to print
     )
 
 
@@ -75,13 +76,17 @@ def _at(tools: Tools, schedd: str | None) -> list[str]:
     return [*tools.pool_arguments, "-name", schedd] if schedd else []
 
 
-def _ask(tools: Tools, tool: str, *arguments: str) -> QueryResult:
-    patience = (
-        dict.fromkeys(_OWN_TIMEOUTS, f"{tools.timeout:.0f}") if tools.timeout > _THEIR_DEFAULT else None
-    )
-    output = tools.attempt(tool, *arguments, "-long", env=patience if tool == "condor_q" else None)
+def _ask(tools: Tools, tool: str, *arguments: str, streamed: bool = False) -> QueryResult:
     attributes = Attributes()
-    ads, unreadable = parse_long(output.out, attributes)
+    if streamed:
+        output, (ads, unreadable) = tools.stream(
+            lambda pieces: parse_pieces(pieces, attributes), tool, *arguments, "-long"
+        )
+    else:
+        patient = tool == "condor_q" and tools.timeout > _THEIR_DEFAULT
+        patience = dict.fromkeys(_OWN_TIMEOUTS, f"{tools.timeout:.0f}") if patient else None
+        output = tools.attempt(tool, *arguments, "-long", env=patience)
+        ads, unreadable = parse_long(output.out, attributes)
     # Some releases exit 0 after a failure to connect.
     if output.status or (not ads and any(word in output.err.lower() for word in ("error", "failed"))):
         raise ToolError(f"{tool}: {output.complaint}")

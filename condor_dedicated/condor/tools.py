@@ -7,10 +7,16 @@ import os
 import shlex
 import shutil
 import subprocess
-from collections.abc import Mapping
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, wait
 from dataclasses import dataclass
+from typing import TypeVar
 
 from condor_dedicated.util.errors import Problem
+
+_PIECE = 1 << 15  # characters: less than a pipe holds, so that the tool need not wait
+_T = TypeVar("_T")
 
 
 class ToolError(Problem):
@@ -60,6 +66,35 @@ class Tools:
 
     def attempt(self, tool: str, *arguments: str, env: Mapping[str, str] | None = None) -> ToolOutput:
         """Run a tool whose exit status the caller judges. `env` adds to the environment."""
+        return self._start(tool, arguments, env, subprocess.PIPE)
+
+    def stream(
+        self, read: Callable[[Iterator[str]], _T], tool: str, *arguments: str
+    ) -> tuple[ToolOutput, _T]:
+        """As `attempt`, but `read` takes the output in pieces, while the tool is still printing it."""
+        source, sink = os.pipe()
+        result: Future[_T] = Future()
+
+        def drain() -> None:
+            try:
+                with open(source, encoding="utf-8", errors="replace") as pipe:
+                    result.set_result(read(iter(lambda: pipe.read(_PIECE), "")))
+            except Exception as error:
+                result.set_exception(error)
+
+        # Left behind after a timeout, as a child of the tool may keep the pipe open.
+        threading.Thread(target=drain, daemon=True).start()
+        try:
+            output = self._start(tool, arguments, None, sink)
+        finally:
+            os.close(sink)
+        if not wait([result], self.timeout).done:
+            raise ToolTimeout(f"{tool} gave no answer within {self.timeout:.3g} s")
+        return output, result.result()
+
+    def _start(
+        self, tool: str, arguments: Sequence[str], env: Mapping[str, str] | None, stdout: int
+    ) -> ToolOutput:
         path = self.find(tool)
         if path is None:
             raise ToolMissing(f"{tool} is not on PATH: HTCondor is not installed here, or not set up")
@@ -69,7 +104,8 @@ class Tools:
             done = subprocess.run(
                 [path, *arguments],
                 stdin=subprocess.DEVNULL,
-                capture_output=True,
+                stdout=stdout,
+                stderr=subprocess.PIPE,
                 encoding="utf-8",
                 errors="replace",
                 timeout=self.timeout,
@@ -79,7 +115,7 @@ class Tools:
             raise ToolTimeout(f"{tool} gave no answer within {self.timeout:.3g} s") from None
         except (OSError, ValueError) as error:
             raise ToolError(f"{tool} could not be started: {error}") from None
-        return ToolOutput(done.returncode, done.stdout, done.stderr)
+        return ToolOutput(done.returncode, done.stdout or "", done.stderr)
 
     def run(self, tool: str, *arguments: str, env: Mapping[str, str] | None = None) -> str:
         """Run a tool that must succeed, and return its output."""

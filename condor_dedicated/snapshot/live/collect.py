@@ -19,7 +19,7 @@ from condor_dedicated.snapshot.attributes import SLOT_CONSTRAINT, Needs
 from condor_dedicated.snapshot.live import daemon_config, past
 from condor_dedicated.snapshot.live.deadline import Deadline
 from condor_dedicated.snapshot.live.probes import Probes, needed_startds
-from condor_dedicated.snapshot.live.projection import SlotQuery
+from condor_dedicated.snapshot.live.projection import SAMPLE, SlotQuery, sample_of_slots
 from condor_dedicated.snapshot.live.queues import Queues, fetch_queues
 from condor_dedicated.snapshot.model import Gap, HostConfig, LogLine, Snapshot
 from condor_dedicated.snapshot.secrets import without_secrets
@@ -38,41 +38,58 @@ _STAGGER = 0.03  # seconds between hosts while the slots are read, which a burst
 def collect_snapshot(
     tools: Tools,
     schedd: str | None,
-    needs: Needs,
+    needs: Needs | Callable[[], Needs],
     extra_jobs: Sequence[Ad] = (),
     progress: Callable[[str], None] = lambda step: None,
     clusters: Collection[int] = (),
     patient: bool = False,
+    meanwhile: Callable[[], object] = lambda: None,
 ) -> Snapshot:
     """It ends in about `tools.timeout`, with a Gap for all that did not answer by then.
 
     The slots will hold what `extra_jobs` refer to, and `clusters` are fetched even if serial or ended.
+    A function for `needs` is called once the first questions are on their way, and `meanwhile` once all are.
     Raises Problem without HTCondor, or for an unknown schedd.
     """
     with ThreadPoolExecutor(_MOST_THREADS) as threads:
-        return _Collection(tools, needs, threads, progress).take(schedd, extra_jobs, clusters, patient)
+        collection = _Collection(tools, needs, threads, progress)
+        return collection.take(schedd, extra_jobs, clusters, patient, meanwhile)
 
 
 class _Collection:
     """The queries of one snapshot, which run side by side."""
 
     def __init__(
-        self, tools: Tools, needs: Needs, threads: ThreadPoolExecutor, progress: Callable[[str], None]
+        self,
+        tools: Tools,
+        needs: Needs | Callable[[], Needs],
+        threads: ThreadPoolExecutor,
+        progress: Callable[[str], None],
     ) -> None:
-        self._deadline, self._needs = Deadline(tools), needs
-        self._threads, self._progress = threads, progress
+        self._deadline, self._threads, self._progress = Deadline(tools), threads, progress
         self._gaps: list[Gap] = []
         self._partial: set[str] = set()
+        self._sample = threads.submit(sample_of_slots, self._deadline)
+        # In a large pool this is far quicker than all slots, so hosts can be asked while those are read.
+        self._of_each_host = threads.submit(advertised, tools, "first slots", daemon_config.CHOICE_ATTRIBUTES)
+        self._needs = needs() if callable(needs) else needs
+        self._slot_query = threads.submit(
+            lambda: SlotQuery(self._deadline, self._needs, self._sample.result())
+        )
         self._answers = {
-            kind: threads.submit(advertised, tools, kind, needs.daemons.split()) for kind in _DAEMONS
+            kind: threads.submit(advertised, tools, kind, self._needs.daemons.split()) for kind in _DAEMONS
         }
         self._ceilings = threads.submit(self._unpublished_ceilings)
-        self._slot_query = threads.submit(SlotQuery, self._deadline, needs)
         self._probes = Probes(self._deadline, threads)
         self._first_slots: Sequence[Ad] = ()
 
     def take(
-        self, schedd: str | None, extra_jobs: Sequence[Ad], clusters: Collection[int], patient: bool
+        self,
+        schedd: str | None,
+        extra_jobs: Sequence[Ad],
+        clusters: Collection[int],
+        patient: bool,
+        meanwhile: Callable[[], object],
     ) -> Snapshot:
         self._progress("asking the collector and the schedd")
         here = daemon_config.this_host(self._deadline.tools(), self._needs)
@@ -92,6 +109,7 @@ class _Collection:
         self._probes.ask(daemon_config.negotiator_daemons(self._ads("negotiators") or (), jobs, self._needs))
         log = self._log(here.schedd_log) if queues.local else None
         self._probes.ask(needed_startds(self._first_slots, jobs, log or ()))
+        meanwhile()
         slots = reading.result()
         if slots and queues.jobs and not early:
             slots = self._slots(jobs)
@@ -189,12 +207,11 @@ class _Collection:
         return noted(jobs, notes)
 
     def _ask_hosts(self, queues: Queues | None, reading: Future[QueryResult | None]) -> None:
-        if self._slot_query.exception():
+        if self._sample.exception():
             return
+        sample = self._sample.result().ads
         try:
-            slots = self._first_slots = self._slot_query.result().of_each_host(
-                daemon_config.CHOICE_ATTRIBUTES
-            )
+            slots = self._first_slots = sample if len(sample) < SAMPLE else self._of_each_host.result().ads
         except ToolError as error:
             self._gaps.append(Gap("the hosts' configuration", str(error)))
             return

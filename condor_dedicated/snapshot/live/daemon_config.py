@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import socket
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import chain, zip_longest
 from typing import NamedTuple
@@ -49,10 +50,10 @@ class Daemon(NamedTuple):
 
 def this_host(tools: Tools, needs: Needs) -> ThisHost:
     try:
-        settings = on_disk(tools, [*needs.host_settings, "FULL_HOSTNAME", EXCLUSION])
-        settings |= on_disk(
-            tools, [*needs.schedd.split(), "SCHEDD_LOG", "SCHEDD_HOST", "SHADOW_LOG"], "SCHEDD"
-        )
+        with ThreadPoolExecutor(1) as thread:
+            names = [*needs.schedd.split(), "SCHEDD_LOG", "SCHEDD_HOST", "SHADOW_LOG"]
+            of_schedd = thread.submit(on_disk, tools, names, "SCHEDD")
+            settings = on_disk(tools, [*needs.host_settings, "FULL_HOSTNAME", EXCLUSION]) | of_schedd.result()
     except ConfigBroken as error:
         broken = HostConfig(socket.gethostname(), Origin.DISK, error=str(error).partition(": ")[2])
         return ThisHost(replace(broken, files=config_files(broken)))

@@ -51,24 +51,22 @@ def cut(ads: Iterable[Ad], names: set[str]) -> list[Ad]:
 
 
 def _place(slot: Ad) -> str:
-    return "{} {}".format(*slot.sources(("machine", "name")))
+    machine, name = slot.sources(("machine", "name"))
+    return f"{machine} {name}"
+
+
+def sample_of_slots(deadline: Deadline) -> QueryResult:
+    return advertised(deadline.tools(), "slots", limit=SAMPLE)
 
 
 class SlotQuery:
     """The collector's slots, asked for again when they turn out to lack something. Raises ToolError."""
 
-    def __init__(self, deadline: Deadline, needs: Needs) -> None:
+    def __init__(self, deadline: Deadline, needs: Needs, sample: QueryResult | None = None) -> None:
         self._deadline, self._needs = deadline, needs
-        self._answer = advertised(deadline.tools(), "slots", limit=SAMPLE)
-        self._sample = self._answer.ads
-        self._complete = len(self._sample) < SAMPLE
+        self._answer = sample_of_slots(deadline) if sample is None else sample
+        self._complete = len(self._answer.ads) < SAMPLE
         self._projection: set[str] | None = None  # None while the ads are whole
-
-    def of_each_host(self, attributes: Iterable[str]) -> list[Ad]:
-        """At least one slot of each host, with these attributes. In a large pool that is far quicker."""
-        if len(self._sample) < SAMPLE:
-            return self._sample
-        return advertised(self._deadline.tools(), "first slots", attributes).ads
 
     def enough_for(self, jobs: Sequence[Ad]) -> QueryResult:
         names = self._needed(jobs)
@@ -78,9 +76,9 @@ class SlotQuery:
             whole = rounds > _ROUNDS or len(names) > _MOST_NAMES or not all(map(_NAME.fullmatch, names))
             self._projection = None if whole else names
             self._answer = advertised(self._deadline.tools(), "unsorted slots", self._projection or ())
-            self._answer.ads.sort(key=_place)  # several times quicker than condor_status does it
             self._complete = True
             names = names | self._needed(jobs)
+            self._answer.ads.sort(key=_place)  # several times quicker than condor_status does it
         ads = self._answer.ads if self._projection else cut(self._answer.ads, names)
         return self._answer._replace(ads=ads)
 
