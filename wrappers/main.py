@@ -75,7 +75,7 @@ def _run_head(job: JobContext, options: Options) -> int:
     silent = [node for node, lost in coordinator.lost.items() if lost.silent]
     if (silent or isinstance(failure, NodeSilent)) and waits_for_all(job):
         abandon_run(job, silent, status == NODE_LOST and will_retry(job, options.retries))
-    coordinator.exit_all(status)
+    coordinator.exit_all(status, str(failure or ""))
     return status
 
 

@@ -53,6 +53,7 @@ class LocalNode:
     def __init__(self, job: JobContext, options: Options, report: Send) -> None:
         self._job, self._options, self._report = job, options, report
         self._processes = self.processes_class()
+        self._processes.adopt_orphans()
         self._env = self.environment_class(job, options, self._processes)
         self._stdin = None if os.name == "nt" else _stdin_file()
         self.output, self._forwarded = NodeOutput(), ForwardedOutput(report)

@@ -1,5 +1,7 @@
 """A node's processes and threads, and the end of all the processes, detached daemons included."""
 
+import ctypes
+import math
 import os
 import selectors
 import signal
@@ -13,6 +15,7 @@ from typing import Callable, Iterator, List, Mapping, NamedTuple, Optional, Sequ
 from .failure import ENDING, Failure
 
 _MARK = "CONDOR_MPIRUN_FAMILY"
+_PR_SET_CHILD_SUBREAPER = 36
 Sink = Optional[Callable[[int, bytes], None]]  # for a piece of stream 1 or 2
 
 
@@ -40,7 +43,38 @@ class ProcessTree:
         self._mark = os.urandom(8).hex()
         self._children: List[Popen[bytes]] = []
         self._waiters: List[threading.Thread] = []
-        self._ending = False
+        self._ending = self._adopts = False
+        self._spawning = threading.Lock()
+
+    def adopt_orphans(self) -> None:
+        """Hydra and Open MPI exit without waiting for ranks that they kill, whose usage would go to init.
+
+        From now on, only this tree may start processes.
+        """
+        self._adopts = sys.platform == "linux" and not ctypes.CDLL(None).prctl(
+            _PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0
+        )
+        if self._adopts:
+            background(self._keep_reaping)
+
+    def _keep_reaping(self) -> None:
+        for _ in polling(math.inf, 1, 1):
+            self._reap_orphans()
+
+    def _reap_orphans(self) -> bool:
+        """Whether no child is left. Our own are left to those who wait for their status."""
+        with self._spawning:
+            while sys.platform == "linux":
+                try:
+                    ended = os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+                    if not ended or any(
+                        c.pid == ended.si_pid and c.returncode is None for c in self._children
+                    ):
+                        return False
+                    os.waitpid(ended.si_pid, os.WNOHANG)
+                except ChildProcessError:
+                    break
+        return True
 
     def start(
         self, command: CommandLine, ended: Callable[[int], None], with_stdin: bool = False, sink: Sink = None
@@ -72,16 +106,19 @@ class ProcessTree:
         if self._signal(signal.SIGTERM):
             wait_until(lambda: not self._members(), grace)
             wait_until(lambda: not self._signal(getattr(signal, "SIGKILL", signal.SIGTERM)), 2)
+        if self._adopts:
+            wait_until(self._reap_orphans, 1)
 
     def _spawn(self, command: CommandLine, stdin: Optional[int], pipe: Optional[int]) -> "Popen[bytes]":
         if self._ending:
             raise Failure(ENDING)
         environment = {**command.environment, _MARK: self._mark}
         try:
-            child = Popen(command.words, env=environment, stdin=stdin, stdout=pipe, stderr=pipe)
+            with self._spawning:
+                child = Popen(command.words, env=environment, stdin=stdin, stdout=pipe, stderr=pipe)
+                self._children.append(child)
         except OSError as error:
             raise Failure(f"cannot run {command.words[0]}: {error.strerror}") from None
-        self._children.append(child)
         return child
 
     def _signal(self, number: int) -> bool:

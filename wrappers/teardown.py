@@ -36,13 +36,22 @@ def usage() -> Tuple[float, int]:
     return used.ru_utime + used.ru_stime, used.ru_maxrss
 
 
-def record_usage(job: JobContext, nodes: Collection[Stopped]) -> None:
-    """HTCondor's own attributes miss most of a parallel job."""
+def record_usage(job: JobContext, nodes: Collection[Stopped], failure: str) -> None:
+    """HTCondor's own attributes miss most of a parallel job. The figures take in those of earlier tries.
+
+    `failure` is why the launcher ended the job, and empty if the exit code is the program's own.
+    """
     peak = max((node.peak_kib for node in nodes), default=0)
+    seconds = sum(node.cpu_seconds for node in nodes)
+    with suppress(ValueError):
+        seconds += float(job.attribute("ChirpMpiCpuSeconds"))
+    most = max(-(-peak // 1024), job.number("ChirpMpiPeakRankMemoryMb"))
+    text = re.sub(r"[^ !#-\[\]-~]", "?", failure)[:300]  # what a ClassAd string holds as it is
     with suppress(OSError), Chirp(job.sandbox, 5) as chirp:
-        if peak:
-            chirp.set_at_exit("ChirpMpiCpuSeconds", f"{sum(node.cpu_seconds for node in nodes):.2f}")
-            chirp.set_at_exit("ChirpMpiPeakRankMemoryMb", str(-(-peak // 1024)))
+        chirp.set_at_exit("ChirpMpiFailure", f'"{text}"')
+        if peak and len(nodes) == job.size:  # without a node's share, they would be too low
+            chirp.set_at_exit("ChirpMpiCpuSeconds", f"{seconds:.2f}")
+            chirp.set_at_exit("ChirpMpiPeakRankMemoryMb", str(most))
 
 
 def give_up_shared_output(job: JobContext, report: Send) -> bool:

@@ -58,6 +58,8 @@ class FakeStarters:
             (self.prefix / "bin" / name).chmod(0o755)
         for module in (coordinator, launch, link, processes):
             monkeypatch.setattr(module, "time", self.clock)
+        # Or it would take the exit statuses of the test's own children.
+        monkeypatch.setattr(processes.ProcessTree, "adopt_orphans", lambda tree: None)
         (self._launcher,) = write_launchers(folder, Platform.UNIX, ["condor_mpirun"])
         self.chirp = FakeChirp(folder)
         self.ad = {"ClusterId": 7, "ShadowBday": 1000, "NumShadowStarts": 1, "Iwd": str(self.iwd)}
