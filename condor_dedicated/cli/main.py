@@ -7,7 +7,21 @@ from typing import Annotated
 import typer
 
 from condor_dedicated import __version__
-from condor_dedicated.cli import doctor, explain, init, reserve, run, selftest, snapshot, status, wrappers
+from condor_dedicated.cli import (
+    attach,
+    cancel,
+    doctor,
+    explain,
+    history,
+    init,
+    reserve,
+    run,
+    selftest,
+    snapshot,
+    status,
+    sweep,
+    wrappers,
+)
 from condor_dedicated.cli.streams import watching_output
 from condor_dedicated.util.text import printable
 
@@ -68,7 +82,11 @@ app.command()(status.status)
 app.command()(snapshot.snapshot)
 app.command()(explain.explain)
 app.command()(wrappers.wrappers)
-app.command(context_settings=run.SETTINGS)(run.run)
+app.command(context_settings=run.SETTINGS, cls=run.RunCommand)(run.run)
+app.command(context_settings=sweep.SETTINGS)(sweep.sweep)
+app.command()(attach.attach)
+app.command()(cancel.cancel)
+app.command()(history.history)
 app.command()(selftest.selftest)
 app.command()(reserve.reserve)
 app.command(hidden=True)(reserve.turns)

@@ -14,7 +14,7 @@ from typing import BinaryIO
 from condor_dedicated.classads.ad import quote
 from condor_dedicated.condor.queue import TAG
 from condor_dedicated.jobs.launchers import write_launchers
-from condor_dedicated.jobs.quoting import environment, escaped, file_list, file_name
+from condor_dedicated.jobs.quoting import description, environment, escaped, file_list, file_name
 from condor_dedicated.jobs.spec import JobSpec, size_with_unit
 from condor_dedicated.jobs.windows_python import with_python
 from condor_dedicated.util.errors import Problem
@@ -95,6 +95,7 @@ class JobFolder:
             _HEADER,
             "universe = parallel",
             f"batch_name = {re.sub(r'[^A-Za-z0-9_.+-]', '_', name)[:60]}",
+            *([f"description = {description(spec.command)}"] if spec.command else []),
             *([f"+{TAG} = {quote(self.tag)}"] if self.tag else []),
             "",
             "# The program and its arguments are in the JSON file.",

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
+import shlex
 from collections.abc import Iterable, Mapping
 
 from condor_dedicated.util.errors import Problem
-from condor_dedicated.util.text import shortened
+from condor_dedicated.util.text import printable, shortened
 
 _MACRO = re.compile(r"\$(?=\w*\()")
 # No escape protects these. The schedd expands $$(...) long after condor_submit has undone ours.
@@ -37,6 +38,12 @@ def file_name(path: str) -> str:
 
 def file_list(paths: Iterable[str]) -> str:
     return ", ".join(map(file_name, paths))
+
+
+def description(command: Iterable[str]) -> str:
+    """A command as condor_q is to show it. What a submit file would not keep as text becomes `?`."""
+    line = shortened(printable(shlex.join(command)))
+    return re.sub(r'[\n\t\\"]|\$(?=[$\w]*\()|#(?=pArA)', "?", line).encode(errors="replace").decode()
 
 
 def environment(variables: Mapping[str, str]) -> str:

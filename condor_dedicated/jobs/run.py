@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -13,7 +12,7 @@ from condor_dedicated.classads.ad import quote
 from condor_dedicated.diagnosis.results import Report, Severity, Verdict
 from condor_dedicated.jobs import doctor
 from condor_dedicated.jobs.folder import JobFolder
-from condor_dedicated.jobs.follow import follow
+from condor_dedicated.jobs.follow import exit_status, follow
 from condor_dedicated.jobs.interrupts import Interrupted
 from condor_dedicated.jobs.monitor import JobEnd, JobOutcome
 from condor_dedicated.jobs.relay import OutputRelay
@@ -62,6 +61,7 @@ def run_job(spec: JobSpec, source: SnapshotSource, terminal: Terminal) -> int:
             terminal.stdout.write(f"{cluster}\n".encode())
             terminal.stdout.flush()
             terminal.tell(f"submitted job {cluster}; its output goes to {folder.path / 'out.0'} and err.0")
+            terminal.tell(f"to follow it: condor-dedicated attach {cluster}")
             submission.detached = True
             return 0
         cluster, outcome = _follow_through_retries(spec, submission, cluster, terminal)
@@ -69,11 +69,7 @@ def run_job(spec: JobSpec, source: SnapshotSource, terminal: Terminal) -> int:
             terminal.show(doctor.about_removed(source, cluster))
         if (code := outcome.exit_code) is None:
             raise Problem(outcome.reason)
-        if 0 <= code <= 255:
-            return code
-        # Windows has 32 bits for an exit code. Unix would keep the last 8, which may all be 0.
-        terminal.tell(f"the program's exit code was {code} (0x{code % 2**32:X})")
-        return code if os.name == "nt" else 255
+        return exit_status(code, terminal.tell)
 
 
 def _follow_through_retries(

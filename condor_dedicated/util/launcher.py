@@ -4,12 +4,14 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 __all__ = [
+    "CANCELLED",
     "CANCEL_FILE",
     "EXCLUSIVE",
     "FAILED",
     "LAUNCHER",
     "NODE_LOST",
     "OPTIONS",
+    "TIME_LIMIT",
     "UNIX_LAUNCHERS",
     "UNIX_MPIS",
     "UNIX_ONLY",
