@@ -99,14 +99,16 @@ def _usage(job: JobRecord) -> tuple[float | None, int | None, str | None]:
 
 
 def _command(job: JobRecord) -> str:
-    ad = job.ad
-    if described := ad.string("JobDescription"):
+    """The description is cut short, and has `?` for what a submit file cannot hold."""
+    ad, described = job.ad, job.ad.string("JobDescription")
+    if described and (job.is_batch or not ("?" in described or described.endswith("..."))):
         return described
-    if not job.has_folder:
-        program = os.path.basename(ad.string("Cmd") or "")
-        return f"{program} {ad.string('Arguments') or ad.string('Args') or ''}".strip()
-    words = job.launcher_arguments()
-    return shlex.join(words[words.index("--") + 1 :]) if "--" in words else ad.string("JobBatchName") or ""
+    if "--" in (words := job.launcher_arguments()):
+        return shlex.join(words[words.index("--") + 1 :])
+    if described or job.has_folder:
+        return described or ad.string("JobBatchName") or ""
+    program = os.path.basename(ad.string("Cmd") or "")
+    return f"{program} {ad.string('Arguments') or ad.string('Args') or ''}".strip()
 
 
 def sweep_row(jobs: Sequence[JobRecord], now: int) -> HistoryRow:

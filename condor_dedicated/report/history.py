@@ -107,6 +107,7 @@ def history_lines(history: JobHistory, owners: bool, reasons: bool, width: int |
 
 def _cells(row: HistoryRow, owners: bool) -> dict[str, str]:
     least = ">" if row.partial else ""
+    sampled = ">" if row.usage_from == "htcondor" else least
     cells = {
         "JOB": row.id,
         **({"OWNER": _one_line(row.owner)} if owners else {}),
@@ -116,8 +117,8 @@ def _cells(row: HistoryRow, owners: bool) -> dict[str, str]:
         "NODES": row.nodes and (f"{row.nodes}x{row.cores_per_node}" if row.cores_per_node else row.nodes),
         "WAIT": _clock(row.wait_seconds),
         "WALL": _clock(row.wall_seconds, least),
-        "CPU": _clock(row.cpu_seconds, least),
-        "MEMORY": row.peak_memory_mb and f"{row.peak_memory_mb}M",
+        "CPU": _clock(row.cpu_seconds, sampled),
+        "MEMORY": row.peak_memory_mb and f"{sampled}{row.peak_memory_mb}M",
     }
     return {title: "-" if value is None else str(value) for title, value in cells.items()}
 

@@ -5,6 +5,7 @@ import tempfile
 import pytest
 
 from condor_dedicated.cli.main import app
+from tests.support.fake_history import FakeHistory
 from tests.support.fake_schedd import FakeSchedd
 
 
@@ -27,3 +28,10 @@ def command(capsysbinary, monkeypatch):
         return exit.value.code, *(text.decode() for text in capsysbinary.readouterr())
 
     return command
+
+
+@pytest.fixture
+def past(tmp_path, monkeypatch):
+    """A fake schedd with a history, in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+    return FakeHistory(monkeypatch)

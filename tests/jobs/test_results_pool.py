@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.contracts import conforming
 from tests.lab.host import wait_for
 from tests.lab.image import SUITES
 from tests.lab.pool import DEDICATED, Pool
@@ -108,3 +109,36 @@ def submit(workdir, name, *lines):
 def test_one_output_file_for_all_nodes_is_kept(workdir):
     log = submit(workdir, "one-output-file.sub", "machine_count = 2")
     assert (workdir.path / "job.out").read_text() == greeting(2), log
+
+
+BURN = """\
+import os, time
+held = b"x" * (40 << 20)
+while time.process_time() < 0.6:
+    pass
+os.makedirs("made", exist_ok=True)
+open(f"made/{os.getpid()}.{os.uname().nodename}", "w").close()
+os.write(1, b"up\\n")
+time.sleep(900)
+"""
+
+
+@pytest.mark.parametrize("mpi", ["openmpi", "mpich"])
+def test_a_detached_job_is_followed_cancelled_and_accounted_for(pool, workdir, mpi):
+    workdir.write("burn.py", BURN)
+    job = workdir.run(*SHAPE, "--mpi", mpi, "--detach", "-i", "burn.py", "python3", "burn.py").stdout.strip()
+    elsewhere = WorkDir(pool)
+    attach = elsewhere.start(job, command="attach")
+    attach.until("out", "up\n" * 4)
+    attach.signal("INT")
+    bobs = pool.submit.attempt(f"condor-dedicated cancel --timeout 90 {job}", "bob")
+    assert (attach.wait(), bobs.returncode, workdir.queue()) == (130, 1, [job]), bobs.stderr
+
+    assert (elsewhere.run(job, command="cancel").returncode, workdir.queue()) == (0, [])
+    assert (len(tree(workdir.path / "made")), elsewhere.files()) == (4, [])
+    again = elsewhere.run(job, command="attach")
+    assert (again.returncode, again.stdout) == (130, "up\n" * 4), again.stderr
+
+    row = conforming("history", elsewhere.run("--format=json", command="history").stdout)["jobs"][-1]
+    assert (row["id"], row["state"], row["command"], row["nodes"]) == (job, "cancelled", "python3 burn.py", 2)
+    assert (2.4 <= row["cpu_seconds"] < 4.8, 40 <= row["peak_memory_mb"] < 80) == (True, True), row

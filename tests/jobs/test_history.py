@@ -1,0 +1,159 @@
+"""history, with a fake schedd."""
+
+import copy
+import json
+from pathlib import Path
+
+import pytest
+
+from condor_dedicated.condor.tools import ToolOutput
+from condor_dedicated.jobs.sweep.store import SweepSubmission
+from tests.contracts import conforming
+from tests.support.event_log import event, termination
+
+RAN = {
+    "JobStartDate": 160,
+    "RemoteWallClockTime": 90000.0,
+    "MinHosts": 4,
+    "RequestCpus": 2,
+    "NumJobStarts": 1,
+}
+USED = {"ChirpMpiCpuSeconds": 3661.4, "ChirpMpiPeakRankMemoryMb": 512}
+
+
+@pytest.fixture
+def listed(past, command):
+    def listed(*words, status=0):
+        got, out, _ = command("history", "--format", "json", *words)
+        document = conforming("history", out)
+        assert got == document["exit_status"] == status
+        assert {call[0] for call in past.calls} <= {"condor_q", "condor_history"}
+        return document
+
+    return listed
+
+
+def ids(document):
+    return [job["id"] for job in document["jobs"]]
+
+
+def test_the_table(past, command):
+    past.add(**RAN, **USED, JobDescription="./prog 'a b'\x9b2J").end(0)
+    past.add(
+        **RAN, JobStatus=2, JobCurrentStartDate=1000, ServerTime=1005, JobBatchName="sim", RemoteUserCpu=1
+    )
+    status, out, _ = command("history")
+    assert (status, [line.split(None, 3)[::3] for line in out.splitlines()[1:]]) == (
+        0,
+        [
+            ["7", r"completed     0    4x2  0:01:00  1-01:00:00  1:01:01    512M  ./prog 'a b'\x9b2J"],
+            ["8", "running       -    4x2  0:01:00  1-01:00:05        -       -  sim"],
+        ],
+    )
+
+
+@pytest.mark.parametrize(
+    ("attributes", "state", "code"),
+    [
+        ({"ExitCode": 3}, "failed", 3),
+        ({"ExitBySignal": True, "ExitSignal": 9}, "failed", 137),
+        ({"ExitCode": 124, "ChirpMpiFailure": "the time limit is reached"}, "timeout", 124),
+        ({"ExitCode": 124, "ChirpMpiFailure": ""}, "failed", 124),
+        ({"ExitCode": 122}, "node-lost", 122),
+        ({"JobStatus": 3, "RemoveReason": "no answer from b (by user alice)"}, "node-lost", None),
+        ({"ExitCode": 130}, "cancelled", 130),
+        ({"ExitCode": 0, "JobStatus": 3, "RemoveReason": "via condor_rm"}, "removed", None),
+        ({"JobStatus": 3, "RemoveReason": "cancelled (by user alice)"}, "cancelled", None),
+        ({"ExitCode": 122, "JobStatus": 1}, "idle", None),
+        ({"JobStatus": 5}, "held", None),
+        ({}, "failed", None),
+    ],
+)
+def test_how_it_ended(past, listed, attributes, state, code):
+    past.add(**{"JobStatus": 4, **attributes})
+    (job,) = listed("7")["jobs"]
+    assert (job["state"], job["exit_code"]) == (state, code)
+
+
+def test_htcondors_own_figures_count_only_for_a_serial_job(past, listed, command):
+    for universe in (11, 5):
+        past.add(
+            **RAN, JobUniverse=universe, RemoteUserCpu=2.0, RemoteSysCpu=1.0, ResidentSetSize_RAW=2000
+        ).end(0)
+    usage = [(job["cpu_seconds"], job["peak_memory_mb"], job["usage_from"]) for job in listed()["jobs"]]
+    assert usage == [(None, None, None), (3, 2, "htcondor")]
+    assert command("history")[1].split()[-2:] == [">0:00:03", ">2M"]
+
+
+def test_the_command_of_a_job_that_the_first_release_detached(past, listed):
+    (past.add().folder / "condor_mpirun.json").write_text(
+        json.dumps(["--mpi=none", "--", "./a", "--", "b c"])
+    )
+    (past.add(JobBatchName="a").folder / "condor_mpirun.json").write_text("{")
+    assert [job["command"] for job in listed()["jobs"]] == ["./a -- 'b c'", "a"]
+
+
+def test_whose_jobs_and_how_many(past, listed):
+    past.add()
+    for owner in ("alice", "bob", "alice", "alice"):
+        past.add(Owner=owner).end(0)
+    assert (ids(listed()), listed()["more"]) == (["7", "8", "10", "11"], False)
+    assert (ids(listed("--limit=1")), listed("--limit=1")["more"]) == (["7", "11"], True)
+    assert (ids(listed("-u", "bob")), len(ids(listed("-a"))), ids(listed("9", "7", "9"))) == (
+        ["9"],
+        5,
+        ["7", "9"],
+    )
+    assert ids(listed("-u", "8")) == ids(listed("-u", "-x")) == []
+
+
+def test_it_looks_past_serial_jobs_but_not_for_ever(past, listed):
+    past.add().end(0)
+    for _ in range(510):
+        past.jobs.append(job := copy.copy(past.jobs[0]))
+        job.ad = {"ClusterId": len(past.jobs) + 7, "Owner": "alice", "JobUniverse": 5}
+    assert (ids(listed("--limit=1")), listed("--limit=1")["more"]) == ([], True)
+    assert (ids(listed("--limit=2")), listed("--limit=2")["more"]) == (["7"], False)
+
+
+def test_what_cannot_be_read_is_said(past, listed, command):
+    past.add()
+    past.add().end(0)
+    status, out, _ = command("history", "70", "--format", "json")
+    assert (status, "no job 70" in conforming("error", out)["error"]) == (1, True)
+    past.faults["condor_q"] = ToolOutput(1, "", "Failed to connect")
+    document = listed(status=3)
+    assert (ids(document), document["not_checked"][0]["what"]) == (["8"], "the queue")
+
+
+def sweep_task(past, proc, code, size):
+    job = past.add(
+        **RAN, CondorDedicatedSweep=str(Path("out").absolute()), CondorDedicatedTaskName=f"n={proc}"
+    )
+    job.ad.update(ClusterId=7, ProcId=proc, TotalSubmitProcs=size, JobUniverse=5, RemoteUserCpu=1.5)
+    job.cluster = 7
+    job.end(code)
+
+
+def test_a_sweep_is_one_row_until_it_is_asked_for(past, listed):
+    for proc, code in enumerate([0, 4, 0]):
+        sweep_task(past, proc, code, 3)
+    (row,) = listed()["jobs"]
+    assert (row["id"], row["state"], row["exit_code"], row["cpu_seconds"]) == ("7", "failed", 4, 4.5)
+    assert (row["tasks"], row["partial"]) == ({"failed": 1, "completed": 2}, False)
+    assert ids(listed("7")) == ["7_0", "7_1", "7_2"]
+    assert [row["name"] for row in listed("7_1", "7.0")["jobs"]] == ["n=0", "n=1"]
+
+
+def test_a_sweep_that_the_history_has_in_part_is_not_called_completed(past, listed):
+    sweep_task(past, 1, 0, 2)
+    (row,) = listed()["jobs"]
+    assert (row["state"], row["exit_code"], row["partial"]) == ("unknown", None, True)
+
+    submission = SweepSubmission(Path("out/.sweep/1"), [0, 1], 0, False, False, "submit", 7)
+    submission.path.mkdir(parents=True)
+    submission.save()
+    ends = [event(5, 7, "Job terminated.", termination(code)) for code in (3, 0)]
+    submission.log.write_text(ends[0] + ends[1].replace(".000.", ".001."))
+    (row,) = listed()["jobs"]
+    assert (row["state"], row["exit_code"], row["partial"]) == ("failed", 3, True)
