@@ -215,9 +215,9 @@ class Records:
         where = self.schedd or "this host's schedd"
         raise Problem(f"there is no job {cluster} in the queue or the history of {where}")
 
-    def past_since(self, job: JobRecord, constraint: str) -> list[JobRecord]:
-        """The same user's jobs that have ended since this one was submitted."""
-        since = f"EnteredCurrentStatus < {(job.ad.integer('QDate') or 0) - _WRITE_DELAY}"
+    def past_since(self, job: JobRecord, constraint: str, time: int | None = None) -> list[JobRecord]:
+        """The same user's jobs that have ended since that time, or else since this one was submitted."""
+        since = f"EnteredCurrentStatus < {(time or job.ad.integer('QDate') or 0) - _WRITE_DELAY}"
         return self.past(*by_owner(job.owner), "-constraint", constraint, "-since", since)
 
     def successor(self, job: JobRecord) -> JobRecord | None:

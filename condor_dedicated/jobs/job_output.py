@@ -67,7 +67,9 @@ class JobOutput:
             errors.start(0)
             errors.finish()
         elif self._shown and not script_started and not (job.folder / "out.0").exists():
-            self.terminal.tell(f"cannot show all the output of job {name}: {job.folder / 'out.0'} is gone")
+            self.terminal.tell(
+                f"cannot show all the output of job {name}: there is no {job.folder / 'out.0'}"
+            )
         for attribute in ("ChirpBatchOutput", "ChirpBatchError"):
             path = job.iwd / (job.ad.string(attribute) or "")
             if why := self._files.unreadable.pop(path, None):

@@ -15,7 +15,7 @@ class FolderLock:
         self._file: BinaryIO | None = None
 
     def take(self) -> bool:
-        """False only if another process has it: some file systems have no locks."""
+        """False only if another process has it: some file systems of Unix have no locks."""
         if self._file is None:
             try:
                 self._file = self._path.open("ab")
@@ -25,7 +25,7 @@ class FolderLock:
                 _lock(self._file.fileno())
             except OSError as error:
                 self.release()
-                return not isinstance(error, (BlockingIOError, PermissionError))
+                return sys.platform != "win32" and not isinstance(error, (BlockingIOError, PermissionError))
         return True
 
     def release(self) -> None:

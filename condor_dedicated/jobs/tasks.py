@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import time
 
-from condor_dedicated.condor.queue import HELD, REMOVED
+from condor_dedicated.condor.queue import HELD, IDLE, REMOVED
 from condor_dedicated.condor.records import TASK, JobId, JobRecord, Records
 from condor_dedicated.condor.tools import ToolError
 from condor_dedicated.jobs.follow import Follower
@@ -44,6 +44,7 @@ class TaskFollower:
         self._nodes: dict[int, JobRecord] = {}  # the last that was seen of each
         self._closed: set[int] = set()
         self._stuck: dict[int, str] = {}
+        self._history_read: int | None = None  # when, by the schedd's clock
         self._last_moved, self._last_message = time.monotonic(), ""
 
     def follow(self) -> int:
@@ -74,7 +75,8 @@ class TaskFollower:
         missed = (dag.ad.integer("DAG_JobsSubmitted") or 0) > len(self._nodes.keys() | queued.keys())
         past = []
         if first or left or missed or dag.has_ended:
-            past = self._records.past_since(dag, self._of_nodes)
+            past = self._records.past_since(dag, self._of_nodes, self._history_read)
+            self._history_read = dag.ad.integer("ServerTime") or self._history_read
         self._dag, found = dag, {**queued, **{node.cluster: node for node in past}}
         for cluster in sorted((found.keys() | left) - self._closed):
             self._see(found.get(cluster) or self._nodes[cluster], gone=cluster not in found)
@@ -113,7 +115,9 @@ class TaskFollower:
                 raise Problem(f"{names} cannot go on. Job {dag.cluster} is still in the queue")
             if dag.status == HELD:
                 raise Problem(f"job {dag.cluster} was left half cancelled; cancel it again")
-            waits = "DAGMan has not started" if dag.status == 1 else "it waits for a dependency or its turn"
+            waits = (
+                "DAGMan has not started" if dag.status == IDLE else "it waits for a dependency or its turn"
+            )
             self._tell_once(f"job {self._id} has nothing in the queue yet: {waits}")
 
     def _may_remove(self, cluster: int) -> bool:
