@@ -21,6 +21,7 @@ from condor_dedicated.condor.tools import ToolError, Tools
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.files import decode
 from condor_dedicated.util.launcher import LAUNCHER
+from condor_dedicated.util.text import shortened
 
 BATCH, TASK, SWEEP = "CondorDedicatedBatch", "CondorDedicatedTask", "CondorDedicatedSweep"
 FIELDS = (
@@ -72,7 +73,7 @@ class JobRecord:
     def id(self) -> JobId:
         """A node of one of our DAGs goes by the DAG's number."""
         ad = self.ad
-        if (self.is_batch or self.sweep) and (dag := ad.integer("DAGManJobId")):
+        if (self.tag or self.sweep) and (dag := ad.integer("DAGManJobId")):
             node = re.fullmatch("task([0-9]{1,9})", ad.string("DAGNodeName") or "")
             return JobId(dag, int(node[1]) if self.sweep and node else ad.integer(TASK))
         several = (self.sweep and not self.is_dag) or (ad.integer("TotalSubmitProcs") or 1) > 1
@@ -155,8 +156,18 @@ class JobRecord:
     def folder(self) -> Path:
         return self.log.parent
 
+    def why_not_run(self) -> str:
+        """For DAGMan's job, which tells in its error file of a dependency that failed."""
+        path = self.folder / "err.0"
+        with suppress(OSError):
+            if path.is_file() and (lines := decode(path.read_bytes()).strip().splitlines()):
+                return shortened(
+                    lines[-1].rpartition("will never run: ")[2].removeprefix("condor-dedicated: ")
+                )
+        return f"DAGMan did not submit it; see {self.folder}"
+
     def launcher_arguments(self) -> list[str]:
-        """None where its folder is gone, or private."""
+        """Empty where its folder is gone, or private."""
         path = self.folder / f"{LAUNCHER}.json"
         with suppress(OSError, ValueError):
             words = json.loads(decode(path.read_bytes())) if self.has_folder and path.is_file() else None

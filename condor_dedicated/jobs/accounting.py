@@ -73,7 +73,7 @@ def _state(job: JobRecord) -> tuple[JobState, str]:
         return JobState.CANCELLED if reason.startswith(CANCEL_REASON) else JobState.REMOVED, reason
     if job.is_dag:
         if job.has_ended:
-            return JobState.NOT_RUN, f"DAGMan did not submit it; see {job.folder}"
+            return JobState.NOT_RUN, job.why_not_run()
         return JobState.IDLE, "it waits for a dependency or its turn"
     if not job.has_ended:
         return JobState.IDLE if job.status == IDLE else JobState.RUNNING, ""

@@ -157,7 +157,5 @@ class TaskFollower:
         what = f"only {found} of the {expected:.0f} tasks of job {self._id}" if found else f"job {self._id}"
         if self._id.task is None and (dag.ad.integer("DAG_JobsSubmitted") or 0) > len(self._nodes):
             return f"the history no longer has every task of job {self._id}, so its exit code is not known"
-        why = (
-            f"it {dag.ending}" if dag.status == REMOVED else f"a dependency may have failed; see {dag.folder}"
-        )
+        why = f"it {dag.ending}" if dag.status == REMOVED else dag.why_not_run()
         return f"{what} {'ran' if found else 'never ran'}: {why}"

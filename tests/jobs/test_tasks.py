@@ -57,9 +57,14 @@ def test_one_task_is_waited_for_and_the_others_are_not(array, past, command):
 
 @pytest.mark.parametrize("ran", [0, 1])
 def test_a_task_that_never_ran_is_no_success(array, command, ran):
-    array(*[batch_script(0)] * ran, never=1)
+    dag = array(*[batch_script(0)] * ran, never=1)
+    dag.write("condor-dedicated: the job will never run: it depends on afterok:3\n", "error")
     status, _, err = command("attach", "7")
-    assert (status, "only 1 of the 2 tasks" in err, "never ran" in err) == (125, bool(ran), not ran)
+    assert (status, "only 1 of the 2 tasks" in err, "never ran: it depends on afterok:3" in err) == (
+        125,
+        bool(ran),
+        not ran,
+    )
     assert ("7", "not-run") in states(command)
 
 
