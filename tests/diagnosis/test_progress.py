@@ -3,6 +3,7 @@
 import pytest
 
 from condor_dedicated.snapshot.model import Origin
+from tests.diagnosis.grid.stalls import reconnecting
 from tests.support.snapshots import NOW, ad, config, job, judge, partitionable, slot
 from tests.support.traces import LONG_AGO, found, line, old_slot, schedd_ad, submitter, traced
 
@@ -125,3 +126,9 @@ def test_a_transform_that_may_change_a_submit_files_fit_is_a_doubt():
     assert verdict("SET RequestMemory 8192") == "unknown"
     assert verdict("REQUIREMENTS JobUniverse == 5 SET RequestMemory 8192") == "starting"
     assert verdict('SET Project "x"') == "starting"
+
+
+def test_after_a_schedd_restart_a_job_is_not_called_running_until_it_has_outlived_its_lease():
+    (early,), (late,) = (judge(reconnecting(since)()).jobs for since in (60, 200))
+    assert early.verdict.value == "unknown" and "node 0 only" in early.reason and "40 s" in early.reason
+    assert late.verdict.value == "running"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from condor_dedicated.classads.ad import Ad
 from condor_dedicated.condor.names import host_of
 from condor_dedicated.diagnosis import fixes
 from condor_dedicated.diagnosis.causes.claiming import SILENCES, without_hosts
@@ -17,11 +18,12 @@ from condor_dedicated.diagnosis.registry import Results, Stage, rule
 from condor_dedicated.diagnosis.results import Fix, error
 from condor_dedicated.snapshot.attributes import Needs
 from condor_dedicated.snapshot.model import Failure, Origin
-from condor_dedicated.util.text import count, duration, host_ranges, shortened
+from condor_dedicated.util.text import count, duration, host_ranges, listing, shortened
 
 _OFTEN = 3
 _RECENT = 600  # a job that has been idle for longer is no longer being tried
 _SLOW_START = 120
+_USUAL_LEASE = 2400
 _PREEMPTED = re.compile("due to MAX_JOBS_RUNNING")
 _SHADOW_DIED = re.compile(r"ERROR: Shadow|Shadow pid \d+ died")
 _NOT_FOUND = re.compile(r"couldn't find machine (\S+) to reconnect")
@@ -135,6 +137,51 @@ def node_lost(capacity: Capacity, job: Job) -> Results:
     elif absent or silent:
         what = "the collector has no slot of" if absent else "there is no answer from the startd on"
         raise CannotTell(f"it is shown as running, but {what} {host_ranges(absent or silent)}")
+
+
+@rule("node-lost", Stage.STARTED)
+def not_reconnected(capacity: Capacity, job: Job) -> Results:
+    """A restarted schedd starts a new shadow, which has the key to node 0's starter alone.
+
+    The other nodes run on until the job's lease ends. Then they are killed, and the shadow gives up.
+    """
+    pool, now = capacity.pool, capacity.pool.snapshot.taken
+    began, born = (job.ad.integer(name) or 0 for name in ("JobCurrentStartDate", "ShadowBday"))
+    restarted = (capacity.schedd_ad or NO_AD).integer("DaemonStartTime") or 0
+    anew = began < restarted <= born or (job.ad.integer("TotalJobReconnectAttempts") and born > began + SLACK)
+    if job.status != RUNNING or not began or not anew:
+        return
+    lease = job.ad.integer("JobLeaseDuration") or _USUAL_LEASE
+    if job.nodes < 2 or now > born + lease + SLACK:  # a shadow that had failed would be gone by now
+        return
+    states = {ad.string("Name"): ad for slot in pool.slots for ad in (slot.ad, *slot.parts)}
+    ended = [
+        name
+        for name in job.slot_names
+        if host_of(name).lower() in pool.by_startd and _has_stopped(states.get(name), born)
+    ]
+    if ended and "slots" not in pool.snapshot.partial:
+        evidence = [
+            f"The schedd has restarted, and no node runs any more on {listing(ended, 3)}.",
+            "Its new shadow gives up on the job once it finds that.",
+        ]
+        hosts = sorted({host_of(name).lower() for name in ended})
+        fix = Fix("Remove the job, and submit it again.")
+        yield error("it is shown as running, but one of its nodes is gone", evidence, fix, hosts)
+        return
+    failed = next((text for text in reversed(pool.errors_of(job)) if "reconnect" in text), None)
+    raise CannotTell(
+        "it is shown as running, but the schedd has restarted, and may have reconnected to node 0 only. "
+        f"The other nodes are then killed within {duration(max(born + lease - now, 1))} (JobLeaseDuration). "
+        + (f'ShadowLog last said "{shortened(failed)}"' if failed else "Next, look at ShadowLog")
+    )
+
+
+def _has_stopped(slot: Ad | None, since: int) -> bool:
+    """A dynamic slot goes with its claim."""
+    return slot is None or (
+        slot.string("Activity") == "Idle" and (slot.integer("EnteredCurrentActivity") or 0) > since
+    )
 
 
 def not_yet_running(capacity: Capacity, job: Job) -> str | None:

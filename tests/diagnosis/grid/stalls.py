@@ -52,6 +52,17 @@ def hung(since):
     return silent(host="cm", origin=Origin.NEGOTIATOR, how=Failure.TIMEOUT, accounting=(account,))
 
 
+def reconnecting(since=60, **second):
+    """The schedd restarted `since` seconds ago, and at once started a new shadow."""
+    busy = dict(State='"Claimed"', Activity='"Busy"', JobUniverse=11, EnteredCurrentActivity=NOW - 1)
+    shadow = dict(ShadowBday=NOW - since, JobCurrentStartDate=LONG_AGO, JobLeaseDuration=100)
+    return pool(
+        job(**{**RUNNING, **shadow}),
+        slots=[slot(**busy), slot("exec2", **{**busy, **second})],
+        schedds=(schedd_ad(DaemonStartTime=NOW - since),),
+    )
+
+
 def passed(number):
     past = [
         ad(ClusterId=7, ProcId=n, JobCurrentStartDate=NOW - 9, LastRemoteHost='"slot1@exec1.lab.test"')
@@ -127,6 +138,7 @@ CASES = [
         pool(job(**RUNNING), schedds=(schedd_ad(DaemonStartTime=NOW - 60),)),
         pool(job(**RUNNING), schedds=(schedd_ad(DaemonStartTime=LONG_AGO),)),
     ),
+    Case("node-lost", reconnecting(State='"Unclaimed"', Activity='"Idle"'), reconnecting(since=200)),
     Case("job-starved", passed(1), passed(0)),
     Case(
         "group-quota",
