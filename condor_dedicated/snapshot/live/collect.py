@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from condor_dedicated.classads.ad import Ad
-from condor_dedicated.condor.names import PREFIX, same_host
+from condor_dedicated.condor.names import PREFIX, same_host, scheduler_of
 from condor_dedicated.condor.queries import QueryResult, advertised, ceilings
 from condor_dedicated.condor.tools import ToolError, Tools
 from condor_dedicated.programs.notes import noted, notes_on
@@ -79,7 +79,6 @@ class _Collection:
         self._answers = {
             kind: threads.submit(advertised, tools, kind, self._needs.daemons.split()) for kind in _DAEMONS
         }
-        self._ceilings = threads.submit(self._unpublished_ceilings)
         self._probes = Probes(self._deadline, threads)
         self._first_slots: Sequence[Ad] = ()
 
@@ -103,6 +102,7 @@ class _Collection:
         reading = self._threads.submit(self._slots, [*(early.jobs or () if early else ()), *extra_jobs])
         self._ask_hosts(early, reading)
         queues = fetching.result()
+        unpublished = self._threads.submit(self._unpublished_ceilings, queues, bool(extra_jobs))
         asked = [ad for ad in self._ads("schedds") or () if ad.string("Name") in queues.schedds]
         self._probes.ask(daemon_config.schedd_daemons(asked if queues.jobs is not None else (), self._needs))
         jobs = [*(queues.jobs or ()), *extra_jobs]
@@ -129,7 +129,7 @@ class _Collection:
             submitters=self._recorded("submitters"),
             negotiators=self._recorded("negotiators"),
             masters=self._recorded("masters"),
-            accounting=None if accounts is None else (*accounts, *self._ceilings.result()),
+            accounting=None if accounts is None else (*accounts, *unpublished.result()),
             jobs=self._jobs(queues, slots.formulas if slots else ()),
             history=without_secrets(history, (), self._needs)[0],
             configs=(*self._own_config(here.config), *configs),
@@ -140,9 +140,12 @@ class _Collection:
         )
         return replace(snapshot, gaps=(*self._gaps, *gaps), partial=frozenset(self._partial))
 
-    def _unpublished_ceilings(self) -> list[Ad]:
+    def _unpublished_ceilings(self, queues: Queues, proposed: bool) -> list[Ad]:
         """23.9 publishes no account for a submitter that has never had a slot."""
         asking = {ad.string("Name") or "" for ad in self._ads("submitters") or () if ad.integer("IdleJobs")}
+        # While other jobs fill the partitionable slots, a scheduler asks for nothing.
+        if proposed or any(job.integer("JobStatus") == 1 for job in queues.jobs or ()):
+            asking.update(map(scheduler_of, queues.schedds))
         known = {ad.string("Name") for ad in self._ads("accounting") or ()}
         with suppress(ToolError):
             if names := {name for name in asking if name.startswith(PREFIX) and name not in known}:
