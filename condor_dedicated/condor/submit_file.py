@@ -26,6 +26,7 @@ ENCODING = "SubmitFileEncoding"  # "utf-8-sig", "utf-16"...: only where condor_s
 WARNINGS = "SeenWarnings"  # those of condor_submit, one a line
 # Where this host's schedd would refuse the user: a SubmitRefusal's fields, and this host.
 REFUSAL = ("SeenRefusal", "SeenRefusedUser", "SeenRefusalWords", "SeenRefusedOn")
+BEING_SUBMITTED = "SeenBeingSubmitted"  # condor_submit is about to get the schedd's own answer
 
 MOST_BYTES = 16 << 20
 
@@ -51,7 +52,9 @@ def dry_run(tools: Tools, path: str | os.PathLike[str]) -> tuple[Ad, ...]:
         shortened(" ".join(text.split()), 400) for text in _WARNING.findall(output.err)
     ):
         added[WARNINGS] = quote("\n".join(warnings))
-    if not _is_being_submitted(path, content) and (refused := refusal(tools)):
+    if _is_being_submitted(path, content):
+        added[BEING_SUBMITTED] = "true"
+    elif refused := refusal(tools):
         host = on_disk(tools, ["FULL_HOSTNAME"])["FULL_HOSTNAME"].value or ""
         added.update(zip(REFUSAL, map(quote, (refused.kind.value, refused.user, refused.said, host))))
     if unused := dict.fromkeys(name.lower() for name in UNUSED_LINE.findall(output.err)):

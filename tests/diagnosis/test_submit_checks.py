@@ -147,3 +147,42 @@ def test_users_whom_the_schedd_refuses(pool):
     assert after(refused(pool, "bob", "disabled"))
     reconfigured("DENY_WRITE = bob@*")
     refused(pool, "bob", "does not let you")
+
+
+REQUIREMENTS = """
+SUBMIT_REQUIREMENT_NAMES = Small, Tidy, Broken, Late
+SUBMIT_REQUIREMENT_Small = JobUniverse != 11 || JOB.MaxHosts <= 4
+SUBMIT_REQUIREMENT_Small_REASON = strcat("at most 4 nodes for ", Owner)
+SUBMIT_REQUIREMENT_Tidy = Project != "x"
+SUBMIT_REQUIREMENT_Tidy_IS_WARNING = true
+SUBMIT_REQUIREMENT_Broken = 1 +
+SUBMIT_REQUIREMENT_Late = Project != "late" || SCHEDD.MaxJobsRunning > 0
+"""
+
+
+def test_the_schedds_submit_requirements(pool):
+    def tried(extra, nodes=2):
+        """What doctor says of the file, and what the schedd then does."""
+        pool.submit.write("/home/alice/job.sub", parallel(extra, nodes))
+        report = pool.doctor("--submit-file job.sub --timeout 60")
+        done = pool.submit.attempt("condor_submit hold=true job.sub", "alice")
+        said = " ".join(line for it in report["findings"] if "submit-" in it["id"] for line in it["evidence"])
+        return report["jobs"][0]["verdict"], said, done.returncode == 0, done.stderr
+
+    pool.submit.write("/etc/condor/config.d/61-requirements.config", REQUIREMENTS)
+    pool.submit.run("condor_reconfig -schedd")
+    asked = "condor_config_val -schedd SUBMIT_REQUIREMENT_NAMES"
+    wait_for(lambda: "Small" in pool.submit.attempt(asked).stdout, "the requirements")
+    try:
+        verdict, said, taken, warned = tried('+Project = "x"')
+        assert verdict != "blocked" and taken and "TIDY" in said and "Tidy" in warned
+        verdict, said, taken, _ = tried('+Project = "late"')
+        assert (verdict, said, taken) == ("unknown", "", True)
+        verdict, said, taken, complaint = tried('+Project = "a"', nodes=5)
+        assert (verdict, taken) == ("blocked", False)
+        assert "at most 4 nodes for alice" in said and "at most 4 nodes for alice" in complaint
+        verdict, said, taken, _ = tried("")  # undefined is more than a warning
+        assert (verdict, taken) == ("blocked", False) and "TIDY" in said
+    finally:
+        pool.submit.run("rm /etc/condor/config.d/61-requirements.config; condor_reconfig -schedd")
+        pool.submit.attempt("condor_rm alice", "alice")

@@ -25,6 +25,11 @@ _NOT_BY_FIT = {"scheduler", "jobuniverse", "wantparallelscheduling"}  # init has
 _APPENDED = "APPEND_REQUIREMENTS"
 
 
+def changed_by(transform: str) -> list[str]:
+    """The attributes that it may set or delete."""
+    return [a or b for a, b in _CHANGED.findall(transform)]
+
+
 def _transforms(fit: Fit, queued: bool) -> Iterator[tuple[Setting, list[str]]]:
     """The site's transforms that may bear on the job's fit, each with the attributes by which it does."""
     config = fit.pool.schedd_config(fit.capacity.schedd)
@@ -33,7 +38,7 @@ def _transforms(fit: Fit, queued: bool) -> Iterator[tuple[Setting, list[str]]]:
         if not (setting and setting.file and setting.value):
             continue
         read = {name for shape in fit.needs for name in shape.reads} - _NOT_BY_FIT | {"maxhosts"}
-        changed = [a or b for a, b in _CHANGED.findall(setting.value) if (a or b).lower() in read]
+        changed = [name for name in changed_by(setting.value) if name.lower() in read]
         condition = _CONDITION.search(setting.value) if changed and not queued else None
         if condition and fit.pool.parses([condition[1]])[0]:
             changed *= is_true(fit.pool.evaluate([Question(condition[1], fit.job.ad, NO_AD)])[0])

@@ -25,6 +25,10 @@ _LARGE, _MOST_ALIKE = 1000, 3  # of so many hosts, only a few are asked whose ad
 _MOST_LIMITS = 100
 _POLICY = ("dedicatedscheduler", "start", "rank", "dedicatedpolicy", "opsys")
 CHOICE_ATTRIBUTES = ("machine", "myaddress", "offline", "lastheardfrom", *_POLICY)  # to choose hosts by
+_LISTS = {  # of settings that name others
+    "JOB_TRANSFORM_NAMES": ["JOB_TRANSFORM_{}"],
+    "SUBMIT_REQUIREMENT_NAMES": [f"SUBMIT_REQUIREMENT_{{}}{end}" for end in ("", "_REASON", "_IS_WARNING")],
+}
 _OF_STARTD = ("STARTD.DedicatedScheduler", "STARTD.START", "STARTD.RANK")
 
 
@@ -74,9 +78,15 @@ def this_host(tools: Tools, needs: Needs) -> ThisHost:
 
 def view(tools: Tools, daemon: Daemon) -> HostConfig:
     settings = in_daemon(tools, daemon.address, daemon.origin.value, daemon.names)
-    if "JOB_TRANSFORM_NAMES" in settings and settings["JOB_TRANSFORM_NAMES"].file:
-        transforms = [f"JOB_TRANSFORM_{name}" for name in split_list(settings["JOB_TRANSFORM_NAMES"].value)]
-        settings |= in_daemon(tools, daemon.address, daemon.origin.value, transforms[:_MOST_LIMITS])
+    listed = [
+        pattern.format(name)
+        for names, patterns in _LISTS.items()
+        if names in settings and settings[names].file
+        for name in split_list(settings[names].value)[:_MOST_LIMITS]
+        for pattern in patterns
+    ]
+    if listed:
+        settings |= in_daemon(tools, daemon.address, daemon.origin.value, listed)
     del settings["SUBSYSTEM"]
     for name in map(str.upper, _OF_STARTD):
         if (own := settings.pop(name, None)) and own.file:
