@@ -7,6 +7,11 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from condor_dedicated.classads.ad import Ad
+from condor_dedicated.classads.prepare import MAX_NESTING
+
+# What lies deeper in a list or ad is left out. The rest is still too deep to evaluate, so only a job that
+# needs this value goes unjudged.
+DEEPEST = MAX_NESTING + 1
 
 _OPERATORS = {"is": "=?=", "isnt": "=!="}
 _RESPELT = re.compile(

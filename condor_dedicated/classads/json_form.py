@@ -5,12 +5,14 @@ from __future__ import annotations
 import json
 import re
 import sys
+from contextlib import suppress
 
 from condor_dedicated.classads.ad import Ad, quote
-from condor_dedicated.classads.dump import Dump, respelt
+from condor_dedicated.classads.dump import DEEPEST, Dump, respelt
 
 _BETWEEN = re.compile(r"[\s,]*")
 _NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+_STRUCTURE = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"?|[][{}]', re.DOTALL)
 _CONSTANTS = {None: "undefined", True: "true", False: "false"}
 
 
@@ -31,7 +33,7 @@ def parse_json(text: str, start: int) -> Dump:
         if not text.startswith("{", at):
             return Dump(ads, at, broken=at)
         try:
-            members, end = decoder.raw_decode(text, at)
+            members, end = _decoded(decoder, text, at)
             sources = {sys.intern(name.lower()): sys.intern(_source(it)) for name, it in members.items()}
         except json.JSONDecodeError as error:
             return Dump(ads, error.pos, broken=error.pos)
@@ -43,15 +45,40 @@ def parse_json(text: str, start: int) -> Dump:
         at = end
 
 
-def _source(value: object) -> str:
+def _decoded(decoder: json.JSONDecoder, text: str, start: int) -> tuple[dict[str, object], int]:
+    try:
+        return decoder.raw_decode(text, start)
+    except RecursionError:
+        kept, depth, since = [], 0, start
+        for token in _STRUCTURE.finditer(text, start):
+            if token[0] in "[{":
+                depth += 1
+                if depth == DEEPEST + 2:
+                    kept += [text[since : token.start()], "null"]
+            elif token[0] in "]}":
+                depth -= 1
+                if depth == DEEPEST + 1:
+                    since = token.end()
+                if not depth:
+                    with suppress(json.JSONDecodeError):
+                        return decoder.decode("".join(kept) + text[since : token.end()]), token.end()
+                    break
+        raise
+
+
+def _source(value: object, depth: int = 0) -> str:
+    if depth == DEEPEST:
+        return "error"
     if isinstance(value, _Number):
         return respelt(str(value))
     if isinstance(value, str):
         expression = value.startswith("/Expr(") and value.endswith(")/")
         return respelt(value[6:-2]) if expression else quote(value)
     if isinstance(value, list):
-        return "{ " + ",".join(map(_source, value)) + " }"
+        return "{ " + ",".join([_source(it, depth + 1) for it in value]) + " }"
     if isinstance(value, dict):
-        members = (f"{name} = {_source(it)}" for name, it in value.items() if _NAME.fullmatch(name))
+        members = (
+            f"{name} = {_source(it, depth + 1)}" for name, it in value.items() if _NAME.fullmatch(name)
+        )
         return "[ " + "; ".join(members) + " ]"
     return _CONSTANTS[None if value is None else bool(value)]

@@ -7,7 +7,7 @@ import sys
 from xml.etree import ElementTree
 
 from condor_dedicated.classads.ad import Ad, quote
-from condor_dedicated.classads.dump import Dump, respelt
+from condor_dedicated.classads.dump import DEEPEST, Dump, respelt
 
 _TAG = re.compile(r"</?c>|</classads>|<classads/>|<\?xml")
 
@@ -39,11 +39,13 @@ def parse_xml(text: str, start: int) -> Dump:
     return Dump(ads, done, broken=opened if depth else done)
 
 
-def _members(ad: ElementTree.Element) -> list[tuple[str, str]]:
-    return [(attribute.get("n", ""), _source(value)) for attribute in ad for value in attribute]
+def _members(ad: ElementTree.Element, depth: int = 0) -> list[tuple[str, str]]:
+    return [(attribute.get("n", ""), _source(value, depth)) for attribute in ad for value in attribute]
 
 
-def _source(value: ElementTree.Element) -> str:
+def _source(value: ElementTree.Element, depth: int) -> str:
+    if depth == DEEPEST:
+        return "error"
     text = value.text or ""
     if value.tag == "s":
         return respelt('"' + text.replace('"', '\\"') + '"')  # all else in it is escaped already
@@ -52,9 +54,9 @@ def _source(value: ElementTree.Element) -> str:
     if value.tag == "b":
         return "true" if value.get("v") == "t" else "false"
     if value.tag == "l":
-        return "{ " + ",".join(map(_source, value)) + " }"
+        return "{ " + ",".join([_source(it, depth + 1) for it in value]) + " }"
     if value.tag == "c":
-        return "[ " + "; ".join(f"{name} = {source}" for name, source in _members(value)) + " ]"
+        return "[ " + "; ".join(f"{name} = {source}" for name, source in _members(value, depth + 1)) + " ]"
     if value.tag in ("at", "rt"):
         return f"{'absTime' if value.tag == 'at' else 'relTime'}({quote(text)})"
     return "undefined" if value.tag == "un" else "error"

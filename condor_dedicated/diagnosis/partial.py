@@ -14,6 +14,14 @@ from condor_dedicated.util.text import listing
 _MAY_OVERFLOW = re.compile(r"\b(?:real|pow)\(|\de\+?\d{3}", re.IGNORECASE)
 
 
+def require_all_hosts(pool: Pool) -> None:
+    """Before it is said that the pool has no room for a job."""
+    if sign := pool.lacks_hosts:
+        raise CannotTell(
+            f"hosts may have been left out of the slots: {sign}. Send all of condor_status -long"
+        )
+
+
 def require_sound_evidence(pool: Pool, job: Job) -> None:
     if partial := sorted(pool.snapshot.partial & {"slots", "jobs"}):
         raise CannotTell(f"only part of the {listing(partial)} could be seen")

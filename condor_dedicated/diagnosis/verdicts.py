@@ -24,7 +24,7 @@ from condor_dedicated.diagnosis.merge import gravity
 from condor_dedicated.diagnosis.model.capacity import Capacity
 from condor_dedicated.diagnosis.model.jobs import COMPLETED, HELD, IDLE, REMOVED, Job
 from condor_dedicated.diagnosis.model.pool import CannotTell, Pool
-from condor_dedicated.diagnosis.partial import require_sound_evidence
+from condor_dedicated.diagnosis.partial import require_all_hosts, require_sound_evidence
 from condor_dedicated.diagnosis.progress import WAY, Progress, follow, outlook, stall
 from condor_dedicated.diagnosis.registry import RuleRunner, Stage, complaint
 from condor_dedicated.diagnosis.results import Detail, Finding, JobVerdict, Severity, Step, Verdict
@@ -134,6 +134,7 @@ class Judge:
     def _misfit(self, fit: Fit) -> Finding:
         if fit.job.serial and (pools := fit.capacity.setting("FLOCK_TO")):
             raise CannotTell(f"no slot of this pool fits it, but its schedd flocks to {pools}")
+        require_all_hosts(self._pool)
         return host_to_blame(fit) or replace(self._rules.cause(Stage.FIT_EMPTY, fit), detail=Detail.MISFIT)
 
     def _alone(self, fit: Fit) -> Finding | None:

@@ -79,11 +79,8 @@ def test_xml_entities_are_never_expanded():
     assert (dump.ads, dump.broken) == ([], text.index("<c>"))
 
 
-def test_deep_nesting_is_damage():
+def test_brackets_that_never_close_are_damage():
     assert parse_json('[{"A":' + "[" * 100_000, 0).broken is not None
-    assert (
-        parse_xml('<classads><c><a n="A">' + "<l>" * 5000 + "</l>" * 5000 + "</a></c>", 0).broken is not None
-    )
 
 
 @given(

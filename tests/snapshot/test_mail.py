@@ -94,8 +94,13 @@ def test_curls_that_are_really_in_the_configuration_stay(tmp_path):
     assert read_files(tmp_path, files).configs[0].value("DedicatedScheduler").startswith("\u201c")
     with pytest.raises(Problem, match=r"a mail program may have curled the quotes in exec1.*attachment"):
         read_files(tmp_path, {name: curled(text) for name, text in files.items()})
-    (gap,) = read_files(tmp_path, {SUMMARY: files[SUMMARY]}).gaps
-    assert "may have curled the quotes" in gap.why
+
+
+def test_a_curled_summary_without_slots_counts_only_if_a_straight_quote_came_through(tmp_path):
+    with pytest.raises(Problem, match=r"DedicatedScheduler has curly quotes.*a mail program may have"):
+        read_files(tmp_path, {SUMMARY: curled(recorded(SUMMARY))})
+    (config,) = read_files(tmp_path, {SUMMARY: curled(recorded(SUMMARY)) + 'Rack = "a"\n'}).configs
+    assert config.value("DedicatedScheduler").startswith("\u201c")
 
 
 def test_a_link_that_is_really_in_the_name_stays(tmp_path):

@@ -1,6 +1,8 @@
 """A dump of some hosts, slots or attributes is known for what it is, and blocks no job."""
 
+import json
 import re
+from xml.sax.saxutils import escape
 
 import pytest
 
@@ -132,3 +134,45 @@ def test_one_odd_job_is_unknown_and_the_rest_are_judged(tmp_path, name, source, 
     report = diagnose(saved=[tmp_path / "jobs.txt", DATA / "corpus" / case / "slots.txt"])
     assert [job.verdict for job in report.jobs] == [Verdict.RUNNING, Verdict.WAITING, Verdict.UNKNOWN]
     assert why in report.jobs[2].reason
+
+
+@pytest.mark.unix
+@pytest.mark.parametrize("depth", [200, 5000])
+@pytest.mark.parametrize("form", ["json", "xml"])
+def test_one_deeply_nested_ad_spoils_no_other(tmp_path, form, depth):
+    """Job 2 needs its nested value, and job 3 only has one."""
+    ads = [dict(ad) for ad in read_files(tmp_path, {"jobs.txt": recorded("jobs.txt", "too-many-nodes")}).jobs]
+    jobs = [
+        {**ads[0], "clusterid": str(n), name: "DEEP"} for n, name in ((2, "requestmemory"), (3, "unused"))
+    ]
+    if form == "json":
+        text = json.dumps([{name: f"/Expr({it})/" for name, it in ad.items()} for ad in (*jobs, *ads)])
+        text = text.replace('"/Expr(DEEP)/"', '["]\\"",{"a":' * depth + "1" + "}]" * depth)
+    else:
+        rows = (
+            "".join(f'<a n="{n}"><e>{escape(it)}</e></a>' for n, it in ad.items()) for ad in (*jobs, *ads)
+        )
+        text = "<classads>" + "".join(f"<c>{row}</c>" for row in rows) + "</classads>"
+        text = text.replace("<e>DEEP</e>", '<l><c><a n="a">' * depth + "<i>1</i>" + "</a></c></l>" * depth)
+    (tmp_path / "jobs.txt").write_text(text)
+    report = diagnose(saved=[tmp_path / "jobs.txt", DATA / "corpus" / "too-many-nodes" / "slots.txt"])
+    assert [job.verdict for job in report.jobs] == [Verdict.BLOCKED, Verdict.UNKNOWN, Verdict.BLOCKED]
+    assert "nested" in report.jobs[1].reason
+
+
+@pytest.mark.unix
+@pytest.mark.parametrize(
+    ("case", "witness", "sign"),
+    [
+        ("busy-with-parallel", "masters.txt", "a master reports a startd on exec2"),
+        ("busy-with-parallel", "SchedLog", "SchedLog counts"),
+        ("busy-with-parallel", "jobs.txt", "a job runs on exec2"),
+        ("too-many-nodes", "negotiators.txt", "the negotiator counts"),
+    ],
+)
+def test_hosts_that_another_daemon_knows_of_are_missed(tmp_path, case, witness, sign):
+    for name in ("jobs.txt", witness):
+        (tmp_path / name).write_text(re.sub(r"(?m)^MaxHosts = .*", "MaxHosts = 6", recorded(name, case)))
+    (tmp_path / "slots.txt").write_text(ads_with('^Machine = "exec1', recorded("slots.txt", case)))
+    job = diagnose(saved=tmp_path).jobs[-1]
+    assert job.verdict is Verdict.UNKNOWN and sign in job.reason

@@ -9,6 +9,7 @@ from condor_dedicated.diagnosis.matching.matchmaking import Match
 from condor_dedicated.diagnosis.model.jobs import IDLE, Job
 from condor_dedicated.diagnosis.model.pool import CannotTell, Pool
 from condor_dedicated.diagnosis.model.slots import Slot
+from condor_dedicated.diagnosis.partial import require_all_hosts
 
 _WITHOUT_SLOTS = (7, 9, 12)  # the scheduler, grid and local universes
 
@@ -34,6 +35,7 @@ def require_whole_ads(pool: Pool, job: Job) -> str:
             "which schedd it belongs to is not known; give --name, or condor_status -schedd -long"
         )
     if job.scheduler and not pool.slots_of(job.scheduler):
+        require_all_hosts(pool)
         raise CannotTell("the slots compute their DedicatedScheduler, and nothing here can evaluate it")
     return job.schedd
 

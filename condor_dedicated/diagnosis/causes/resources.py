@@ -59,7 +59,7 @@ def _finds_nothing(pool: Pool, schedd: str | None) -> bool:
             pool.log.found == 0 and schedd in (None, pool.log.schedd or schedd) and not _served(pool, schedd)
         )
     computed = pool.engine is None and any("(" in slot.ad.get(KNOB, "") for slot in pool.slots)
-    return not computed and not _served(pool, schedd)
+    return not computed and not _served(pool, schedd) and not pool.lacks_hosts
 
 
 def _served(pool: Pool, schedd: str | None) -> bool:

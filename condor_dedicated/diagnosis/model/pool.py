@@ -9,6 +9,7 @@ from itertools import groupby
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.classads.engine import Engine, Question, Value
 from condor_dedicated.condor.names import PREFIX, host_of, schedd_of
+from condor_dedicated.diagnosis.model.coverage import sign_of_more_hosts
 from condor_dedicated.diagnosis.model.hosts import Host, gather_hosts
 from condor_dedicated.diagnosis.model.jobs import Job, any_job, proposed_job, queued_jobs
 from condor_dedicated.diagnosis.model.schedlog import read_log
@@ -86,6 +87,11 @@ class Pool:
             if host.slots:
                 hosts[host.slots[0].windows].append(host)
         return hosts
+
+    @cached_property
+    def lacks_hosts(self) -> str | None:
+        """The sign that hosts were left out of a dump."""
+        return sign_of_more_hosts(self.snapshot, self.log, self.hosts, self.jobs, self.schedd)
 
     def hosts_without(self, schedulers: frozenset[str]) -> list[Host]:
         """Those on which no slot names one of `schedulers`, which are in lower case."""

@@ -205,9 +205,11 @@ class _Contents:
             named = host_in_name(name, hosts)
             guessed = bare_name(name) if alone and name != STDIN else None
             if host := (named or prompted or guessed) if alone else (prompted or named):
-                configs[host] = parse_summary(host, summary.lines)
-                if (sent := parse_summary(host, as_sent.lines)) != configs[host]:
-                    configs[host] = self._as_on_the_host(name, configs[host], sent, slots)
+                config: HostConfig | None = parse_summary(host, summary.lines)
+                if config and (sent := parse_summary(host, as_sent.lines)) != config:
+                    config = self._as_on_the_host(name, config, sent, slots)
+                if config:
+                    configs[host] = config
             else:
                 why = "skipped a configuration summary: save it in a file whose name starts with its host's"
                 self.gaps.append(Gap(name, why))
@@ -215,18 +217,25 @@ class _Contents:
 
     def _as_on_the_host(
         self, file: str, repaired: HostConfig, sent: HostConfig, slots: Sequence[Ad]
-    ) -> HostConfig:
+    ) -> HostConfig | None:
         """Curly quotes and links get into real configurations too. The host's slots tell whose they are."""
         advertised = {ad.get("DedicatedScheduler") for ad in slots if ad.string("Machine") == sent.host}
         name, sent_name = (config.value("DedicatedScheduler") for config in (repaired, sent))
         if name and name in advertised and (name != sent_name or self._curled or self._linked):
             return repaired
-        curly = any(mail.straightened(it.raw) != it.raw for it in sent.settings.values())
+        curly = [it.name for it in sent.settings.values() if mail.straightened(it.raw) != it.raw]
         if self._linked and not curly:
             return repaired
         doubt = f"a mail program may have {'curled the quotes' if curly else 'added the links'}"
         if self._curled and curly:
             raise Problem(f"{doubt} in {file}, or they are so in {sent.host}'s configuration. {_ATTACH}")
+        if curly and not slots and not any('"' in it.raw for it in sent.settings.values()):
+            why = (
+                f"skipped: {listing(curly, 3)} has curly quotes or dashes. If so in {sent.host}'s own files, "
+                f"make them plain; but {doubt}. Ask for it as an attachment, with condor_status -long"
+            )
+            self.gaps.append(Gap(file, why))
+            return None
         if not sent_name or sent_name not in advertised:
             self.gaps.append(Gap(file, f"it is read as it is, but if it came in a mail's text, {doubt}"))
         return sent
