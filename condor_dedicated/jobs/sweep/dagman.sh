@@ -1,21 +1,44 @@
 #!/bin/sh
-# Part of a sweep of parallel tasks. Written by `condor-dedicated sweep`.
+# Starts DAGMan for a sweep of parallel tasks, and is its nodes' PRE and POST script.
+# Written by `condor-dedicated sweep`.
+log=sweep.dag.nodes.log
 
-# After each try of a task, with its exit code: 1 has DAGMan try again, and 2 does not.
-if [ "$1" = after ]; then
-    case $2 in
+case $1 in
+start) # CLUSTER OPTION...
+    # A schedd runs this again after its own restart. From release 24 it then never schedules the parallel
+    # jobs that were idle. So they are removed, and DAGMan submits them anew.
+    [ ! -e $log ] || (
+        unset CONDOR_INHERIT CONDOR_PRIVATE_INHERIT
+        condor_rm -constraint "DAGManJobId == $2 && JobStatus == 1" >&2
+    )
+    rm -f turn
+    # Older schedds can crash when one of several idle parallel jobs starts. Later ones get a few, as each
+    # job may need a negotiation cycle, but not all: other users' jobs would wait behind them.
+    case $(condor_version) in
+    *'$CondorVersion: '2[5-9].* | *'$CondorVersion: '[3-9][0-9].*) idle=4 ;;
+    *) idle=1 ;;
+    esac
+    export _CONDOR_DAGMAN_MAX_JOBS_IDLE=$idle
+    shift 2
+    exec condor_dagman "$@"
+    ;;
+before) # NODE
+    # DAGMan submits before it reads its log, so it exceeds its limit by one whenever two nodes are ready.
+    # A node therefore gets ready only when DAGMan has had the time to see the one before submitted.
+    [ "$_CONDOR_DAGMAN_MAX_JOBS_IDLE" = 1 ] || exit 0
+    while [ -e turn ] && read -r _ size <turn && ! tail -c "+$((size + 1))" $log | grep -q '^000 '; do
+        sleep 1
+    done
+    [ ! -e turn ] || sleep 2
+    echo "$2 $(wc -c <$log)" >turn
+    exit 0
+    ;;
+after) # NODE EXIT_CODE. 1 has DAGMan try again, and 2 does not.
+    ! grep -qs "^$2 " turn || rm -f turn
+    case $3 in
     0) exit 0 ;;
-    -*) exit 1 ;; # removed or not submitted
+    -*) exit 1 ;; # removed, or not submitted
     *) exit 2 ;;
     esac
-fi
-
-# A schedd starts this again after its own restart, and from release 24 never schedules the parallel jobs
-# that were idle then. So they are removed, and DAGMan submits them anew.
-if [ -e sweep.dag.nodes.log ]; then
-    cluster=$1
-    (unset CONDOR_INHERIT CONDOR_PRIVATE_INHERIT
-    condor_rm -constraint "DAGManJobId == $cluster && JobStatus == 1") >&2
-fi
-shift
-exec condor_dagman "$@"
+    ;;
+esac

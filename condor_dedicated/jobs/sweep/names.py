@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import hashlib
 import re
+import sys
 import unicodedata
 from collections.abc import Iterable, Sequence
 
 _MOST_BYTES = 120  # Windows allows 260 characters for a whole path
+# HTCondor gets names as UTF-8, and hands those bytes to the system.
+_LETTERS = re.UNICODE if sys.getfilesystemencoding() == "utf-8" and sys.platform != "win32" else re.ASCII
 # A name's dot could hide the folder, or make it CON.x; Windows drops a dot at the end.
-_ESCAPED_IN_NAME = re.compile(r"[^\w+@-]|^-")
-_ESCAPED_IN_VALUE = re.compile(r"[^\w.+@-]|\.\Z")
+_ESCAPED_IN_NAME = re.compile(r"[^\w+@-]|^-", _LETTERS)
+_ESCAPED_IN_VALUE = re.compile(r"[^\w.+@-]|\.\Z", _LETTERS)
 
 
 class TaskNames:

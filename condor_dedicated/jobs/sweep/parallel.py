@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -29,10 +30,8 @@ from condor_dedicated.util.launcher import LAUNCHER
 
 _DAG = "sweep.dag"
 _TRIES_AFTER_REMOVAL = 5
-# One idle job at a time: the schedd of 23.9 can crash when one of several starts, and as the dedicated
-# scheduler takes jobs in order, other users' would wait behind them all.
 _SETTINGS = {
-    "DAGMAN_MAX_JOBS_IDLE": "1",
+    "DAGMAN_MAX_PRE_SCRIPTS": "1",
     "DAGMAN_MAX_SUBMITS_PER_INTERVAL": "1",
     "DAGMAN_USER_LOG_SCAN_INTERVAL": "1",
     "DAGMAN_USE_STRICT": "0",
@@ -45,6 +44,8 @@ def write_parallel(
     sweep: StagedSweep, tasks: Mapping[int, Task], folder: Path, submission: Path, tools: Tools
 ) -> tuple[Path, Path]:
     """Returns DAGMan's submit file, and that of one task for doctor."""
+    if re.search(r"[$@]\w*\(", str(folder)):
+        raise Problem(f"DAGMan would take a part of {folder} for a macro; give another --output-dir")
     spec, shared = sweep.spec, JobFolder(Path(os.path.relpath(submission)))
     job = replace(with_python(spec.job, submission), send_python=None, checkpoint=spec.checkpoint)
     shared.write(replace(job, environment=dict.fromkeys(job.environment, "")))
@@ -80,7 +81,8 @@ def write_parallel(
         own.submit_file.write_bytes(submit_text({**commands, **of_task}).encode())
         nodes.append(f"JOB {own.path.name} {own.path.name}/{own.submit_file.name}")
     nodes += [
-        "SCRIPT POST ALL_NODES dagman.sh after $RETURN",
+        "SCRIPT PRE ALL_NODES dagman.sh before $JOB",
+        "SCRIPT POST ALL_NODES dagman.sh after $JOB $RETURN",
         f"RETRY ALL_NODES {_TRIES_AFTER_REMOVAL} UNLESS-EXIT 2",
     ]
     (submission / _DAG).write_text("\n".join([*nodes, ""]))
@@ -105,7 +107,7 @@ def _dagman_text(sweep: StagedSweep, folder: Path, submission: Path, tools: Tool
         **labels(sweep, folder, submission),
         "initialdir": path_text(submission),
         "executable": path_text(submission / "dagman.sh"),
-        "arguments": f"$(Cluster) {options}",
+        "arguments": f"start $(Cluster) {options}",
         "environment": environment(variables),
         "error": "dagman.err",
         "remove_kill_sig": "SIGUSR1",

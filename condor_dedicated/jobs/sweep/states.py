@@ -136,7 +136,7 @@ class SubmissionLog:
     def _number(self, kind: int, cluster: int, proc: int, lines: Sequence[str]) -> int | None:
         if not self.submission.parallel:
             return self.submission.tasks[proc] if 0 <= proc < len(self.submission.tasks) else None
-        node = kind == _SUBMIT and re.search("DAG Node: task([0-9]+)", "\n".join(lines))
+        node = kind == _SUBMIT and re.search('DAG(?: Node: |NodeName = ")task([0-9]+)', "\n".join(lines))
         if node and int(node[1]) in self.tasks:
             self._nodes[cluster], self.last_cluster = int(node[1]), cluster
         return self._nodes.get(cluster)

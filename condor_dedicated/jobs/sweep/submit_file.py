@@ -44,7 +44,7 @@ def labels(sweep: StagedSweep, folder: Path, submission: Path) -> Commands:
     """What every job of a sweep has, DAGMan's too."""
     return {
         "batch_name": f'"{sweep.description}"',
-        "description": f'"{sweep.description}"',
+        "description": sweep.description,
         f"+{SWEEP}": '"' + path_text(folder).replace('"', '\\"') + '"',
         "log": path_text(submission / "job.log"),
     }

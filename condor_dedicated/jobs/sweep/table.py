@@ -23,7 +23,10 @@ _GROUPED = re.compile(r"[-+]?[1-9][0-9]{0,2}([,.'\u2019 \xa0\u202f])[0-9]{3}(?:\
 _PLAIN_NUMBER = re.compile(r"[-+]?[0-9]+(?:\.[0-9]*)?(?:[eE][-+]?[0-9]+)?")
 # What a spreadsheet writes in place of a value that it has lost or could not compute.
 _LOST = re.compile(r"#(?:N/A|(?:REF|VALUE|DIV/0|NUM|NULL)!|NAME\?|##+)|[0-9]\.[0-9]{5}E\+1[1-9]")
-_SUMMARY = re.compile(r"(?i)(?:grand |sub)?(?:total|sum)s?:?")
+# Numbers as people and accountants write them: a typographic minus or digits, (3.5) and 3.5-
+_TYPESET = re.compile(r"[-\u2212\u2013]?\d+(?:[.,]\d+)?|\([0-9][0-9.,]*\)|[0-9][0-9.,]*-")
+_UNIT = re.compile(r"-?|\[.*\]|\(.*\)")
+_SUMMARY = re.compile(r"(?i)(?:grand |sub)?totals?:?")
 _AS_IT_IS = "If it is meant so, give --verbatim"
 
 
@@ -131,35 +134,53 @@ def _parameters(
             raise Problem(
                 f"line {line} has {shortened(stray)!r} in a column with no name in line {header.line}"
             )
+        if not verbatim and (doubt := _doubt(names, values, decimal_comma)):
+            raise Problem(f"line {line} {doubt}. {_AS_IT_IS}")
         if decimal_comma:
             values = tuple(v.replace(",", ".") if _DECIMAL_COMMA.fullmatch(v) else v for v in values)
-        if not verbatim and (doubt := _doubt(names, values, header.cells, cells)):
-            raise Problem(f"line {line} {doubt}. {_AS_IT_IS}")
         if lines.setdefault(values, line) != line:
             raise Problem(f"lines {lines[values]} and {line} are the same task; add a column that differs")
         if len(lines) > MOST_TASKS:
             raise Problem(f"it has more rows than the {MOST_TASKS:,} tasks that a sweep can have")
     if not lines:
         raise Problem(f"it has no row below its header in line {header.line}")
+    first, *others = itertools.islice(lines, _HEAD)
+    if not verbatim and _has_units(first, others):
+        raise Problem(f"line {lines[first]} looks like units or a second header, not a task. {_AS_IT_IS}")
     return Parameters(names, list(lines))
 
 
-def _doubt(names: Sequence[str], values: Values, header: Sequence[str], cells: Sequence[str]) -> str | None:
+def _doubt(names: Sequence[str], values: Values, decimal_comma: bool) -> str | None:
     """Why a row may not be the task that it seems to be."""
-    if cells == header:
+    if all(value.casefold() == name.casefold() for name, value in zip(names, values)):
         return "repeats the header"
-    if len(values) > 1 and not all(values):
-        if _SUMMARY.fullmatch(values[0]) or sum(map(bool, values)) == 1 < len(values) - 1:
-            return f"looks like a note or a sum, not a task: {shortened(next(filter(None, values)))!r}"
-    elif values[0].lower() in ("total", "grand total") and len(values) > 1:
-        return "looks like a sum, not a task"
+    is_lone = sum(map(bool, values)) == 1 < len(values) - 1
+    if is_lone or values[0].startswith("```") or (len(values) > 1 and _SUMMARY.fullmatch(values[0])):
+        return f"looks like a note or a sum, not a task: {shortened(next(filter(None, values)))!r}"
     for name, value in zip(names, values):
-        if _LOST.fullmatch(value):
-            return f"has {value} for {name}, as a spreadsheet writes for a value that it has lost"
-        if _PLAIN_NUMBER.fullmatch(value):
-            continue
-        if _DECIMAL_COMMA.fullmatch(value):
-            return f"has {value} for {name}. To pass that as {value.replace(',', '.')}, give --decimal-comma"
-        if _GROUPED.fullmatch(value):
-            return f"has {value} for {name}, which few programs read. Save it with no thousands separator"
+        if advice := _misread(value, decimal_comma):
+            return f"has {value} for {name}{advice}"
     return None
+
+
+def _misread(value: str, decimal_comma: bool) -> str | None:
+    if _LOST.fullmatch(value):
+        return ", as a spreadsheet writes for a value that it has lost"
+    grouped = _GROUPED.fullmatch(value)
+    if _PLAIN_NUMBER.fullmatch(value) and not (grouped and decimal_comma):
+        return None
+    if _DECIMAL_COMMA.fullmatch(value):
+        other = ", or if that comma separates thousands, save the table without" if grouped else ""
+        advice = f". To pass it as {value.replace(',', '.')}, give --decimal-comma{other}"
+        return None if decimal_comma else advice
+    if grouped:
+        return ", which few programs read. Save the table with no thousands separators"
+    return ", which few programs read. Write it like -1.5" if _TYPESET.fullmatch(value) else None
+
+
+def _has_units(first: Values, others: Sequence[Values]) -> bool:
+    """Whether the first row has no number, although a column has nothing else below it."""
+    numeric = any(all(map(_PLAIN_NUMBER.fullmatch, column)) for column in zip(*others))
+    if not numeric or any(map(_PLAIN_NUMBER.fullmatch, first)):
+        return False
+    return all(map(_UNIT.fullmatch, first)) or (all(first[1:]) and len(first) > 1 and len(others) > 1)
