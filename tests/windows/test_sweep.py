@@ -100,7 +100,7 @@ def test_a_checkpoint(workdir):
     workdir.write("steps.py", STEPS)
     done = sweep(workdir, "--each", "n=1", "--checkpoint", "run/state", "steps.py", "{n}")
     assert done.returncode == 0, done.stderr + workdir.sh("cat out/n=1/stderr")
-    assert workdir.sh("cd out/n=1; cat stdout run/state/n").split() == "step 1 step 2 step 3 3".split()
+    assert workdir.sh("cd out/n=1; cat stdout run/state/n") == "step 1\nstep 2\nstep 3\n3"
 
 
 def test_a_batch_file_and_a_set_up_script(workdir):
