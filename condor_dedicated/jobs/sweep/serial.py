@@ -23,6 +23,17 @@ _MOST_IDLE = 200
 # Only an item's last field can have these, so the others get macros. One of a bare space would be stripped.
 _MACROS = {"comma": ",", "space": "$(nothing) $(nothing)", "tab": "$(nothing)\t$(nothing)"}
 _AS_MACROS = str.maketrans({",": "$(comma)", " ": "$(space)", "\t": "$(tab)"})
+# The collector lists a host for 15 minutes after it has gone, and the negotiator would match a task with it
+# again and again. So a slot must have reported within UPDATE_INTERVAL's 300 s, and since it lost this task.
+# Only the negotiator sets SubmitterUserPrio: the schedd's copy of a slot's ad gets old on a live host too.
+_LOST_IT = (
+    "VacateReasonCode =?= 1008 && splitSlotName(LastRemoteHost)[1] == TARGET.Machine "
+    "&& TARGET.LastHeardFrom < LastVacateTime"
+)
+_STILL_THERE = (
+    "(SubmitterUserPrio =!= undefined && TARGET.Offline =!= true "
+    f"&& (time() - TARGET.LastHeardFrom > 360 || ({_LOST_IT}))) =!= true"
+)
 # How Windows ends programs at a logoff or shutdown, before HTCondor knows of it.
 _SHUTDOWN_CODES = (0xC000013A, 0xC000026B, 0x40010004)
 _TRIES_AFTER_SHUTDOWN = 5
@@ -70,6 +81,7 @@ def write_serial(
             items.write(f"{task.name.translate(_AS_MACROS)},{listed.translate(_AS_MACROS)},,{values}\n")
     sample = {"task_name": submission.parent.name, "task_inputs": listed, "task_values": values, **commands}
     (submission / "sample.sub").write_bytes(submit_text(sample).encode())
+    commands["requirements"] = f"({commands.get('requirements', 'true')}) && ({_STILL_THERE})"
     commands["max_idle"] = str(_MOST_IDLE)
     if spec.max_running:
         commands["max_materialize"] = str(spec.max_running)
