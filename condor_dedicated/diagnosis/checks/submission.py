@@ -89,8 +89,9 @@ def queue_makes_one_job(pool: Pool, jobs: Sequence[Job]) -> Results:
                 f"the submit file makes one job of {count(job.nodes, 'node')}, not {procs} jobs",
                 [f"In the parallel universe, the {procs} procs that queue makes start and end together."],
                 Fix(
-                    "For separate jobs, end the file with a plain queue, and submit it once for each, as in "
-                    "condor_submit seed=11 job.sub. For one job, put all its nodes in machine_count."
+                    "For separate jobs, use sweep, as in condor-dedicated sweep --each seed=11,22 -N 2 -- "
+                    "./prog {seed}, or end the file with a plain queue and submit it once for each. "
+                    "For one job, put all its nodes in machine_count."
                 ),
                 clusters=job.clusters,
             )
