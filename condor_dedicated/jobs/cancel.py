@@ -121,10 +121,10 @@ def _remove(handle: JobHandle) -> set[int]:
 
 
 def _how_it_ended(job: JobRecord, running: int, records: Records) -> str:
-    if job.is_dag:
+    if job.is_dag and running:
         return f"cancelled job {job.id}, with {count(running, 'running task')}"
     with suppress(Problem):
         job = records.find(job.cluster)
-    if job.exit_code not in (None, CANCELLED):
+    if not job.is_dag and job.exit_code not in (None, CANCELLED):
         return f"job {job.id} {job.ending}, before it could be cancelled"
     return f"cancelled job {job.id}" + ("" if running else ", which was not running")

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
+import re
 import time
+from itertools import islice
 
 from condor_dedicated.condor.queue import HELD, IDLE, REMOVED
 from condor_dedicated.condor.records import TASK, JobId, JobRecord, Records
@@ -18,6 +20,7 @@ from condor_dedicated.util.text import count, listing
 from condor_dedicated.workflow import SnapshotSource
 
 CANCELLING = "condor-dedicated cancel is ending its tasks"  # why DAGMan is held
+_MOST_TOLD = 10
 # In seconds
 _FIRST_GAP, _LONGEST_GAP = 1, 10  # between queries
 _PATIENCE = 30  # for DAGMan to submit a task
@@ -40,7 +43,7 @@ class TaskFollower:
         self._id = JobId(dag.cluster, task)
         self._of_nodes = f"DAGManJobId == {dag.cluster}" + ("" if task is None else f" && {TASK} == {task}")
         self._monitor, handle = JobMonitor(), records.handle(self._of_nodes)
-        self._follower = Follower(source, handle, self._monitor, self._tell, self._may_remove)
+        self._follower = Follower(source, handle, self._monitor, self._tell_of_node, self._may_remove)
         self._nodes: dict[int, JobRecord] = {}  # the last that was seen of each
         self._closed: set[int] = set()
         self._stuck: dict[int, str] = {}
@@ -124,6 +127,14 @@ class TaskFollower:
         """Only DAGMan can submit a node. With retries, its launcher has HTCondor queue it again."""
         node = self._nodes[cluster]
         return node.is_own and bool(self._monitor.active[cluster].dropped or not retries_of(node))
+
+    def _tell_of_node(self, message: str) -> None:
+        """Under the name that the user knows. Where each task runs is told only of the first few."""
+        found = re.match("job ([0-9]+)", message)
+        if not found or not (node := self._nodes.get(int(found[1]))):
+            self._tell(message)
+        elif " is running on " not in message or node.cluster in islice(self._nodes, _MOST_TOLD):
+            self._tell(f"job {node.id}{message[found.end() :]}")
 
     def _tell_once(self, message: str) -> None:
         if message != self._last_message:

@@ -37,10 +37,11 @@ def states(command, *words):
 
 def test_every_task_is_shown_once_in_whole_lines_and_the_highest_code_counts(array, command):
     array(batch_script(2, 20), batch_script(5, 0), batch_script(0, 9))
-    for _ in ("while it runs", "once it has ended"):
+    for when in ("while it runs", "once it has ended"):
         status, out, err = command("attach", "7")
         assert (status, sorted(out.splitlines())) == (5, ["job 10 ends", "job 8 ends", "job 9 ends"])
         assert "2 of 3 tasks failed: 7_0 (2) and 7_1 (5)" in err
+        assert ("job 7_0 is running on a" in err) == (when == "while it runs")
     assert command("attach", "7_0")[:2] == (2, "job 8 ends\n")
     assert (
         states(command)
