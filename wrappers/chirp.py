@@ -4,9 +4,10 @@ import io
 import os
 import re
 import socket
+import stat
 import time
 from contextlib import suppress
-from typing import Any, Optional, Union
+from typing import Any, List, NamedTuple, Optional, Union
 
 BLOCK = 2**19  # bytes in one request
 _LONGEST_REQUEST = 5000
@@ -24,6 +25,15 @@ _REASONS = {
 
 class ChirpRefusal(OSError):
     """An error in one request, after which the connection still works."""
+
+
+class FileStatus(NamedTuple):
+    """What tells one version of a file on the submit host from another. For a folder, only `mode` is set."""
+
+    mode: int
+    size: int = 0
+    mtime: int = 0
+    inode: int = 0
 
 
 class Chirp:
@@ -119,6 +129,31 @@ class Chirp:
     def mode(self, path: str) -> int:
         """As lstat gives it, or 0 if there is nothing."""
         return 0 if self._ask("lstat", path) < 0 else int(self._replies.readline().split()[2])
+
+    def status(self, path: str, follow: bool = False) -> Optional[FileStatus]:
+        result = self._ask("stat" if follow else "lstat", path)
+        if result < 0 and result != _OFFLINE:
+            return None
+        _checked("stat", result)
+        _, inode, mode, _, _, _, _, size, _, _, _, mtime, *_ = map(int, self._replies.readline().split())
+        return FileStatus(mode) if stat.S_ISDIR(mode) else FileStatus(mode, size, mtime, inode)
+
+    def set_status(self, path: str, mode: int, mtime: int) -> None:
+        """As far as the file system allows."""
+        self._ask("chmod", path, mode)
+        self._ask("utime", path, mtime, mtime)
+
+    def names(self, folder: str) -> List[str]:
+        """None in a folder that may not be read."""
+        size = self._ask("getdir", folder)
+        _checked("getdir", size if size == _OFFLINE else 0)
+        return list(filter(None, os.fsdecode(self._replies.read(max(size, 0))).split("\n")))
+
+    def read_link(self, path: str) -> str:
+        return os.fsdecode(self._replies.read(self._must("readlink", path, 4096)))
+
+    def remove_folder(self, path: str) -> None:
+        self._must("rmdir", path)
 
     def get(self, attribute: str) -> str:
         """The expression in node 0's job ad."""

@@ -10,9 +10,9 @@ from .failure import Failure, NodeSilent, node_lost, raising_on_signal
 from .interface import NODE_LOST
 from .job import JobContext
 from .link import Link
-from .messages import Busy, EndRun, Exit, Failed, Lost, Message, Output, OutputTaken, Stop, Stopped
+from .messages import Busy, Contact, EndRun, Exit, Failed, Lost, Message, Output, OutputTaken, Stop, Stopped
 from .network import choose_interface, listen
-from .node import GRACE, start_node
+from .node import GRACE, Start, start_node
 from .options import Options
 from .rendezvous import Listener, publish
 from .teardown import OutputTransfers, record_usage, usage
@@ -24,7 +24,7 @@ _Answer = TypeVar("_Answer")
 class Coordinator:
     """Node 0's connection to every node, itself included."""
 
-    def __init__(self, job: JobContext, options: Options) -> None:
+    def __init__(self, job: JobContext, options: Options, start: Optional[Start] = None) -> None:
         self.job, self.options = job, options
         self._events: queue.Queue[Event] = queue.Queue()
         self._links: Dict[int, Link] = {}
@@ -33,7 +33,7 @@ class Coordinator:
         self._unanswered: List[Failure] = []
         self._stopping = False
         self._listener: Optional[Listener] = None
-        self.local = start_node(job, options, self.post)
+        self.local = start(self.post) if start else start_node(job, options, self.post)
 
     def post(self, message: Message) -> None:
         """A message from node 0 itself."""
@@ -49,7 +49,10 @@ class Coordinator:
         except Failure as failure:
             raise Failure(f"{self.job.name(0)}: {failure}") from None
         self._listener = Listener(listener, self.job.size, self._admit)
-        publish(self.job, self._listener.contact, self.options.timeout)
+        self._announce(self._listener.contact)
+
+    def _announce(self, contact: Contact) -> None:
+        publish(self.job, contact, self.options.timeout)
 
     def collect(self, kind: Type[_Answer], answers: Dict[int, _Answer], task: str) -> None:
         """Fill `answers` with one message of this kind from every node."""
@@ -145,7 +148,8 @@ class Coordinator:
         for link in list(self._links.values()):
             link.send(Exit(status))
         with suppress(Failure):
-            publish(self.job, Exit(status), 5)
+            if self.job.size > 1:
+                publish(self.job, Exit(status), 5)
         record_usage(self.job, self.stopped.values(), failure)
         self.local.clean_up()
         with suppress(Failure), raising_on_signal(""):

@@ -29,7 +29,7 @@ class NodeEnvironment:
         self.variables: Dict[str, str] = dict(os.environ)
         self.given: Set[str] = set()  # the names in --environment-file
         self.mend_home()
-        self.folder = os.path.join(job.sandbox, f".condor_mpirun.{job.node}")  # the launcher's own files
+        self.folder = job.folder
         self._settings: Dict[str, str] = {}
 
     def mend_home(self) -> None:

@@ -14,9 +14,9 @@ _STOP_SIGNALS = [one for one in signal.Signals if one.name in ("SIGTERM", "SIGIN
 class Failure(Exception):
     """An error that ends the job. Its message goes to stderr and the job's log; `status` is the exit code."""
 
-    def __init__(self, message: str, status: int = FAILED) -> None:
+    def __init__(self, message: str, status: int = FAILED, signal: int = 0) -> None:
         super().__init__(message)
-        self.status = status
+        self.status, self.signal = status, signal
 
 
 class NodeSilent(Failure):
@@ -38,7 +38,7 @@ def raising_on_signal(who: str) -> Iterator[None]:
 
     def stop(number: int, _: object) -> None:
         _handle(signal.SIG_IGN)
-        raise Failure(f"{who}was told to stop by signal {number}", NODE_LOST)
+        raise Failure(f"{who}was told to stop by signal {number}", NODE_LOST, number)
 
     _handle(stop)
     try:

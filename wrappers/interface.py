@@ -11,6 +11,8 @@ CANCELLED = 130
 CHECKPOINTED = 85  # the program's, once it has written its checkpoint
 CONTACT_FILE, CHECKPOINT_FOLDER = "condor_mpirun.contact", "condor_mpirun.checkpoint"  # in the spool
 CANCEL_FILE = "cancel"  # in --job-folder
+TASK = "CondorDedicatedTask"  # a job's index in an array. With one node, it may be a vanilla job
+STEP_FLAG = "--step"  # with which the launcher starts itself for a step of a batch script
 
 UNIX_MPIS = ("openmpi", "mpich", "intelmpi", "mvapich", "mpich1", "lam", "none")
 WINDOWS_MPIS = ("msmpi", "mpich2")
@@ -138,10 +140,11 @@ _TABLE = (
         _text,
         f"on the submit host, for checkpoints; a file `{CANCEL_FILE}` there ends the job",
     ),
+    ("--batch", "FILE", _text, "PROGRAM is a Slurm script, and FILE its description as `batch` writes it"),
     ("--arguments-file", "FILE", str, "a JSON list of strings that stands for the rest of the command line"),
     ("--probe", "", str, "run no program; check the nodes and print a JSON report"),
     ("--verbose", "", str, "log each mpiexec command to stderr"),
 )
 OPTIONS = {row[0]: Option(*row) for row in _TABLE}
 EXCLUSIVE = (("--activate", "--container"), ("--shared-fs", "--output-dir"))
-UNIX_ONLY = ("--signal", "--checkpoint", "--shared-fs", "--activate", "--container")
+UNIX_ONLY = ("--signal", "--checkpoint", "--shared-fs", "--activate", "--container", "--batch")

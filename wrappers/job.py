@@ -5,26 +5,32 @@ import re
 import socket
 import sys
 import time
-from typing import Dict, Optional
+from typing import Dict, Mapping, Optional
 
 from .failure import Failure
+from .interface import TASK
+
+_VANILLA = 5
 
 
 class JobContext:
     """The job and the slot, as the starter describes them to this node."""
 
-    def __init__(self) -> None:
+    def __init__(self, variables: Mapping[str, str] = os.environ) -> None:
         try:
-            self.node = int(os.environ["_CONDOR_PROCNO"])
-            self.size = int(os.environ["_CONDOR_NPROCS"])
-            self.sandbox = os.environ["_CONDOR_SCRATCH_DIR"]
-            self.spool = os.environ["_CONDOR_REMOTE_SPOOL_DIR"]
-            self._job = _read_ad(os.environ["_CONDOR_JOB_AD"])
-            self._slot = _read_ad(os.environ["_CONDOR_MACHINE_AD"])
+            self._job = _read_ad(variables["_CONDOR_JOB_AD"])
+            self._slot = _read_ad(variables["_CONDOR_MACHINE_AD"])
+            self.sandbox = variables["_CONDOR_SCRATCH_DIR"]
+            if self.attribute(TASK) and self.number("JobUniverse") == _VANILLA:
+                self.node, self.size, self.spool = 0, 1, ""
+            else:
+                self.node, self.size = int(variables["_CONDOR_PROCNO"]), int(variables["_CONDOR_NPROCS"])
+                self.spool = variables["_CONDOR_REMOTE_SPOOL_DIR"]
         except (KeyError, ValueError):
             raise Failure("this must be the executable of an HTCondor job with universe = parallel") from None
         except OSError as error:
             raise Failure(f"cannot read {error.filename}: {error.strerror}") from None
+        self.folder = os.path.join(self.sandbox, f".condor_mpirun.{self.node}")  # the launcher's own files
         self.began = time.time()
         self.host = self._slot.get("machine", "").strip('"') or socket.gethostname()
         # The same on every node of this run, and different after a hold or an eviction.

@@ -3,15 +3,19 @@
 import math
 import os
 import shlex
+import signal
 import time
-from typing import Dict, List, Optional, Set, Union
+from typing import TYPE_CHECKING, Dict, List, Optional, Set, Union
 
 from . import messages
 from .coordinator import Coordinator
-from .failure import Failure
+from .failure import ENDING, Failure, node_lost
 from .interface import CHECKPOINTED, NODE_LOST
 from .log import log
-from .messages import Message, Peer, Ready
+from .messages import Aborted, Failed, Lost, Message, Peer, RankEnded, RankStarted, Ready
+
+if TYPE_CHECKING:
+    from .batch.script import ScriptRun
 
 _ABORT_SECONDS = 5  # for mpiexec to end once a rank or a daemon has died
 
@@ -190,6 +194,23 @@ class Launch:
     def _abort(self) -> None:
         self._aborting = True
         self._deadline = min(self._deadline, time.monotonic() + min(self._timeout, _ABORT_SECONDS))
+
+
+def conclude(coordinator: Coordinator, launch: "Union[Launch, ScriptRun]", orderly: bool) -> int:
+    """Stop the nodes, and give the exit code, or raise the Failure."""
+    job = coordinator.job
+    for node, message in coordinator.stop(orderly):
+        if isinstance(message, Lost):  # mpiexec may have noticed first
+            raise node_lost(f"{job.name(node)} was lost", message)
+        if isinstance(message, Failed) and message.why != ENDING:
+            raise Failure(f"{job.name(node)}: {message.why}", message.status)
+        ended_by_us = isinstance(message, RankEnded) and message.status == 128 + signal.SIGTERM
+        if isinstance(message, (RankStarted, RankEnded, Aborted)) and (orderly or not ended_by_us):
+            launch.handle(node, message)
+    status, unheard = launch.outcome(), sorted(coordinator.arrived - set(coordinator.stopped))
+    if unheard and not status:
+        raise Failure(f"{job.name(*unheard)} did not stop, so results may be missing", NODE_LOST)
+    return status
 
 
 def _ending(status: int) -> str:

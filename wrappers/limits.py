@@ -27,7 +27,7 @@ def watch_limits(job: JobContext, options: Options, report: Send) -> None:
     """Report SignalRanks and EndRun when they are due."""
     limits = sorted(_limits(job, options))
     if limits:
-        background(_keep_time, *limits[0], options, report)
+        background(keep_time, *limits[0], options, report)
     if options.job_folder:
         background(_await_cancel, job, f"{options.job_folder}/{CANCEL_FILE}", report)
 
@@ -46,7 +46,7 @@ def _limits(job: JobContext, options: Options) -> Iterator[Tuple[int, str]]:
         log("HTCondor does not see JobStatus == 2 in a parallel job's periodic_remove; give --time")
 
 
-def _keep_time(seconds: int, source: str, options: Options, report: Send) -> None:
+def keep_time(seconds: int, source: str, options: Options, report: Send) -> None:
     def sleep(span: float) -> None:
         for _ in polling(span, 0.1, 1):
             pass

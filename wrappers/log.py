@@ -7,10 +7,18 @@ from contextlib import suppress
 from .chirp import Chirp
 from .job import JobContext
 
+_name = "condor_mpirun"
+
+
+def name_log(name: str) -> None:
+    """For a launcher that runs as another command."""
+    global _name
+    _name = name
+
 
 def _line(text: str) -> str:
     """One line that no terminal will obey, whatever names the user gave."""
-    return "condor_mpirun: " + re.sub("[\x00-\x1f\x7f-\x9f]", lambda found: ascii(found[0])[1:-1], text)
+    return f"{_name}: " + re.sub("[\x00-\x1f\x7f-\x9f]", lambda found: ascii(found[0])[1:-1], text)
 
 
 def log(text: str) -> None:

@@ -1,27 +1,33 @@
 """The entry point on every node, and the course of a job on node 0."""
 
 import os
-import signal
 import sys
-from typing import Dict, Optional
+from typing import TYPE_CHECKING, Dict, Optional, Union
 
 from . import messages
 from .coordinator import Coordinator
-from .failure import ENDING, Failure, NodeSilent, node_lost, raising_on_signal, signed_status
-from .interface import FAILED, NODE_LOST
+from .failure import Failure, NodeSilent, raising_on_signal, signed_status
+from .interface import FAILED, NODE_LOST, STEP_FLAG
 from .job import JobContext
-from .launch import Launch
+from .launch import Launch, conclude
 from .limits import watch_limits
 from .log import log, log_to_job
-from .messages import Aborted, ConnectionsTried, Failed, Lost, Probed, RankEnded, RankStarted, TryConnections
+from .messages import ConnectionsTried, Probed, TryConnections
 from .options import HELP, Options, parse
 from .rendezvous import ChirpUnavailable
 from .results import bring_back
 from .teardown import abandon_run, waits_for_all, will_retry
 from .worker import Worker
 
+if TYPE_CHECKING:
+    from .batch.script import ScriptRun
+
 
 def main(default_mpi: Optional[str] = None) -> int:
+    if sys.argv[1:2] == [STEP_FLAG]:
+        from .batch.step_run import step_main
+
+        return step_main(sys.argv[2], sys.argv[3:])
     try:
         options = parse(sys.argv[1:], os.environ)._replace(default_mpi=default_mpi)
         if options.help:
@@ -31,7 +37,7 @@ def main(default_mpi: Optional[str] = None) -> int:
         if job.number("TotalSubmitProcs") > 1 or job.number("ProcId"):
             raise Failure(
                 "the submit file queues several procs, and HTCondor makes one parallel job of them all. "
-                "Use a plain `queue`, and submit once for each job"
+                "Use a plain `queue`, and submit once for each job; `condor-dedicated sweep -N` does that"
             )
     except Failure as failure:
         _refuse(failure)
@@ -75,16 +81,25 @@ def _run_head(job: JobContext, options: Options) -> int:
     silent = [node for node, lost in coordinator.lost.items() if lost.silent]
     if (silent or isinstance(failure, NodeSilent)) and waits_for_all(job):
         abandon_run(job, silent, status == NODE_LOST and will_retry(job, options.retries))
+    lost_output = coordinator.local.close_output()
+    if lost_output:
+        log_to_job(job, lost_output)
+        failure, status = failure or Failure(lost_output), status or FAILED
     coordinator.exit_all(status, str(failure or ""))
     return status
 
 
 def _run(coordinator: Coordinator) -> int:
-    job, launch = coordinator.job, Launch(coordinator)
+    job = coordinator.job
+    launch: Union[Launch, ScriptRun] = Launch(coordinator)
     if os.name == "nt":
         from .windows.launch import WindowsLaunch
 
         launch = WindowsLaunch(coordinator)
+    elif coordinator.options.batch:
+        from .batch import script
+
+        launch = script.ScriptRun(coordinator)
     with raising_on_signal(f"{job.name(0)} "):
         watch_limits(job, coordinator.options, coordinator.post)
         if job.size > 1:
@@ -93,18 +108,7 @@ def _run(coordinator: Coordinator) -> int:
         while launch.checkpointed:
             _save_checkpoint(coordinator)
             orderly = launch.run()
-    for node, message in coordinator.stop(orderly):
-        if isinstance(message, Lost):  # mpiexec may have noticed first
-            raise node_lost(f"{job.name(node)} was lost", message)
-        if isinstance(message, Failed) and message.why != ENDING:
-            raise Failure(f"{job.name(node)}: {message.why}", message.status)
-        ended_by_us = isinstance(message, RankEnded) and message.status == 128 + signal.SIGTERM
-        if isinstance(message, (RankStarted, RankEnded, Aborted)) and (orderly or not ended_by_us):
-            launch.handle(node, message)
-    status, unheard = launch.outcome(), sorted(coordinator.arrived - set(coordinator.stopped))
-    if unheard and not status:
-        raise Failure(f"{job.name(*unheard)} did not stop, so results may be missing", NODE_LOST)
-    return status
+    return conclude(coordinator, launch, orderly)
 
 
 def _save_checkpoint(coordinator: Coordinator) -> None:

@@ -4,7 +4,7 @@
 import json
 from typing import Any, Callable, Dict, List, NamedTuple, Optional, Sequence, Tuple
 
-Message = Tuple[object, ...]  # one of those below. Its fields are what JSON can hold, or a Peer
+Message = Tuple[object, ...]  # one of those below. Its fields are what JSON can hold, a Peer or a Contact
 Send = Callable[[Message], None]
 Variables = Dict[str, str]
 Names = Dict[str, Optional[str]]  # for a result's path, another to deliver it under, or None to drop it
@@ -32,6 +32,19 @@ class Probed(NamedTuple):
     mpis: List[Dict[str, Optional[str]]]
     infiniband: bool
     memlock: Optional[int]  # bytes, unless there is no limit
+
+
+class PlaceStep(NamedTuple):
+    """What a step of a batch script needs."""
+
+    ranks: int
+    nodes: int  # or 0 for any number
+    cpus: int  # for each rank
+    most: List[int]  # ranks on each of the job's nodes
+    needs: List[int]  # nodes that it must have
+    spreads: bool  # evenly, or else it fills one node after the other
+    waits: bool  # for cores that other steps have
+    overcommits: bool
 
 
 # Connecting. Contact goes through the spool folder, and Lost is also what a broken link reports.
@@ -82,6 +95,21 @@ Digests = NamedTuple("Digests", [("digests", Dict[str, str])])
 Deliver = NamedTuple("Deliver", [("names", Names), ("folders", List[str])])
 Delivered = NamedTuple("Delivered", [("notes", List[str])])
 
+# A batch job. `places` are a node's folders: the job's, the launcher's and the sandbox.
+NodeAllocated = NamedTuple(
+    "NodeAllocated", [("host", str), ("cores", int), ("places", List[str]), ("shared", bool)]
+)
+StepPlaced = NamedTuple("StepPlaced", [("step", int), ("counts", List[int])])
+StartStep = NamedTuple("StartStep", [("description", str), ("contact", Contact)])
+WorkerEnded = NamedTuple("WorkerEnded", [("node", int)])
+# Tasks for a step, which StepTaskDone answers. `paths` is None where they are not known.
+RunStep = NamedTuple(
+    "RunStep", [("step", int), ("description", str), ("contact", Contact), ("places", List[str])]
+)
+PushFolder = NamedTuple("PushFolder", [("step", int)])
+PullFolder = NamedTuple("PullFolder", [("step", int), ("paths", Optional[List[str]])])
+StepTaskDone = NamedTuple("StepTaskDone", [("step", int), ("paths", Optional[List[str]])])
+
 # From a Windows node to one of its ranks.
 RunRank = NamedTuple("RunRank", [("words", Sequence[str]), ("folder", str), ("variables", Variables)])
 
@@ -95,5 +123,7 @@ def encode(message: Message) -> bytes:
 def decode(body: bytes) -> Message:
     name, *values = json.loads(body)
     fields = zip(_TYPES[name].__annotations__.values(), values)
-    message: Message = _TYPES[name](*(Peer(*value) if kind is Peer else value for kind, value in fields))
+    message: Message = _TYPES[name](
+        *(kind(*value) if kind in (Peer, Contact) else value for kind, value in fields)
+    )
     return message

@@ -2,7 +2,7 @@
 
 import os
 import re
-from typing import Dict, List, NamedTuple, Optional, Sequence
+from typing import Dict, List, NamedTuple, Optional, Sequence, Tuple
 
 _NAME = re.compile(r"(?:mpiexec|mpirun|orterun|prterun)(?:\.(openmpi|mpich|lam|hydra|exe))?")
 _COUNTS = {
@@ -20,6 +20,15 @@ _PASSED = {
     1: "x bind-to map-by rank-by genvlist prepend-pattern",
     2: "mca gmca prtemca pmixmca genv env",
 }
+MPI_BY_SUFFIX = {"openmpi": "openmpi", "mpich": "mpich", "hydra": "mpich", "lam": "lam"}
+
+
+class UnknownOption(ValueError):
+    """An option of mpiexec that is in none of our tables."""
+
+    def __init__(self, word: str) -> None:
+        super().__init__(f"the option {word} cannot be followed under HTCondor")
+        self.word = word
 
 
 class MpiexecLine(NamedTuple):
@@ -41,24 +50,53 @@ def read_mpiexec_line(words: Sequence[str]) -> Optional[MpiexecLine]:
         return None
     counts: Dict[str, int] = {}
     options: List[str] = []
-    index = 1
+    try:
+        given, index = split_mpiexec_options(name, words[1:], {})
+    except UnknownOption as option:
+        advice = f"leave {name} out, and give any option that is not about hosts with --mpiexec-option"
+        raise ValueError(
+            f"the launcher takes the place of {name}, and cannot follow {option.word}; {advice}"
+        ) from None
+    for flag, option_words in given:
+        if flag not in _COUNTS:
+            options += option_words
+        elif re.fullmatch("[1-9][0-9]{0,6}", option_words[1]):
+            counts[_COUNTS[flag]] = int(option_words[1])
+        else:
+            raise ValueError(f"{name} {option_words[0]} needs a number")
+    if ":" in words[index + 1 :]:
+        advice = "`condor-dedicated batch` runs a script with such a line"
+        raise ValueError(
+            f"{name} is given several programs, and the launcher starts one on every rank; {advice}"
+        )
+    mpi = MPI_BY_SUFFIX.get(found[1] or "")
+    prefix = None if folder in ("", "/usr/bin", "/bin") else folder
+    return MpiexecLine(index + 1, counts.get("ranks"), counts.get("per_node"), options, mpi, prefix)
+
+
+def split_mpiexec_options(
+    name: str, words: Sequence[str], more: Dict[int, str]
+) -> Tuple[List[Tuple[str, List[str]]], int]:
+    """Each option's bare flag and its words, and the index of the program. `more` is a table like _PASSED."""
+    tables = ({0: " ".join(_NEEDLESS), 1: " ".join(_COUNTS)}, _PASSED, more)
+    values = {flag: count for table in tables for count, flags in table.items() for flag in flags.split()}
+    given, index = [], 0
     while index < len(words) and words[index].startswith("-"):
-        word, flag = words[index], words[index].lstrip("-")
-        values = next((count for count, flags in _PASSED.items() if flag in flags.split()), None)
-        if flag in _COUNTS:
-            if not re.fullmatch("[1-9][0-9]{0,6}", "".join(words[index + 1 : index + 2])):
-                raise ValueError(f"{name} {word} needs a number")
-            counts[_COUNTS[flag]], values = int(words[index + 1]), 1
-        elif values is not None:
-            options += words[index : index + values + 1]
-        elif flag and flag not in _NEEDLESS:
-            advice = f"leave {name} out, and give any option that is not about hosts with --mpiexec-option"
-            raise ValueError(f"the launcher takes the place of {name}, and cannot follow {word}; {advice}")
-        index += 1 + (values or 0)
+        word, equals, joined = words[index].partition("=")
+        flag = word.lstrip("-")
+        if flag and flag not in values:
+            raise UnknownOption(words[index])
+        count = 0 if equals else values.get(flag, 0)
+        if flag in ("genv", "env") and "=" in "".join(words[index + 1 : index + 2]):  # NAME=VALUE in one word
+            option = [word, *words[index + 1].split("=", 1)]
+            count = 1
+        else:
+            option = [word, joined] if equals else list(words[index : index + count + 1])
+        if len(option) != values.get(flag, 0) + 1:
+            raise ValueError(f"{name} {word} needs {'a number' if flag in _COUNTS else 'a value'}")
+        if flag and flag not in _NEEDLESS:
+            given.append((flag, option))
+        index += 1 + count
     if index >= len(words):
         raise ValueError(f"{name} is given no program")
-    if ":" in words[index:]:
-        raise ValueError(f"{name} is given several programs, and the launcher starts one on every rank")
-    mpi = {"hydra": "mpich", "exe": None}.get(found[1], found[1])
-    prefix = None if folder in ("", "/usr/bin", "/bin") else folder
-    return MpiexecLine(index, counts.get("ranks"), counts.get("per_node"), options, mpi, prefix)
+    return given, index

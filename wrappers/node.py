@@ -1,6 +1,7 @@
 """What every node does, node 0 included: get ready, run what it is told to, and clean up."""
 
 import os
+import shlex
 import shutil
 from contextlib import suppress
 from typing import Callable, Dict, List, Optional, Sequence, Tuple
@@ -12,18 +13,19 @@ from .interface import CHECKPOINT_FOLDER, CONTACT_FILE
 from .job import JobContext
 from .messages import Message, Peer, Ready, Send
 from .mpi.base import RANK, Mpi
-from .mpi.choice import choose_mpi, installed
+from .mpi.choice import MpiChoice, choose_mpi, installed
 from .network import Interface
 from .options import Options
-from .output import ForwardedOutput, NodeOutput
+from .output import ForwardedOutput, LineBuffer, NodeOutput
 from .processes import CommandLine, ProcessTree, Sink, background, raise_memlock
 from .runtime import choose_runtime
+from .runtime.host import HostRuntime
 from .sandbox import Sandbox, same_file
 from .scripts import MpiexecScripts
 from .tasks import NodeTasks
 
 # HTCondor sets each of these to the slot's cores, which is too many once the slot has several ranks.
-_THREAD_VARIABLES = (
+THREAD_VARIABLES = (
     "CUBACORES GOMAXPROCS JULIA_NUM_THREADS MKL_NUM_THREADS NUMEXPR_NUM_THREADS OMP_NUM_THREADS "
     "OMP_THREAD_LIMIT OPENBLAS_NUM_THREADS PYTHON_CPU_COUNT ROOT_MAX_THREADS TF_LOOP_PARALLEL_ITERATIONS "
     "TF_NUM_THREADS"
@@ -102,6 +104,13 @@ class LocalNode:
         if self.scripts:
             self.scripts.close()
 
+    def deliver_alone(self, discard: bool) -> None:
+        self.tasks.deliver_alone(discard)
+
+    def close_output(self) -> Optional[str]:
+        """Returns why a part of it is not where it should be."""
+        return None
+
     def clean_up(self) -> None:
         shutil.rmtree(self._env.folder, ignore_errors=True)
 
@@ -109,40 +118,47 @@ class LocalNode:
         sink: Sink = self.output.write if self.mpi.noise or not self.mpi.carries_output else None
         if self._job.node and not self.mpi.carries_output:
             sink = self._forwarded.write
-        self._processes.start(
-            command, lambda code: self._report(messages.DaemonEnded(agent, code)), with_stdin, sink
-        )
+        lines = LineBuffer(sink) if sink and self.mpi.whole_lines else None
+
+        def ended(status: int) -> None:
+            if lines:
+                lines.flush()
+            self._report(messages.DaemonEnded(agent, status))
+
+        self._processes.start(command, ended, with_stdin, lines.write if lines else sink)
 
     def _fail(self, failure: Failure) -> None:
         self._report(messages.Failed(str(failure), failure.status))
 
     def _get_ready(self) -> None:
-        env, options = self._env, self._options
         # A job that runs again is sent what is in its spool folder, and would send that back as a result.
         shutil.rmtree(os.path.join(self._job.sandbox, CHECKPOINT_FOLDER), ignore_errors=True)
         with suppress(OSError):
             os.unlink(os.path.join(self._job.sandbox, CONTACT_FILE))
         try:
-            if options.environment_file or options.shared_fs:
-                self._take_submitters_place()
-            if options.setup:
-                env.source(options.setup)
-            if options.probe:
-                from .probe import NodeProbe
-
-                self._probe = NodeProbe(env)
-                self._report(self._probe.result(self._installed(env)))
-                return
-            ready = self._prepare()
-            if options.checkpoint:
-                self.output.copies = os.path.join(env.folder, "output")
-            in_sandbox = same_file(os.curdir, self._job.sandbox)
-            self.tasks.begin(Sandbox() if in_sandbox else None, self.output.copies)
-            self._report(ready)
+            self._report(self._readiness())
         except Failure as failure:
             self._fail(failure)
         except Exception as error:  # whatever it is, the other nodes must not wait for this one
             self._fail(Failure(f"cannot get ready: {error}"))
+
+    def _readiness(self) -> Message:
+        env, options = self._env, self._options
+        if options.environment_file or options.shared_fs:
+            self._take_submitters_place()
+        if options.setup:
+            env.source(options.setup)
+        if options.probe:
+            from .probe import NodeProbe
+
+            self._probe = NodeProbe(env)
+            return self._probe.result(self._installed(env))
+        ready = self._prepare()
+        if options.checkpoint:
+            self.output.copies = os.path.join(env.folder, "output")
+        in_sandbox = same_file(os.curdir, self._job.sandbox)
+        self.tasks.begin(Sandbox() if in_sandbox else None, self.output.copies)
+        return ready
 
     def _take_submitters_place(self) -> None:
         from .shared_folder import enter_submit_folder, read_variables
@@ -157,13 +173,12 @@ class LocalNode:
 
     def _prepare(self) -> Ready:
         env, job = self._env, self._job
-        ranks, threads = ranks_and_threads(job.cores, self._options, job.node, job.size)
+        ranks, threads = self._counts()
         raise_memlock()
         self.clean_up()  # an evicted run's folder, brought back with its files
         os.mkdir(env.folder, 0o700)
         runtime = choose_runtime(env, lambda: self._report(messages.Busy()))
-        program = runtime.find_program()
-        self.mpi, guessed, certain = choose_mpi(program, env)
+        self.mpi, guessed, certain = self._choose_mpi(runtime)
         self.output.noise = self.mpi.noise
         interface = self.mpi.interface()
         settings = {**runtime.rank_environment(), **self.mpi.rank_environment(interface)}
@@ -173,10 +188,24 @@ class LocalNode:
         self.scripts = MpiexecScripts(env, self._report)
         if not certain and ranks * job.size > 1:
             self.scripts.check_world(self.mpi)
-        start, arguments = runtime.wrap(program.words[:1]), program.words[1:]
-        self.scripts.write_rank(start, arguments, settings, self.mpi, self._stdin)
+        self.scripts.write_rank(self._command(runtime), settings, self.mpi, self._stdin)
         self._me = self._peer(interface, ranks, _ipc_domain(env.folder))
         return Ready(self._me, guessed, {})
+
+    def _counts(self) -> Tuple[int, int]:
+        return ranks_and_threads(self._job.cores, self._options, self._job.node, self._job.size)
+
+    def _choose_mpi(self, runtime: HostRuntime) -> MpiChoice:
+        program = runtime.find_program()
+        self._words = program.words
+        return choose_mpi(program, self._env)
+
+    def _command(self, runtime: HostRuntime) -> str:
+        """What a rank's script runs."""
+        return self._rank_command(runtime.wrap(self._words[:1]), self._words[1:])
+
+    def _rank_command(self, program: Sequence[str], arguments: Sequence[str]) -> str:
+        return self.mpi.rank_command(*(" ".join(map(shlex.quote, words)) for words in (program, arguments)))
 
     def _peer(self, interface: Interface, ranks: int, ipc_domain: str) -> Peer:
         _, address, subnet = interface
@@ -185,7 +214,7 @@ class LocalNode:
 
     def _thread_counts(self, threads: int) -> Dict[str, str]:
         forced = self._options.threads_per_rank
-        return {n: str(threads) for n in _THREAD_VARIABLES.split() if forced or not self._user_sets(n)}
+        return {n: str(threads) for n in THREAD_VARIABLES.split() if forced or not self._user_sets(n)}
 
     def _user_sets(self, variable: str) -> bool:
         changed = self._env.variables.get(variable) != os.environ.get(variable)
@@ -196,11 +225,18 @@ class LocalNode:
         return {**self._env.variables, "TMPDIR": self._env.folder}
 
 
+Start = Callable[[Send], LocalNode]  # in place of start_node
+
+
 def start_node(job: JobContext, options: Options, report: Send) -> LocalNode:
     if os.name == "nt":
         from .windows.node import WindowsNode
 
         return WindowsNode(job, options, report)
+    if options.batch:
+        from .batch.node import BatchNode
+
+        return BatchNode(job, options, report)
     return LocalNode(job, options, report)
 
 

@@ -54,10 +54,12 @@ class Options(NamedTuple):
     archive: Optional[str] = None
     environment_file: Optional[str] = None
     job_folder: Optional[str] = None
+    batch: Optional[str] = None
     probe: bool = False
     verbose: bool = False
     help: bool = False
     ranks: Optional[int] = None  # in all, if the command was `mpiexec -n`
+    programs: Sequence[int] = ()  # the ranks of each, in a batch script's `a : b`
     default_mpi: Optional[str] = None  # by the launcher's name, for a program that shows no MPI
 
     @property

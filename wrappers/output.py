@@ -4,7 +4,7 @@ import os
 import re
 import threading
 from contextlib import suppress
-from typing import Dict, Optional, Sequence, Tuple
+from typing import Callable, Dict, Optional, Sequence, Tuple
 
 from .messages import Output, Send
 
@@ -64,6 +64,25 @@ class ForwardedOutput:
     def end(self) -> None:
         """What is left in the pipes waits for nothing."""
         self._ending = True
+
+
+class LineBuffer:
+    """One process's output, passed on in whole lines so that no other's comes between."""
+
+    def __init__(self, sink: Callable[[int, bytes], None]) -> None:
+        self._sink, self._held = sink, {1: b"", 2: b""}
+
+    def write(self, stream: int, content: bytes) -> None:
+        content = self._held[stream] + content
+        end = max(content.rfind(b"\n"), content.rfind(b"\r")) + 1 or len(content) * (len(content) > 2**16)
+        self._held[stream] = content[end:]
+        if end:
+            self._sink(stream, content[:end])
+
+    def flush(self) -> None:
+        for stream, content in self._held.items():
+            if content:
+                self._sink(stream, content)
 
 
 def write_all(stream: int, content: bytes) -> None:

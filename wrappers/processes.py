@@ -40,11 +40,18 @@ class ProcessTree:
     _codec = sys.getfilesystemencoding(), "surrogateescape"
 
     def __init__(self) -> None:
-        self._mark = os.urandom(8).hex()
+        # That of a step starts with its node's, which so ends the step's processes too.
+        self._mark = os.environ.get(_MARK, "") + os.urandom(8).hex()
         self._children: List[Popen[bytes]] = []
         self._waiters: List[threading.Thread] = []
         self._ending = self._adopts = False
         self._spawning = threading.Lock()
+
+    def branch(self, name: str) -> "ProcessTree":
+        """The descendants of the process that has called `mark_as(name)`."""
+        tree = ProcessTree()
+        tree._mark = self._mark + name
+        return tree
 
     def adopt_orphans(self) -> None:
         """Hydra and Open MPI exit without waiting for ranks that they kill, whose usage would go to init.
@@ -78,10 +85,11 @@ class ProcessTree:
 
     def start(
         self, command: CommandLine, ended: Callable[[int], None], with_stdin: bool = False, sink: Sink = None
-    ) -> None:
-        """`ended` gets the exit status, which is negative for a signal, once `sink` has all the output."""
+    ) -> int:
+        """Returns its id. `ended` gets its status, negative for a signal, once `sink` has all the output."""
         child = self._spawn(command, None if with_stdin else DEVNULL, PIPE if sink else None)
         self._waiters.append(background(lambda: ended(_copy_output(child, sink) if sink else child.wait())))
+        return child.pid
 
     def flush(self, seconds: float) -> None:
         """After `end`: wait for the last output."""
@@ -140,6 +148,10 @@ class ProcessTree:
         return members
 
 
+def mark_as(name: str) -> None:
+    os.environ[_MARK] = os.environ.get(_MARK, "") + name
+
+
 def _copy_output(child: "Popen[bytes]", sink: Callable[[int, bytes], None]) -> int:
     """Until the child has ended and its pipes are empty. Its descendants may keep them open."""
     assert child.stdout and child.stderr
@@ -189,11 +201,15 @@ def is_running(pid: int) -> bool:
     return _state_and_parent(pid)[0] != b"Z"
 
 
-def signal_children(parents: Set[int], name: str) -> None:
-    for pid in filter(str.isdigit, os.listdir("/proc")):
-        if int(_state_and_parent(pid)[1]) in parents:
+def signal_children(parents: Set[int], name: str, descendants: bool = False) -> None:
+    parent_of = {int(pid): int(_state_and_parent(pid)[1]) for pid in os.listdir("/proc") if pid.isdigit()}
+    while parents:
+        children = {pid for pid, parent in parent_of.items() if parent in parents}
+        for pid in children:
+            del parent_of[pid]
             with suppress(OSError):
-                os.kill(int(pid), getattr(signal, name))
+                os.kill(pid, getattr(signal, name))
+        parents = children if descendants else set()
 
 
 def polling(seconds: float, pause: float, growth: float, longest: float = 1) -> Iterator[None]:

@@ -36,8 +36,10 @@ class UnixProgram:
         return read_ldd(self._env.output(ldd, os.path.abspath(binary))[1:]) if ldd else {}
 
     def called_binaries(self) -> List[str]:
-        """If it is a script, the programs that it names and that name an MPI's library."""
-        text = _start_of(self.words[0], _LONGEST_SCRIPT)
+        """If it is a script, or a shell with one, the programs in that which name an MPI's library."""
+        text, rest = _start_of(self.words[0], _LONGEST_SCRIPT), [w for w in self.words[1:] if w[:1] != "-"]
+        if rest and os.path.basename(self.words[0]) in ("sh", "bash"):
+            text = _start_of(rest[0], _LONGEST_SCRIPT) if os.path.isfile(rest[0]) else os.fsencode(rest[0])
         words = re.findall(r"[\w./+-]+", os.fsdecode(re.sub(rb"(?m)^\s*#.*", b"", text)))
         names = [] if b"\0" in text else list(dict.fromkeys(words))[:500]
         paths = filter(None, (name if os.path.isfile(name) else self._env.which(name) for name in names))
@@ -74,7 +76,7 @@ class UnixProgram:
             return found
         beside = os.path.basename(name)
         hint = f"here it is ./{beside}" if os.path.isfile(beside) else "is it in transfer_input_files?"
-        raise Failure(f"cannot find the program {name}; {hint}")
+        raise Failure(f"cannot find the program {name}" + ("" if self._env.options.programs else f"; {hint}"))
 
     def _interpreter(self, start: bytes) -> str:
         line = start[2:].partition(b"\n")[0]

@@ -107,7 +107,7 @@ def join(job: JobContext, seconds: float) -> Union[Link, Exit]:
             return contact
         if contact:
             try:
-                return _connect(job.node, contact, min(seconds, _HANDSHAKE))
+                return connect(job.node, contact, min(seconds, _HANDSHAKE))
             except OSError as error:
                 where = f"{contact.address}, port {contact.port}"
                 trouble = f"cannot reach {job.name(0)} at {where}: {error.strerror or error}"
@@ -136,7 +136,7 @@ def _read_contact(job: JobContext, seconds: float) -> Union[Contact, Exit, None]
     return Exit(**fields) if "status" in fields else Contact(**fields)
 
 
-def _connect(node: int, contact: Contact, seconds: float) -> Link:
+def connect(node: int, contact: Contact, seconds: float) -> Link:
     connection = socket.create_connection((contact.address, contact.port), seconds)
     try:
         link = Link(connection, bytes.fromhex(contact.key), accepting=False)

@@ -8,7 +8,7 @@ import os
 import re
 import shlex
 from contextlib import suppress
-from typing import Optional, Sequence, Set
+from typing import Optional, Set
 
 from .environment import NodeEnvironment
 from .interface import CHECKPOINTED, FAILED
@@ -70,15 +70,8 @@ class MpiexecScripts:
         self._world = WorldCheck(self._folder, mpi)
         background(lambda: any(self._closed or self._report_world() for _ in polling(math.inf, 1, 1.2, 10)))
 
-    def write_rank(
-        self,
-        program: Sequence[str],
-        arguments: Sequence[str],
-        settings: Settings,
-        mpi: Mpi,
-        stdin: Optional[str],
-    ) -> None:
-        """The arguments never pass through mpiexec, and so arrive as they are."""
+    def write_rank(self, command: str, settings: Settings, mpi: Mpi, stdin: Optional[str]) -> None:
+        """`command` is for the shell. The arguments never pass through mpiexec, and so arrive as they are."""
         lines = [f"unset {n}" if v is None else f"export {n}={shlex.quote(v)}" for n, v in settings.items()]
         own_input = f"exec <{shlex.quote(stdin)}" if stdin else ":"
         preamble = [f'if [ "$_rank" = 0 ]; then {own_input}; else exec </dev/null; fi']
@@ -93,7 +86,7 @@ class MpiexecScripts:
             preamble="\n".join(preamble),
             release=shlex.quote(self._release),
             events=shlex.quote(self._events),
-            command=mpi.rank_command(*(" ".join(map(shlex.quote, words)) for words in (program, arguments))),
+            command=command,
         )
         self._env.write(RANK, text)
 
@@ -105,7 +98,8 @@ class MpiexecScripts:
             os.close(pipe)
 
     def signal_ranks(self, name: str) -> None:
-        signal_children(set(self._running), name)
+        """In a step of a batch script also what they have started, as Slurm does."""
+        signal_children(set(self._running), name, descendants=bool(self._env.options.programs))
 
     def release_ranks(self) -> None:
         os.write(self._release_pipe, b"\n" * len(self._running))

@@ -10,7 +10,7 @@ from .job import JobContext
 from .link import Link
 from .log import log, log_to_job
 from .messages import Exit, Failed, Lost, Message, Stop, Stopped
-from .node import start_node
+from .node import Start, start_node
 from .options import Options
 from .processes import background
 from .rendezvous import join
@@ -22,27 +22,24 @@ _Awaited = TypeVar("_Awaited", Stop, Exit)
 class Worker:
     """The launcher on a node other than node 0. It does as node 0 says, and passes on what happens here."""
 
-    def __init__(self, job: JobContext, options: Options) -> None:
+    def __init__(self, job: JobContext, options: Options, start: Optional[Start] = None) -> None:
         self._job, self._options = job, options
         self._events: queue.Queue[Tuple[bool, Message]] = queue.Queue()  # True for those from node 0
         self._link: Optional[Link] = None
-        self._node = start_node(job, options, self._report)
+        self._node = start(self._report) if start else start_node(job, options, self._report)
 
     def run(self) -> int:
         job = self._job
         try:
             with raising_on_signal("it "):
-                joined = join(job, self._options.timeout)
+                joined = self._join()
                 if isinstance(joined, Link):
                     self._link, silence = joined, self._options.silence_limit
                     background(joined.watch, lambda message: self._events.put((True, message)), silence)
                 ending = joined if isinstance(joined, Exit) else self._serve(until=Stop)
             if isinstance(ending, Stop):
                 self._node.end(ending.orderly)
-                # Node 0 waits for files that its exit would cut short, or that would replace its own.
-                awaited = not give_up_shared_output(job, self._report)
-                awaited = awaited or (not waits_for_all(job) and has_output(job))
-                self._report(Stopped(awaited, *usage()))
+                self._report(Stopped(self._keeps_head_waiting(), *usage()))
                 return self._serve(until=Exit).status
             log(f"{job.name(job.node)}: the job had already failed on {job.name(0)}")
             self._node.end(orderly=False)
@@ -51,15 +48,27 @@ class Worker:
         except Failure as failure:
             if self._link:
                 self._link.send(Lost(str(failure), silent=False))
-            log_to_job(job, f"{job.name(job.node)}: {failure}")
-            self._node.end(orderly=False)
-            retry = failure.status == NODE_LOST and will_retry(job, self._options.retries)
-            self._node.tasks.deliver_alone(discard=retry)
-            if isinstance(failure, NodeSilent):
-                abandon_run(job, [0], retry)
+            self._give_up(failure)
             return failure.status
         finally:
             self._node.clean_up()
+
+    def _join(self) -> Union[Link, Exit]:
+        return join(self._job, self._options.timeout)
+
+    def _keeps_head_waiting(self) -> bool:
+        """Node 0 waits for files that its exit would cut short, or that would replace its own."""
+        job = self._job
+        return not give_up_shared_output(job, self._report) or (not waits_for_all(job) and has_output(job))
+
+    def _give_up(self, failure: Failure) -> None:
+        job = self._job
+        log_to_job(job, f"{job.name(job.node)}: {failure}")
+        self._node.end(orderly=False)
+        retry = failure.status == NODE_LOST and will_retry(job, self._options.retries)
+        self._node.deliver_alone(discard=retry)
+        if isinstance(failure, NodeSilent):
+            abandon_run(job, [0], retry)
 
     def _report(self, message: Message) -> None:
         self._events.put((False, message))

@@ -58,11 +58,30 @@ class _Session(socketserver.StreamRequestHandler):
             flags |= flag if letter in letters else 0
         return os.open(self._path(name), flags, int(mode)), self.do_stat(name)[1]
 
-    def do_stat(self, name):
-        status = self._path(name).lstat()
-        return 0, b"0 0 %d 0 0 0 0 %d 0 0 0 0 0\n" % (status.st_mode, status.st_size)
+    def do_stat(self, name, follow=True):
+        status = os.stat(self._path(name), follow_symlinks=follow)
+        numbers = status.st_ino, status.st_mode, status.st_size, int(status.st_mtime)
+        return 0, b"0 %d %d 0 0 0 0 %d 0 0 0 %d 0\n" % numbers
 
-    do_lstat = do_stat
+    def do_lstat(self, name):
+        return self.do_stat(name, follow=False)
+
+    def do_getdir(self, name):
+        names = b"".join(os.fsencode(path.name) + b"\n" for path in self._path(name).iterdir()) + b"\n"
+        return len(names), names
+
+    def do_readlink(self, name, most):
+        target = os.fsencode(os.readlink(self._path(name)))
+        return len(target), target
+
+    def do_chmod(self, name, mode):
+        self._path(name).chmod(int(mode))
+
+    def do_utime(self, name, *times):
+        os.utime(self._path(name), tuple(map(int, times)))
+
+    def do_rmdir(self, name):
+        self._path(name).rmdir()
 
     def do_read(self, handle, most):
         content = os.read(int(handle), int(most))

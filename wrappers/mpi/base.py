@@ -40,6 +40,7 @@ class Mpi:
     rank_epilogue = ""
     noise: Noise = ()  # what it prints that would only mislead
     carries_output = True  # from the other nodes to node 0
+    whole_lines = False  # whether a rank's output is held back until its line ends
 
     def __init__(self, mpiexec: str, env: NodeEnvironment) -> None:
         self.mpiexec, self.env, self.options = mpiexec, env, env.options
@@ -80,6 +81,16 @@ class Mpi:
     def rank_environment(self, interface: Interface) -> Settings:
         """The variables for each rank of this node."""
         return {}
+
+    def numbers_applications(self) -> bool:
+        """Whether its mpiexec can be told of several programs."""
+        return False
+
+    def applications(self, peers: Sequence[Peer]) -> List[str]:
+        """The end of mpiexec's command. RANK picks the program, but MPI_APPNUM comes from here."""
+        several = self.numbers_applications() and self.options.programs
+        counts = several or [sum(peer.ranks for peer in peers)]
+        return [word for count in counts for word in (":", "-n", str(count), "-wdir", "/", RANK)][1:]
 
     def tool(self, name: str) -> Optional[str]:
         return executable(self.bin, name + self.debian_suffix, name)

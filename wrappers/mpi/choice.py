@@ -12,13 +12,14 @@ from .base import Mpi, not_found
 from .lam import Lam
 from .mpich import IntelMpi, Mpich, Mvapich
 from .mpich1 import Mpich1
-from .none import NoMpi
+from .none import NoMpi, SlurmTasks
 from .openmpi import OpenMpi
 
 _INSTALLED: List[Type[Mpi]] = [OpenMpi, Mpich, IntelMpi, Mvapich, Lam]
 # In the order in which libraries are tried: LAM has a libmpi.so.0, and MVAPICH a libmpifort.
 _LINKED: List[Type[Mpi]] = [OpenMpi, Lam, Mpich1, Mvapich, Mpich]
 MPI_CLASSES: Dict[str, Type[Mpi]] = {kind.name: kind for kind in _INSTALLED + _LINKED}
+MPI_CLASSES[SlurmTasks.name] = SlurmTasks
 _SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
 _SYSTEM_LIBRARY = re.compile(r"(/usr)?/lib(64)?/")
 

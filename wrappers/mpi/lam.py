@@ -32,7 +32,7 @@ class Lam(Mpi):
         # AGENT is given the user name, and so learns the node.
         lines = [p.address + (f" user={alias(p)}" if p.node else "") for p in hosts.values()]
         numbers = {address: number for number, address in enumerate(hosts)}
-        schema = [f'n{numbers[p.address]} -np {p.ranks} -wd / "{p.folder}/{RANK}"' for p in peers]
+        schema = [f'n{numbers[p.address]} -np {p.ranks} -wd / "{p.folder}/{RANK}"' for p in peers if p.ranks]
         boot = [
             *(self.tool("lamboot") or "lamboot", "-H", "-b", "-nn", "-np"),
             *("-ssi", "boot", "rsh", "-ssi", "boot_rsh_agent", AGENT, self.write("hosts", lines)),

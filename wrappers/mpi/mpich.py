@@ -6,7 +6,7 @@ from ..messages import Peer
 from ..network import Interface
 from ..processes import CommandLine
 from ..program import contains
-from .base import AGENT, RANK, Mpi, Settings, alias, executable, ucx_environment, ucx_transports
+from .base import AGENT, Mpi, Settings, alias, executable, ucx_environment, ucx_transports
 
 _CASCADE = (
     rb"\[(?:proxy|mpiexec)\S+\] \w+ \(\S+\): (?:assert \(!closed\)|callback returned|demux engine"
@@ -59,11 +59,14 @@ class Mpich(Mpi):
             own_address = ["-iface", self.interface().name]
         words = [
             *(self.mpiexec, "-launcher", "rsh", "-launcher-exec", AGENT),
-            *(self._hosts_option, self.write("hosts", [f"{alias(peer)}:{peer.ranks}" for peer in peers])),
-            *(*own_address, "-genvnone", "-wdir", "/"),
+            *(
+                self._hosts_option,
+                self.write("hosts", [f"{alias(peer)}:{peer.ranks}" for peer in peers if peer.ranks]),
+            ),
+            *(*own_address, "-genvnone"),
             *(("-genv", "UCX_TLS", transports) if transports else ()),
             *self.options.mpiexec_option,
-            *("-n", str(sum(peer.ranks for peer in peers)), RANK),
+            *self.applications(peers),
         ]
         return [CommandLine(words, {**environment, **self._ports()})]
 
@@ -78,6 +81,9 @@ class Mpich(Mpi):
         for name in ("FI_TCP_IFACE", "FI_SOCKETS_IFACE"):
             settings[name] = self.env.variables.get(name, interface.name or None)
         return settings
+
+    def numbers_applications(self) -> bool:
+        return True
 
     def _ports(self) -> Dict[str, str]:
         if not self.options.ports:

@@ -24,6 +24,8 @@ class Mpich1(Mpi):
     def launch(self, peers: Sequence[Peer], environment: Dict[str, str]) -> List[CommandLine]:
         if self.options.ports or self.options.mpiexec_option:
             raise Failure("MPICH 1 takes neither --ports nor --mpiexec-option")
+        if not peers[0].ranks:
+            raise Failure("MPICH 1 can run only steps that have a rank on the script's own node")
         # A line for each rank. In place of a program it has the node and the rank, for AGENT.
         places = [peer for peer in peers for _ in range(peer.ranks)]
         lines = [f"{peer.address} 1 {alias(peer)}/{rank}" for rank, peer in enumerate(places)]

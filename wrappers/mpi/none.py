@@ -1,3 +1,4 @@
+from itertools import count
 from typing import Dict, Iterable, List, Optional, Sequence
 
 from ..environment import NodeEnvironment
@@ -24,7 +25,10 @@ class NoMpi(Mpi):
 
     def direct_ranks(self, peers: Sequence[Peer]) -> Dict[int, List[Dict[str, str]]]:
         with listen(peers[0].address, self.options.ports) as vacant:
-            world = {"MASTER_ADDR": peers[0].address, "MASTER_PORT": vacant.getsockname()[1]}
+            world = {
+                "MASTER_ADDR": next(p.address for p in peers if p.ranks),
+                "MASTER_PORT": vacant.getsockname()[1],
+            }
         world["WORLD_SIZE"] = sum(peer.ranks for peer in peers)
         ranks: Dict[int, List[Dict[str, str]]] = {}
         first = 0
@@ -39,3 +43,18 @@ class NoMpi(Mpi):
         """Gloo would take the address of the host's name, which is often the loopback one."""
         names = ["GLOO_SOCKET_IFNAME", *(["NCCL_SOCKET_IFNAME"] if self.options.network else [])]
         return {name: self.env.variables.get(name, interface.name or None) for name in names}
+
+
+class SlurmTasks(NoMpi):
+    """The tasks of srun, for a program that shows no MPI. They get Slurm's variables and no others."""
+
+    name = "srun"
+    title = "no MPI"
+    rank_variable = "SLURM_PROCID"
+    whole_lines = True
+
+    def direct_ranks(self, peers: Sequence[Peer]) -> Dict[int, List[Dict[str, str]]]:
+        numbers = map(str, count())
+        return {
+            p.node: [{self.rank_variable: next(numbers)} for _ in range(p.ranks)] for p in peers if p.ranks
+        }

@@ -8,7 +8,7 @@ from ..failure import Failure
 from ..messages import Peer
 from ..network import Interface, choose_interface, listen
 from ..processes import CommandLine
-from .base import AGENT, RANK, Mpi, Settings, alias, executable, ucx_environment, ucx_transports
+from .base import AGENT, Mpi, Settings, alias, executable, ucx_environment, ucx_transports
 
 _SLURM = ("SLURM_JOBID", "SLURM_NODEID", "SLURMD_NODENAME")
 
@@ -36,17 +36,18 @@ class OpenMpi(Mpi):
 
     def launch(self, peers: Sequence[Peer], environment: Dict[str, str]) -> List[CommandLine]:
         # mpiexec is itself the daemon of node 0.
-        lines = [f"{alias(peer) if peer.node else 'localhost'} slots={peer.ranks}" for peer in peers]
+        lines = [
+            f"{alias(peer) if peer.node else 'localhost'} slots={peer.ranks}" for peer in peers if peer.ranks
+        ]
         extra = self.options.mpiexec_option
         transports = ucx_transports(peers, self.env)
         words = [
             *(self.mpiexec, "--hostfile", self.write("hosts", lines)),
-            *("-n", str(sum(peer.ranks for peer in peers)), "-wdir", "/"),
             *([] if _mentions(extra, "-bind-to") else ["--bind-to", "none"]),  # other jobs share the cores
             *([] if _mentions(extra, "-map-by") else ["--map-by", "slot"]),
             *(["-x", f"UCX_TLS={transports}"] if transports else []),
             *extra,
-            RANK,
+            *self.applications(peers),
         ]
         # It wants a SHELL that it knows, and with sh it would source ./.profile. Ranks get the job's own.
         settings = {**self._settings(peers), "SHELL": "/bin/bash"}
@@ -74,6 +75,10 @@ class OpenMpi(Mpi):
             settings["OMPI_MCA_btl_tcp_port_min_v4"] = str(low)
             settings["OMPI_MCA_btl_tcp_port_range_v4"] = str(high - low + 1)
         return settings
+
+    def numbers_applications(self) -> bool:
+        """The mpiexec of 5.0.7 crashes on `a : b`."""
+        return bool(executable(self.bin, "orted"))
 
     def _settings(self, peers: Sequence[Peer]) -> Dict[str, str]:
         # Its daemons refuse the loopback interface. Nodes that use it share a host, so any other will do.

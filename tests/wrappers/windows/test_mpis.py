@@ -15,7 +15,7 @@ PEERS = [Peer(n, f"192.0.2.{n}", "", ranks, "", "", "", "") for n, ranks in ((1,
 
 
 class OneNode:
-    sandbox, node, size = "", 0, 1
+    sandbox, folder, node, size = "", "", 0, 1
 
     def sets(self, variable):
         return False

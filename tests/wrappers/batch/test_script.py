@@ -1,0 +1,76 @@
+"""A batch script's course, with fake starters. An output folder makes the nodes work on copies."""
+
+import json
+import shlex
+
+import pytest
+
+from tests.lab.host import wait_for
+from wrappers.batch.description import BatchJob
+from wrappers.interface import FAILED, NODE_LOST, TIME_LIMIT
+from wrappers.processes import background
+
+pytestmark = pytest.mark.unix
+
+
+def run(job, script, *words, nodes=2, **fields):
+    here = str(job.iwd)
+    fields = {"output": "out", "error": "out", **fields}
+    description = BatchJob("job", here, here, here, tasks=[1] * nodes, **fields)
+    job.inputs = {"script": f"#!/bin/bash\n{script}\n", "batch": json.dumps(description._asdict())}
+    status = job.run("--batch=batch", "--output-dir=.", *words, "./script", nodes=nodes)
+    return status, {path.name: path.read_text() for path in job.iwd.iterdir() if path.is_file()}
+
+
+def test_a_file_that_nodes_write_differently_is_kept_twice_and_fails_the_job(job):
+    status, files = run(job, "srun sh -c 'echo $SLURM_PROCID > one'; cat one one.1")
+    assert (status, {files["one"], files["one.1"]}) == (FAILED, {"0\n", "1\n"})
+    assert "one needs a shared file system" in files["out"]
+
+
+def test_files_written_beside_the_folder_come_back_in_an_archive(job):
+    status, files = run(job, "echo x > ../result; echo y > $TMPDIR/scratch", nodes=1)
+    assert (status, "result lie outside the job's folder" in files["out"]) == (0, True)
+    assert [path.name for path in job.sandbox(0).glob("*.tar")] == ["condor_mpirun.results.7.0.tar"]
+
+
+def test_at_the_time_limit_steps_get_the_signal_and_files_come_back(job):
+    step = "trap 'echo > got.$SLURM_PROCID; touch $0' USR1; touch $0.up; while :; do sleep 0.1; done"
+    marks = [job.folder / f"mark{rank}" for rank in range(2)]
+    ups = [mark.with_suffix(".up") for mark in marks]
+
+    def skip():
+        wait_for(lambda: all(up.exists() for up in ups), "the tasks")
+        job.clock.skip(3000)
+        wait_for(lambda: all(mark.exists() for mark in marks), "the signal")
+        job.clock.skip(3000)
+
+    background(skip)
+    script = f"srun sh -c 'exec sh -c \"$0\" {job.folder}/mark$SLURM_PROCID' {shlex.quote(step)}"
+    status, files = run(job, script, "--time=100", "--signal=USR1@3000", nodes=2)
+    assert (status, sorted(files)) == (TIME_LIMIT, ["got.0", "got.1", "out"]), files
+
+
+def test_a_script_starts_again_from_its_checkpoint(job):
+    script = 'echo x >> state; srun -r1 -N1 -n1 wc -l state; [ "$(wc -l < state)" = 3 ] || exit 85'
+    assert run(job, script, "--checkpoint=state")[1]["out"] == "1 state\n2 state\n3 state\n"
+
+
+def test_a_lost_node_ends_the_job_though_the_script_goes_on(job):
+    job.once("gone", 1, lambda: job.others[1].kill())
+    status, files = run(job, "srun -r1 -N1 -n1 sh -c 'touch $_CONDOR_SCRATCH_DIR/gone; sleep 20'; true")
+    assert (status, "node 1 (host1) was lost" in files["out"]) == (NODE_LOST, True)
+
+
+def test_a_step_whose_srun_is_killed_leaves_nothing_running(job):
+    script = """srun sh -c 'echo $$; exec sleep 900' > $TMPDIR/ids & step=$!
+    until [ "$(wc -l < $TMPDIR/ids)" = 2 ]; do sleep 0.1; done
+    kill -9 $step; srun true
+    for id in $(cat $TMPDIR/ids); do ! grep -qs sleep /proc/$id/cmdline || exit 9; done"""
+    assert run(job, script)[0] == 0
+
+
+def test_output_that_cannot_be_written_fails_the_job_before_the_script_runs(job):
+    (job.iwd / "taken").mkdir()
+    assert run(job, "touch ran", output="taken", error="taken") == (FAILED, {})
+    assert "cannot write the script's output" in job.chirp.events[0]

@@ -1,0 +1,82 @@
+"""A step, which is a run of the launcher of its own within the job: what its nodes are told."""
+
+import json
+from typing import Any, Dict, List, Mapping, NamedTuple, Optional
+
+from ..job import JobContext
+from ..messages import Contact, PlaceStep
+from ..options import Options
+from .description import relocated
+from .step_line import Allocation, Program, StepLine
+
+
+class Step(NamedTuple):
+    """A call of srun or mpirun that has its nodes. The script's node is the first, even with no rank."""
+
+    number: int
+    nodes: List[int]  # of the job
+    hosts: List[str]
+    counts: List[int]
+    line: StepLine  # its variables are only those that differ from the script's first ones
+    unset: List[str]
+    stdin: Optional[str]  # in Latin-1, where it cannot simply be inherited
+
+    def encoded(self) -> str:
+        return json.dumps(self)
+
+    @classmethod
+    def decoded(cls, text: str) -> "Step":
+        step = cls(*json.loads(text))
+        line = StepLine(*step.line)
+        programs = [Program(*program) for program in line.programs]
+        return step._replace(line=line._replace(shape=PlaceStep(*line.shape), programs=programs))
+
+    def relocated(self, places: Mapping[str, str]) -> "Step":
+        """With this node's folders for those of the script's node."""
+
+        def moved(value: Any) -> Any:
+            if isinstance(value, str):
+                return relocated(value, places)
+            if isinstance(value, dict):
+                return {name: moved(one) for name, one in value.items()}
+            return [moved(one) for one in value] if isinstance(value, (list, tuple)) else value
+
+        return Step.decoded(self._replace(line=moved(self.line)).encoded())
+
+
+def step_mark(number: int) -> str:
+    """What the step's processes are known by, among their node's."""
+    return f"step{number}."
+
+
+class StepSettings(NamedTuple):
+    """The file that such a run starts from. On the script's node it has no `step` yet."""
+
+    variables: Dict[str, str]  # the script's first ones, on this node
+    options: Options
+    allocation: Optional[Allocation]
+    contact: Contact  # of the StepServer, or else of the step's first node
+    step: Optional[Step] = None
+
+    def encoded(self) -> str:
+        return json.dumps([*self[:-1], self.step and self.step.encoded()])
+
+    @classmethod
+    def read(cls, path: str) -> "StepSettings":
+        with open(path, "rb") as file:
+            variables, options, allocation, contact, step = json.loads(file.read())
+        nodes = allocation and Allocation(*allocation)
+        return cls(variables, Options(*options), nodes, Contact(*contact), step and Step.decoded(step))
+
+
+class StepContext(JobContext):
+    """The job as a step sees it. Its nodes are the step's, and messages call them by the job's numbers."""
+
+    def __init__(self, variables: Mapping[str, str], step: Step) -> None:
+        super().__init__(variables)
+        self.step, self._whole = step, JobContext(variables)
+        self.node, self.size = step.nodes.index(self.node), len(step.nodes)
+        self.folder += f".{step.number}"
+
+    def name(self, *nodes: int) -> str:
+        return self._whole.name(*(self.step.nodes[node] for node in nodes))
