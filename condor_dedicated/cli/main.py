@@ -2,36 +2,23 @@
 
 import atexit
 import gc
+import sys
+from collections.abc import Iterable
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
 from condor_dedicated import __version__
-from condor_dedicated.cli import (
-    attach,
-    cancel,
-    doctor,
-    explain,
-    history,
-    init,
-    reserve,
-    run,
-    selftest,
-    snapshot,
-    status,
-    sweep,
-    wrappers,
-)
 from condor_dedicated.cli.streams import watching_output
 from condor_dedicated.util.text import printable
 
 USAGE_ERROR = 3
 
-app = typer.Typer(
-    rich_markup_mode=None,  # plain help: importing rich would double the time that it takes
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-)
+_SHOWN = "init doctor status snapshot explain wrappers run batch sweep attach cancel history selftest reserve"
+_HIDDEN = {"turns": "reserve", "dependency": "batch"}  # which HTCondor runs
+# Each command's module in cli/, in the order of --help.
+_COMMANDS = {**{name: name for name in _SHOWN.split()}, **_HIDDEN}
 
 
 def _version(wanted: bool) -> None:
@@ -55,7 +42,6 @@ def _log_to_stderr() -> None:
     logger.setLevel(logging.DEBUG)
 
 
-@app.callback(no_args_is_help=True)
 def overview(
     version: Annotated[
         bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version and exit.")
@@ -76,20 +62,27 @@ def overview(
         _log_to_stderr()
 
 
-app.command()(init.init)
-app.command()(doctor.doctor)
-app.command()(status.status)
-app.command()(snapshot.snapshot)
-app.command()(explain.explain)
-app.command()(wrappers.wrappers)
-app.command(context_settings=run.SETTINGS, cls=run.RunCommand)(run.run)
-app.command(context_settings=sweep.SETTINGS)(sweep.sweep)
-app.command()(attach.attach)
-app.command()(cancel.cancel)
-app.command()(history.history)
-app.command()(selftest.selftest)
-app.command()(reserve.reserve)
-app.command(hidden=True)(reserve.turns)
+def application(names: Iterable[str] = _COMMANDS) -> typer.Typer:
+    """A module may have SETTINGS for its command's context, and a class for it: RunCommand for run."""
+    app = typer.Typer(
+        rich_markup_mode=None,  # plain help: importing rich would double the time that it takes
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    app.callback(no_args_is_help=True)(overview)
+    for name in names:
+        module = vars(import_module(f"condor_dedicated.cli.{_COMMANDS[name]}"))
+        own = {} if name in _HIDDEN else module
+        kind = own.get(f"{name.title()}Command")
+        app.command(cls=kind, context_settings=own.get("SETTINGS"), hidden=name in _HIDDEN)(module[name])
+    return app
+
+
+def __getattr__(name: str) -> typer.Typer:
+    """`app`, which has all the commands. The program itself loads only the one that is named."""
+    if name != "app":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return globals().setdefault(name, application())
 
 
 def main() -> None:
@@ -98,6 +91,7 @@ def main() -> None:
     # Typer exits 2 on a usage error, which here means "errors found" or "changed".
     usage_error = next(kind for kind in typer.BadParameter.__mro__ if kind.__name__ == "UsageError")
     setattr(usage_error, "exit_code", USAGE_ERROR)  # noqa: B010
+    app = globals().get("app") or application(_COMMANDS.keys() & sys.argv[1:2] or _COMMANDS)
     # On Windows, Typer would expand %NAME%, ~ and * in arguments, also in those of a job's program.
     with watching_output():
         app(prog_name="condor-dedicated", windows_expand_args=False)

@@ -70,32 +70,32 @@ class JobFolder:
         if not size:
             self.stdin.unlink()
 
-    def write(self, spec: JobSpec, submit_file: str | None = None) -> None:
-        """Write a staged job. The submit file goes into the folder too, unless another place is given."""
+    def write(self, spec: JobSpec, submit_file: str | None = None, launcher: str | None = None) -> None:
+        """Write a staged job. The submit file and the launcher go into the folder, unless they are named."""
         spec = with_python(spec, self.path)
         if not spec.discard_results:  # the current folder's path goes into the job's ad
             escaped(os.getcwd(), "the current folder's name", "Run the job from another folder")
-        (launcher,) = write_launchers(self.path, spec.platform, [LAUNCHER])
+        launcher = launcher or write_launchers(self.path, spec.platform, [LAUNCHER])[0].name
         words = [f"--job-folder={self.path.as_posix()}"] if self.tag else []
-        if spec.shared_fs:  # not in the job's ad, which everyone can read
+        if spec.shared_fs and not spec.environment_file:  # not in the job's ad, which everyone can read
             words.append(f"--environment-file={self.variables.name}")
-            own = {
-                n: v for n, v in os.environ.items() if n not in spec.environment and not _OF_HOST.fullmatch(n)
-            }
+            own = {name: value for name, value in own_variables().items() if name not in spec.environment}
             write_atomically(self.variables, json.dumps(own, indent=1).encode(), 0o600)
         save_text(str(self.arguments), json.dumps([*words, *spec.launcher_arguments()], indent=1) + "\n")
-        save_text(submit_file or str(self.submit_file), self.submit_text(spec, launcher.name))
+        save_text(submit_file or str(self.submit_file), self.submit_text(spec, launcher))
 
     def submit_text(self, spec: JobSpec, launcher: str = LAUNCHER) -> str:
         """The submit file. Text that it cannot hold is a Problem."""
         folder = file_name(self.path.as_posix())
         name = spec.batch_name or Path(spec.command[spec.program_index]).name
-        own_files = [self.arguments.as_posix(), *([self.variables.as_posix()] if spec.shared_fs else [])]
+        own_files = [self.arguments.as_posix()]
+        own_files += [self.variables.as_posix()] if spec.shared_fs and not spec.environment_file else []
+        command, node = spec.shown_command or spec.command, "0" if spec.serial else "$(Node)"
         lines = [
             _HEADER,
-            "universe = parallel",
-            f"batch_name = {re.sub(r'[^A-Za-z0-9_.+-]', '_', name)[:60]}",
-            *([f"description = {description(spec.command)}"] if spec.command else []),
+            *(["universe = vanilla", "want_io_proxy = true"] if spec.serial else ["universe = parallel"]),
+            f"batch_name = {batch_name(name)}",
+            *([f"description = {description(command)}"] if command else []),
             *([f"+{TAG} = {quote(self.tag)}"] if self.tag else []),
             "",
             "# The program and its arguments are in the JSON file.",
@@ -110,8 +110,8 @@ class JobFolder:
             "when_to_transfer_output = on_exit",
             f"transfer_input_files = {file_list([*own_files, *spec.inputs])}",
             *([f"input = {folder}/{self.stdin.name}"] if self.stdin.exists() else []),
-            f"output = {folder}/out.$(Node)",
-            f"error = {folder}/err.$(Node)",
+            f"output = {folder}/out.{node}",
+            f"error = {folder}/err.{node}",
             *([] if spec.no_stream else ["stream_output = true", "stream_error = true"]),
             f"log = {folder}/{self.log.name}",
             "# Otherwise the job ends with node 0, and the other nodes' files are cut short.",
@@ -123,18 +123,31 @@ class JobFolder:
         return "\n".join([*lines, *map(_submit_line, spec.submit_lines), "", "queue", ""])
 
 
+def own_variables() -> dict[str, str]:
+    """Those of this process that also make sense on another host."""
+    return {name: value for name, value in os.environ.items() if not _OF_HOST.fullmatch(name)}
+
+
+def batch_name(name: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_.+-]", "_", name)[:60]
+
+
 def _resources(spec: JobSpec) -> Iterator[str]:
     clauses = [escaped(text, "--requirements", "Leave that out") for text in spec.requirements]
-    yield f"machine_count = {spec.nodes}"
-    if spec.one_per_host:
+    if not spec.serial:
+        yield f"machine_count = {spec.nodes}"
+    if spec.exclusive:
+        yield f"request_cpus = max({{{spec.cpus}, int(TARGET.TotalCpus)}})"
+    elif spec.one_per_host:
         yield "# One node a host: its first static slot, or more than half of its cores."
         most = f"max({{{spec.cpus}, int(TARGET.TotalCpus / 2) + 1}})"
         yield f'request_cpus = ifThenElse(TARGET.SlotType =?= "Static", {spec.cpus}, {most})'
         clauses.append('TARGET.SlotType =!= "Static" || TARGET.SlotID == 1')
     else:
         yield f"request_cpus = {spec.cpus}"
-    if spec.archive and not spec.disk:  # HTCondor counts only what it sends itself
-        yield f"request_disk = DiskUsage + {os.path.getsize(spec.archive) // 900}"
+    fetched = spec.fetched_bytes + (os.path.getsize(spec.archive) if spec.archive else 0)
+    if fetched and not spec.disk:  # HTCondor counts only what it sends itself
+        yield f"request_disk = DiskUsage + {fetched // 900}"
     amounts = {"memory": size_with_unit(spec.memory), "disk": size_with_unit(spec.disk), "gpus": spec.gpus}
     yield from (f"request_{resource} = {amount}" for resource, amount in amounts.items() if amount)
     # Unless the requirements name OpSys, condor_submit asks for the submit host's own.

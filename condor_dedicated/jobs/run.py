@@ -54,7 +54,7 @@ def run_job(spec: JobSpec, source: SnapshotSource, terminal: Terminal) -> int:
     folder.submit_text(spec)  # as in write_job
     with submission:
         folder.save_stdin(terminal.stdin, terminal.tell)
-        _check_verdict(submission.prepare(spec), spec, terminal)
+        check_verdict(submission.prepare(spec), spec, terminal)
         cluster = submission.submit()
         submission.keep_files = spec.keep
         if spec.detach:
@@ -107,7 +107,7 @@ def _follow_through_retries(
         cluster = submission.submit()
 
 
-def _check_verdict(report: Report, spec: JobSpec, terminal: Terminal) -> None:
+def check_verdict(report: Report, spec: JobSpec, terminal: Terminal) -> None:
     verdict = doctor.verdict_of(report)
     if verdict.verdict is Verdict.BLOCKED and not spec.force:
         terminal.show(report)

@@ -82,6 +82,13 @@ class JobSpec:
     keep: bool = False
     max_wait: float | None = None  # seconds, for each wait in the queue
     max_run: float | None = None  # seconds, for each try
+    # For a batch script
+    batch: str | None = None
+    environment_file: str | None = None
+    shown_command: tuple[str, ...] = ()  # in condor_q, in place of `command`
+    exclusive: bool = False  # each node is a whole host
+    serial: bool = False  # a task of one node, in the vanilla universe
+    fetched_bytes: int = 0  # that each node fetches by itself
 
     def __post_init__(self) -> None:
         for flag, size in (("--memory", self.memory), ("--disk", self.disk)):
@@ -110,7 +117,7 @@ class JobSpec:
                     OPTIONS[flag].parse(str(value))
             except ValueError as wanted:
                 raise InvalidOption(f"give {wanted}", flag) from None
-        flags = {flag for flag, _ in given} | ({"--input"} if self.inputs else set())
+        flags = {flag for flag, _ in given} | ({"--input"} if self.inputs and not self.batch else set())
         for one, other in (*EXCLUSIVE, ("--shared-fs", "--input")):
             if one in flags and other in flags:
                 raise InvalidOption(f"{one} and {other} exclude each other")

@@ -36,8 +36,7 @@ def stage(spec: JobSpec, tell: Callable[[str], None]) -> JobSpec:
     index = spec.program_index
     for warning in _warnings(spec.command[index:]):
         tell(f"warning: {warning}")
-    if spec.output_dir and os.path.exists(spec.output_dir) and not os.path.isdir(spec.output_dir):
-        raise Problem(f"cannot put results into {spec.output_dir}: it is no folder")
+    _check_output_dir(spec)
     if spec.shared_fs:
         return _with_software(replace(spec, transfer=False), inputs, tell)
     spec = _with_software(_with_own_environment(spec, tell), inputs, tell)
@@ -56,13 +55,33 @@ def stage(spec: JobSpec, tell: Callable[[str], None]) -> JobSpec:
     return replace(spec, command=command, setup=setup, inputs=tuple(inputs.values()))
 
 
+def stage_environment(spec: JobSpec, tell: Callable[[str], None]) -> JobSpec:
+    """As `stage`, for a job whose program and files the launcher fetches by itself."""
+    inputs: Inputs = {}
+    _check_output_dir(spec)
+    spec = _with_software(replace(spec, transfer=False) if spec.shared_fs else spec, inputs, tell)
+    setup = _add(inputs, spec.setup) if spec.setup and _is_local(spec.setup) else spec.setup
+    return replace(spec, setup=setup, inputs=tuple(inputs.values()))
+
+
+def _check_output_dir(spec: JobSpec) -> None:
+    if spec.output_dir and os.path.exists(spec.output_dir) and not os.path.isdir(spec.output_dir):
+        raise Problem(f"cannot put results into {spec.output_dir}: it is no folder")
+
+
 def _warnings(command: Sequence[str]) -> Iterator[str]:
     if ":" in command[1:-1]:
-        yield f"`:` starts no second program here: every rank runs {command[0]}, and gets it as an argument"
+        yield (
+            f"`:` starts no second program here: every rank runs {command[0]}, and gets it as an argument. "
+            "`condor-dedicated batch` runs a script with `mpirun a : b`"
+        )
     for path in filter(os.path.isfile, command[:2]):
         with suppress(OSError), open(path, "rb") as file:
             if re.search(r"(?m)^#SBATCH\s", decode(file.read(2**16))):
-                yield f"{path} has #SBATCH lines, which run ignores: each rank runs the whole script"
+                yield (
+                    f"{path} has #SBATCH lines, which run ignores: each rank runs the whole script. "
+                    f"To run it once: condor-dedicated batch {shlex.quote(path)}"
+                )
 
 
 def _with_own_environment(spec: JobSpec, tell: Callable[[str], None]) -> JobSpec:

@@ -1,0 +1,158 @@
+"""condor-dedicated batch"""
+
+import io
+import os
+import sys
+from contextlib import suppress
+from typing import Annotated, Any, Optional
+
+import typer
+from typer.core import TyperCommand
+
+from condor_dedicated.cli.job_options import job_options, job_spec, show_report, stopping_on_signals, tell
+from condor_dedicated.cli.options import NameOption, PoolOption, TimeoutOption
+from condor_dedicated.cli.output import failing_with, say
+from condor_dedicated.util.launcher import FAILED
+from condor_dedicated.util.slurm import SBATCH, read_options
+
+_OF_SBATCH = "sbatch's options"  # in the context's meta
+
+
+class BatchCommand(TyperCommand):
+    """The command, which also takes every option of sbatch. Where both have a name, it is ours."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        parameters: Any = self.get_params(ctx)
+        own = {
+            flag[2:]: "" if getattr(one, "is_flag", False) else "="
+            for one in parameters
+            for flag in (*one.opts, *one.secondary_opts)
+            if flag.startswith("--")
+        }
+        table = " ".join([SBATCH, *(name + (kind or ".") for name, kind in own.items())])
+        try:
+            given, rest = read_options([f"-{w}" if w in ("-pool", "-name") else w for w in args], table)
+        except ValueError as error:
+            ctx.fail(str(error))
+        ctx.meta[_OF_SBATCH] = [(name, value) for name, value in given if name not in own]
+        ours = [f"--{name}{own[name]}{value}" for name, value in given if name in own]
+        return super().parse_args(ctx, [*ours, "--", *args[len(args) - len(rest) :]])
+
+
+@job_options(
+    *("output_dir", "shared_fs", "activate", "container", "checkpoint", "retries", "requirements"),
+    *(
+        "submit_lines",
+        "mpi",
+        "prefix",
+        "setup",
+        "mpiexec_options",
+        "network",
+        "ports",
+        "node_timeout",
+        "force",
+    ),
+)
+def batch(
+    context: typer.Context,
+    command: Annotated[
+        Optional[list[str]], typer.Argument(metavar="SCRIPT [ARG]...", show_default=False)
+    ] = None,
+    wait: Annotated[
+        bool, typer.Option("--wait", "-W", help="Follow the job, and exit with its code.")
+    ] = False,
+    write: Annotated[
+        Optional[str], typer.Option(metavar="FILE", help="Write the submit file, and submit nothing.")
+    ] = None,
+    one_per_host: Annotated[
+        Optional[bool],
+        typer.Option(
+            "--one-per-host/--no-one-per-host", help="A host for each node. Default: if -N is given."
+        ),
+    ] = None,
+    memory: Annotated[Optional[str], typer.Option(metavar="SIZE", help="As --mem.")] = None,
+    env: Annotated[
+        Optional[list[str]], typer.Option(metavar="NAME[=VALUE]", help="Set one more variable. Repeatable.")
+    ] = None,
+    pool: PoolOption = None,
+    name: NameOption = None,
+    timeout: TimeoutOption = 30,
+    **options: Any,
+) -> None:
+    """Submit a Slurm batch script, and print the job's number.
+
+    The script runs once, on node 0, and its mpirun, mpiexec and srun span the job's nodes. Output goes to
+    slurm-JOB.out. Nodes that do not see this folder get a copy, and what they write to it comes back.
+
+    Every option of sbatch is read, here and from #SBATCH lines; those here win. Among them are -N, -n,
+    --ntasks-per-node, -c (cores for each task), --mem, --mem-per-cpu, --gres, -t/--time, --signal, -J, -o,
+    -e, --array, --dependency, --chdir, --export, --account, --exclusive and --wrap. One that cannot be
+    honoured is named. Exit status 125 means that the job was not submitted, or with --wait that it could not
+    be run.
+
+    \b
+    Examples:
+      condor-dedicated batch job.sh
+      condor-dedicated batch -N 4 -t 2:00:00 --wait job.sh input.dat
+      condor-dedicated batch --dependency afterok:123 plot.sh
+      condor-dedicated batch --write job.sub job.sh '$(case)'    for DAGMan, with VARS case="..."
+    """
+    from condor_dedicated.jobs.attach import attach
+    from condor_dedicated.jobs.batch.job import Batch
+    from condor_dedicated.jobs.batch.script import read_script
+    from condor_dedicated.jobs.batch.submit import submit_batch, write_batch
+    from condor_dedicated.jobs.interrupts import Interrupted
+    from condor_dedicated.jobs.run import Terminal
+    from condor_dedicated.jobs.spec import InvalidOption
+    from condor_dedicated.util.errors import Problem
+    from condor_dedicated.workflow import SnapshotSource
+
+    flags = [*context.meta[_OF_SBATCH], *([("mem", memory)] if memory else [])]
+    wrap, (path, *arguments) = dict(flags).get("wrap"), command or ["-"]
+    if write is not None and (wait or write in ("", "-") or os.path.isdir(write)):
+        raise typer.BadParameter("--write needs the name of a file, and excludes --wait")
+    if wrap is not None and command:
+        raise typer.BadParameter("--wrap takes the place of SCRIPT")
+    if wrap is None and path == "-" and (sys.stdin is None or sys.stdin.isatty()):
+        raise typer.BadParameter("give a script", param_hint="SCRIPT")
+    spec = job_spec(env, nodes=1, command=["script", *arguments], detach=True, **options)
+    source = SnapshotSource(pool, name, timeout)
+    terminal = Terminal(
+        None, sys.stdout.buffer, sys.stderr.buffer, tell, lambda report: show_report(report, sys.stderr)
+    )
+    with stopping_on_signals(), failing_with(FAILED):
+        if wrap is not None:
+            script = read_script("wrap", io.BytesIO(os.fsencode(f"#!/bin/sh\n{wrap}\n")))
+        elif path == "-":
+            script = read_script("sbatch", sys.stdin.buffer)
+        else:
+            script = read_script(path)
+        try:
+            job = Batch(script, flags, spec, one_per_host, tell)
+        except ValueError as error:
+            raise Problem(f"not submitted: {error}") from None
+        except InvalidOption as error:
+            raise Problem(f"not submitted: {f'{error.flag}: ' if error.flag else ''}{error}") from None
+        if write:
+            return write_batch(job, write, spec.shared_fs, tell)
+        cluster = submit_batch(job, source, terminal)
+        say(str(cluster))
+        sys.stdout.flush()
+        if wait or "wait" in job.options:
+            try:
+                raise typer.Exit(attach(cluster, source, terminal, show_output=False))
+            except Interrupted:
+                with suppress(OSError):  # after a hang-up there is no terminal
+                    tell(f"job {cluster} is left as it is. To end it: condor-dedicated cancel {cluster}")
+                raise
+    return None
+
+
+def dependency(conditions: str) -> None:
+    """Wait until a batch job's --dependency is met. Its DAGMan job runs this first."""
+    from condor_dedicated.condor.records import Records
+    from condor_dedicated.condor.tools import Tools
+    from condor_dedicated.jobs.batch.dependency import Dependency
+
+    with failing_with(1):
+        Dependency.parse(conditions).wait(Records(Tools(timeout=120), None), tell)

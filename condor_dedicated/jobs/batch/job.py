@@ -1,0 +1,221 @@
+"""Joins a script, sbatch's options and our own into the jobs that could run it, and writes one of them."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import socket
+import stat
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from condor_dedicated.condor.records import BATCH
+from condor_dedicated.jobs.batch.dependency import Dependency
+from condor_dedicated.jobs.batch.layout import Layout, layouts
+from condor_dedicated.jobs.batch.options import JobArray, mebibytes, unhonoured
+from condor_dedicated.jobs.batch.script import BatchScript
+from condor_dedicated.jobs.folder import JobFolder, own_variables
+from condor_dedicated.jobs.spec import JobSpec
+from condor_dedicated.jobs.staging import stage_environment
+from condor_dedicated.util.errors import Problem
+from condor_dedicated.util.files import write_atomically
+from condor_dedicated.util.launcher import LAUNCHER
+from condor_dedicated.util.platform import THIS_PLATFORM, Platform
+from condor_dedicated.util.slurm import DAG_VARIABLE, JOB_FOLDERS, MOST_BYTES, MOST_FILES, BatchJob, exported
+
+_SCRIPT, _DESCRIPTION = f"{LAUNCHER}.script", f"{LAUNCHER}.batch"
+_RETRIES_WITH_REQUEUE = 3
+_LOGIN = ("HOME", "USER", "LOGNAME", "SHELL")  # which Slurm loads where nothing is exported
+# condor_submit defines these by itself.
+_OWN_MACROS = re.compile(
+    r"(?i)cluster(id)?|proc(ess|id)|node|step|row|item(index)?|dollar|arch|opsys\w*|is(linux|windows)|year|month|day"
+    r"|submit_\w+|job\w*|dag\w+|request_\w+|(full_)?hostname|input|output|error|log|arguments|environment"
+    r"|executable|universe|description|batch_name|requirements|machine_count|spool"
+)
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A layout, and what to say if it is taken in place of a better one that could never start."""
+
+    layout: Layout
+    warnings: tuple[str, ...] = ()
+
+
+class Batch:
+    """A script that is to be submitted. `spec` has our own options, and the script's command.
+
+    An option that cannot be honoured raises ValueError or InvalidOption.
+    """
+
+    def __init__(
+        self,
+        script: BatchScript,
+        flags: Sequence[tuple[str, str]],
+        spec: JobSpec,
+        one_per_host: bool | None,
+        tell: Callable[[str], None],
+    ) -> None:
+        if THIS_PLATFORM is Platform.WINDOWS:
+            raise Problem("batch runs Unix shell scripts, and needs a Unix submit host")
+        memory = {"mem", "mem-per-cpu", "mem-per-gpu"}
+        overruled = memory if memory & dict(flags).keys() else set()
+        options = {**{name: value for name, value in script.options if name not in overruled}, **dict(flags)}
+        self._script, self.options, self._one_per_host = script, options, one_per_host
+        warnings = [*script.warnings, *unhonoured(options)]
+        self.array = JobArray.parse(options["array"]) if "array" in options else None
+        self.dependency = Dependency.parse(options["dependency"]) if options.get("dependency") else None
+        self.name = options.get("job-name") or os.path.basename(script.name)
+        self._job = self._description()
+        self.size = None if spec.shared_fs else _size_of(self._job.folder)
+        self._variables = {**self._exported(), **spec.environment}
+        self._arguments = spec.command[1:]
+        self._spec = self._with_options(spec)
+        self._layouts = layouts(options, self._spec)
+        self._inputs = stage_environment(self._spec, tell)
+        for warning in warnings:
+            tell(f"warning: {warning}")
+
+    @property
+    def folder(self) -> str:
+        return self._job.folder
+
+    def choices(self, in_dag: bool) -> Iterator[list[Choice]]:
+        """Groups of equally good ones, the most faithful first."""
+        options, hosts = self.options, self._one_per_host
+        apart = hosts if hosts is not None else "nodes" in options or "nodelist" in options
+        for serial in (True, False) if in_dag and self.array else (False,):
+            every = [one for one in self._layouts if one.spec.nodes == 1 or not serial]
+            best = [_changed(one, serial=serial, one_per_host=apart and one.spec.nodes > 1) for one in every]
+            yield [Choice(one) for one in best]
+            warnings: tuple[str, ...] = ()
+            if "exclusive" in options and "ntasks" not in options and "ntasks-per-node" not in options:
+                continue  # its size is that of the hosts
+            if "exclusive" in options:
+                warnings = ("--exclusive ignored: the pool cannot give this job whole hosts",)
+                best = [_changed(one, exclusive=False) for one in best]
+                yield [Choice(one, warnings) for one in best]
+            if hosts is None and apart and "nodelist" not in options and not serial:
+                warnings += ("the pool cannot give each node a host of its own, so some may share one",)
+                yield [
+                    Choice(_changed(one, one_per_host=False), warnings) for one in best if one.spec.nodes > 1
+                ]
+
+    def write(self, layout: Layout, folder: JobFolder, in_dag: bool = False) -> JobSpec:
+        """Write the files that all tasks share. Returns the staged job."""
+        variables = {**layout.variables, **(self.array.variables() if self.array else {})}
+        variables["SLURM_SUBMIT_HOST"] = socket.gethostname()
+        job = self._job._replace(
+            tasks=layout.tasks,
+            cores=layout.cores,
+            cpus_per_task=layout.cpus_per_task,
+            own_dag=in_dag,
+            variables={name: str(value) for name, value in variables.items()},
+        )
+        files = {
+            _SCRIPT: self._script.content,
+            _DESCRIPTION: os.fsencode(json.dumps(job._asdict(), indent=1, ensure_ascii=False)),
+            folder.variables.name: json.dumps(self._variables, indent=1).encode(),
+        }
+        for name, content in files.items():
+            write_atomically(folder.path / name, content, 0o600)
+        staged = self._inputs
+        return replace(
+            layout.spec,
+            setup=staged.setup,
+            activate=staged.activate,
+            container=staged.container,
+            archive=staged.archive,
+            inputs=(*staged.inputs, *((folder.path / name).as_posix() for name in files)),
+            environment_file=folder.variables.name,
+            fetched_bytes=self.size or 0,
+        )
+
+    def dag_variables(self) -> list[str]:
+        """The names in `$(name)`, where DAGMan's VARS may stand."""
+        texts = [*self._arguments, *(self.options.get(name, "") for name in ("export", "output", "error"))]
+        names = dict.fromkeys(re.findall(r"(?a)\$\(([A-Za-z_]\w*)\)", "\n".join(texts)))
+        return [name for name in names if not _OWN_MACROS.fullmatch(name)]
+
+    def _description(self) -> BatchJob:
+        options, here = self.options, os.getcwd()
+        chdir = os.path.realpath(options.get("chdir", here))
+        if not os.path.isdir(chdir):
+            raise ValueError(f"--chdir: there is no folder {chdir}")
+        if options.get("open-mode", "append") not in ("append", "truncate"):
+            raise ValueError("--open-mode is append or truncate")
+        output = options.get("output") or ("slurm-%A_%a.out" if self.array else "slurm-%j.out")
+        output, error = (
+            os.devnull if name == "none" else name for name in (output, options.get("error") or output)
+        )
+        return BatchJob(
+            self.name,
+            here if Path(chdir).is_relative_to(here) else chdir,
+            here,
+            chdir,
+            output,
+            error,
+            options.get("input"),
+            append=options.get("open-mode") == "append",
+            signal_script=bool(re.match("(?i)R?BR?:", options.get("signal", ""))),
+        )
+
+    def _exported(self) -> dict[str, str]:
+        every = {name: value for name, value in own_variables().items() if not re.match("SLURM|SRUN_", name)}
+        export = self.options.get("export", "ALL")
+        login = {name: every[name] for name in _LOGIN if name in every and export.upper() != "NIL"}
+        return {**login, **exported(export, every)}
+
+    def _with_options(self, spec: JobSpec) -> JobSpec:
+        options, lines = self.options, [f"+{BATCH} = true"]
+        if account := options.get("account"):
+            if not re.fullmatch(r"[\w.@+-]+", account):
+                raise ValueError(f"--account={account[:80]} cannot be the name of an accounting group")
+            lines.append(f"accounting_group = {account}")
+        limit = options.get("time", "0")
+        disk = mebibytes("--tmp", options.get("tmp", "0"))
+        requeue = [name for name in options if name in ("requeue", "no-requeue")][-1:]
+        return replace(
+            spec,
+            command=(f"./{_SCRIPT}", *self._arguments),
+            shown_command=(self._script.name, *self._arguments),
+            batch=_DESCRIPTION,
+            batch_name=self.name,
+            environment={},
+            time=None if limit.lower() in ("0", "-1", "infinite", "unlimited") else limit,
+            signal=re.sub("(?i)^[BR]{1,2}:", "", options["signal"]) if "signal" in options else None,
+            disk=f"{disk + ((self.size or 0) >> 20) + 1}M" if disk else None,
+            retries=spec.retries or _RETRIES_WITH_REQUEUE * (requeue == ["requeue"]),
+            submit_lines=(*lines, *spec.submit_lines),
+        )
+
+
+def dag_variable_lines(names: Sequence[str]) -> list[str]:
+    return [
+        line
+        for name in names
+        for line in (f"if defined {name}", f'+{DAG_VARIABLE}{name} = "$({name})"', "endif")
+    ]
+
+
+def _changed(layout: Layout, **fields: bool) -> Layout:
+    return replace(layout, spec=replace(layout.spec, **fields))  # type: ignore[arg-type]
+
+
+def _size_of(top: str) -> int | None:
+    """The bytes in a folder, or None as soon as it is seen to be too large for a copy."""
+    size = entries = 0
+    for folder, folders, files in os.walk(top):
+        folders[:] = [name for name in folders if name not in (JOB_FOLDERS, "__pycache__")]
+        entries += len(folders) + len(files)
+        for name in files[:MOST_FILES]:
+            try:
+                status = os.lstat(os.path.join(folder, name))
+            except OSError:
+                continue
+            size += status.st_size if stat.S_ISREG(status.st_mode) else 0
+        if size > MOST_BYTES or entries > MOST_FILES:
+            return None
+    return size

@@ -1,0 +1,39 @@
+"""Debian's Slurm on the hosts of a pool, to compare with."""
+
+from tests.lab import image
+from tests.lab.host import wait_for
+
+_PACKAGES = "slurmctld slurmd slurm-client slurm-wlm-basic-plugins munge environment-modules"
+_CONFIG = """\
+ClusterName=lab
+SlurmctldHost=cm
+SlurmUser=root
+ProctrackType=proctrack/linuxproc
+TaskPlugin=task/none
+MpiDefault=pmix
+SlurmdParameters=config_overrides
+SelectType=select/cons_tres
+SelectTypeParameters=CR_Core
+SchedulerParameters=batch_sched_delay=0
+StateSaveLocation=/var/lib/slurm/slurmctld
+SlurmdSpoolDir=/var/lib/slurm/slurmd
+NodeName=exec[1-{nodes}] CPUs=4 RealMemory=4096
+PartitionName=all Nodes=ALL Default=YES State=UP
+"""
+
+
+def layer(suite=image.SUITE):
+    """For `Pool(layers=...)`. It also has Environment Modules."""
+    return image.layer(_PACKAGES, suite)
+
+
+def start(pool):
+    nodes = len(pool.execs)
+    for host in pool.hosts.values():
+        host.write("/etc/slurm/slurm.conf", _CONFIG.format(nodes=nodes))
+        host.write("/etc/slurm/cgroup.conf", "CgroupPlugin=disabled\n")
+        host.run("install -d -o munge /run/munge; runuser -u munge -- munged --force")
+    pool.cm.run("slurmctld >/dev/null 2>&1")
+    for host in pool.execs:
+        host.run("slurmd >/dev/null 2>&1")
+    wait_for(lambda: pool.submit.attempt("sinfo -h -t idle -o %D").stdout.split() == [str(nodes)], "Slurm")
