@@ -82,7 +82,8 @@ def __getattr__(name: str) -> typer.Typer:
     """`app`, which has all the commands. The program itself loads only the one that is named."""
     if name != "app":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return globals().setdefault(name, application())
+    app = globals()[name] = application()
+    return app
 
 
 def main() -> None:

@@ -1,7 +1,8 @@
 """A step, which is a run of the launcher of its own within the job: what its nodes are told."""
 
 import json
-from typing import Any, Dict, List, Mapping, NamedTuple, Optional
+import os
+from typing import Any, Dict, List, Mapping, NamedTuple, Optional, Sequence
 
 from ..job import JobContext
 from ..messages import Contact, PlaceStep
@@ -19,14 +20,19 @@ class Step(NamedTuple):
     counts: List[int]
     line: StepLine  # its variables are only those that differ from the script's first ones
     unset: List[str]
-    stdin: Optional[str]  # in Latin-1, where it cannot simply be inherited
+    stdin: Optional[str]  # where it cannot simply be inherited
 
     def encoded(self) -> str:
-        return json.dumps(self)
+        """Its bytes, as Latin-1. Under Python 3.6, a process with another locale reads other text."""
+        return os.fsencode(json.dumps(self, ensure_ascii=False)).decode("latin-1")
 
     @classmethod
     def decoded(cls, text: str) -> "Step":
-        step = cls(*json.loads(text))
+        return cls.of(json.loads(os.fsdecode(text.encode("latin-1"))))
+
+    @classmethod
+    def of(cls, fields: Sequence[Any]) -> "Step":
+        step = cls(*fields)
         line = StepLine(*step.line)
         programs = [Program(*program) for program in line.programs]
         return step._replace(line=line._replace(shape=PlaceStep(*line.shape), programs=programs))
@@ -41,7 +47,7 @@ class Step(NamedTuple):
                 return {name: moved(one) for name, one in value.items()}
             return [moved(one) for one in value] if isinstance(value, (list, tuple)) else value
 
-        return Step.decoded(self._replace(line=moved(self.line)).encoded())
+        return Step.of(self._replace(line=moved(self.line)))
 
 
 def step_mark(number: int) -> str:
@@ -59,14 +65,14 @@ class StepSettings(NamedTuple):
     step: Optional[Step] = None
 
     def encoded(self) -> str:
-        return json.dumps([*self[:-1], self.step and self.step.encoded()])
+        return json.dumps(self, ensure_ascii=False)
 
     @classmethod
     def read(cls, path: str) -> "StepSettings":
         with open(path, "rb") as file:
-            variables, options, allocation, contact, step = json.loads(file.read())
+            variables, options, allocation, contact, step = json.loads(os.fsdecode(file.read()))
         nodes = allocation and Allocation(*allocation)
-        return cls(variables, Options(*options), nodes, Contact(*contact), step and Step.decoded(step))
+        return cls(variables, Options(*options), nodes, Contact(*contact), step and Step.of(step))
 
 
 class StepContext(JobContext):

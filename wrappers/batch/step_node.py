@@ -138,7 +138,7 @@ class StepNode(LocalNode):
             return []
         path = os.path.join(self._env.folder, "input")
         with open(path, "wb") as file:
-            file.write(self._step.stdin.encode("latin-1"))
+            file.write(os.fsencode(self._step.stdin))
         return [
             f'[ "$_rank" != 0 ] || exec <{shlex.quote(path)}'
             if self.mpi.carries_output

@@ -139,7 +139,7 @@ def _take_input() -> Optional[str]:
         content = sys.stdin.buffer.read(_MOST_INPUT + 1)
         if len(content) > _MOST_INPUT:
             raise Failure(f"a step takes no more than {_MOST_INPUT >> 20} MiB from a pipe; give it a file")
-        return content.decode("latin-1")
+        return os.fsdecode(content)
     return None
 
 
