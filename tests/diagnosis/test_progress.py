@@ -132,3 +132,15 @@ def test_after_a_schedd_restart_a_job_is_not_called_running_until_it_has_outlive
     (early,), (late,) = (judge(reconnecting(since)()).jobs for since in (60, 200))
     assert early.verdict.value == "unknown" and "node 0 only" in early.reason and "40 s" in early.reason
     assert late.verdict.value == "running"
+
+
+@pytest.mark.parametrize(("starts", "verdict"), [(0, "unknown"), (1, "blocked")])
+def test_a_short_job_can_end_before_a_limit_of_no_jobs_is_enforced(starts, verdict):
+    report = judge(
+        traced(
+            [job(NumShadowStarts=starts, RemoteWallClockTime=300 * starts)],
+            schedds=(schedd_ad(MaxJobsRunning=0),),
+        )
+    )
+    assert report.jobs[0].verdict.value == verdict
+    assert [finding.id for finding in report.findings] == ["max-jobs-running"]

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
+from dataclasses import replace
 
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.condor.names import host_of
@@ -15,7 +17,7 @@ from condor_dedicated.diagnosis.model.jobs import IDLE, RUNNING, Job
 from condor_dedicated.diagnosis.model.pool import NO_AD, CannotTell, Pool
 from condor_dedicated.diagnosis.model.timers import SLACK
 from condor_dedicated.diagnosis.registry import Results, Stage, rule
-from condor_dedicated.diagnosis.results import Fix, error
+from condor_dedicated.diagnosis.results import Finding, Fix, Severity, error
 from condor_dedicated.snapshot.attributes import Needs
 from condor_dedicated.snapshot.model import Failure, Origin
 from condor_dedicated.util.text import count, duration, host_ranges, listing, shortened
@@ -34,19 +36,43 @@ _ADDRESS = re.compile(r"<([^:>?]+)[^>]*>")
 
 @rule("max-jobs-running", Stage.STARTED, Needs(schedd="MAX_JOBS_RUNNING"))
 def max_jobs_running(capacity: Capacity, job: Job) -> Results:
-    """The dedicated scheduler starts a job regardless, and the schedd then evicts one."""
+    """The dedicated scheduler starts a job regardless, and the schedd evicts one at its next pass."""
     pool, limit = capacity.pool, (capacity.schedd_ad or NO_AD).integer("MaxJobsRunning")
-    config, now = pool.schedd_config(capacity.schedd), pool.snapshot.taken
+    now = pool.snapshot.taken
+    if _may_end_in_time(capacity, job):
+        raise CannotTell(
+            f"MAX_JOBS_RUNNING is {limit}, so it is evicted unless it ends before the schedd's next pass, "
+            f"which comes every {duration(capacity.timers.next_pass.period)}"
+        )
     evicted = job.failed_starts(now) and pool.log.lines(_PREEMPTED, now - _RECENT)
     if limit is not None and (limit <= 0 or evicted):
-        setting = config.settings.get("MAX_JOBS_RUNNING") if config else None
-        evidence = [f"MAX_JOBS_RUNNING = {limit}" + (f", in {setting.place}" if setting else "")]
-        advice = (
-            "If the limit is no longer wanted, go back to the default. "
-            "The schedd's other jobs then start too."
-        )
-        fix = Fix(advice, fixes.reset(pool, config, "MAX_JOBS_RUNNING"))
-        yield error("the schedd is at its limit of running jobs, and evicts what it starts", evidence, fix)
+        yield _at_its_limit(capacity, limit)
+
+
+@rule("max-jobs-running", Stage.ADVICE, Needs(schedd="MAX_JOBS_RUNNING"))
+def no_jobs_may_run(pool: Pool, jobs: Sequence[Job]) -> Results:
+    for schedd in dict.fromkeys(job.schedd for job in jobs if job.schedd):
+        capacity = Capacity(pool, schedd)
+        if any(job.schedd == schedd and _may_end_in_time(capacity, job) for job in jobs):
+            yield replace(_at_its_limit(capacity, 0), severity=Severity.WARNING)
+
+
+def _may_end_in_time(capacity: Capacity, job: Job) -> bool:
+    """Whether no job may run, but this one was never evicted, and could be over before the next pass."""
+    closed = (capacity.schedd_ad or NO_AD).integer("MaxJobsRunning") == 0
+    first_start = (job.ad.integer("NumShadowStarts") or 0) <= (job.status == RUNNING)
+    return closed and first_start and capacity.timers.next_pass.period > _SLOW_START
+
+
+def _at_its_limit(capacity: Capacity, limit: int) -> Finding:
+    config = capacity.pool.schedd_config(capacity.schedd)
+    setting = config.settings.get("MAX_JOBS_RUNNING") if config else None
+    evidence = [f"MAX_JOBS_RUNNING = {limit}" + (f", in {setting.place}" if setting else "")]
+    advice = (
+        "If the limit is no longer wanted, go back to the default. The schedd's other jobs then start too."
+    )
+    fix = Fix(advice, fixes.reset(capacity.pool, config, "MAX_JOBS_RUNNING"))
+    return error("the schedd is at its limit of running jobs, and evicts what it starts", evidence, fix)
 
 
 @rule("job-keeps-restarting", Stage.STARTED, Needs(jobs="VacateReason"))
