@@ -18,12 +18,16 @@ RANK = Scheduler =?= $(DedicatedScheduler)
 
 @contextmanager
 def pool_with(setup, cm="", submit="", nodes=3, **more):
-    """`setup` is `manual`, `execute` for init on those nodes alone, or `all`. `cm` and `submit` are flags."""
+    """`setup` says where init runs: `execute`, `all`, nowhere (`manual`), or on the other roles (`kept`).
+
+    `cm` and `submit` are its flags.
+    """
+    by_hand = setup in ("manual", "kept")
     with Pool(nodes=nodes, default_timers=True, **more) as pool:
-        pool.configure(exec=MANUAL if setup == "manual" else "").start()
-        if setup != "manual":
+        pool.configure(exec=MANUAL if by_hand else "").start()
+        if not by_hand:
             pool.each(lambda host: init(host, "--reconfig"), pool.execs)
-        if setup == "all":
+        if setup in ("all", "kept"):
             init(pool.submit, f"--reconfig {submit}")
             init(pool.cm, f"--reconfig {cm}")
         yield pool

@@ -4,7 +4,8 @@ As root: python -m tests.benchmarks.turnaround [--rounds N] [SETUP...]
 
 Each job is started as soon as the one before has ended. The rows `true` are a plain submit file with
 /bin/true, and so the scheduling alone. With `all`, it also times a job of whole hosts behind a
-stream of serial jobs, under --reserve-after.
+stream of serial jobs, under --reserve-after. With `kept`, the execute nodes keep their claims, and one
+shape is repeated: the least that a repeat could take.
 """
 
 import argparse
@@ -64,11 +65,11 @@ def start_slurm(pool):
     wait_for(lambda: pool.submit.attempt("sinfo -h -t idle -o %D").stdout.strip() == "3", "Slurm's nodes")
 
 
-def table(pool, name, command, rounds):
+def table(pool, name, command, rounds, shapes=SHAPES):
     """Every shape twice in a row, after one job that is not timed."""
-    seconds(pool, command(*SHAPES[-1]))
-    times = {shape: ([], []) for shape in SHAPES}
-    for shape in SHAPES * rounds:
+    seconds(pool, command(*shapes[-1]))
+    times = {shape: ([], []) for shape in shapes}
+    for shape in shapes * rounds:
         for column in times[shape]:
             column.append(seconds(pool, command(*shape)))
     for (nodes, cores), columns in times.items():
@@ -92,7 +93,7 @@ def behind_serial_jobs(pool):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("setups", nargs="*", default=["all", "execute"], metavar="manual|execute|all")
+    parser.add_argument("setups", nargs="*", default=["all", "execute"], metavar="manual|execute|all|kept")
     options = parser.parse_args()
     layers = [image.layer("slurmctld slurmd slurm-client slurm-wlm-basic-plugins munge")]
     print(f"{image.SUITE:<23} {'another shape':>15} {'the same shape':>15}   load    (median, longest)")
@@ -101,9 +102,10 @@ def main():
             pool.submit.write("/home/alice/barrier.c", PROGRAM)
             pool.submit.run("mpicc.openmpi barrier.c -o barrier", "alice")
             ours = "condor-dedicated run -N {} -c {} --ranks-per-node 1 ./barrier".format
-            table(pool, f"run, {setup}", ours, options.rounds)
+            shapes = SHAPES[:1] if setup == "kept" else SHAPES
+            table(pool, f"run, {setup}", ours, options.rounds, shapes)
             pool.submit.write("/home/alice/true.sub", TRUE)
-            table(pool, f"true, {setup}", SUBMIT.format, options.rounds)
+            table(pool, f"true, {setup}", SUBMIT.format, options.rounds, shapes)
             if setup == "all":
                 start_slurm(pool)
                 # Debian's Slurm for forky has no PMIx, so there each rank is a world of its own.
