@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from condor_dedicated.configure.render import render
 from condor_dedicated.configure.settings import Settings
+from condor_dedicated.configure.site import site_from
 from condor_dedicated.diagnosis.explanations import known_id
 from condor_dedicated.diagnosis.results import (
     Command,
@@ -58,7 +59,7 @@ def diagnose(
     A part of the pool that does not answer is in the report's `not_checked`. Raises `Problem` when there is
     nothing to diagnose, or for an argument that cannot be used.
     """
-    paths = [saved] if isinstance(saved, (str, os.PathLike)) else list(saved or ())
+    paths = () if saved is None else _paths(saved)
     if saved is not None and not paths:
         raise Problem("saved names no file; for the live pool, leave it out")
     if not 0 < timeout <= 86400:
@@ -70,7 +71,7 @@ def diagnose(
     if any(type(cluster) is not int for cluster in clusters):
         raise Problem("jobs must be cluster ids, as integers")
     ids = [known_id(id) for id in ([ignore] if isinstance(ignore, str) else ignore)]
-    source = SnapshotSource(pool, name, timeout, tuple(os.fspath(path) for path in paths))
+    source = SnapshotSource(pool, name, timeout, paths)
     try:
         return diagnose_pool(source, clusters, None if submit_file is None else os.fspath(submit_file), ids)
     except OSError as error:
@@ -97,11 +98,12 @@ def render_fragment(
     timers: Literal["quick", "keep"] = "quick",
     turns: bool = False,
     reserve_after: int = 0,
+    start_from: str | os.PathLike[str] | Iterable[str | os.PathLike[str]] = (),
 ) -> bytes:
     """The bytes of 80-dedicated.config, as `init --stdout` gives them. It needs no HTCondor.
 
-    `scheduler` is the schedd's exact name: no pool is asked. The host's START is not known, so only
-    `keep_start="all"` keeps any of it. Raises `Problem` for an unusable value.
+    `scheduler` is the schedd's exact name: no pool is asked. `start_from` has the host's configuration files,
+    without which `keep_start="health"` keeps nothing of its START. Raises `Problem` for an unusable value.
     """
     words: dict[str, Any] = {  # Settings checks them, and makes them its enums
         "roles": (roles,) if isinstance(roles, str) else tuple(roles),
@@ -111,15 +113,19 @@ def render_fragment(
         "keep_start": keep_start,
         "timers": timers,
     }
-    return render(
-        Settings(
-            scheduler,
-            group=group,
-            unused_claim_timeout=unused_claim_timeout,
-            fifo=fifo,
-            turns=turns,
-            reserve_after=reserve_after,
-            condor_version=condor_version,
-            **words,
-        )
+    settings = Settings(
+        scheduler,
+        group=group,
+        unused_claim_timeout=unused_claim_timeout,
+        fifo=fifo,
+        turns=turns,
+        reserve_after=reserve_after,
+        condor_version=condor_version,
+        **words,
     )
+    return render(settings, site_from(_paths(start_from), settings))
+
+
+def _paths(given: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]) -> tuple[str, ...]:
+    paths = [given] if isinstance(given, (str, os.PathLike)) else list(given)
+    return tuple(os.fspath(path) for path in paths)

@@ -133,6 +133,12 @@ def init(
         Optional[Path],
         typer.Option("--output", "-o", metavar="FILE", help="Save a fragment for another host."),
     ] = None,
+    start_from: Annotated[
+        Optional[list[str]],
+        typer.Option(
+            "--start-from", metavar="FILE", help="That host's configuration, for its START. Repeatable."
+        ),
+    ] = None,
     check: Annotated[bool, typer.Option("--check", help="Write nothing; say what would change.")] = False,
     diff: Annotated[
         bool, typer.Option("--diff", help="Write nothing; show the lines that would change.")
@@ -185,6 +191,8 @@ def init(
         raise typer.BadParameter("--stdout does not go with --output, --check, --diff or --remove")
     if elsewhere and reconfig:
         raise typer.BadParameter("--reconfig acts on this host, but --stdout and --output are for another")
+    if start_from and not elsewhere:
+        raise typer.BadParameter("--start-from is for another host: add --stdout or --output FILE")
     if platform and platform is not THIS_PLATFORM and not elsewhere:
         raise typer.BadParameter(f"this is no {platform.value} host: add --stdout or --output FILE")
     if math.isnan(wait):
@@ -200,6 +208,7 @@ def init(
         amend=amend,
         remove=remove,
         elsewhere=elsewhere,
+        start_from=tuple(start_from or ()),
         force=force,
         check=check or diff,
         reconfig=reconfig,

@@ -85,7 +85,7 @@ def render_for_elsewhere(request: InitRequest, tools: Tools, path: Path | None) 
                 _write(undo, result, path, old_file, Path(os.path.expanduser(f"~/.{_BACKUPS}")))
     if result.settings:
         result.not_verified["the fragment with its host's own configuration"] = "it was not installed here"
-        result.notes += notes_for_elsewhere(result.settings)
+        result.notes += notes_for_elsewhere(result.settings, bool(request.start_from))
     result.needs = result.need_by_files
     return result
 

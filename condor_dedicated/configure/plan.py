@@ -16,7 +16,7 @@ from condor_dedicated.configure.host import LocalHost
 from condor_dedicated.configure.render import render, settings_in
 from condor_dedicated.configure.scheduler import choose_schedd
 from condor_dedicated.configure.settings import FIELDS_OF, Role, Settings, SlotLayout
-from condor_dedicated.configure.site import Site, survey
+from condor_dedicated.configure.site import site_from, survey
 from condor_dedicated.configure.start import Clause
 from condor_dedicated.configure.timers import TimerChoice
 from condor_dedicated.configure.verify import Override
@@ -36,6 +36,7 @@ class InitRequest:
     amend: bool = False
     remove: bool = False
     elsewhere: bool = False
+    start_from: tuple[str, ...] = ()
     force: bool = False
     check: bool = False
     reconfig: bool = False
@@ -116,7 +117,7 @@ def plan(
             if installed and role in installed.roles and role not in request.roles:
                 result.settings = result.settings.with_role_of(installed, role)
     if settings := result.settings:
-        site = survey(host, settings) if host else Site()
+        site = survey(host, settings) if host else site_from(request.start_from, settings)
         result.new, result.start = render(settings, site), site.clauses(settings.keep_start)
     result.changed = result.new != result.old or not (old_file is None or old_file.world_readable)
     if old_file and result.changed and not request.force and (reason := not_ours(old_file)):

@@ -146,12 +146,12 @@ def _rank_notes(
         )
 
 
-def notes_for_elsewhere(settings: Settings) -> Iterator[str]:
+def notes_for_elsewhere(settings: Settings, knows_start: bool) -> Iterator[str]:
     """For a host whose configuration is unknown."""
-    if Role.EXECUTE in settings.roles and settings.keep_start is KeepStart.HEALTH:
+    if Role.EXECUTE in settings.roles and settings.keep_start is KeepStart.HEALTH and not knows_start:
         yield (
             "That host's START is not known here, so parallel jobs will pass all of it, health checks too. "
-            "Run init on the host, or add --keep-start all."
+            "Run init on the host, or add --start-from FILE or --keep-start all."
         )
     if settings.runs_program:
         yield f"That host must have {Site.program}, or a later file must set DEDICATED_PROGRAM."

@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 import shutil
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from condor_dedicated.condor.config.readers import FileReader
 from condor_dedicated.configure.host import LocalHost
 from condor_dedicated.configure.settings import KeepStart, Role, Settings
-from condor_dedicated.configure.start import Clause, site_clauses
+from condor_dedicated.configure.start import Clause, clauses_in, site_clauses
 from condor_dedicated.util.errors import Problem
 
 TIMERS_WITH_DEFAULTS = {Role.SUBMIT: "SCHEDD_MIN_INTERVAL", Role.CENTRAL_MANAGER: "NEGOTIATOR_MIN_INTERVAL"}
@@ -22,7 +23,7 @@ class Site:
     """The facts about one host that go into its fragment. The defaults are for a host that is not at hand."""
 
     start: tuple[Clause, ...] = ()
-    exact: bool = False  # whether HTCondor itself read `start`
+    exact: bool = False  # whether `start` is as HTCondor reads it
     own_timers: frozenset[str] = frozenset()
     program: str = f"/usr/local/bin/{_PROGRAM}"
 
@@ -47,6 +48,12 @@ def survey(host: LocalHost, settings: Settings) -> Site:
     own = frozenset(FileReader(None).places("|".join(timers), earlier) if timers else ())
     start = tuple(site_clauses(host)) if Role.EXECUTE in settings.roles else ()
     return Site(start, host.reader.exact, own, this_program() if settings.runs_program else Site.program)
+
+
+def site_from(files: Sequence[str], settings: Settings) -> Site:
+    """For a host that is not at hand. `files`, if there are any, hold its START."""
+    known = files and Role.EXECUTE in settings.roles
+    return Site(tuple(clauses_in(files)), exact=True) if known else Site()
 
 
 def this_program() -> str:

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.classads.syntax import conjuncts, mentions, reach
 from condor_dedicated.condor.config import Setting, split_list
-from condor_dedicated.condor.config.syntax import DEEPEST, MACRO
+from condor_dedicated.condor.config.readers import ConfigReader, FileReader
+from condor_dedicated.condor.config.syntax import DEEPEST, MACRO, Macros, statements
 from condor_dedicated.configure.host import LocalHost
+from condor_dedicated.util.errors import Problem
+from condor_dedicated.util.text import listing
 
 _SUBJECTS = {
     "the keyboard": r"(keyboard|console)idle",
@@ -26,6 +31,9 @@ _OF_A_JOB = re.compile(
     r"|(memory|disk)usage|concurrencylimits|maxruntime|ntdomain|globaljobid"
 )
 _OF_A_MACHINE = re.compile(r"machine|name|arch|opsys.*|slot.*|.*domain|(total|detected|has|condor).*")
+_FOR_HTCONDOR = re.compile(r"(if|include|use\s+(policy|feature))\b(?!\s*=)", re.IGNORECASE)
+_DUMP = "Give the output of condor_config_val -dump, from such a host before init has run there"
+_LARGEST_FILE = 4 << 20
 
 
 class Clause(NamedTuple):
@@ -37,18 +45,50 @@ class Clause(NamedTuple):
 
 def site_clauses(host: LocalHost) -> list[Clause]:
     """The clauses of START as the files before the fragment leave it. A bare True is none."""
-    start = host.reader.values(["START"], "STARTD", host.around_fragment()[0]).get("START")
+    return _clauses(host.reader, host.around_fragment()[0], host.sources_with(None))
+
+
+def clauses_in(files: Sequence[str]) -> list[Clause]:
+    """The same for another host, from copies of its files. A START that they leave in doubt is a Problem."""
+    for file in files:
+        _require_plain(file)
+    reader = FileReader(None)
+    places = reader.places(".*", files)
+    if "START" not in places:
+        raise Problem(f"START is not set in {listing(files)}. {_DUMP}")
+    if "DEDICATED_JOB" in places:
+        raise Problem(f"{places['DEDICATED_JOB']} is of init's own policy, which hides the site's START")
+    settings = reader.values(list(places), "STARTD", files)
+    if Macros(settings, complete=False).expand("$(START)") is None:
+        raise Problem(f"START ({places['START']}) is empty, or needs a macro that is not set. {_DUMP}")
+    return _clauses(reader, files, files)
+
+
+def _require_plain(file: str) -> None:
+    if not os.path.isfile(file) or os.path.getsize(file) > _LARGEST_FILE:
+        raise Problem(f"cannot read START from {file}: it is not a regular file of up to 4 MiB")
+    try:
+        lines = Path(file).read_text("utf-8", "replace").splitlines()
+    except OSError as error:
+        raise Problem(f"cannot read START from {file}: {error.strerror}") from None
+    for number, line in statements(lines):
+        if _FOR_HTCONDOR.match(line):
+            raise Problem(f"only HTCondor can tell what {file}, line {number}, does to START. {_DUMP}")
+
+
+def _clauses(reader: ConfigReader, earlier: Sequence[str], sources: Sequence[str]) -> list[Clause]:
+    start = reader.values(["START"], "STARTD", earlier).get("START")
     if start is None:
         return []
-    clauses = _Splitter(host).split(start.raw, 0)
+    clauses = _Splitter(reader, sources).split(start.raw, 0)
     return [clause for clause in dict.fromkeys(clauses) if clause.text.lower() != "true"]
 
 
 class _Splitter:
     """A splitter of unexpanded expressions, with the macros and slot attributes of one host."""
 
-    def __init__(self, host: LocalHost) -> None:
-        self._reader, self._sources = host.reader, host.sources_with(None)
+    def __init__(self, reader: ConfigReader, sources: Sequence[str]) -> None:
+        self._reader, self._sources = reader, sources
         self._macros: dict[str, Setting | None] = {}
         lists = self._values(["STARTD_ATTRS", "STARTD_EXPRS", "STARTD_CRON_JOBLIST"])
         self._has_cron = bool(lists.pop())

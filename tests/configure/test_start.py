@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from condor_dedicated import Problem, render_fragment
 from condor_dedicated.condor.config.readers import FileReader
 from condor_dedicated.configure.host import LocalHost
 from condor_dedicated.configure.render import render
@@ -74,3 +75,40 @@ def test_macros_and_slot_attributes(tmp_path, text, kept):
 )
 def test_what_the_fragment_keeps(keep, site, start):
     assert f"\nSTART = {start}\n" in render(Settings("s", policy="prefer", keep_start=keep), site).decode()
+
+
+DESKTOP = "OPEN = True\nSTART = $(OPEN) && Healthy && KeyboardIdle > 9\n"
+
+
+def test_a_fragment_for_another_host_keeps_the_clauses_in_its_files(run, tmp_path):
+    first, second = tmp_path / "10-desk", tmp_path / "20-disk"
+    first.write_bytes(DESKTOP.replace("\n", "\r\n").encode())
+    second.write_text("use ROLE : Execute\nSTART = $(START) && TotalDisk > 9\n")
+    flags = ("--scheduler", "s", "--platform", "unix", "--stdout", "--format", "json")
+    result = run(*flags, "--start-from", first, "--start-from", second).json
+    assert [one["kept"] for one in result["start"]] == [True, True, False, True]
+    assert "\nSTART = ($(OPEN)) && (Healthy) && (TotalDisk > 9) && (" in result["content"]
+    assert render_fragment("s", start_from=[first, second]).decode() == result["content"]
+    assert "START is not known" not in str(result["notes"])
+    assert "--start-from" in str(run(*flags).json["notes"])
+    assert run("--scheduler", "s", "--start-from", first).status == 3
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (None, "not a regular file"),
+        (b"RANK = 1", "START is not set"),
+        (b"OK = $(CPUIdle)\nSTART = $(OK)", "needs a macro"),
+        (b"START = Up\nif version > 9\nSTART = Well\nendif", "line 2"),
+        (b"START = Up\nuse POLICY : Desktop", "line 2"),
+        (b"START = Up\ninclude : more", "line 2"),
+        (DESKTOP.encode("utf-16"), "UTF-16"),
+        (b"DEDICATED_JOB = False\nSTART = $(DEDICATED_JOB) || Up", "init's own policy"),
+    ],
+)
+def test_files_that_leave_start_in_doubt_are_refused(tmp_path, content, message):
+    if content is not None:
+        (tmp_path / "site").write_bytes(content)
+    with pytest.raises(Problem, match=message):
+        render_fragment("s", start_from=tmp_path / "site")
