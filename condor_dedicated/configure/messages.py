@@ -12,10 +12,12 @@ from condor_dedicated.configure.plan import InitRequest, InitResult
 from condor_dedicated.util.platform import Platform
 from condor_dedicated.util.text import listing, shortened
 
-_NEW_POLICY = (
-    "Execute nodes now evict no job from a partitionable slot, free its cores when a parallel job ends, "
-    "and treat a serial job that sets Scheduler as serial."
-)
+_NEW_IN_FORMAT = {
+    2: "Execute nodes now evict no job from a partitionable slot, free its cores when a parallel job ends, "
+    "and treat a serial job that sets Scheduler as serial.",
+    3: "CLAIM_WORKLIFE no longer closes a parallel job's claim on a dynamic slot. "
+    "Quick timers are quicker before HTCondor 25.11.",
+}
 _COMMAND = {Reload.RECONFIG: "condor_reconfig", Reload.RESTART: "condor_restart -peaceful -daemon startd"}
 
 
@@ -39,7 +41,8 @@ def results(result: InitResult, request: InitRequest) -> Iterator[str]:
         yield f"START clause {verdict}: {shortened(clause.text)}"
     if result.upgraded_from:
         verb = "Would upgrade" if request.check else "Upgraded"
-        yield f"{verb} it from format {result.upgraded_from} to {FORMAT}. {_NEW_POLICY}"
+        news = " ".join(text for number, text in _NEW_IN_FORMAT.items() if number > result.upgraded_from)
+        yield f"{verb} it from format {result.upgraded_from} to {FORMAT}. {news}"
     if result.backup:
         yield f"The earlier file is kept as {result.backup}"
     if result.applied is not Reload.NOTHING:

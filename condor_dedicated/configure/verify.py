@@ -18,7 +18,7 @@ from condor_dedicated.util.text import shortened
 # The startd stops if one of these does not parse.
 EXPRESSIONS = (
     *("START", "IS_OWNER", "RANK", "WANT_SUSPEND", "SUSPEND"),
-    *("CONTINUE", "PREEMPT", "WANT_VACATE", "KILL", "MAXJOBRETIREMENTTIME"),
+    *("CONTINUE", "PREEMPT", "WANT_VACATE", "KILL", "MAXJOBRETIREMENTTIME", "CLAIM_WORKLIFE"),
 )
 ADVERTISED = ("DedicatedScheduler", "DedicatedPolicy", "ParallelSchedulingGroup")
 _LISTS = ("STARTD_ATTRS", "STARTD_EXPRS")

@@ -74,6 +74,19 @@ def test_a_released_fragment_is_upgraded_with_its_settings(run, condor, fragment
     assert (again["changed"], again["upgraded_from"]) == (False, None)
 
 
+def test_format_2_is_upgraded_with_no_setting_changed(run, condor, fragment):
+    (condor / "condor_config.local").write_text("DAEMON_LIST = MASTER STARTD SCHEDD NEGOTIATOR\n")
+    fragment.parent.mkdir()
+    fragment.write_bytes((Path(__file__).parents[1] / "data/fragments/format-2.config").read_bytes())
+    flags = ("--amend", "--scheduler", "submit.example.org")
+    said = run(*flags, "--check").out
+    assert "from format 2 to 3. CLAIM_WORKLIFE" in said
+    result = run(*flags, *JSON).json
+    assert (result["changed"], result["upgraded_from"], result["backup"]) == (True, 2, None)
+    assert {one["setting"] for one in result["changes"]} <= {"platform"}
+    assert not run(*flags, *JSON).json["changed"]
+
+
 @pytest.mark.parametrize(("flags", "timers"), [((), "keep"), (("--timers", "quick"), "quick")])
 def test_a_large_pool_keeps_its_timers_unless_told_and_also_during_an_outage(
     run, fragment, monkeypatch, flags, timers

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from condor_dedicated.condor.config.fragment import Policy, Provenance, provenance, with_checksum
+from condor_dedicated.condor.config.fragment import FORMAT, Policy, Provenance, provenance, with_checksum
 from condor_dedicated.configure.render import assignments, render, settings_in
 from condor_dedicated.configure.settings import KeepStart, Role, Settings, SlotLayout
 from condor_dedicated.util.errors import Problem
@@ -31,8 +31,9 @@ def test_a_format_1_fragment_is_still_read():
     )
 
 
-def test_a_format_2_fragment_is_still_read():
-    stored = (Path(__file__).parents[1] / "data/fragments/format-2.config").read_bytes()
+@pytest.mark.parametrize("number", [2, 3])
+def test_a_fragment_of_a_later_format_is_still_read(number):
+    stored = (Path(__file__).parents[1] / f"data/fragments/format-{number}.config").read_bytes()
     assert provenance(stored) is Provenance.INTACT
     assert settings_in(stored) == Settings(
         "submit.example.org", tuple(Role), keep_start=KeepStart.ALL, turns=True, reserve_after=600
@@ -119,7 +120,7 @@ def test_no_changed_character_goes_unnoticed(data):
 
 
 def test_a_later_release_s_fragment_is_intact_though_its_settings_are_unknown():
-    content = with_checksum('# settings: {"novelty": 1}\n').replace("format 2", "format 3").encode()
+    content = with_checksum('# settings: {"novelty": 1}\n').replace(f"format {FORMAT}", "format 99").encode()
     assert (provenance(content), settings_in(content)) == (Provenance.INTACT, None)
 
 

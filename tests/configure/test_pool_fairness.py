@@ -1,6 +1,7 @@
 """A default pool after init: partitionable slots and HTCondor's own timers. The tests are one story."""
 
 import json
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -38,11 +39,33 @@ def pool(quick):
     empty_out(quick)
 
 
-def run_to_the_end(pool, nodes, cores):
-    """At the first try, and well within SCHEDD_INTERVAL and UNUSED_CLAIM_TIMEOUT."""
-    job = pool.queue(parallel(f"{BRIEF}request_cpus = {cores}", nodes))
+def run_to_the_end(pool, nodes, cores, more=""):
+    """Well within SCHEDD_INTERVAL and UNUSED_CLAIM_TIMEOUT, and at the first try but for stale claims."""
+    job = pool.queue(parallel(f"{BRIEF}request_cpus = {cores}\n{more}", nodes))
     wait_for(lambda: pool.job_status(job) is None, lambda: f"{nodes} x {cores} to end: {slots(pool)}", 150)
-    assert wait_for(lambda: history(pool, job), "the history") == ["0", "1"]
+    code, starts = wait_for(lambda: history(pool, job), "the history")
+    assert code == "0"
+    assert int(starts) <= 1 + (failed_releases(pool) if pool.suite == "trixie" else 0)
+
+
+def failed_releases(pool):
+    """Before 24.7 a release can cross the schedd's deactivation, which leaves the schedd a stale claim."""
+    logs = (host.path("/var/log/condor/StartLog").read_text() for host in pool.execs)
+    return sum(log.count("Can't connect to schedd") for log in logs)
+
+
+def releases(pool):
+    return pool.submit.path("/var/log/condor/SchedLog").read_text().count("Got RELEASE_CLAIM")
+
+
+@contextmanager
+def configured(host, line):
+    host.write(f"{FOLDER}/60-more.config", f"{line}\n")
+    host.run("condor_reconfig")
+    try:
+        yield
+    finally:
+        host.run(f"rm {FOLDER}/60-more.config; condor_reconfig")
 
 
 def history(pool, cluster):
@@ -55,7 +78,7 @@ def test_a_released_fragment_is_named_by_doctor_and_upgraded_in_place(started):
     (finding,) = [one for one in pool.doctor()["findings"] if one["id"] == "policy-outdated"]
     assert finding["hosts"] == [host.name]
     flags = "--scheduler submit.lab.test --group 'rack 1'"
-    assert "Would upgrade it from format 1 to 2" in attempt(host, f"{flags} --check").stdout
+    assert "Would upgrade it from format 1 to 3" in attempt(host, f"{flags} --check").stdout
     result = init(host, f"{flags} --reconfig")
     assert (result["changed"], result["upgraded_from"], result["applied"]) == (True, 1, "reconfig")
     assert (result["settings"]["group"], result["backup"]) == ("rack 1", None)
@@ -76,6 +99,33 @@ def test_with_init_on_all_roles_no_claim_is_lost(pool):
     for nodes, cores in ((12, 1), (3, 4), (12, 1)):
         run_to_the_end(pool, nodes, cores)
     assert "claim id not found" not in pool.submit.run("cat /var/log/condor/SchedLog")
+
+
+def test_the_schedd_hears_of_the_end_of_a_claim_that_is_past_its_worklife(pool):
+    """Node 1's starter is still clearing its sandbox when the shadow deactivates the claim."""
+    litter = "#!/bin/sh\nmkdir d; cd d; [ $_CONDOR_PROCNO = 0 ] || seq 8000 | xargs touch; sleep 1\n"
+    pool.submit.write("/home/alice/litter", litter, 0o755)
+    host, before = pool.execs[0], releases(pool) + failed_releases(pool)
+    with configured(host, "CLAIM_WORKLIFE = 0"):
+        run_to_the_end(pool, 2, 1, f"executable = litter\n{on(host)}")
+        wait_for(lambda: releases(pool) + failed_releases(pool) >= before + 2, "both releases")
+
+
+def test_a_startd_that_awaits_no_response_cannot_stall_the_schedd(pool):
+    """The startd goes on, and finds its starter gone, while the schedd waits to deactivate the claim."""
+    host, before = pool.execs[0], (failed_releases(pool), releases(pool))
+    with configured(host, "STARTD.SEC_ENABLE_RESUME_SERVER_RESPONSE = False"):
+        job = pool.queue(parallel(SMALL + on(host), nodes=1))
+        wait_for(lambda: pool.status("-af Activity").count("Busy") == 1, "the node")
+        reaped = "tail -n 5 /var/log/condor/SchedLog | grep -q 'died with signal'"
+        host.run("kill -STOP $(pidof condor_startd); kill -KILL $(pidof condor_starter)")
+        try:
+            pool.submit.run("kill -KILL $(pidof condor_shadow)")
+            wait_for(lambda: pool.submit.attempt(reaped).returncode == 0, f"the end of job {job}'s shadow")
+        finally:
+            host.run("kill -CONT $(pidof condor_startd)")
+        wait_for(lambda: releases(pool) > before[1], "the release")
+        assert failed_releases(pool) == before[0]
 
 
 def test_a_job_outlives_the_claims_of_nodes_that_end_early(pool):

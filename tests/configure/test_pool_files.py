@@ -203,7 +203,7 @@ def test_the_next_run_clears_up_after_a_killed_one(host):
 
 
 @pytest.mark.parametrize(
-    ("site", "values"), [("", ["10", "1", "1" if SUITE == "forky" else "10", "1"]), ("{} = 5\n", ["5"] * 4)]
+    ("site", "values"), [("", ["10", "1", "1" if SUITE == "forky" else "4", "1"]), ("{} = 5\n", ["5"] * 4)]
 )
 def test_the_site_s_own_timers_win(host, site, values):
     host.write(SITE_CONFIG, "".join(site.format(name) for name in TIMERS))
@@ -211,6 +211,19 @@ def test_the_site_s_own_timers_win(host, site, values):
     assert [value(host, name) for name in TIMERS] == values
     host.write(SITE_CONFIG, "".join(f"{name} = 3 * 10\n" for name in TIMERS))  # with no further init
     assert [value(host, name) for name in TIMERS] == ["3 * 10"] * 4
+
+
+@pytest.mark.parametrize(("site", "seconds"), [("", 1200), ("CLAIM_WORKLIFE = 60", 60)])
+def test_other_claims_keep_the_site_s_worklife(host, site, seconds):
+    host.write(SITE_CONFIG, f"{site}\n")
+    init(host, NAME)
+    slots = [
+        {"DSlotId": "1", "CurrentRank": "1e10"},
+        {"DSlotId": "1", "CurrentRank": "0"},
+        {"CurrentRank": "1e10"},
+    ]
+    questions = [Question(value(host, "CLAIM_WORKLIFE"), Ad(slot), Ad()) for slot in slots]
+    assert BindingsEngine().evaluate(questions, 0) == [-1, seconds, seconds]
 
 
 def test_a_later_list_that_drops_the_periodic_command_is_named(host):
@@ -230,6 +243,15 @@ def test_keep_start(host, policy, keep, sick, at_work):
     job, start = Ad({"Scheduler": quote(SCHEDULER), "JobUniverse": "11"}), value(host, "START")
     slots = [Ad({"KeyboardIdle": "0", "Healthy": healthy}) for healthy in ("false", "true")]
     assert BindingsEngine().evaluate([Question(start, slot, job) for slot in slots], 0) == [sick, at_work]
+
+
+def test_a_fragment_from_a_host_s_dump_is_the_one_that_init_writes_there(host):
+    host.write(SITE_CONFIG, "use POLICY : Desktop\nOPEN = True\nSTART = $(START) && $(OPEN) && Healthy\n")
+    host.run("condor_config_val -dump > /tmp/dump")
+    rendered = init(host, f"{NAME} --stdout --start-from /tmp/dump")["content"]
+    init(host, NAME)
+    assert "START = ($(OPEN)) && (Healthy) && " in rendered
+    assert rendered == host.path(FRAGMENT).read_text()
 
 
 def test_a_health_check_that_is_added_after_init_binds_too(host):

@@ -10,7 +10,7 @@ import hashlib
 import re
 
 FILE_NAME = "80-dedicated.config"
-FORMAT = 2
+FORMAT = 3
 DRAIN_REASON = "condor-dedicated reserve"
 NO_TURN = -1_000_000_000  # the PreJobPrio1 of a job that --turns has yet to number
 
