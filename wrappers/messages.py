@@ -102,7 +102,7 @@ NodeAllocated = NamedTuple(
 StepPlaced = NamedTuple("StepPlaced", [("step", int), ("counts", List[int])])
 StartStep = NamedTuple("StartStep", [("description", str), ("contact", Contact)])
 WorkerEnded = NamedTuple("WorkerEnded", [("node", int)])
-# Tasks for a step, which StepTaskDone answers. `paths` is None where they are not known.
+# Tasks for a step, which StepTaskDone answers. `paths` are bytes as Latin-1, or None if not known.
 RunStep = NamedTuple(
     "RunStep", [("step", int), ("description", str), ("contact", Contact), ("places", List[str])]
 )

@@ -194,9 +194,10 @@ class BatchNode(LocalNode):
             if not self._copy:
                 return None
             if isinstance(request, messages.PullFolder):
-                self._copy.pull(request.paths)
+                paths = request.paths and [os.fsdecode(path.encode("latin-1")) for path in request.paths]
+                self._copy.pull(paths)
                 return None
-            paths = self._copy.push()
+            paths = [os.fsencode(path).decode("latin-1") for path in self._copy.push()]
             for path, name in self._copy.clashes[self._told : 5]:
                 self._tell(f"another node or job has also written {path}; this one's is {name}")
             self._told = len(self._copy.clashes)
