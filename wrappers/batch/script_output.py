@@ -7,7 +7,7 @@ import threading
 from contextlib import ExitStack, suppress
 from typing import Callable, List, Optional
 
-from ..chirp import BLOCK, Chirp, ChirpFile, ChirpRefusal
+from ..chirp import BLOCK, Chirp, ChirpFile
 from ..failure import Failure
 from ..job import JobContext
 from ..output import write_all
@@ -71,15 +71,13 @@ class ScriptOutput:
                             file.write(block)
                             break
                         except OSError as error:
-                            file = None
+                            file = _closed(file)
                             if last_try or isinstance(error, socket.timeout):
                                 spare = self._open_spare(path, stream, error)
                                 break
                     if spare is not None:
                         write_all(spare, block)
-            with suppress(ChirpRefusal, OSError):
-                if file:
-                    file.close()
+            _closed(file)
         os.close(pipe)
 
     def _open_spare(self, path: str, stream: int, error: OSError) -> int:
@@ -87,3 +85,10 @@ class ScriptOutput:
         name = f"condor_mpirun.{self._job.attribute('ClusterId')}.{'out' if stream == 1 else 'err'}"
         self._trouble = f"cannot write to {path} ({error}); the rest of that output is in {name}"
         return os.open(os.path.join(self._job.sandbox, name), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
+
+
+def _closed(file: Optional[ChirpFile]) -> Optional[ChirpFile]:
+    with suppress(OSError):
+        if file:
+            file.close()
+    return None

@@ -43,7 +43,9 @@ def read_script(name: str, stream: BinaryIO | None = None) -> BatchScript:
     encoding = encoding_of(content)
     text = content.decode(encoding, "surrogateescape" if encoding.startswith("utf-8") else "replace")
     text = re.sub(r"\r+\n" if "\n" in text else "\r", "\n", text).lstrip()
-    if not text.startswith("#!") or "\0" in text:
+    if "\0" in text:
+        raise Problem(f"{name} has NUL bytes, so it is no script; for a program, use `run` or --wrap")
+    if not text.startswith("#!"):
         first = "is empty" if not text else f"starts with {shortened(text.splitlines()[0], 40)!r}"
         raise Problem(f"{name} {first}, and a batch script starts with #! and its shell, such as #!/bin/bash")
     options: list[tuple[str, str]] = []
