@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from condor_dedicated.condor.queue import CANCEL_REASON, COMPLETED, HELD, IDLE, REMOVED, JobHandle
 from condor_dedicated.condor.records import TASK, JobId, JobRecord, Records
-from condor_dedicated.condor.tools import ToolError, ToolTimeout
+from condor_dedicated.condor.tools import ToolError
 from condor_dedicated.jobs.folder import JobFolder
-from condor_dedicated.jobs.interrupts import uninterruptible
+from condor_dedicated.jobs.interrupts import Interrupted, uninterruptible
 from condor_dedicated.jobs.submission import await_departure, await_launchers
 from condor_dedicated.jobs.sweep import control
 from condor_dedicated.jobs.tasks import CANCELLING
@@ -51,9 +51,10 @@ def _naming_failure(job: JobRecord) -> Iterator[None]:
     try:
         yield
     except (ToolError, PermissionError) as error:
-        if job.is_own or isinstance(error, ToolTimeout):
-            raise Problem(f"could not cancel job {job.id}: {error}") from None
-        raise Problem(f"could not cancel job {job.id}, which is {job.owner}'s: HTCondor refused") from None
+        whose = "" if job.is_own else f", which is {job.owner}'s"
+        # For a job that is there, the tools give no clearer word of a refusal.
+        why = "HTCondor refused" if whose and "Couldn't find/" in str(error) else error
+        raise Problem(f"could not cancel job {job.id}{whose}: {why}") from None
 
 
 def _task_of(dag: JobRecord, name: JobId, records: Records) -> JobRecord:
@@ -74,7 +75,6 @@ def _end(job: JobRecord, records: Records, tell: Tell) -> str:
     nodes = records.handle(f"DAGManJobId == {job.cluster}") if job.is_dag else own
     whole = records.handle(f"{own.constraint} || {nodes.constraint}")
     requests: dict[int, Path] = {}
-    running: list[JobRecord] = []
     if job.is_dag and job.status != HELD:  # removing DAGMan would kill its nodes at once
         own.hold(CANCELLING)
     try:
@@ -84,12 +84,10 @@ def _end(job: JobRecord, records: Records, tell: Tell) -> str:
         if requests:
             tell(f"ending job {job.id} and bringing its files back; Ctrl-C gives them up")
             await_launchers(nodes, requests)
-    finally:
-        with uninterruptible():
-            for path in requests.values():
-                with suppress(OSError):
-                    path.unlink()
-            cut_off = _remove(whole)
+    except Interrupted:
+        _remove(whole, requests.values())
+        raise
+    cut_off = _remove(whole, requests.values())
     if lost := [node for node in running if node.cluster in cut_off]:
         asked = lost[0].cluster in requests
         why = "the launcher did not answer" if asked else f"cannot write to {lost[0].folder}"
@@ -108,15 +106,19 @@ def _request(job: JobRecord) -> Path | None:
     return path
 
 
-def _remove(handle: JobHandle) -> set[int]:
+def _remove(handle: JobHandle, requests: Iterable[Path]) -> set[int]:
     """Returns the clusters that had not ended by themselves."""
-    left = {cluster for cluster, ad in handle.query().items() if ad.integer("JobStatus") != COMPLETED}
-    if left:
-        handle.remove(CANCEL_REASON)
-    await_departure(handle)
-    for cluster, ad in handle.query().items():
-        if ad.integer("JobStatus") == REMOVED:  # a host does not answer
-            handle.force_remove(cluster, CANCEL_REASON)
+    with uninterruptible():
+        for path in requests:
+            with suppress(OSError):
+                path.unlink()
+        left = {cluster for cluster, ad in handle.query().items() if ad.integer("JobStatus") != COMPLETED}
+        if left:
+            handle.remove(CANCEL_REASON)
+        await_departure(handle)
+        for cluster, ad in handle.query().items():
+            if ad.integer("JobStatus") == REMOVED:  # a host does not answer
+                handle.force_remove(cluster, CANCEL_REASON)
     return left
 
 

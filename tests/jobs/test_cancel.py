@@ -1,6 +1,7 @@
 """cancel, with a fake schedd and clock."""
 
 import shutil
+import signal
 
 import pytest
 
@@ -74,6 +75,22 @@ def test_a_schedd_that_refuses_is_no_success(past, command):
         1,
         "condor-dedicated: could not cancel job 7: condor_rm: Failed to connect\n",
     )
+
+
+@pytest.mark.parametrize(
+    ("mishap", "status", "removals"), [("Ctrl-C", 130, [7]), ("the schedd stalls", 1, [])]
+)
+def test_only_ctrl_c_gives_the_files_up(past, command, mishap, status, removals):
+    def interrupts(job):
+        yield 5
+        if mishap == "Ctrl-C":
+            job.queued = False
+            signal.raise_signal(signal.SIGINT)
+        past.faults["condor_q"] = ToolOutput(1, "", "Failed to connect")
+
+    running(past)
+    past.add(interrupts)
+    assert (command("cancel", "7")[0], past.removals) == (status, removals)
 
 
 def test_the_old_number_of_a_job_that_was_submitted_again_ends_the_new_one(past, command):
