@@ -5,10 +5,12 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from condor_dedicated.jobs.spec import InvalidOption, size_with_unit
+from condor_dedicated.jobs.batch.options import gpus, mebibytes
+from condor_dedicated.jobs.spec import InvalidOption
 from condor_dedicated.util.launcher import read_mpiexec_line
 
 _NEEDLESS = "leave it out"
@@ -146,16 +148,19 @@ def _one_of(given: Mapping[str, Any]) -> Any:
 def _size(text: str | None, flag: str, times: int = 1) -> str | None:
     if text is None:
         return None
-    if (size := size_with_unit(text)) is None:
-        raise InvalidOption(f"give a size such as 500M or 2G, not {text!r}", flag)
-    return f"{math.ceil(float(size[:-2]) * 1024 ** ('KMGT'.index(size[-2]) - 1) * times)}M"
+    with suppress(ValueError):
+        if size := mebibytes(flag, text):
+            return f"{size * times}M"
+    raise InvalidOption(f"give a size such as 500M or 2G, not {text!r}", flag)
 
 
 def _gpus(gres: str | None) -> int | None:
     if gres is None:
         return None
-    if found := re.fullmatch(r"(?:gres[:/])?gpu(?::([0-9]{1,5}))?|(none)", gres.strip().lower()):
-        return 0 if found[2] else int(found[1] or 1)
+    with suppress(ValueError):
+        number, kind = gpus("--gres", gres)
+        if not kind:
+            return number
     raise InvalidOption(
         "give gpu:N. Ask for a kind of GPU with --submit-line 'require_gpus = EXPR', and for another "
         "resource with --submit-line 'request_NAME = N'",
