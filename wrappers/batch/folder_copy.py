@@ -19,6 +19,8 @@ from ..tree import walk
 from .description import JOB_FOLDERS, MOST_BYTES, MOST_FILES, relocated
 
 _APPENDED = re.compile(r"""(?:>>|\btee\s+(?:-a|--append))\s*((?:\$\{.*?\}|[^\s;|&)])+)""")
+# Other jobs that run as nobody could read these in a copy. Python's caches are in no copy either.
+_NOT_FETCHED = (".ssh", ".gnupg", ".condor", ".aws", "__pycache__")
 _EMPTY = hashlib.sha256().hexdigest()
 
 
@@ -255,9 +257,8 @@ def _listing(chirp: Chirp, top: str) -> Iterator[Tuple[str, FileStatus]]:
     while folders:
         folder = folders.pop()
         for path in (folder + name for name in sorted(chirp.names(f"{top}/{folder}"))):
-            status = (
-                None if _is_skipped(path) or path.endswith("__pycache__") else chirp.status(f"{top}/{path}")
-            )
+            skipped = _is_skipped(path) or posixpath.basename(path) in _NOT_FETCHED
+            status = None if skipped else chirp.status(f"{top}/{path}")
             if status:
                 yield path, status
                 folders += [f"{path}/"] * stat.S_ISDIR(status.mode)

@@ -6,8 +6,7 @@ import posixpath
 import sys
 import threading
 import time
-from contextlib import suppress
-from typing import Callable, Dict, List, Optional
+from typing import Callable, List, Optional
 
 from .. import messages
 from ..chirp import Chirp
@@ -20,14 +19,13 @@ from ..node import GRACE, THREAD_VARIABLES, LocalNode
 from ..options import Options
 from ..processes import CommandLine, background, raise_memlock
 from ..software import activate, locate
-from ..tree import walk
 from .commands import write_commands
 from .description import FORMAT, BatchJob, file_name, relocated
-from .folder_copy import FolderCopy
 from .script_output import ScriptOutput
 from .step import Step, StepSettings, step_mark
 from .step_line import Allocation
 from .variables import of_allocation, of_job, short_name, with_dag_variables
+from .working_folder import WorkingFolder
 
 _KILL_WAIT = 30  # seconds from SIGTERM to SIGKILL for the script, as in Slurm
 
@@ -38,18 +36,19 @@ class BatchNode(LocalNode):
     def __init__(self, job: JobContext, options: Options, report: Send) -> None:
         self._launcher = os.path.abspath(sys.argv[0])
         self._script = os.path.abspath(options.command[0])
-        self._copy: Optional[FolderCopy] = None
-        self._places: Dict[str, str] = {}  # for folders of the submit host, those that stand for them here
-        self._syncing, self._told = threading.Lock(), 0
+        self._folder = WorkingFolder(job, self._connect, self._tell)
+        self._places = self._folder.places
         self._last_busy = time.monotonic()
         self._script_output = ScriptOutput(job, self._connect)
         super().__init__(job, options, report)
 
     def handle(self, message: Message) -> None:
         if isinstance(message, messages.RunStep):
-            background(self._answer, message.step, self._run_step, message)
-        elif isinstance(message, (messages.PushFolder, messages.PullFolder)):
-            background(self._answer, message.step, self._sync, message)
+            background(self._answer, message.step, lambda: self._run_step(message))
+        elif isinstance(message, messages.PushFolder):
+            background(self._answer, message.step, self._folder.push)
+        elif isinstance(message, messages.PullFolder):
+            background(self._answer, message.step, lambda: self._folder.pull(message.paths))
         elif isinstance(message, messages.FindResults):
             background(lambda: self._report(self._push_last()))
         else:
@@ -84,6 +83,10 @@ class BatchNode(LocalNode):
 
     def close_output(self) -> Optional[str]:
         return self._script_output.close()
+
+    def clean_up(self) -> None:
+        self._folder.close()
+        super().clean_up()
 
     def deliver_alone(self, discard: bool) -> None:
         answer = self._push_last()
@@ -120,8 +123,7 @@ class BatchNode(LocalNode):
         with open(self._script, "rb") as file:
             script = os.fsdecode(file.read())
         self._take_variables()
-        if options.output_dir or not self._sees_folder():
-            self._make_copy(target, script)
+        self._take_folder(target, script)
         env.variables.update(slurm, SLURM_SUBMIT_DIR=batch.submit_dir)
         env.variables = {name: self._text(value) for name, value in env.variables.items()}
         if not env.variables["SLURM_SUBMIT_DIR"].startswith(self._places.get(batch.folder, "")):
@@ -132,7 +134,7 @@ class BatchNode(LocalNode):
         os.chdir(env.variables["PWD"])
         self.tasks.begin(None, os.path.join(env.folder, "output") if options.checkpoint else None)
         self._own_places = [self._places.get(batch.folder, batch.folder), env.folder, job.sandbox]
-        return NodeAllocated(short_name(job.host), job.cores, self._own_places, not self._copy)
+        return NodeAllocated(short_name(job.host), job.cores, self._own_places, not self._places)
 
     def _take_variables(self) -> None:
         """Slurm sets no numbers of threads. HTCondor would bring back what is in its own TMPDIR."""
@@ -145,33 +147,20 @@ class BatchNode(LocalNode):
         env.variables.update(dict.fromkeys(("TMPDIR", "TMP", "TEMP"), os.path.join(env.folder, "tmp")))
         env.variables.update(read_variables(file) if file else {})
 
-    def _sees_folder(self) -> bool:
-        """A node may have a folder of its own under that path, or run the job as nobody."""
-        folder, name = self.batch.folder, f".condor_mpirun.{os.urandom(8).hex()}"
-        seen = os.access(folder, os.R_OK | os.X_OK | (0 if self._options.shared_fs else os.W_OK))
-        if seen:
-            with suppress(OSError), self._connect() as chirp:
-                chirp.create(f"{folder}/{name}", 0o600).close()
-                seen = os.path.lexists(f"{folder}/{name}")
-                chirp.unlink(f"{folder}/{name}")
-        if not seen and self._options.shared_fs:
+    def _take_folder(self, target: str, script: str) -> None:
+        folder, options, variables = self.batch.folder, self._options, self._env.variables
+        if not options.output_dir and self._folder.is_shared(folder, must_write=not options.shared_fs):
+            return
+        if options.shared_fs:
             raise Failure(f"does not share {folder} with the submit host; leave out --shared-fs")
-        return seen
-
-    def _make_copy(self, target: str, script: str) -> None:
-        """It has its whole path below `root`, so that `..` and HOME lie where the script expects them."""
-        folder, root = self.batch.folder, os.path.join(self._env.folder, "root")
-        self._places[folder], home = root + folder, self._env.variables.get("HOME", "")
-        if home and f"{folder}/".startswith(f"{home}/") and not self._options.output_dir:
-            self._env.variables["HOME"] = root + home
-        copy = FolderCopy(root + folder, folder, target, self._connect, script)
-        copy.fetch(self._busy)
-        self._copy = copy
+        self._folder.copy(folder, target, script, self._busy)
+        if not options.output_dir and f"{folder}/".startswith(f"{variables.get('HOME')}/"):
+            variables["HOME"] = self._folder.root + variables["HOME"]
 
     def _set_up(self) -> None:
         env, options = self._env, self._options
         if not os.path.isdir(env.variables.get("HOME", "")) or env.variables["HOME"] == self._job.sandbox:
-            env.variables["HOME"] = os.path.join(env.folder, "root", "home")
+            env.variables["HOME"] = os.path.join(self._folder.root, "home")
             os.makedirs(env.variables["HOME"], exist_ok=True)
         env.source(options.setup or env.write("setup.sh", ""))  # which also defines `module`
         if options.activate:
@@ -180,70 +169,26 @@ class BatchNode(LocalNode):
         kept = ("mpi", "prefix", "mpiexec_option", "network", "ports", "timeout", "verbose")
         self._step_options = Options(container=image, **{name: getattr(options, name) for name in kept})
 
-    def _answer(self, step: int, task: Callable[[Message], Optional[List[str]]], request: Message) -> None:
+    def _answer(self, step: int, task: Callable[[], Optional[List[str]]]) -> None:
         try:
-            self._report(messages.StepTaskDone(step, task(request)))
+            self._report(messages.StepTaskDone(step, task()))
         except Failure as failure:
             self._fail(failure)
         except Exception as error:  # whatever it is, node 0 must not wait
             self._fail(Failure(f"cannot keep its copy of {self.batch.folder} up to date: {error}"))
-
-    def _sync(self, request: Message) -> Optional[List[str]]:
-        """After a push, the paths that have changed, or None where that is not known."""
-        with self._syncing:
-            if not self._copy:
-                return None
-            if isinstance(request, messages.PullFolder):
-                paths = request.paths and [os.fsdecode(path.encode("latin-1")) for path in request.paths]
-                self._copy.pull(paths)
-                return None
-            paths = [os.fsencode(path).decode("latin-1") for path in self._copy.push()]
-            for path, name in self._copy.clashes[self._told : 5]:
-                self._tell(f"another node or job has also written {path}; this one's is {name}")
-            self._told = len(self._copy.clashes)
-            return paths
 
     def _tell(self, text: str) -> None:
         line = f"condor_mpirun: {self._job.name(self._job.node)}: {text}\n"
         self._report(messages.Output(2, os.fsencode(line).decode("latin-1")))
 
     def _push_last(self) -> Message:
-        if not self._copy:
-            return messages.Results([])
-        top, root = self._copy.top, os.path.join(self._env.folder, "root")
-        fault, left = "", []
         try:
-            self._sync(messages.PushFolder(0))
-        except OSError as error:
-            fault, left = (
-                f"cannot bring back its results ({error})",
-                [f"{top}/{p}" for p in self._copy.unpushed()],
-            )
-        beside = walk(root, lambda path: f"{root}/{path}" == top or _is_hidden(root, path, top))
-        strays = [f"{root}/{path}" for path, _ in beside if not os.path.isdir(f"{root}/{path}")]
-        if left or strays:
-            archive = self._pack([*left, *strays], root)
-            fault = fault and f"{fault}; see {archive}"
-            if strays:
-                self._tell(
-                    f"files such as {strays[0][len(root) :]} lie outside the job's folder; see {archive}"
-                )
-        if self._copy.clashes and self._job.size > 1 and not fault:
-            fault = f"{self._copy.clashes[0][0]} needs a shared file system, as several nodes write to it"
-        return messages.Failed(fault, FAILED) if fault else messages.Results([])
+            self._folder.push_last()
+        except Exception as error:  # whatever it is, node 0 must not wait
+            return messages.Failed(str(error), FAILED)
+        return messages.Results([])
 
-    def _pack(self, paths: List[str], root: str) -> str:
-        """HTCondor brings back a file at the top of the sandbox."""
-        import tarfile
-
-        name = f"condor_mpirun.results.{self._job.attribute('ClusterId')}.{self._job.node}.tar"
-        with tarfile.open(os.path.join(self._job.sandbox, name), "w") as tar:
-            for path in paths:
-                tar.add(path, os.path.relpath(path, root), recursive=False)
-        return name
-
-    def _run_step(self, request: Message) -> Optional[List[str]]:
-        assert isinstance(request, messages.RunStep)
+    def _run_step(self, request: messages.RunStep) -> None:
         env, ended = self._env, threading.Event()
         step = Step.decoded(request.description).relocated(dict(zip(request.places, self._own_places)))
         settings = StepSettings(env.variables, self._step_options, None, request.contact, step)
@@ -255,12 +200,6 @@ class BatchNode(LocalNode):
         os.unlink(path)
         if said:
             self._report(messages.Output(2, b"".join(said).decode("latin-1")))
-        return None
-
-
-def _is_hidden(root: str, path: str, top: str) -> bool:
-    """Libraries leave their caches and settings in HOME."""
-    return posixpath.basename(path).startswith(".") and not top.startswith(f"{root}/{path}/")
 
 
 def _read_batch(path: str) -> BatchJob:

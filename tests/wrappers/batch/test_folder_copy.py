@@ -53,6 +53,7 @@ def test_a_copy_has_modes_times_and_links_and_pushes_nothing_by_itself(real, cop
     (real / "whole").symlink_to(real / "data")
     (real / "dangling").symlink_to("nothing")
     (real / ".condor-dedicated").mkdir()
+    (real / ".ssh").mkdir()
     node, top = copy()
     assert ((top / "log").stat().st_mode & 0o777, (top / "log").stat().st_mtime) == (0o750, 1000)
     assert [os.readlink(top / name) for name in ("near", "whole")] == ["data/input", str(top / "data")]
