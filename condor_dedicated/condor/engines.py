@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -18,7 +19,9 @@ def find_engine(tools: Tools) -> Engine | None:
 
 def preload() -> None:
     """Import the bindings now, while there is time to spare."""
-    _bindings()
+    # Where they see no configuration they set CONDOR_CONFIG, which tools that start meanwhile would inherit.
+    if "CONDOR_CONFIG" in os.environ or os.path.isfile("/etc/condor/condor_config"):
+        _bindings()
 
 
 def _bindings() -> Engine | None:

@@ -49,7 +49,7 @@ def max_jobs_running(capacity: Capacity, job: Job) -> Results:
         yield _at_its_limit(capacity, limit)
 
 
-@rule("max-jobs-running", Stage.ADVICE, Needs(schedd="MAX_JOBS_RUNNING"))
+@rule("max-jobs-running", Stage.ADVICE)
 def no_jobs_may_run(pool: Pool, jobs: Sequence[Job]) -> Results:
     for schedd in dict.fromkeys(job.schedd for job in jobs if job.schedd):
         capacity = Capacity(pool, schedd)
