@@ -35,7 +35,7 @@ class QueryResult(NamedTuple):
 
 
 def advertised(
-    tools: Tools, kind: str, attributes: Iterable[str] = (), limit: int | None = None
+    tools: Tools, kind: str, attributes: Iterable[str] = (), limit: int | None = None, constraint: str = ""
 ) -> QueryResult:
     """The collector's ads of one kind. No `attributes` means all."""
     projection = ",".join(sorted(attributes))
@@ -45,6 +45,7 @@ def advertised(
         *tools.pool_arguments,
         *_FLAGS[kind],
         *(["-attributes", projection] if projection else []),
+        *(["-constraint", constraint] if constraint else []),
         *(["-limit", str(limit)] if limit else []),
         streamed=kind == "unsorted slots",  # they take a while to print
     )

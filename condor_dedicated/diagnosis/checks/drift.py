@@ -67,7 +67,7 @@ def policy_outdated(pool: Pool, jobs: Sequence[Job]) -> Results:
 
 def _has_format_1(slot: Slot) -> bool:
     """Told by how START or RANK knows a parallel job, which every snapshot holds."""
-    if slot.policy is None or slot.unavailable is Unavailable.OFFLINE:
+    if slot.kind.policy is None or slot.unavailable is Unavailable.OFFLINE:
         return False
     return any(_FORMAT_1.search(slot.ad.get(name, "")) for name in ("Start", "Rank"))
 
@@ -79,7 +79,7 @@ def policy_drift(pool: Pool, jobs: Sequence[Job]) -> Results:
         for slot in pool.slots_of(scheduler_of(schedd)):
             if slot.unavailable is not Unavailable.OFFLINE:  # its ad is as old as its last day at work
                 hosts.setdefault(slot.host.lower(), slot)
-        policies = {slot: (slot.policy or "").lower() or None for slot in hosts.values()}
+        policies = {slot: (slot.kind.policy or "").lower() or None for slot in hosts.values()}
         if len(set(policies.values())) > 1:
             if "slots" in pool.snapshot.partial:
                 raise CannotTell("part of the slots could not be read")
@@ -90,7 +90,7 @@ def _drifted(pool: Pool, schedd: str, policies: Policies) -> Results:
     """Hosts of one kind set their own standard. One that is alone of its kind is held to the pool's."""
     kinds: dict[tuple[str | None, str | None], dict[Slot, str | None]] = {}
     for slot, policy in policies.items():
-        kinds.setdefault((slot.opsys, slot.group), {})[slot] = policy
+        kinds.setdefault((slot.kind.opsys, slot.group), {})[slot] = policy
     strays: dict[Slot, str | None] = {}
     for kind in kinds.values():
         if sum(policy is not None for policy in kind.values()) > 1:

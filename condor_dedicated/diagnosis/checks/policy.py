@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from condor_dedicated.classads.ad import Ad, quote
 from condor_dedicated.classads.engine import Question, Value, is_true
-from condor_dedicated.classads.syntax import partition, reach
+from condor_dedicated.classads.syntax import partition, reach, references
 from condor_dedicated.condor.names import scheduler_of
 from condor_dedicated.diagnosis import fixes
 from condor_dedicated.diagnosis.model.hosts import Host
@@ -63,7 +63,12 @@ def policy_interrupts(pool: Pool, jobs: Sequence[Job]) -> Results:
     questions, unseen = [], []
     for scheduler, schedd in _schedds(pool).items():
         job = _parallel(schedd).updated({"JobCurrentStartDate": long_ago, "JobStartDate": long_ago})
-        for host in map(pool.host, hosts_of(pool.slots_of(scheduler))):
+        asked = {host.name.lower() for host in pool.configured_hosts}
+        for name in hosts_of(pool.slots_of(scheduler)):
+            if name.lower() not in asked:
+                unseen.append(name)
+                continue
+            host = pool.host(name)
             config = host.loaded
             if config is None or any(
                 k in config.settings and config.settings[k].value is None for k in _KNOBS
@@ -109,7 +114,11 @@ def _interrupts(host: Host, schedd: str, event: str, knob: str) -> Finding:
 def rank_ineffective(pool: Pool, jobs: Sequence[Job]) -> Results:
     for scheduler, schedd in _schedds(pool).items():
         # Under these two policies of init, nobody has asked for serial jobs to be evicted.
-        slots = [s for s in pool.slots_of(scheduler) if s.policy in (None, "prefer")]
+        slots = [
+            s
+            for s in pool.slots_of(scheduler)
+            if references(s.kind.rank) and s.kind.policy in (None, "prefer")
+        ]
         groups = [
             [slots[index] for index in group]
             for group in partition([slot.ad for slot in slots], ("rank", "partitionableslot"))

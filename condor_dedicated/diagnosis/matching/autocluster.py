@@ -167,16 +167,17 @@ class AutoClusters:
     def _ads(self) -> list[Ad]:
         """The slots as if empty, but for the amounts of their resources, which few expressions read."""
         for slot in self._pool.slots:
-            if slot.scheduler and (slot.hides_start or "cpus" not in slot.total):
+            if slot.scheduler and (slot.kind.hides_start or "cpus" not in slot.total):
                 raise CannotTell(f"the ad of {slot.name} lacks Start or Cpus; condor_status -long has them")
         return [slot.empty if slot.parts else slot.ad for slot in self._pool.slots]
 
     @cached_property
     def _asked_by_slots(self) -> list[str]:
         """Every name that some slot's policy looks up."""
-        own = {slot.own_clauses for slot in self._pool.slots}
-        names = {"start", "rank"}.union(*(references(clause) for clauses in own for clause in clauses))
-        followed: set[str] = set()
+        kinds = {slot.kind for slot in self._pool.slots}
+        texts = {text for kind in kinds for text in (kind.start, kind.rank, *kind.own_clauses)}
+        followed = {"start", "rank"}
+        names = followed.union(*map(references, texts))
         while unfollowed := sorted(names - followed):
             followed.update(unfollowed)
             sources = {source for row in alike(self._ads, unfollowed) for source in row}
@@ -213,7 +214,7 @@ class AutoClusters:
         kinds: dict[object, int] = {}
         return [
             kinds.setdefault(
-                (slot.partitionable, slot.checks_size, slot.unavailable, rounding, slot.own_clauses),
+                (slot.partitionable, slot.kind.checks_size, slot.unavailable, rounding, slot.own_clauses),
                 len(kinds),
             )
             for slot, rounding in zip(self._pool.slots, self._rounding)
@@ -266,7 +267,7 @@ class AutoClusters:
                 for index in group:
                     if (kind := kinds[index]) not in seen:
                         slot, seen[kind] = self._pool.slots[index], len(groups)
-                        groups.append(SlotGroup(slot, slot.checks_size, self._rounding[index]))
+                        groups.append(SlotGroup(slot, slot.kind.checks_size, self._rounding[index]))
                     numbers[index] = seen[kind]
             self._groups[names] = groups, numbers
         return self._groups[names]

@@ -25,7 +25,7 @@ class PlatformSlots:
         if key not in self._dedicated:
             hosts = self._pool.hosts_by_platform[windows]
             slots = (slot for host in hosts for slot in host.slots)
-            self._dedicated[key] = [s for s in slots if s.serves(job.scheduler or "") and s.opsys]
+            self._dedicated[key] = [s for s in slots if s.serves(job.scheduler or "") and s.kind.opsys]
         return self._dedicated[key]
 
     def slots(self, job: Job, proc: Ad, windows: bool, despite: Collection[str] = ()) -> list[Slot]:

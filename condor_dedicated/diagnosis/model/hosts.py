@@ -54,7 +54,7 @@ class Host:
     @cached_property
     def windows(self) -> bool:
         if self.slots:
-            return self.slots[0].windows
+            return self.slots[0].kind.windows
         if self.master is not None and "CondorPlatform" in self.master:
             return "win" in self.master["CondorPlatform"].lower().replace("darwin", "")
         paths = [file.path for file in self.files]
@@ -87,7 +87,10 @@ def gather_hosts(snapshot: Snapshot, slots: Iterable[Slot]) -> dict[str, Host]:
         return hosts.get(name.lower()) or hosts.setdefault(name.lower(), Host(name))
 
     for slot in slots:
-        host(slot.host).slots.append(slot)
+        if (name := slot.host.lower()) in hosts:
+            hosts[name].slots.append(slot)
+        else:
+            hosts[name] = Host(slot.host, [slot], None, {})
     for master in snapshot.masters or ():
         host(master.string("Machine") or host_of(master.string("Name") or "")).master = master
     by_first_label: dict[str, list[str]] = {it.host.lower().partition(".")[0]: [] for it in snapshot.configs}

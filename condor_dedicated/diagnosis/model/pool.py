@@ -85,7 +85,7 @@ class Pool:
         hosts: dict[bool, list[Host]] = {True: [], False: []}
         for host in self.hosts.values():
             if host.slots:
-                hosts[host.slots[0].windows].append(host)
+                hosts[host.slots[0].kind.windows].append(host)
         return hosts
 
     @cached_property

@@ -24,7 +24,7 @@ _OF_KIND = (
         "machineresources",
     ),
     *("state", "draining", "offline", "requirements", "consumptioncpus"),
-    *("opsys", "dedicatedpolicy", "start", "withinresourcelimits"),
+    *("opsys", "dedicatedpolicy", "start", "rank", "withinresourcelimits"),
 )
 
 
@@ -51,18 +51,11 @@ class Slot:
     unavailable: Unavailable | None
     own_clauses: tuple[str, ...]  # what its Requirements ask beyond START and room, such as Healthy
     consumption: tuple[str, ...]  # the resources of which a consumption policy says how much a node takes
-    opsys: str | None
-    policy: str | None  # that init gave it
-    checks_size: bool  # whether it refuses a job that requests more than it has
-    hides_start: bool  # its ad lacks Start, for no reason that it shows
+    kind: SlotKind
 
     @cached_property
     def empty(self) -> Ad:
         return self.ad if self.total == self.free else _emptied(self.ad, self.total, self.parts)
-
-    @property
-    def windows(self) -> bool:
-        return (self.opsys or "").upper().startswith("WIN")
 
     def serves(self, scheduler: str) -> bool:
         return self.scheduler is not None and self.scheduler.lower() == scheduler.lower()
@@ -107,30 +100,47 @@ def _resources(listed: str | None) -> tuple[str, ...]:
     return tuple(name for name in dict.fromkeys(names) if name != "swap")
 
 
-class _SlotKind:
+class SlotKind:
     """What slots have in common that agree on _OF_KIND. A pool has many slots, and few kinds."""
 
     def __init__(self, ad: Ad) -> None:
         self.partitionable, self.dynamic = bool(ad.boolean("PartitionableSlot")), ad.boolean("DynamicSlot")
         self.scheduler, self.group = ad.string("DedicatedScheduler"), ad.string("ParallelSchedulingGroup")
         self.opsys, self.policy = ad.string("OpSys"), ad.string("DedicatedPolicy")
+        self.windows = (self.opsys or "").upper().startswith("WIN")
+        self.start, self.rank = ad.get("Start", "true"), ad.get("Rank", "0")
         self.unavailable = _unavailability(ad)
         self.own_clauses = _beyond_start(ad.get("Requirements", "true"))
         self.checks_size = self.partitionable or "WithinResourceLimits" in ad
         self.hides_start = not ("Start" in ad or self.unavailable or ad.boolean("Requirements") is False)
         self.consumes = self.partitionable and "ConsumptionCpus" in ad
-        self.resources = _resources(ad.string("MachineResources"))
-        self.totals = tuple(f"totalslot{name}" for name in self.resources)
+        self._resources = _resources(ad.string("MachineResources"))
+        self._totals = tuple(f"totalslot{name}" for name in self._resources)
+        self._but_disk = tuple(name for name in (*self._resources, *self._totals) if name != "disk")
+        self._sizes: dict[object, tuple[dict[str, float], dict[str, float]]] = {}
+
+    def amounts(self, ad: Ad) -> tuple[Amounts, Amounts]:
+        """What a slot has free, and the totals that it states. Free disk is read from each."""
+        key = ad.sources(self._but_disk)
+        disk = ad.number("disk")
+        if key not in self._sizes or disk is None:
+            free, stated = (
+                _amounts(self._resources, ad.numbers(it)) for it in (self._resources, self._totals)
+            )
+            if disk is None:
+                return free, stated
+            self._sizes[key] = free, stated
+        free, stated = self._sizes[key]
+        return {**free, "disk": disk}, stated
 
 
 def build_slots(ads: Sequence[Ad], computed_schedulers: Mapping[str, str]) -> list[Slot]:
     """`computed_schedulers` gives, by slot name, a DedicatedScheduler that is not a plain string."""
-    kinds: dict[object, _SlotKind] = {}
+    kinds: dict[object, SlotKind] = {}
     named = {}
     for number, ad in enumerate(ads):
-        kind = kinds.get(key := ad.sources(_OF_KIND)) or kinds.setdefault(key, _SlotKind(ad))
-        free = _amounts(kind.resources, ad.numbers(kind.resources))
-        stated = _amounts(kind.resources, ad.numbers(kind.totals)) if kind.partitionable else free
+        kind = kinds.get(key := ad.sources(_OF_KIND)) or kinds.setdefault(key, SlotKind(ad))
+        free, stated = kind.amounts(ad)
         named[ad.string("Name") or str(number)] = ad, kind, ad.string("Machine"), free, stated
 
     parts: dict[tuple[str, str], list[Ad]] = {}
@@ -160,10 +170,7 @@ def build_slots(ads: Sequence[Ad], computed_schedulers: Mapping[str, str]) -> li
                 kind.unavailable,
                 kind.own_clauses,
                 tuple(n for n in total if f"consumption{n}" in ad) if kind.consumes else (),
-                kind.opsys,
-                kind.policy,
-                kind.checks_size,
-                kind.hides_start,
+                kind,
             )
         )
     return slots

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from itertools import chain, zip_longest
 from typing import NamedTuple
 
-from condor_dedicated.classads.ad import Ad
+from condor_dedicated.classads.ad import Ad, alike
 from condor_dedicated.condor.config import split_list
 from condor_dedicated.condor.config.config_val import ConfigBroken, in_daemon, on_disk
 from condor_dedicated.condor.config.locations import EXCLUSION
@@ -105,24 +105,21 @@ def startds(slots: Sequence[Ad], schedds: Sequence[str], needs: Needs) -> tuple[
     A large pool is sampled: one host for each policy, and more of those that look faulty,
     since one ad can have several causes.
     """
-    hosts: dict[tuple[str | None, ...], Ad] = {}
-    for slot in slots:
-        if not slot.boolean("Offline"):
-            hosts.setdefault(slot.sources(("machine",)), slot)
-    policies: dict[tuple[str | None, ...], list[Ad]] = {}
-    for slot in sorted(hosts.values(), key=lambda slot: slot.get("Machine", "")):
-        policies.setdefault(slot.sources(_POLICY), []).append(slot)
+    online = [slot for slot in slots if not ("offline" in slot and slot.boolean("Offline"))]
+    names = alike(online, ["machine"])
+    hosts = [online[names[name][0]] for name in sorted(names, key=lambda name: name[0] or "")]
+    policies = [[hosts[index] for index in group] for group in alike(hosts, _POLICY).values()]
     right = {scheduler_of(schedd).lower() for schedd in schedds}
     faulty: list[list[Ad]] = []
     sound: list[list[Ad]] = []
-    for group in policies.values():
+    for group in policies:
         (sound if (group[0].string("DedicatedScheduler") or "").lower() in right else faulty).append(group)
     faulty.sort(key=lambda group: "DedicatedScheduler" not in group[0])
     half = MOST_HOSTS // 2  # a pool with many faulty policies must not crowd out its dedicated hosts
     chosen = [group[0] for group in (*faulty[:half], *sound[:half], *faulty[half:], *sound[half:])]
     rest = [group[1:] for group in (faulty if len(hosts) > MOST_HOSTS else faulty + sound)]
-    alike = [slot for slot in chain.from_iterable(zip_longest(*map(_spread, rest))) if slot]
-    chosen += alike[: MOST_HOSTS if len(hosts) <= _LARGE else _MOST_ALIKE]
+    others = [slot for slot in chain.from_iterable(zip_longest(*map(_spread, rest))) if slot]
+    chosen += others[: MOST_HOSTS if len(hosts) <= _LARGE else _MOST_ALIKE]
     return [one for slot in chosen[:MOST_HOSTS] for one in _startd(slot, needs)], len(hosts)
 
 

@@ -79,7 +79,7 @@ def needed_startds(first_slots: Sequence[Ad], jobs: Sequence[Ad], log: Sequence[
     )
     suspects: tuple[list[Ad], list[Ad], list[Ad]] = [], [], []
     for slot in first_slots if jobs else ():
-        host = (slot.string("Machine") or "").lower()
+        host = (slot.string("Machine") or "").lower() if failed or used else ""
         if host in failed or host in used:
             suspects[0 if host in failed else 2].append(slot)
         elif (slot.integer("LastHeardFrom") or 0) < late and "DedicatedScheduler" in slot:

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import chain
 
-from condor_dedicated.classads.ad import Ad
+from condor_dedicated.classads.ad import Ad, quote
 from condor_dedicated.condor.queries import QueryResult, advertised
 from condor_dedicated.snapshot.attributes import (
     EVERYTHING,
@@ -75,12 +77,23 @@ class SlotQuery:
             rounds += 1
             whole = rounds > _ROUNDS or len(names) > _MOST_NAMES or not all(map(_NAME.fullmatch, names))
             self._projection = None if whole else names
-            self._answer = advertised(self._deadline.tools(), "unsorted slots", self._projection or ())
+            self._answer = self._all_slots()
             self._complete = True
             names = names | self._needed(jobs)
             self._answer.ads.sort(key=_place)  # several times quicker than condor_status does it
         ads = self._answer.ads if self._projection else cut(self._answer.ads, names)
         return self._answer._replace(ads=ads)
+
+    def _all_slots(self) -> QueryResult:
+        """In two halves, by host. A collector answers them side by side, each in a process of its own."""
+        hosts = sorted(host for ad in self._answer.ads if (host := ad.string("Machine")))
+        lower = f"(Machine < {quote(hosts[len(hosts) // 2] if hosts else '')}) =?= true"
+        ask = partial(advertised, self._deadline.tools(), "unsorted slots", self._projection or (), None)
+        with ThreadPoolExecutor(2) as threads:
+            one, other = threads.map(ask, (lower, f"!({lower})"))
+        return QueryResult(
+            one.ads + other.ads, one.unreadable + other.unreadable, one.formulas + other.formulas
+        )
 
     def _needed(self, jobs: Sequence[Ad]) -> set[str]:
         kinds = {slot.sources(("machineresources", "partitionableslot")): slot for slot in self._answer.ads}
