@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 
 from condor_dedicated.condor.queue import COMPLETED, REMOVED, JobHandle
 from condor_dedicated.condor.tools import ToolError
@@ -20,7 +19,7 @@ def remove_clusters(jobs: JobHandle) -> bool:
     clusters = clusters_of(jobs)
     if clusters:
         output = jobs.tools.attempt("condor_rm", *_where(jobs), *map(str, clusters))
-        if output.status and clusters_of(replace(jobs, constraint=f"ClusterId == {clusters[0]}")):
+        if output.status and clusters_of(jobs):
             raise ToolError(f"condor_rm: {output.complaint}")
     return bool(clusters)
 

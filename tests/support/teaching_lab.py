@@ -15,16 +15,16 @@ while [ -e /etc/stall ]; do : >stalled; sleep 1; done
 DAEMONS = "$(pgrep '^condor_') $(pgrep -u nobody)"  # of that host alone, which has its own processes
 
 
-def outlasts_its_hosts(pool, *options):
+def outlasts_its_hosts(pool):
     """Of three hosts, one loses its power and one its network for a while. Returns the seconds from the power
-    cut until the tasks of that host have all started elsewhere.
+    cut until the tasks of both have all started elsewhere.
     """
     switched_off, unplugged, _ = pool.execs
     away = [switched_off, unplugged]
     pool.each(lambda host: host.run("touch /etc/stall"), away)
     workdir = WorkDir(pool)
     workdir.script(PROGRAM)
-    words = ("--each", "seed=1..200", "--checkpoint", "state", "--output-dir", "out", *options)
+    words = ("--each", "seed=1..200", "--checkpoint", "state", "--output-dir", "out")
     done = workdir.run(*words, "./prog", "{seed}", command="sweep")
     assert done.returncode == 0, done.stderr
     log = workdir.path / "out/.sweep/1/job.log"
@@ -33,17 +33,21 @@ def outlasts_its_hosts(pool, *options):
         return [line.split()[1] for line in log.read_text().splitlines() if line.startswith(f"{number:03} ")]
 
     def stalled(host):
-        return len(host.attempt("find /srv -name stalled").stdout.split()) == 4
+        beating = (
+            f"condor_q -const 'CondorDedicatedHeartbeat =?= ShadowBday' -af RemoteHost | grep -c {host.short}"
+        )
+        counts = host.attempt("find /srv -name stalled | wc -l"), pool.submit.attempt(beating, "alice")
+        return [done.stdout for done in counts] == ["4\n", "4\n"]
 
     wait_for(lambda: all(map(stalled, away)), log.read_text, 300)
-    pool.each(lambda host: host.run("ip link set eth0 down; rm /etc/stall", "root"), [unplugged])
+    unplugged.run("ip link set eth0 down; rm /etc/stall")
     switched_off.run("ip link set eth0 down")  # a host without power closes no connection
     switched_off.run(f"kill -KILL {DAEMONS} || true; rm -rf /etc/stall /srv/*/*")
     cut = time.monotonic()
 
-    wait_for(lambda: len(set(events(24))) >= 4, lambda: log.read_text()[-3000:], 600)
-    unplugged.run("ip link set eth0 up")  # its tasks have ended meanwhile, and may have run elsewhere too
-    wait_for(lambda: len(events(1)) - len(set(events(1))) >= 4, lambda: log.read_text()[-3000:], 600)
+    wait_for(lambda: len(set(events(4))) >= 8, lambda: log.read_text()[-3000:], 370)  # before any keepalive
+    unplugged.run("ip link set eth0 up")  # its tasks have ended meanwhile, and now run elsewhere too
+    wait_for(lambda: len(events(1)) - len(set(events(1))) >= 8, lambda: log.read_text()[-3000:], 600)
     seconds = time.monotonic() - cut
     switched_off.run("ip link set eth0 up; condor_master")
 

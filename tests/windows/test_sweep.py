@@ -17,6 +17,10 @@ pytestmark = [pytest.mark.wine, pytest.mark.pool, pytest.mark.xdist_group("windo
 
 # Of the folders with DLLs, only Python's own is on PATH.
 WRAPPER = """#!/bin/sh
+if [ "$WITH_CHIRP" ]; then
+    cp /opt/chirp/*_attr .
+    export _CONDOR_BIN='Z:\\opt\\chirp' PYTHONHOME='C:\\Python'
+fi
 PATH=/usr/local/bin:/usr/bin WINEPATH='C:\\Python' exec wine cmd /Q /C "${1##*/}"
 """
 TEXTS = [
@@ -40,6 +44,11 @@ open("in/b", "a").write("more")
 print("id =", sys.argv[1])
 sys.exit(7 if sys.argv[2] == "CON" else 0)
 """
+SET_JOB_ATTR = """\
+import os, sys
+folder = os.path.join(os.environ["_CONDOR_SCRATCH_DIR"], "condor_sweep.task")
+print(*sys.argv[1:], file=open(os.path.join(folder, "told"), "a"))
+"""
 STEPS = """\
 import os, sys
 step = int(open("run/state/n").read()) + 1 if os.path.exists("run/state/n") else 1
@@ -54,6 +63,7 @@ sys.exit(85 if step < 3 else 0)
 def pool():
     with Pool(1, layers=[wine.layer()], suite="forky") as pool:
         pool.execs[0].write("/usr/local/bin/as-windows", WRAPPER, 0o755)
+        pool.configure(submit="PERIODIC_EXPR_INTERVAL = 3\n")
         yield pool.configure(exec="OPSYS = WINDOWS\nUSER_JOB_WRAPPER = /usr/local/bin/as-windows\n").start()
 
 
@@ -113,3 +123,19 @@ def test_a_batch_file_and_a_set_up_script(workdir):
 
 def test_a_missing_program(workdir):
     assert sweep(workdir, "--each", "x=1", "nowhere.exe", "{x}").returncode == 125
+
+
+def test_the_heartbeat_is_announced_and_withdrawn(pool, workdir):
+    """In place of condor_chirp.exe there is a Python, which takes the request for the name of a script."""
+    workdir.write("wait.py", "import os, time\nwhile not os.path.exists('told'): time.sleep(0.1)")
+    pool.execs[0].run("mkdir /opt/chirp; cp /opt/windows/python/python.exe /opt/chirp/condor_chirp.exe")
+    pool.execs[0].write("/opt/chirp/get_job_attr", "print(77)")
+    pool.execs[0].write("/opt/chirp/set_job_attr", SET_JOB_ATTR)
+    done = sweep(workdir, "--each", "x=1", "-e", "WITH_CHIRP=1", "wait.py", "{x}")
+    assert done.returncode == 0, done.stderr
+    assert workdir.sh("cat out/x=1/told") == "CondorDedicatedHeartbeat 77\nCondorDedicatedHeartbeat 0\n"
+
+
+def test_the_time_limit(workdir):
+    done = sweep(workdir, "--each", "x=999", "-t", "0:05", "python", "-c", "import time; time.sleep({x})")
+    assert done.returncode == 124 and "failed: the time limit of 5 s is reached" in done.stderr, done.stderr

@@ -5,20 +5,23 @@ log=sweep.dag.nodes.log
 
 case $1 in
 start) # CLUSTER OPTION...
-    # A schedd runs this again after its own restart. From release 24 it then never schedules the parallel
-    # jobs that were idle. So they are removed, and DAGMan submits them anew.
-    [ ! -e $log ] || (
-        unset CONDOR_INHERIT CONDOR_PRIVATE_INHERIT
-        condor_rm -constraint "DAGManJobId == $2 && JobStatus == 1" >&2
-    )
-    rm -f turn
     # Older schedds can crash when one of several idle parallel jobs starts. Later ones get a few, as each
     # job may need a negotiation cycle, but not all: other users' jobs would wait behind them.
     case $(condor_version) in
-    *'$CondorVersion: '2[5-9].* | *'$CondorVersion: '[3-9][0-9].*) idle=4 ;;
-    *) idle=1 ;;
+    *'$CondorVersion: '2[5-9].* | *'$CondorVersion: '[3-9][0-9].*) old= idle=4 ;;
+    *) old=yes idle=1 ;;
     esac
-    export _CONDOR_DAGMAN_MAX_JOBS_IDLE=$idle
+    # A schedd runs this again after its own restart. It may then never schedule the parallel jobs that were
+    # idle, nor reach those that were running. So they are removed, and DAGMan submits them anew.
+    [ ! -e $log ] || (
+        unset CONDOR_INHERIT CONDOR_PRIVATE_INHERIT
+        running="DAGManJobId == $2 && JobStatus == 2"
+        # Older schedds crash if a job that they try to reach has left the queue, or if its slots are reused.
+        [ ! "$old" ] || condor_qedit -constraint "$running" RemoteHosts '""' LeaveJobInQueue true
+        condor_rm -constraint "DAGManJobId == $2 && JobStatus != 4"
+    ) >&2
+    rm -f turn
+    export _CONDOR_DAGMAN_MAX_JOBS_IDLE=$idle _CONDOR_DAGMAN_MAX_PRE_SCRIPTS=1
     shift 2
     exec condor_dagman "$@"
     ;;

@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from condor_dedicated.condor.tools import Tools
+from condor_dedicated.jobs.dagman import dagman_commands
 from condor_dedicated.jobs.folder import JobFolder
 from condor_dedicated.jobs.quoting import environment
 from condor_dedicated.jobs.sweep.spec import StagedSweep
@@ -29,15 +30,8 @@ from condor_dedicated.util.files import write_atomically
 from condor_dedicated.util.launcher import LAUNCHER
 
 _DAG = "sweep.dag"
+_LEASE = 420  # seconds; longer than the 300 between a starter's reports
 _TRIES_AFTER_REMOVAL = 5
-_SETTINGS = {
-    "DAGMAN_MAX_PRE_SCRIPTS": "1",
-    "DAGMAN_MAX_SUBMITS_PER_INTERVAL": "1",
-    "DAGMAN_USER_LOG_SCAN_INTERVAL": "1",
-    "DAGMAN_USE_STRICT": "0",
-    "DAGMAN_LOG": f"{_DAG}.dagman.out",
-    "MAX_DAGMAN_LOG": "0",
-}
 
 
 def write_parallel(
@@ -52,32 +46,25 @@ def write_parallel(
     (launcher,) = (path for path in submission.glob(f"{LAUNCHER}*") if path.suffix in ("", ".cmd"))
     common = [*sweep.common_inputs, *job.inputs, *([str(shared.variables)] if job.shared_fs else [])]
     first = [f"--environment-file={shared.variables.name}"] if job.shared_fs else []
-    commands = {**common_commands(sweep, folder, submission), "executable": path_text(launcher)}
+    commands = {**common_commands(sweep, folder, submission, _LEASE), "executable": path_text(launcher)}
     nodes = []
     for number, task in tasks.items():
         own, results = JobFolder(submission / f"task{number}"), folder / task.name
         start = Path(os.path.realpath(os.curdir)) if job.shared_fs else results
         own.create()
-        words = replace(
-            job, command=tuple(word.fill(task.values) for word in spec.command)
-        ).launcher_arguments()
-        own.arguments.write_text(
-            json.dumps([f"--job-folder={os.path.relpath(own.path, start)}", *first, *words])
-        )
+        filled = replace(job, command=tuple(word.fill(task.values) for word in spec.command))
+        words = [f"--job-folder={os.path.relpath(own.path, start)}", *first, *filled.launcher_arguments()]
+        own.arguments.write_text(json.dumps(words))
         variables = {name: value.fill(task.values) for name, value in spec.environment.items()}
+        inputs = [own.arguments, *common, *sweep.own_inputs(task.values)]
         of_task = {
             f"+{TASK_NAME}": f'"{task.name}"',
             "environment": environment({**variables, TASK_VARIABLE: task.name}),
             "initialdir": path_text(start),
-            "transfer_input_files": inputs_from(
-                start, [own.arguments, *common, *sweep.own_inputs(task.values)]
-            ),
-            **{
-                stream: path_text(results / commands[stream])
-                for stream in ("output", "error")
-                if job.shared_fs
-            },
+            "transfer_input_files": inputs_from(start, inputs),
         }
+        if job.shared_fs:
+            of_task |= {stream: path_text(results / commands[stream]) for stream in ("output", "error")}
         own.submit_file.write_bytes(submit_text({**commands, **of_task}).encode())
         nodes.append(f"JOB {own.path.name} {own.path.name}/{own.submit_file.name}")
     nodes += [
@@ -94,25 +81,12 @@ def write_parallel(
 
 
 def _dagman_text(sweep: StagedSweep, folder: Path, submission: Path, tools: Tools) -> str:
-    dagman = tools.find("condor_dagman")
-    if dagman is None:
-        raise Problem("a sweep with -N needs condor_dagman, which is not on PATH")
-    settings = {**_SETTINGS, "DAGMAN_MAX_JOBS_SUBMITTED": str(sweep.spec.max_running or 0)}
-    variables = {f"_CONDOR_{name}": value for name, value in settings.items()}
-    variables |= {"PATH": os.pathsep.join([os.path.dirname(dagman), os.defpath])}
-    variables |= {name: os.environ[name] for name in ("CONDOR_CONFIG", "HOME") if name in os.environ}
-    options = f"-p 0 -f -l . -Lockfile {_DAG}.lock -AutoRescue 0 -Dag {_DAG} -AllowVersionMismatch"
-    commands = {
-        "universe": "scheduler",
+    commands = dagman_commands(_DAG, tools, sweep.spec.max_running or 0, one_idle=True)
+    commands |= {
         **labels(sweep, folder, submission),
         "initialdir": path_text(submission),
         "executable": path_text(submission / "dagman.sh"),
-        "arguments": f"start $(Cluster) {options}",
-        "environment": environment(variables),
+        "arguments": f"start $(Cluster) {commands['arguments']}",
         "error": "dagman.err",
-        "remove_kill_sig": "SIGUSR1",
-        "+OtherJobRemoveRequirements": '"DAGManJobId =?= $(Cluster)"',
-        # With any other end, such as 3 when the schedd stops, it starts again and reads its nodes' log.
-        "on_exit_remove": "ExitSignal =?= 11 || member(ExitCode, {0, 1, 2, 126, 127}) =?= true",
     }
     return submit_text(commands)

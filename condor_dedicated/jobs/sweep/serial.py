@@ -23,11 +23,18 @@ _MOST_IDLE = 200
 # Only an item's last field can have these, so the others get macros. One of a bare space would be stripped.
 _MACROS = {"comma": ",", "space": "$(nothing) $(nothing)", "tab": "$(nothing)\t$(nothing)"}
 _AS_MACROS = str.maketrans({",": "$(comma)", " ": "$(space)", "\t": "$(tab)"})
+# By itself a shadow notices that its host is gone only by TCP's keepalive, after 7 to 17 minutes.
+# So the task's script calls it every 20 s, and sets the attribute for as long as it does.
+_LEASE = 150  # seconds
+_SILENT = (
+    "CondorDedicatedHeartbeat == ShadowBday && JobStatus == 2 && (LastSuspensionTime ?: 0) == 0 "
+    "&& TransferringOutput =!= true && time() - LastJobLeaseRenewal > JobLeaseDuration"
+)
 # The collector lists a host for 15 minutes after it has gone, and the negotiator would match a task with it
 # again and again. So a slot must have reported within UPDATE_INTERVAL's 300 s, and since it lost this task.
 # Only the negotiator sets SubmitterUserPrio: the schedd's copy of a slot's ad gets old on a live host too.
-_LOST_IT = (
-    "VacateReasonCode =?= 1008 && splitSlotName(LastRemoteHost)[1] == TARGET.Machine "
+_LOST_IT = (  # vacated by the rule above, or the shadow could not reconnect
+    "member(VacateReasonCode, {1000, 1008}) && splitSlotName(LastRemoteHost)[1] == TARGET.Machine "
     "&& TARGET.LastHeardFrom < LastVacateTime"
 )
 _STILL_THERE = (
@@ -46,25 +53,23 @@ def write_serial(
     spec, job = sweep.spec, sweep.spec.job
     windows = job.platform is Platform.WINDOWS
     script = (WindowsScript if windows else UnixScript)(sweep, submission)
-    commands, start = common_commands(sweep, folder, submission), folder / tasks[0].name
-    for name in ("machine_count", "+ParallelShutdownPolicy", "arguments"):
-        del commands[name]
-    # The script gives 128 + N for a program's signal, so a signal that ends the job was aimed at the script.
+    commands, start = common_commands(sweep, folder, submission, _LEASE), folder / tasks[0].name
+    for name in ("+ParallelShutdownPolicy", "arguments"):
+        commands.pop(name, None)
+    # task.sh gives 128 + N for a program's signal, so a signal that ends the job was aimed at the script.
     codes = ", ".join(str(signed) for code in _SHUTDOWN_CODES for signed in {code, code - (code >> 31 << 32)})
     shut_down = f"member(ExitCode, {{{codes}}})" if windows else "ExitBySignal"
     common = inputs_from(start, [*script.helpers, *sweep.common_inputs])
     commands |= {
-        "universe": "vanilla",
         "executable": path_text(script.path),
         script.command: "$(task_values)",
         f"+{TASK_NAME}": '"$(task_name)"',
         "initialdir": f"{path_text(folder)}/$(task_name)",
         "transfer_input_files": f"{common}, $(task_inputs)",
         "transfer_output_files": f"{WORKDIR}/",
+        "+PeriodicVacate": either(_SILENT, commands.pop("periodic_vacate", None)),
         "on_exit_remove": f"({shut_down}) =!= true || NumJobCompletions > {_TRIES_AFTER_SHUTDOWN}",
     }
-    if script.helpers:
-        commands["+WantIOProxy"] = "true"
     if spec.checkpoint:
         commands |= {"checkpoint_exit_code": str(CHECKPOINTED), "transfer_checkpoint_files": CHECKPOINT}
     if windows and (limit := parse_time(job.time or "0")):

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import os
-import re
-import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from condor_dedicated.jobs.quoting import description
 from condor_dedicated.jobs.spec import InvalidOption, JobSpec
 from condor_dedicated.jobs.staging import stage
 from condor_dedicated.jobs.sweep.parameters import Parameters, Values
@@ -17,7 +16,6 @@ from condor_dedicated.jobs.sweep.template import Template
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.launcher import OPTIONS
 from condor_dedicated.util.platform import THIS_PLATFORM, Platform
-from condor_dedicated.util.text import printable, shortened
 
 _FOR_PARALLEL = {
     "one_per_host": "--one-per-host",
@@ -83,14 +81,6 @@ class SweepSpec:
     def inputs(self) -> list[Template]:
         return [Template(path, self.parameters.names) for path in self.job.inputs]
 
-    @property
-    def description(self) -> str:
-        """The command for condor_q, with nothing that a submit file would read."""
-        words = (
-            word if re.fullmatch(r"[\w{}=./:,+@-]+", word) else shlex.quote(word) for word in self.job.command
-        )
-        return shortened(re.sub(r'[$"\\#\n\t]', "_", printable(" ".join(words))))
-
 
 class StagedSweep:
     """A sweep whose files are found: `spec` names its program as the nodes do, and has the common inputs."""
@@ -98,7 +88,7 @@ class StagedSweep:
     def __init__(self, spec: SweepSpec, tell: Callable[[str], None]) -> None:
         common = tuple(path.fill(()) for path in spec.inputs if not path.positions)
         job = stage(replace(spec.job, inputs=common), tell)
-        self.description, self.common_inputs = spec.description, job.inputs
+        self.description, self.common_inputs = description(spec.job.command), job.inputs
         self.spec = replace(spec, job=replace(job, inputs=()))
         self._tell, self._told = tell, False
         self._varying = [path for path in spec.inputs if path.positions]

@@ -17,9 +17,6 @@ from condor_dedicated.util.errors import Problem
 
 TASK_NAME = "CondorDedicatedTaskName"  # a job attribute
 Commands = dict[str, str]  # by name, in lower case unless it starts with +
-# The shadow finds that a host is gone by TCP's keepalive, 385 s after the last packet, and then waits for
-# what is left of the lease. A starter reports every 300 s, so a shorter one would not outlast any hiccup.
-_LEASE = 420
 # Held for a fault, not by a person. Nobody may be there to release it, and the sweep would never end.
 _BROKEN = "JobStatus == 5 && HoldReasonCode =!= 1"
 _RESERVED = re.compile(
@@ -28,14 +25,14 @@ _RESERVED = re.compile(
 )
 
 
-def common_commands(sweep: StagedSweep, folder: Path, submission: Path) -> Commands:
-    job = replace(sweep.spec.job, environment={}, no_stream=True)
+def common_commands(sweep: StagedSweep, folder: Path, submission: Path, lease: int) -> Commands:
+    job = replace(sweep.spec.job, environment={}, no_stream=True, serial=not sweep.spec.parallel)
     commands = _parsed(JobFolder(Path(os.devnull)).submit_text(replace(job, submit_lines=())).splitlines())
     JobFolder(Path(os.devnull)).submit_text(job)  # refuses what is no line, or one of run's own
     own = _parsed(job.submit_lines)
     for name in filter(_RESERVED.fullmatch, own):
         raise Problem(f"sweep sets {name} itself, so no --submit-line can")
-    commands |= {"output": STDOUT, "error": STDERR, "job_lease_duration": str(_LEASE)}
+    commands |= {"output": STDOUT, "error": STDERR, "job_lease_duration": str(lease)}
     commands |= {**labels(sweep, folder, submission), **own}
     return {**commands, "periodic_remove": either(_BROKEN, own.get("periodic_remove"))}
 

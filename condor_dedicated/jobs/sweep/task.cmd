@@ -3,6 +3,9 @@ rem Runs one serial task of a sweep. Written by `condor-dedicated sweep`.
 rem The program, its arguments, its inputs and its checkpoint are in variables that start with _SWEEP_.
 rem HTCondor starts this again after a checkpoint: in the same sandbox, or in a new one.
 setlocal EnableDelayedExpansion
+set "_SWEEP_CHIRP=!_CONDOR_BIN!\condor_chirp.exe"
+if "%~1" == "beat" goto beat
+set "_SWEEP_BEATING=!CD!\condor_sweep.beating"
 set "_SWEEP_WORK=!CD!\condor_sweep.task"
 set "_SWEEP_SAVED=!CD!\condor_sweep.checkpoint"
 if exist "!_SWEEP_WORK!" goto restore
@@ -18,6 +21,10 @@ rem Windows sets the archive attribute again on a file that is written.
 "%SystemRoot%\System32\attrib.exe" -a "!_SWEEP_WORK!\*" /s >nul 2>nul
 
 :restore
+if exist "!_SWEEP_CHIRP!" (
+    type nul >"!_SWEEP_BEATING!"
+    start "" /b cmd /d /c condor_sweep.cmd beat <nul >nul 2>nul
+)
 cd /d "!_SWEEP_WORK!" || goto cannot_move
 set _SWEEP_N=0
 :next_restored
@@ -57,7 +64,7 @@ move /y "!_SWEEP_CHECKPOINT%_SWEEP_N%!" "!_SWEEP_SAVED!\%_SWEEP_N%" >nul || goto
 set _SWEEP_STATUS=85
 goto next_saved
 :saved
-if %_SWEEP_STATUS% == 85 exit /b 85
+if %_SWEEP_STATUS% == 85 goto end
 >&2 echo condor-dedicated: the program asked for a checkpoint, but wrote none of its files
 
 :finish
@@ -72,7 +79,28 @@ if /i "!_SWEEP_PATH:~-4!" == ".dll" del /q "!_SWEEP_PATH!" >nul 2>nul
 goto next_dropped
 :keep_streams
 for %%S in (stdout stderr) do if exist %%S move /y %%S %%S.file >nul
+:end
+if not exist "!_SWEEP_BEATING!" exit /b %_SWEEP_STATUS%
+del "!_SWEEP_BEATING!"
+cd /d "!_SWEEP_WORK!\.."
+"!_SWEEP_CHIRP!" set_job_attr CondorDedicatedHeartbeat 0 >nul 2>nul
 exit /b %_SWEEP_STATUS%
+
+rem Any request tells the shadow that this host is still there. The attribute lets it count on that.
+:beat
+set _SWEEP_TOLD=
+:next_beat
+if not exist condor_sweep.beating exit
+set _SWEEP_SHADOW=
+"!_SWEEP_CHIRP!" get_job_attr ShadowBday >condor_sweep.shadow && set /p _SWEEP_SHADOW=<condor_sweep.shadow
+if defined _SWEEP_SHADOW if not "!_SWEEP_SHADOW!" == "!_SWEEP_TOLD!" (
+    "!_SWEEP_CHIRP!" set_job_attr CondorDedicatedHeartbeat !_SWEEP_SHADOW! && set "_SWEEP_TOLD=!_SWEEP_SHADOW!"
+)
+"%SystemRoot%\System32\ping.exe" -n 21 127.0.0.1 || goto no_clock
+goto next_beat
+:no_clock
+"!_SWEEP_CHIRP!" set_job_attr CondorDedicatedHeartbeat 0
+exit
 
 :cannot_move
 >&2 echo condor-dedicated: on %COMPUTERNAME%: cannot move the task's files

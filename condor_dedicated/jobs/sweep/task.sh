@@ -74,6 +74,25 @@ end_program() {
     read -r pid <"$own.pid" && { kill -s "$1" -- "-$pid" || kill -s "$1" "$pid"; }
 } 2>/dev/null
 
+# Any request tells the shadow that this host is still there. The attribute lets it count on that.
+chirp=$(PATH=${_CONDOR_BIN:-/usr/bin}/../libexec/condor:${_CONDOR_BIN:-/usr/bin}/../libexec:$PATH
+    command -v condor_chirp)
+beat() {
+    cd "$top" && sleep 2
+    while :; do
+        if shadow=$("$chirp" get_job_attr ShadowBday) && [ "$shadow" != "${told-}" ]; then
+            : >"$own.beating"
+            "$chirp" set_job_attr CondorDedicatedHeartbeat "$shadow" && told=$shadow
+        fi
+        sleep 20
+    done
+}
+
+stop_beating() {
+    kill "$heart"
+    rm "$own.beating" && (cd "$top" && "$chirp" set_job_attr CondorDedicatedHeartbeat 0)
+} >/dev/null 2>&1
+
 export_all() { for pair; do command export "$pair" 2>/dev/null; done; }
 
 # In a process group of its own, so that its children can be ended too.
@@ -118,6 +137,7 @@ else
 fi
 with_checkpoint restore_checkpoint
 
+[ ! "$chirp" ] || { beat >/dev/null 2>&1 & heart=$!; trap stop_beating EXIT; }
 rm -f "$own.pid"
 left=$(($(cat "$own.began") + limit - $(date +%s)))
 if [ "$limit" != 0 ] && [ "$left" -le 0 ]; then

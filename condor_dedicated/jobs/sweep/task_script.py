@@ -5,7 +5,6 @@ It needs no Python. It runs the program in a folder of its own, so that HTCondor
 
 from __future__ import annotations
 
-import json
 import os
 import posixpath
 import re
@@ -14,7 +13,7 @@ import subprocess
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from condor_dedicated.jobs.folder import JobFolder
+from condor_dedicated.jobs.folder import own_variables
 from condor_dedicated.jobs.launchers import write_launchers
 from condor_dedicated.jobs.quoting import environment
 from condor_dedicated.jobs.spec import JobSpec
@@ -49,7 +48,7 @@ class UnixScript:
         )
         environment(dict.fromkeys(job.environment, ""))  # refuses a name that is none
         fixed = {
-            **(_submitters_variables(job, submission) if job.shared_fs else {}),
+            **(own_variables() if job.shared_fs else {}),
             **(_ONE_RANK if job.mpi else {}),
         }
         exports = [shlex.quote(f"{name}={value}") for name, value in fixed.items()]
@@ -131,13 +130,6 @@ class WindowsScript:
                 rule = f"printable ASCII, up to {_MOST_FOR_CMD} characters"
                 raise Problem(f"{shortened(text)!r} would not reach a Windows program whole: give {rule}")
         return environment({**variables, TASK_VARIABLE: task.name.encode("ascii", "replace").decode()})
-
-
-def _submitters_variables(job: JobSpec, submission: Path) -> dict[str, str]:
-    """Those that `run --shared-fs` passes on."""
-    files = JobFolder(Path(os.path.relpath(submission)))
-    files.write(JobSpec(1, job.command, shared_fs=True))
-    return dict(json.loads(files.variables.read_bytes()))
 
 
 def _filled(name: str, mark: str, lines: Sequence[str]) -> str:

@@ -67,7 +67,7 @@ def test_a_limit_on_tasks_evictions_and_cancelling(pool, workdir):
     waiting.until("err", "2 running")
     job, log = waiting.text("out").strip(), workdir.path / "out/.sweep/1/job.log"
     listed = workdir.sh(f"condor_q {job} -af:t CondorDedicatedSweep JobDescription CondorDedicatedTaskName")
-    assert listed.splitlines() == [f"{workdir.folder}/out\t./prog {{n}}\tn={n}" for n in (1, 2)]
+    assert listed.splitlines() == [f"{workdir.folder}/out\t./prog '{{n}}'\tn={n}" for n in (1, 2)]
     again = sweep(workdir, *words)
     assert (again.stdout, "in the queue already" in again.stderr) == (f"{job}\n", True), again.stderr
     for starts in (1, 2, 3):
