@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-
 from condor_dedicated.condor.queue import COMPLETED, REMOVED, JobHandle
 from condor_dedicated.condor.tools import ToolError
 

@@ -56,7 +56,7 @@ def write_parallel(
         words = [f"--job-folder={os.path.relpath(own.path, start)}", *first, *filled.launcher_arguments()]
         own.arguments.write_text(json.dumps(words))
         variables = {name: value.fill(task.values) for name, value in spec.environment.items()}
-        inputs = [own.arguments, *common, *sweep.own_inputs(task.values)]
+        inputs = [str(own.arguments), *common, *sweep.own_inputs(task.values)]
         of_task = {
             f"+{TASK_NAME}": f'"{task.name}"',
             "environment": environment({**variables, TASK_VARIABLE: task.name}),
