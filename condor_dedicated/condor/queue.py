@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -17,16 +19,30 @@ SCHEDULER_UNIVERSE, PARALLEL_UNIVERSE = 7, 11
 CANCEL_REASON, LOST_REASON = "cancelled", "no answer from"
 _FIELDS = (
     "ClusterId,JobStatus,HoldReason,TransferringOutput,JobUniverse,ChirpBatchOutput,ChirpBatchError,"
-    "GlobalJobId,QDate,ShadowBday,JobCurrentStartDate,RemoteHosts"
+    "GlobalJobId,QDate,ShadowBday,JobCurrentStartDate,RemoteHosts,LeaveJobInQueue"
+)
+# A schedd that has restarted, and not found a running job's slots, looks for them every minute, for ever.
+# These releases, each range without its end, crash when they do so for a job that has left the queue.
+_CRASH_ON_MISSING_JOB = (((23, 8, 0), (23, 10, 25)), ((24, 0, 0), (24, 0, 8)), ((24, 1, 0), (24, 8, 0)))
+_KEPT = (
+    "job {0} stays in the queue as removed, as this release's schedd would crash without it. "
+    "Only after the schedd's next restart: condor_rm -forcex {0}"
 )
 
 
 @dataclass(frozen=True)
 class ScheddStart:
-    """The time at which a schedd last started, by its own clock, and its major release."""
+    """The time at which a schedd last started, by its own clock, and its release: major, then the rest."""
 
     time: int
     release: int
+    rest: tuple[int, ...] = ()
+
+    def crashes_without(self, job: Ad) -> bool:
+        """Whether it still looks for this job's slots, and would crash if the job were gone."""
+        began = max(job.integer("JobCurrentStartDate") or self.time, job.integer("ShadowBday") or 0)
+        version = (self.release, *self.rest)
+        return began < self.time and any(first <= version < fixed for first, fixed in _CRASH_ON_MISSING_JOB)
 
 
 @dataclass(frozen=True)
@@ -54,8 +70,11 @@ class JobHandle:
         return replace(self, constraint=f"{self.constraint} && {constraint}")
 
     def query(self, fields: str = _FIELDS) -> dict[int, Ad]:
-        """The state of each cluster that is in the queue, which is that of its first proc."""
-        return {ad.integer("ClusterId") or 0: ad for ad in reversed(self.ads(fields))}
+        """The state of each cluster that is in the queue, which is that of its first proc.
+
+        A job that `remove` has had to leave there counts as gone.
+        """
+        return {ad.integer("ClusterId") or 0: ad for ad in reversed(self.ads(fields)) if not _is_kept(ad)}
 
     def ads(self, fields: str, *options: str) -> list[Ad]:
         """Those of every proc."""
@@ -71,8 +90,8 @@ class JobHandle:
         """That of the job's schedd, if the collector says."""
         name = (job.string("GlobalJobId") or "").partition("#")[0]
         for line in self._status("-schedd", f"Name == {quote(name)}", "DaemonStartTime", "CondorVersion"):
-            if found := re.match(r"([0-9]+) \$CondorVersion: ([0-9]+)", line):
-                return ScheddStart(int(found[1]), int(found[2]))
+            if found := re.match(r"([0-9]+) \$CondorVersion: ([0-9]+)\.([0-9]+)\.([0-9]+)", line):
+                return ScheddStart(int(found[1]), int(found[2]), (int(found[3]), int(found[4])))
         return None
 
     def has_lost_slots(self, job: Ad) -> bool:
@@ -96,23 +115,46 @@ class JobHandle:
     def hold(self, reason: str) -> None:
         self.tools.run("condor_hold", *self._job, "-reason", reason)
 
-    def remove(self, reason: str | None = None) -> bool:
+    def remove(self, reason: str | None = None, tell: Callable[[str], None] = lambda message: None) -> bool:
         """Whether there was a job to remove. It stays in the queue until its nodes have stopped."""
+        kept = self._keep_those_awaited()
         output = self.tools.attempt("condor_rm", *self._job, *_because(reason))
         left = self.query().values() if output.status else ()
         if any(ad.integer("JobStatus") not in (REMOVED, COMPLETED) for ad in left):
             raise ToolError(f"condor_rm: {output.complaint}")
+        for cluster in kept:
+            with suppress(OSError):  # after a hang-up there is no terminal
+                tell(_KEPT.format(cluster))
         return not output.status
 
-    def force_remove(self, cluster: int, reason: str | None = None) -> None:
+    def _keep_those_awaited(self) -> list[int]:
+        """Leave the schedd an ad with no slots to look for. Returns the clusters."""
+        try:
+            ads = self.query().values()
+        except ToolError:  # condor_rm may yet get through
+            return []
+        running = [
+            ad
+            for ad in ads
+            if (ad.integer("JobStatus"), ad.integer("JobUniverse")) == (RUNNING, PARALLEL_UNIVERSE)
+        ]
+        start = self.schedd_start(running[0]) if running else None
+        clusters = [ad.integer("ClusterId") or 0 for ad in running if start and start.crashes_without(ad)]
+        for cluster in clusters:
+            one = self.narrowed(f"ClusterId == {cluster}")
+            self.tools.run("condor_qedit", *one._job, "LeaveJobInQueue=true", 'RemoteHosts=""')
+        return clusters
+
+    def force_remove(self, cluster: int, reason: str, tell: Callable[[str], None]) -> None:
         """Remove a job with a host that does not answer, and free its other slots.
 
         After a plain removal, a hold or a vacate, the shadow keeps them all until the job's lease ends.
         """
         one = self.narrowed(f"ClusterId == {cluster}")
-        one.remove(reason)
+        one.remove(reason, tell)
         # This fails only if the job has gone meanwhile. It sets the reason anew.
-        self.tools.attempt("condor_rm", *one._job, *_because(reason), "-forcex")
+        if one.query():
+            self.tools.attempt("condor_rm", *one._job, *_because(reason), "-forcex")
 
     @property
     def rm_command(self) -> str:
@@ -126,6 +168,14 @@ class JobHandle:
     @property
     def _job(self) -> list[str]:
         return [*self._where, "-constraint", self.constraint]
+
+
+def _is_kept(ad: Ad) -> bool:
+    return (
+        ad.integer("JobStatus") == REMOVED
+        and bool(ad.boolean("LeaveJobInQueue"))
+        and ad.string("RemoteHosts") == ""
+    )
 
 
 def _because(reason: str | None) -> list[str]:

@@ -85,9 +85,9 @@ def _end(job: JobRecord, records: Records, tell: Tell) -> str:
             tell(f"ending job {job.id} and bringing its files back; Ctrl-C gives them up")
             await_launchers(nodes, requests)
     except Interrupted:
-        _remove(whole, requests.values())
+        _remove(whole, requests.values(), tell)
         raise
-    cut_off = _remove(whole, requests.values())
+    cut_off = _remove(whole, requests.values(), tell)
     if lost := [node for node in running if node.cluster in cut_off]:
         asked = lost[0].cluster in requests
         why = "the launcher did not answer" if asked else f"cannot write to {lost[0].folder}"
@@ -106,7 +106,7 @@ def _request(job: JobRecord) -> Path | None:
     return path
 
 
-def _remove(handle: JobHandle, requests: Iterable[Path]) -> set[int]:
+def _remove(handle: JobHandle, requests: Iterable[Path], tell: Tell) -> set[int]:
     """Returns the clusters that had not ended by themselves."""
     with uninterruptible():
         for path in requests:
@@ -114,11 +114,11 @@ def _remove(handle: JobHandle, requests: Iterable[Path]) -> set[int]:
                 path.unlink()
         left = {cluster for cluster, ad in handle.query().items() if ad.integer("JobStatus") != COMPLETED}
         if left:
-            handle.remove(CANCEL_REASON)
+            handle.remove(CANCEL_REASON, tell)
         await_departure(handle)
         for cluster, ad in handle.query().items():
             if ad.integer("JobStatus") == REMOVED:  # a host does not answer
-                handle.force_remove(cluster, CANCEL_REASON)
+                handle.force_remove(cluster, CANCEL_REASON, tell)
     return left
 
 

@@ -95,7 +95,7 @@ class Follower:
         elif action.type is ActionType.QUERY_SLOTS:
             return monitor.on_slots_lost(cluster) if self._handle.has_lost_slots(self._ads[cluster]) else []
         elif self._may_remove(cluster):
-            self._handle.force_remove(cluster, action.message)
+            self._handle.force_remove(cluster, action.message, self._tell)
             return monitor.on_force_removed(cluster)
         else:
             return monitor.on_left_alone(cluster, action.message)

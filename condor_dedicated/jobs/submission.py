@@ -96,7 +96,7 @@ class Submission:
                     self.tell(f"the job's files are in {self.folder.path}")
 
     def _remove(self) -> str | None:
-        removed = not self.ended and self.handle.remove()
+        removed = not self.ended and self.handle.remove(tell=self.tell)
         await_departure(self.handle)
         return f"removed {f'job {self.cluster}' if self.cluster else 'the job'}" if removed else None
 

@@ -186,6 +186,27 @@ def test_a_submission_that_fails_is_neither_doubled_nor_hidden(past, command, de
     assert (status, len(past.jobs), "To do so: cd" in err) == ((0, 2, False) if takes_it else (125, 1, True))
 
 
+@pytest.mark.parametrize("how", ["attach", "cancel"])
+@pytest.mark.parametrize(
+    ("release", "kept"),
+    [("23.9.6", True), ("24.7.3", True), ("23.10.25", False), ("25.14.1", False)],
+)
+def test_a_job_that_a_schedd_would_crash_without_keeps_its_ad(past, command, detach, how, release, kept):
+    job = detach([lambda job: ()])
+    job.start("a", "b")
+    past.started, past.release, past.slots = 300, release, "slot1@a Idle"
+    past.scripts = [lambda job: job.ad.update(QDate=400) or succeeds(job)]
+    status, _, err = command(how, "7")
+    assert (status, job.ad["JobStatus"], job.queued, "condor_rm -forcex 7" in err) == (0, 3, kept, kept)
+    assert (job.ad["RemoteHosts"] == "") == kept
+
+
+def test_a_job_that_has_its_shadow_again_is_removed_as_any_other(past, command):
+    (job := past.add()).start("a", "b")
+    past.started, past.release, job.ad["ShadowBday"] = 300, "23.9.6", 301
+    assert (command("cancel", "7")[0], past.queue()) == (0, [])
+
+
 def test_only_the_follower_that_has_the_lock_mends(past, command, detach):
     def script(job):
         yield from loses_a_host(job)

@@ -54,7 +54,7 @@ class RecordedJob(FakeJob):
 
     def abort(self, reason=None):
         self.ad.update(JobStatus=3, EnteredCurrentStatus=300, **({"RemoveReason": reason} if reason else {}))
-        self.queued = bool(self.ad.get("HostIsSilent"))
+        self.queued = bool(self.ad.get("HostIsSilent") or self.ad.get("LeaveJobInQueue"))
         if self.folder.exists():
             self._append(
                 self.settings["log"], event_log.event(9, self.cluster, "Aborted.", *filter(None, [reason]))
@@ -111,6 +111,13 @@ class FakeHistory(FakeSchedd):
             and _meets(job.ad, _after(arguments, "-constraint", "1"))
         ]
         return ToolOutput(0, "\n".join(ads[: int(_after(arguments, "-limit", len(ads)))]), "")
+
+    def _condor_qedit(self, arguments):
+        for job in self._matching(arguments):
+            job.ad.update(
+                (name, json.loads(value)) for name, value in (it.split("=") for it in arguments[-2:])
+            )
+        return ToolOutput(0, "", "")
 
     def _condor_hold(self, arguments):
         for job in self._matching(arguments):
