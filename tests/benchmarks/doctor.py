@@ -130,7 +130,10 @@ def while_planning(layout, slots, each):
         for command in ("condor-dedicated doctor --format json", "condor_q -allusers") * 5:
             start = time.perf_counter()
             done = pool.submit.attempt(command, "alice")
-            judged = f", {len(json.loads(done.stdout)['jobs'])} jobs judged" if "doctor" in command else ""
+            judged = f", exit status {done.returncode}"
+            if "doctor" in command:
+                verdicts = [job["verdict"] for job in json.loads(done.stdout)["jobs"]]
+                judged = f", {len(verdicts)} jobs, {verdicts.count('unknown')} of them unknown"
             print(f"{time.perf_counter() - start:5.1f} s  {command}{judged}", flush=True)
 
 

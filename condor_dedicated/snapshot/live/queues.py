@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -18,6 +19,7 @@ from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.text import count, listing
 
 MOST_SCHEDDS = 32
+_LONG_PASS = 5  # seconds
 
 Collector = Callable[[str], "Sequence[Ad] | None"]  # waits for the ads of one kind
 
@@ -101,10 +103,14 @@ def _fetched(deadline: Deadline, names: list[str], here: ThisHost) -> Queues:
 
 
 def _attempt(deadline: Deadline, schedd: str | None) -> QueryResult | ToolError:
-    try:
-        return parallel_jobs(deadline.for_schedds(), schedd)
-    except ToolError as error:
-        return error
+    """A schedd drops a client whose authentication one long pass has interrupted. A refusal comes at once."""
+    while True:
+        began = time.monotonic()
+        try:
+            return parallel_jobs(deadline.for_schedds(), schedd)
+        except ToolError as error:
+            if min(time.monotonic() - began, deadline.for_schedds().timeout) < _LONG_PASS:
+                return error
 
 
 def _add(queues: Queues, label: str, answer: QueryResult | ToolError) -> None:
