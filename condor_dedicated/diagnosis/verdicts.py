@@ -9,6 +9,7 @@ from typing import NamedTuple
 from condor_dedicated.diagnosis.causes.fifo import FifoQueue
 from condor_dedicated.diagnosis.causes.inconclusive import (
     doubt_about_start,
+    require_last_start_gone,
     require_slot_job,
     require_whole_ads,
 )
@@ -125,6 +126,7 @@ class Judge:
             queue.causes[job] = stops[0]
             return self._because(job, stops, funnel, stage)
         if cause:
+            require_last_start_gone(fit)
             return self._because(job, [cause, *self._rules.findings(Stage.REMARKS, fit, cause)], funnel)
         if doubt := self._doubt(fit, progress):
             return Judgement(self._verdict(job, Verdict.UNKNOWN, doubt, funnel, stage))

@@ -260,3 +260,9 @@ def test_free_disk_counts_on_each_slot_where_it_is_short():
     hosts = [partitionable("exec1"), partitionable("exec2", Disk=2048), partitionable("exec3", Disk=4096)]
     assert verdicts(hosts, job(nodes=10)) == [STARTING]
     assert verdicts(hosts, job(nodes=11)) == [("blocked", "not-enough-resources")]
+
+
+@pytest.mark.parametrize(("holder", "verdict"), [(1, ("unknown", None)), (9, ("waiting", "resources-busy"))])
+def test_a_job_does_not_wait_for_its_own_last_start(holder, verdict):
+    slots = [busy(number, GlobalJobId=f'"{SCHEDD}#{holder}.0#5"') for number in (1, 2)]
+    assert verdicts(slots, job(NumShadowStarts=1)) == [verdict]

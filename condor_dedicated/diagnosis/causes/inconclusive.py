@@ -10,6 +10,7 @@ from condor_dedicated.diagnosis.model.jobs import IDLE, Job
 from condor_dedicated.diagnosis.model.pool import CannotTell, Pool
 from condor_dedicated.diagnosis.model.slots import Slot
 from condor_dedicated.diagnosis.partial import require_all_hosts
+from condor_dedicated.util.text import shortened
 
 _WITHOUT_SLOTS = (7, 9, 12)  # the scheduler, grid and local universes
 
@@ -38,6 +39,18 @@ def require_whole_ads(pool: Pool, job: Job) -> str:
         require_all_hosts(pool)
         raise CannotTell("the slots compute their DedicatedScheduler, and nothing here can evaluate it")
     return job.schedd
+
+
+def require_last_start_gone(fit: Fit) -> None:
+    """Before it is said that a job waits for others: the collector may still show the job itself."""
+    job = fit.job
+    if job.serial or not job.ad.integer("NumShadowStarts"):
+        return
+    own = f"{job.schedd}#{job.cluster}."
+    if any((it.ad.string("GlobalJobId") or "").startswith(own) for it in fit.capacity.claims if not it.idle):
+        reason = job.ad.string("VacateReason")
+        said = f": {shortened(reason)}" if reason else ""
+        raise CannotTell(f"it has been queued again, and its slots still show its last start{said}")
 
 
 def _steadily(match: Match, slot: Slot) -> bool:
