@@ -97,10 +97,9 @@ def batch(
       condor-dedicated batch --dependency afterok:123 plot.sh
       condor-dedicated batch --write job.sub job.sh '$(case)'    for DAGMan, with VARS case="..."
     """
-    from condor_dedicated.jobs.attach import attach
     from condor_dedicated.jobs.batch.job import Batch
     from condor_dedicated.jobs.batch.script import read_script
-    from condor_dedicated.jobs.batch.submit import submit_batch, write_batch
+    from condor_dedicated.jobs.batch.submit import submit_batch, wait_for_batch, write_batch
     from condor_dedicated.jobs.interrupts import Interrupted
     from condor_dedicated.jobs.run import Terminal
     from condor_dedicated.jobs.spec import InvalidOption
@@ -140,7 +139,7 @@ def batch(
         sys.stdout.flush()
         if wait or "wait" in job.options:
             try:
-                raise typer.Exit(attach(cluster, source, terminal, show_output=False))
+                raise typer.Exit(wait_for_batch(cluster, source, terminal))
             except Interrupted:
                 with suppress(OSError):  # after a hang-up there is no terminal
                     tell(f"job {cluster} is left as it is. To end it: condor-dedicated cancel {cluster}")

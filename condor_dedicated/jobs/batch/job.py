@@ -180,7 +180,9 @@ class Batch:
         return replace(
             spec,
             command=(f"./{_SCRIPT}", *self._arguments),
-            shown_command=(self._script.name, *self._arguments),
+            shown_command=("--wrap", options["wrap"])
+            if "wrap" in options
+            else (self._script.name, *self._arguments),
             batch=_DESCRIPTION,
             batch_name=self.name,
             environment={},

@@ -19,6 +19,7 @@ from condor_dedicated.condor.records import BATCH, TASK, Records
 from condor_dedicated.condor.tools import ToolError
 from condor_dedicated.diagnosis.results import Report, Verdict
 from condor_dedicated.jobs import doctor
+from condor_dedicated.jobs.attach import attach
 from condor_dedicated.jobs.batch.dependency import Dependency
 from condor_dedicated.jobs.batch.job import Batch, Choice, dag_variable_lines
 from condor_dedicated.jobs.dagman import dagman_commands
@@ -78,6 +79,17 @@ def submit_batch(batch: Batch, source: SnapshotSource, terminal: Terminal) -> in
     finally:
         with suppress(OSError):
             parent.rmdir()
+
+
+def wait_for_batch(cluster: int, source: SnapshotSource, terminal: Terminal) -> int:
+    """The job's exit code. As its output is not shown, the launcher's reason for ending it is."""
+    code = attach(cluster, source, terminal, show_output=False)
+    with suppress(Problem):
+        if code and not (job := Records(source.tools, source.schedd).find(cluster)).is_dag:
+            why = job.ad.string("ChirpMpiFailure") or f"the script ended with exit code {code}"
+            output = job.ad.string("ChirpBatchError") or os.devnull
+            terminal.tell(f"job {cluster}: {why}" + (f"; see {output}" if output != os.devnull else ""))
+    return code
 
 
 def _choose(batch: Batch, submission: Submission, in_dag: bool, terminal: Terminal) -> JobSpec:

@@ -18,6 +18,7 @@ ARGUMENTS = {"workflow.sh": "input.txt", "export.sh": "'a b' '$(c)'"}
 SHARED = ("mpi.sh", "workflow.sh")  # these also run in a shared folder
 # It puts a real mpirun at the front of PATH, as every site's does.
 MODULE = "#%Module\nprepend-path PATH /opt/site-mpi\nsetenv SITE_MPI loaded\n"
+SUITE = "trixie"  # the Slurm of forky has no PMIx
 BATCH = "condor-dedicated batch --timeout 90"
 
 
@@ -26,7 +27,7 @@ def pool():
     """Partitionable slots and default timers, after init. /shared is one folder on all hosts."""
     with (
         tempfile.TemporaryDirectory() as shared,
-        Pool(layers=[slurm.layer()], binds={"/shared": shared}, default_timers=True) as pool,
+        Pool(2, [slurm.layer(SUITE)], {"/shared": shared}, SUITE, default_timers=True) as pool,
     ):
         for host in pool.hosts.values():
             host.run("mount -o remount,rw,bind /shared; chmod 777 /shared; mkdir /opt/modules /opt/site-mpi")
@@ -75,6 +76,7 @@ def test_a_script_gives_what_it_gives_under_slurm(pool, script):
     assert any(name != "input.txt" and text for name, text in files.items()), said
     for its_code, its_files, said in found:
         assert (its_files, its_code) == (files, code), said
+        assert not code or f"exit code {code}; see " in said or "tasks failed" in said
 
 
 def test_a_job_waits_for_those_that_it_depends_on_and_sees_their_results(pool):
@@ -87,7 +89,7 @@ def test_a_job_waits_for_those_that_it_depends_on_and_sees_their_results(pool):
         condor-dedicated attach $never""",
     )
     assert (code, files["second"], "never" in files) == (125, f"made\n{files['number']}", False), said
-    assert "never ran" in said
+    assert "afternotok" in said
 
 
 def test_open_mpi_runs_two_programs_and_a_real_mpirun_finds_the_nodes(pool):
