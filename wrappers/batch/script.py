@@ -12,6 +12,7 @@ from typing import Dict, List, Optional, Sequence, Set, Tuple
 
 from .. import messages
 from ..coordinator import Coordinator
+from ..failure import ENDING, Failure
 from ..interface import CHECKPOINTED, FAILED
 from ..link import Link
 from ..messages import Contact, Lost, Message, NodeAllocated, PlaceStep, StartStep, StepTaskDone
@@ -43,11 +44,15 @@ class ScriptRun:
             self._coordinator.collect(NodeAllocated, nodes, "get ready")
             self._steps = StepServer(self._coordinator, [nodes[node] for node in sorted(nodes)], self._local)
         self._pid = self._local.start_script(self._steps.allocation, self._steps.contact)
-        for node, message in self._coordinator.events(lambda: math.inf):
-            if isinstance(message, messages.CommandEnded):
-                self._status = message.status
-                break
-            self.handle(node, message)
+        try:
+            for node, message in self._coordinator.events(lambda: math.inf):
+                if isinstance(message, messages.CommandEnded):
+                    self._status = message.status
+                    break
+                self.handle(node, message)
+        except Failure:
+            self._steps.close()
+            raise
         return True
 
     def handle(self, node: int, message: Message) -> None:
@@ -66,7 +71,7 @@ class StepServer:
 
     def __init__(self, coordinator: Coordinator, nodes: Sequence[NodeAllocated], local: BatchNode) -> None:
         self._coordinator, self._nodes, batch = coordinator, nodes, local.batch
-        self._local = local
+        self._local, self._closed = local, False
         cores = batch.cores or [node.cores for node in nodes]
         tasks = batch.tasks or [max(1, count // batch.cpus_per_task) for count in cores]
         self.allocation = Allocation([node.host for node in nodes], cores, tasks, batch.cpus_per_task)
@@ -87,6 +92,12 @@ class StepServer:
             elif isinstance(message, StepTaskDone) and message.step == number:
                 events.put((node, message))
 
+    def close(self) -> None:
+        """The job is ending, so no step need wait for its nodes, and none starts."""
+        self._closed = True
+        for link, _ in list(self._calls.values()):
+            link.send(messages.Exit(FAILED))
+
     def _accept(self) -> None:
         while True:
             with suppress(OSError):
@@ -100,6 +111,8 @@ class StepServer:
             connection.settimeout(None)
             assert isinstance(shape, PlaceStep)
             try:
+                if self._closed:
+                    raise ValueError(ENDING)
                 counts = self._take_cores(shape)
             except ValueError as error:
                 return link.send(messages.Failed(str(error), FAILED))
