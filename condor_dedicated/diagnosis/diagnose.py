@@ -31,14 +31,20 @@ def diagnose(
     proposal: Sequence[Ad] = (),
     ignore: Collection[str] = (),
 ) -> Report:
-    """Judge the jobs in `clusters`, or the `proposal` of a job not yet submitted, or else every job."""
+    """Judge the jobs in `clusters`, or the `proposal` of a job not yet submitted, or else every job.
+
+    With a DAGMan job come those of its nodes that are parallel jobs of the queue.
+    """
     pool = Pool(snapshot, engine, proposal)
     queue = pool.jobs if snapshot.jobs is not None else [*logged_jobs(pool.log, pool.schedd), *pool.jobs]
-    chosen = (
-        [job for job in queue if job.cluster in clusters or job.cluster is None]
-        if clusters or proposal
-        else queue
-    )
+    chosen = [
+        job
+        for job in queue
+        if not (clusters or proposal)
+        or job.cluster is None
+        or job.cluster in clusters
+        or job.ad.integer("DAGManJobId") in clusters
+    ]
     others = {n: pool.other_job(n) for n in sorted(set(clusters) - {job.cluster for job in chosen})}
     if (missing := [n for n, job in others.items() if job is None]) and snapshot.jobs is not None:
         raise Problem(

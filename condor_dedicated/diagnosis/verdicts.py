@@ -100,6 +100,8 @@ class Judge:
         return self._queues[schedd, job.serial]
 
     def _shown_running(self, job: Job) -> Judgement:
+        if not job.needs_slots:
+            return Judgement(self._verdict(job, Verdict.RUNNING, "it needs no slot of this pool"))
         capacity = self._queue(job, job.schedd or "").capacity
         if causes := [] if job.serial else self._findings(Stage.STARTED, capacity, job):
             return self._because(job, causes, stage=Stage.STARTED)

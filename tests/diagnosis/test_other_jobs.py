@@ -8,7 +8,7 @@ from tests.lab.host import wait_for
 from tests.lab.image import SUITES
 from tests.lab.pool import DEDICATED, STATIC, Pool, parallel, serial
 from tests.support.corpus import CORPUS
-from tests.support.snapshots import config, job, judge, slot, snapshot
+from tests.support.snapshots import NOW, config, job, judge, slot, snapshot
 
 pytestmark = pytest.mark.unix
 
@@ -48,6 +48,14 @@ def test_a_serial_job_that_may_flock_is_not_blocked():
     ):
         report = judge(snapshot(jobs=[vanilla(RequestMemory=9999)], configs=configs), clusters=[1])
         assert report.jobs[0].verdict.value == expected
+
+
+def test_a_dagman_job_runs_without_a_slot_and_brings_its_nodes():
+    dagman = job(1, 1, JobUniverse=7, JobStatus=2, Scheduler=None, ShadowBday=NOW - 600)
+    pool = snapshot(jobs=[dagman, job(2, nodes=9, DAGManJobId=1), job(3, nodes=9)])
+    report = judge(pool, clusters=[1])
+    assert [(it.cluster, it.verdict.value) for it in report.jobs] == [(1, "running"), (2, "blocked")]
+    assert report.exit_status == 2
 
 
 def test_a_signal_is_an_exit_code_as_a_shell_gives_it():

@@ -63,6 +63,15 @@ def test_a_request_may_depend_on_the_slot():
     assert verdicts(hosts[:1], whole) == [("blocked", "not-enough-resources")]
 
 
+@pytest.mark.parametrize(
+    ("clause", "verdict"),
+    [('TARGET.SlotType =!= "Static" || TARGET.SlotID == 1', "starting"), ("TARGET.Memory >= 100", "unknown")],
+)
+def test_only_a_clause_on_amounts_depends_on_what_each_node_leaves(clause, verdict):
+    host = partitionable(SlotType='"Partitionable"')
+    assert verdicts([host], job(nodes=3, requirements=clause)) == [(verdict, None)]
+
+
 def test_gpus_in_use_count_for_the_empty_pool_if_they_have_the_properties():
     resources = {"MachineResources": '"Cpus Memory Disk GPUs"'}
     parent = partitionable(Cpus=3, GPUs=1, AvailableGPUs="{GPUs_a}", GPUs_a="[Capability = 6]", **resources)

@@ -12,13 +12,11 @@ from condor_dedicated.diagnosis.model.slots import Slot
 from condor_dedicated.diagnosis.partial import require_all_hosts
 from condor_dedicated.util.text import shortened
 
-_WITHOUT_SLOTS = (7, 9, 12)  # the scheduler, grid and local universes
-
 
 def require_slot_job(job: Job) -> None:
     if job.status is None:
         raise CannotTell("the job's ad has no JobStatus: save it whole, with condor_q -long")
-    if job.serial and job.status == IDLE and job.ad.integer("JobUniverse") in _WITHOUT_SLOTS:
+    if job.status == IDLE and not job.needs_slots:
         raise CannotTell("jobs of its universe need no slot; condor_q -better-analyze is the tool for them")
 
 

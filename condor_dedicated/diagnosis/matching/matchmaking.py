@@ -180,21 +180,24 @@ def _on_dynamic_slots(
 ) -> list[Match]:
     """The scheduler tests Requirements twice: on the partitionable slot, then on the part that it got."""
     changing, sensitive = node.changing, list(filter(node.on_size, node.clauses))
+    reads_amounts = any(reach(clause, node.ad) & {*node.resources} for clause in sensitive)
     numbers = [number for number, group in enumerate(groups) if group.slot.partitionable]
     parts = [dynamic_slot(groups[n].slot, matches[n].request) for n in numbers] if sensitive else []
     answers = iter(pool.evaluate([Question(clause, node.ad, part) for part in parts for clause in sensitive]))
     for number in numbers:
         old, slot = matches[number], groups[number].slot
         failed = tuple(clause for clause in sensitive if not is_true(next(answers)))
+        starts_by_size = bool(reach("Start", slot.empty) & changing)
         if failed and not old.job_refuses and not old.delays:
             matches[number] = replace(old, job_refuses=failed, on_dynamic_slot=True)
-        elif sensitive or reach("Start", slot.empty) & changing:
+        elif sensitive or starts_by_size:
             # What fails on the whole slot but holds on a part may hold once others have taken their share.
             later = tuple(
                 clause for clause in old.job_refuses if clause in sensitive and clause not in failed
             )
             never = tuple(clause for clause in old.job_refuses if clause not in later)
+            depends = bool(later) or reads_amounts or starts_by_size
             matches[number] = replace(
-                old, job_refuses=never, delays=old.delays + later, depends_on_leftovers=True
+                old, job_refuses=never, delays=old.delays + later, depends_on_leftovers=depends
             )
     return matches

@@ -13,6 +13,7 @@ from condor_dedicated.diagnosis.model.schedlog import SchedLog
 VANILLA_UNIVERSE, MPI_UNIVERSE, PARALLEL_UNIVERSE = 5, 8, 11
 IDLE, RUNNING, REMOVED, COMPLETED, HELD = 1, 2, 3, 4, 5
 SPOOLING = 16  # a HoldReasonCode
+_WITHOUT_SLOTS = (7, 9, 12)  # the scheduler, grid and local universes
 _STARTS, _SHORT_RUN, _SETTLED = 4, 60, 15
 _PRIORITIES = ("PreJobPrio1", "PreJobPrio2", "JobPrio", "PostJobPrio1", "PostJobPrio2")
 
@@ -53,6 +54,10 @@ class Job:
     @property
     def serial(self) -> bool:
         return not is_parallel(self.ad)
+
+    @property
+    def needs_slots(self) -> bool:
+        return not self.serial or self.ad.integer("JobUniverse") not in _WITHOUT_SLOTS
 
     @property
     def entered(self) -> int | None:
