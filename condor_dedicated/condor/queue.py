@@ -112,6 +112,10 @@ class JobHandle:
         except ToolError:
             return []
 
+    def reschedule(self) -> None:
+        """Ask the schedd to look at its queue now. From 25.14 on it takes no notice."""
+        self.tools.attempt("condor_reschedule", *self._where)
+
     def hold(self, reason: str) -> None:
         self.tools.run("condor_hold", *self._job, "-reason", reason)
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from condor_dedicated.condor.submit_file import dry_run
-from condor_dedicated.diagnosis.results import JobVerdict, Report, Severity, Verdict
+from condor_dedicated.diagnosis.results import STAGES, JobVerdict, Report, Severity, Verdict
 from condor_dedicated.report.text import headline
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.workflow import SnapshotSource, diagnose_pool, failure
@@ -40,15 +40,23 @@ def about_removed(source: SnapshotSource, cluster: int) -> Report:
     return replace(report, findings=tuple(findings))
 
 
-def why_idle(source: SnapshotSource, clusters: Sequence[int]) -> dict[int, str]:
-    """A message for each of the jobs that doctor finds idle."""
+def why_idle(
+    source: SnapshotSource, clusters: Sequence[int], reschedule: Callable[[], None] = lambda: None
+) -> dict[int, str]:
+    """A message for each of the jobs that doctor finds idle.
+
+    `reschedule` is called if one waits only for the schedd's next pass, which may be minutes away.
+    """
     messages: dict[int, str] = {}
     try:
-        for job in diagnose_pool(source, clusters).jobs:
+        jobs = diagnose_pool(source, clusters).jobs
+        for job in jobs:
             if job.cluster and job.verdict not in (Verdict.RUNNING, Verdict.HELD, Verdict.ENDED):
                 text = headline([job])
                 more = f" For more: condor-dedicated doctor {job.cluster}" if job.cause else ""
                 messages.setdefault(job.cluster, text[0].lower() + text[1:] + more)
+        if any((job.verdict, job.stage) == (Verdict.STARTING, STAGES[0]) for job in jobs):
+            reschedule()
     except Problem:
         pass
     except Exception as error:

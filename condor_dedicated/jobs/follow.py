@@ -88,7 +88,7 @@ class Follower:
             self._relays[cluster].finish()
         elif action.type is ActionType.DIAGNOSE:
             idle = [one for one, job in monitor.active.items() if not job.hosts]
-            messages = doctor.why_idle(self._source, idle[:_MOST_DIAGNOSED])
+            messages = doctor.why_idle(self._source, idle[:_MOST_DIAGNOSED], self._handle.reschedule)
             return monitor.on_diagnosis(messages, time.monotonic())
         elif action.type is ActionType.QUERY_QUEUE:
             return self._query_queue()

@@ -239,3 +239,10 @@ def test_a_job_that_cannot_be_removed_keeps_its_files(schedd, run):
     _, _, err = run("--max-wait", "1", "--name", "DedicatedScheduler@submit")
     assert "To be sure: condor_rm -name submit -constraint 'CondorDedicatedRun == " in err
     assert len(os.listdir()) == 1
+
+
+@pytest.mark.parametrize(("stage", "asked"), [("planned", 2), ("matched", 0)])
+def test_the_schedd_is_asked_to_look_while_only_its_next_pass_is_missing(schedd, run, stage, asked):
+    schedd.diagnosis = lambda clusters: report(Verdict.STARTING, cluster=7, stage=stage)
+    schedd.scripts = [lambda job: succeeds(job, wait=20)]
+    assert (run()[0], schedd.reschedules) == (0, asked)

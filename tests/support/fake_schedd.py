@@ -13,8 +13,8 @@ from condor_dedicated.jobs import doctor, follow, selftest, submission
 from tests.support import event_log
 
 
-def report(verdict, reason="", cause=None, cluster=None, findings=()):
-    return Report((JobVerdict(cluster, verdict, cause, reason),), tuple(findings))
+def report(verdict, reason="", cause=None, cluster=None, findings=(), stage=None):
+    return Report((JobVerdict(cluster, verdict, cause, reason, stage=stage),), tuple(findings))
 
 
 class FakeJob:
@@ -68,6 +68,7 @@ class FakeSchedd:
     def __init__(self, monkeypatch):
         self.now, self.scripts, self.jobs, self.removals, self.faults = 0, [], [], [], {}
         self.started, self.release, self.slots = 0, "25.14.1", ""
+        self.reschedules = 0
         self.preview = lambda text: report(Verdict.STARTING)
         self.diagnosis = lambda clusters: Report()
         monkeypatch.setattr(Tools, "attempt", self._attempt)
@@ -127,6 +128,10 @@ class FakeSchedd:
         if "-schedd" in arguments:
             return ToolOutput(0, f"{self.started} $CondorVersion: {self.release} $\n", "")
         return ToolOutput(0, self.slots, "")
+
+    def _condor_reschedule(self, arguments):
+        self.reschedules += 1
+        return ToolOutput(0, "", "")
 
     def _condor_rm(self, arguments):
         """A job with a silent host stays in the queue until it is removed with -forcex."""
