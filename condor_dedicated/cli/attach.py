@@ -1,12 +1,11 @@
 """condor-dedicated attach"""
 
 import sys
-from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from condor_dedicated.cli.job_options import show_report, stopping_on_signals, tell
+from condor_dedicated.cli.job_options import leaving_queued, show_report, stopping_on_signals, tell
 from condor_dedicated.cli.options import NameOption, PoolOption, TimeoutOption
 from condor_dedicated.cli.output import failing_with
 from condor_dedicated.util.launcher import FAILED
@@ -43,7 +42,6 @@ def attach(
       condor-dedicated attach "$(condor-dedicated run -N 4 --detach -- ./prog)"
     """
     from condor_dedicated.jobs.attach import attach as follow
-    from condor_dedicated.jobs.interrupts import Interrupted
     from condor_dedicated.jobs.run import Terminal
     from condor_dedicated.workflow import SnapshotSource
 
@@ -51,10 +49,5 @@ def attach(
     terminal = Terminal(
         None, sys.stdout.buffer, sys.stderr.buffer, tell, lambda report: show_report(report, sys.stderr)
     )
-    with stopping_on_signals(), failing_with(FAILED):
-        try:
-            raise typer.Exit(follow(wanted, source, terminal))
-        except Interrupted:
-            with suppress(OSError):  # after a hang-up there is no terminal
-                tell(f"job {wanted} is left as it is. To end it: condor-dedicated cancel {wanted}")
-            raise
+    with stopping_on_signals(), failing_with(FAILED), leaving_queued(wanted):
+        raise typer.Exit(follow(wanted, source, terminal))

@@ -3,13 +3,19 @@
 import io
 import os
 import sys
-from contextlib import suppress
 from typing import Annotated, Any, Optional
 
 import typer
 from typer.core import TyperCommand
 
-from condor_dedicated.cli.job_options import job_options, job_spec, show_report, stopping_on_signals, tell
+from condor_dedicated.cli.job_options import (
+    job_options,
+    job_spec,
+    leaving_queued,
+    show_report,
+    stopping_on_signals,
+    tell,
+)
 from condor_dedicated.cli.options import NameOption, PoolOption, TimeoutOption
 from condor_dedicated.cli.output import failing_with, say
 from condor_dedicated.util.launcher import FAILED
@@ -100,7 +106,6 @@ def batch(
     from condor_dedicated.jobs.batch.job import Batch
     from condor_dedicated.jobs.batch.script import read_script
     from condor_dedicated.jobs.batch.submit import submit_batch, wait_for_batch, write_batch
-    from condor_dedicated.jobs.interrupts import Interrupted
     from condor_dedicated.jobs.run import Terminal
     from condor_dedicated.jobs.spec import InvalidOption
     from condor_dedicated.util.errors import Problem
@@ -138,12 +143,8 @@ def batch(
         say(str(cluster))
         sys.stdout.flush()
         if wait or "wait" in job.options:
-            try:
+            with leaving_queued(cluster):
                 raise typer.Exit(wait_for_batch(cluster, source, terminal))
-            except Interrupted:
-                with suppress(OSError):  # after a hang-up there is no terminal
-                    tell(f"job {cluster} is left as it is. To end it: condor-dedicated cancel {cluster}")
-                raise
     return None
 
 

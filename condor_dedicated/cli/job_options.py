@@ -128,6 +128,19 @@ def show_report(report: "Report", stream: TextIO) -> None:
 
 
 @contextmanager
+def leaving_queued(job: object) -> Iterator[None]:
+    """Say that a signal ends only the waiting."""
+    from condor_dedicated.jobs.interrupts import Interrupted
+
+    try:
+        yield
+    except Interrupted:
+        with suppress(OSError):  # after a hang-up there is no terminal
+            tell(f"job {job} is left as it is. To end it: condor-dedicated cancel {job}")
+        raise
+
+
+@contextmanager
 def stopping_on_signals() -> Iterator[None]:
     """Exit as a shell reports a signal, once the blocks inside have removed their job."""
     from condor_dedicated.jobs.interrupts import Interrupted, interruptible
