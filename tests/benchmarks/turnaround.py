@@ -15,7 +15,7 @@ import time
 
 from tests.benchmarks.setups import pool_with
 from tests.configure.on_host import init
-from tests.lab import image
+from tests.lab import image, slurm
 from tests.lab.host import wait_for
 from tests.lab.pool import parallel, serial
 
@@ -32,37 +32,12 @@ TRUE = parallel(
 )
 SUBMIT = """rm -f true.log; condor_submit nodes={} cores={} true.sub
 until grep -q 'Job terminated' true.log; do sleep 0.1; done"""
-SLURM = """\
-ClusterName=lab
-SlurmctldHost=cm
-SlurmUser=root
-ProctrackType=proctrack/linuxproc
-TaskPlugin=task/none
-SlurmdParameters=config_overrides
-SelectType=select/cons_tres
-StateSaveLocation=/var/lib/slurm/slurmctld
-SlurmdSpoolDir=/var/lib/slurm/slurmd
-NodeName=exec[1-3] CPUs=4
-PartitionName=all Nodes=ALL Default=YES State=UP
-"""
 
 
 def seconds(pool, command):
     start = time.perf_counter()
     pool.submit.run(command, "alice", timeout=1500)
     return time.perf_counter() - start
-
-
-def start_slurm(pool):
-    for host in pool.hosts.values():
-        host.write("/etc/slurm/slurm.conf", SLURM)
-        host.write("/etc/slurm/cgroup.conf", "CgroupPlugin=disabled\n")
-        host.run("install -d -o munge /run/munge; runuser -u munge -- munged --force")
-    pool.cm.run("slurmctld >/dev/null 2>&1")
-    for host in pool.execs:
-        host.write("/home/alice/barrier", pool.submit.path("/home/alice/barrier").read_bytes(), 0o755)
-        host.run("slurmd >/dev/null 2>&1")
-    wait_for(lambda: pool.submit.attempt("sinfo -h -t idle -o %D").stdout.strip() == "3", "Slurm's nodes")
 
 
 def table(pool, name, command, rounds, shapes=SHAPES):
@@ -95,10 +70,9 @@ def main():
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("setups", nargs="*", default=["all", "execute"], metavar="manual|execute|all|kept")
     options = parser.parse_args()
-    layers = [image.layer("slurmctld slurmd slurm-client slurm-wlm-basic-plugins munge")]
     print(f"{image.SUITE:<23} {'another shape':>15} {'the same shape':>15}   load    (median, longest)")
     for setup in options.setups:
-        with pool_with(setup, layers=layers) as pool:
+        with pool_with(setup, layers=[slurm.layer()]) as pool:
             pool.submit.write("/home/alice/barrier.c", PROGRAM)
             pool.submit.run("mpicc.openmpi barrier.c -o barrier", "alice")
             ours = "condor-dedicated run -N {} -c {} --ranks-per-node 1 ./barrier".format
@@ -107,7 +81,10 @@ def main():
             pool.submit.write("/home/alice/true.sub", TRUE)
             table(pool, f"true, {setup}", SUBMIT.format, options.rounds, shapes)
             if setup == "all":
-                start_slurm(pool)
+                slurm.start(pool)
+                program = pool.submit.path("/home/alice/barrier").read_bytes()
+                for host in pool.execs:
+                    host.write("/home/alice/barrier", program, 0o755)
                 # Debian's Slurm for forky has no PMIx, so there each rank is a world of its own.
                 mpi = "pmix" if "pmix" in pool.submit.run("srun --mpi=list 2>&1") else "none"
                 theirs = f"srun --mpi={mpi} -m cyclic -n {{}} -c {{}} ./barrier".format
