@@ -24,7 +24,7 @@ _PLAIN_NUMBER = re.compile(r"[-+]?[0-9]+(?:\.[0-9]*)?(?:[eE][-+]?[0-9]+)?")
 # What a spreadsheet writes in place of a value that it has lost or could not compute.
 _LOST = re.compile(r"#(?:N/A|(?:REF|VALUE|DIV/0|NUM|NULL)!|NAME\?|##+)|[0-9]\.[0-9]{5}E\+1[1-9]")
 # Numbers as people and accountants write them: a typographic minus or digits, (3.5) and 3.5-
-_TYPESET = re.compile(r"[-\u2212\u2013]?\d+(?:[.,]\d+)?|\([0-9][0-9.,]*\)|[0-9][0-9.,]*-")
+_TYPESET = re.compile(r"[-\u2212\u2013\uff0d]?\d+(?:[.,\uff0e]\d+)?|\([0-9][0-9.,]*\)|[0-9][0-9.,]*-")
 _UNIT = re.compile(r"-?|\[.*\]|\(.*\)")
 _SUMMARY = re.compile(r"(?i)(?:grand |sub)?totals?:?")
 _AS_IT_IS = "If it is meant so, give --verbatim"

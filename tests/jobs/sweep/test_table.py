@@ -67,6 +67,7 @@ def test_one_column_below_a_title(read):
         ('mesh,t\na,"12,000"\n', "if that comma separates thousands"),
         ("mesh;t\na;1.234,5\n", "no thousands separators"),
         ("mesh,t\na,\u22121.5\n", "Write it like -1.5"),
+        ("mesh,t\na,\uff10\uff0e\uff15\n", "Write it like -1.5"),
         ("mesh,t\na,#DIV/0!\n", "a value that it has lost"),
         ("mesh,t\na,1.23457E+11\n", "a value that it has lost"),
         ("mesh,t\na,1\nTotal,1\n", "line 3 looks like a note or a sum"),
@@ -76,7 +77,7 @@ def test_one_column_below_a_title(read):
         (PLAIN.encode("cp1252"), "line 2 is not UTF-8"),
         (b"PK\x03\x04\x14\0", "it is a workbook"),
     ],
-    ids=range(20),
+    ids=range(21),
 )
 def test_what_could_be_misread_is_refused(read, content, cause):
     with pytest.raises(Problem, match=r"cannot use the table .*cases\.csv") as refusal:
