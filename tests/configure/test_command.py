@@ -9,6 +9,7 @@ from condor_dedicated.condor.config.fragment import FILE_NAME, Policy
 from condor_dedicated.condor.config.locations import USUAL_FOLDER
 from condor_dedicated.condor.tools import Tools
 from condor_dedicated.configure import host as host_module
+from condor_dedicated.configure import site
 from condor_dedicated.configure.render import render, settings_in
 from condor_dedicated.configure.settings import Role, Settings, SlotLayout
 from condor_dedicated.util.platform import THIS_PLATFORM, Platform
@@ -74,7 +75,8 @@ def test_a_released_fragment_is_upgraded_with_its_settings(run, condor, fragment
     assert (again["changed"], again["upgraded_from"]) == (False, None)
 
 
-def test_format_2_is_upgraded_with_no_setting_changed(run, condor, fragment):
+def test_format_2_is_upgraded_with_no_setting_changed(run, condor, fragment, monkeypatch):
+    monkeypatch.setattr(site, "this_program", lambda: site.Site.program)  # it need not be installed
     (condor / "condor_config.local").write_text("DAEMON_LIST = MASTER STARTD SCHEDD NEGOTIATOR\n")
     fragment.parent.mkdir()
     fragment.write_bytes((Path(__file__).parents[1] / "data/fragments/format-2.config").read_bytes())
