@@ -20,9 +20,11 @@ _DESCRIPTION = (INPUTS / "description.txt").read_text().strip()
 def _lay_out(payload: Payload, root: Path) -> None:
     share = root / "usr/share"
     shutil.copytree(payload.folder, share / NAME)
-    for path in files_in(share / NAME):  # a module that is also a script
-        if path.read_bytes().startswith(b"#!") and path.suffix == ".py":
+    for path in files_in(share / NAME):
+        if path.read_bytes().startswith(b"#!") and path.suffix == ".py":  # a module that is also a script
             path.write_bytes(path.read_bytes().partition(b"\n")[2])
+        elif path.suffix == ".sh":
+            path.chmod(0o755)
     write(root / "usr/bin" / NAME, (INPUTS / "linux_main.py").read_bytes(), 0o755)
     payload.write_launchers(root / "usr/libexec" / NAME, "unix")
     names: dict[bytes, str] = {}
