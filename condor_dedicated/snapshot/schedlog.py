@@ -27,7 +27,7 @@ _RELEVANT = re.compile(
     r"|is spooling input files|ERROR: Can't (?:get|compute|spawn|request|preempt)|NOT accepted for claim"
     r"|REQUEST_CLAIM|(?:release|deactivate)Claim|Unable to run query|RESCHEDULE|CONDOR_SCHEDD\) STARTING UP"
     r'|DENIED|Failed to start non-blocking update|MAX_JOBS_RUNNING|ERROR "|ERROR: Shadow|Shadow pid \d+ died'
-    r"|job_transforms for .* [1-9]\d* applied"
+    r"|job_transforms for .* [1-9]\d* applied|Failed to send nonce"
     r"|(?i:(?:can't|cannot|could not|failed|unable) .{0,80}(?:negotiator|collector))"
 )
 

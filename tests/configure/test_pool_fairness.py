@@ -111,21 +111,42 @@ def test_the_schedd_hears_of_the_end_of_a_claim_that_is_past_its_worklife(pool):
         wait_for(lambda: releases(pool) + failed_releases(pool) >= before + 2, "both releases")
 
 
-def test_a_startd_that_awaits_no_response_cannot_stall_the_schedd(pool):
+def cross_release_and_deactivation(pool, host):
     """The startd goes on, and finds its starter gone, while the schedd waits to deactivate the claim."""
+    job = pool.queue(parallel(SMALL + on(host), nodes=1))
+    wait_for(lambda: pool.status("-af Activity").count("Busy") == 1, "the node")
+    reaped = "tail -n 5 /var/log/condor/SchedLog | grep -q 'died with signal'"
+    host.run("kill -STOP $(pidof condor_startd); kill -KILL $(pidof condor_starter)")
+    try:
+        pool.submit.run("kill -KILL $(pidof condor_shadow)")
+        wait_for(lambda: pool.submit.attempt(reaped).returncode == 0, f"the end of job {job}'s shadow")
+    finally:
+        host.run("kill -CONT $(pidof condor_startd)")
+
+
+def test_a_startd_that_awaits_no_response_cannot_stall_the_schedd(pool):
     host, before = pool.execs[0], (failed_releases(pool), releases(pool))
     with configured(host, "STARTD.SEC_ENABLE_RESUME_SERVER_RESPONSE = False"):
-        job = pool.queue(parallel(SMALL + on(host), nodes=1))
-        wait_for(lambda: pool.status("-af Activity").count("Busy") == 1, "the node")
-        reaped = "tail -n 5 /var/log/condor/SchedLog | grep -q 'died with signal'"
-        host.run("kill -STOP $(pidof condor_startd); kill -KILL $(pidof condor_starter)")
-        try:
-            pool.submit.run("kill -KILL $(pidof condor_shadow)")
-            wait_for(lambda: pool.submit.attempt(reaped).returncode == 0, f"the end of job {job}'s shadow")
-        finally:
-            host.run("kill -CONT $(pidof condor_startd)")
+        cross_release_and_deactivation(pool, host)
         wait_for(lambda: releases(pool) > before[1], "the release")
         assert failed_releases(pool) == before[0]
+
+
+@pytest.mark.xdist_group("crossing")
+def test_doctor_names_a_release_that_stalled_the_schedd():
+    with Pool(nodes=1, suite="trixie", default_timers=True) as pool:
+        pool.start().each(lambda host: init(host, "--reconfig"), pool.hosts.values())
+
+        def found():
+            return [it for it in pool.doctor()["findings"] if it["id"] == "release-stalls-schedd"]
+
+        host = pool.execs[0]
+        cross_release_and_deactivation(pool, host)
+        (finding,) = wait_for(found, lambda: pool.submit.run("tail -n 30 /var/log/condor/SchedLog"))
+        for command in finding["fix"]["commands"]:
+            host.run(command["run"])
+        assert host.run("condor_config_val -startd SEC_ENABLE_RESUME_SERVER_RESPONSE").split() == ["False"]
+        wait_for(lambda: not found(), "the finding to go")
 
 
 def test_a_job_outlives_the_claims_of_nodes_that_end_early(pool):

@@ -24,7 +24,7 @@ _NO_NEGOTIATOR = re.compile(r"can't find address for negotiator", re.IGNORECASE)
 _COMPLAINT = re.compile(
     r"error|warning|fail|denied|unable|can't|cannot|couldn't|not accepted|died|abnormal", re.I
 )
-_ROUTINE = re.compile(r"adding submitter|negotiating for (submitter|owner)|deallocMatchRec", re.IGNORECASE)
+_ROUTINE = re.compile(r"adding submitter|negotiating for (submitter|owner)|deallocMatchRec|send nonce", re.I)
 _ADDRESS = re.compile(r"<([^:>?]+):[^>]*>")
 _SAME_MOMENT = 60
 
@@ -54,7 +54,7 @@ class SchedLog:
         """Its last complaint, or else the last thing that it did."""
         lines = (line for line in reversed(self.entries) if (line.time or since) >= since)
         other = next((line.message for line in lines if not _ROUTINE.search(line.message)), None)
-        return next(reversed(self.lines(_COMPLAINT, since)), other)
+        return next((it for it in reversed(self.lines(_COMPLAINT, since)) if not _ROUTINE.search(it)), other)
 
 
 def read_log(snapshot: Snapshot) -> SchedLog:

@@ -1,5 +1,7 @@
+from condor_dedicated.snapshot.model import LogLine
 from tests.diagnosis.grid import Case
 from tests.support.snapshots import (
+    NOW,
     SCHEDD,
     SCHEDULER,
     ad,
@@ -28,7 +30,24 @@ def release(number):
     return lambda: snapshot(schedds=(schedd,))
 
 
+def after_a_job(seconds=20, number="23.9.6", reconfigured=NOW - 900):
+    said = (
+        (0, "In DedicatedScheduler::reaper pid 1353 has status 25600"),
+        (seconds, "DedicatedScheduler::deallocMatchRec(13.0)"),
+        (seconds, "DC_AUTHENTICATE: Failed to send nonce to peer at <192.0.2.13:34869>."),
+    )
+    host = partitionable(
+        DedicatedPolicy='"opportunistic"',
+        CondorVersion=f'"$CondorVersion: {number} $"',
+        DaemonLastReconfigTime=reconfigured,
+    )
+    return lambda: snapshot([host], log=tuple(LogLine("", text, NOW - 60 + at) for at, text in said))
+
+
 CASES = [
+    Case("release-stalls-schedd", after_a_job(), after_a_job(seconds=0)),
+    Case("release-stalls-schedd", after_a_job(), after_a_job(number="24.7.3")),
+    Case("release-stalls-schedd", after_a_job(), after_a_job(reconfigured=NOW)),
     Case("policy-interrupts-dedicated", recorded("desktop-policy"), with_policy(SUSPEND="KeyboardIdle < 60")),
     Case(
         "policy-interrupts-dedicated",
