@@ -160,11 +160,14 @@ class Judge:
         found, doubts = [], [] if waits else self._doubts
         for stage in WAY:
             subject = (fit.capacity, fit.job) if stage is Stage.STARTED else (fit, progress)
+            earlier_doubts = len(doubts)
             found += [(finding, stage) for finding in self._rules.findings(stage, *subject, doubts=doubts)]
         if errors := [(finding, stage) for finding, stage in found if finding.severity is Severity.ERROR]:
             stage = errors[0][1] if waits else max(errors[0][1], progress.stage, key=WAY.index)
             return [finding for finding, _ in errors], stage
-        return [] if waits else [finding for finding, _ in found], progress.stage
+        # A job whose starts fail is queued again each time, so its traces are those of an earlier stage.
+        stage = Stage.STARTED if doubts and not earlier_doubts else progress.stage
+        return [] if waits else [finding for finding, _ in found], stage
 
     def _doubt(self, fit: Fit, progress: Progress) -> str | None:
         """For a job that fits now and has no cause: why it cannot be called starting all the same."""

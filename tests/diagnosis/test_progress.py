@@ -106,8 +106,16 @@ def test_running_needs_the_nodes_to_have_started():
     assert gist([executing], [old_slot()]) == ("unknown", "started")
 
 
+@pytest.mark.parametrize(("nodes", "verdict"), [(2, "blocked"), (1, "unknown")])
+def test_two_failed_starts_block_only_a_job_that_needs_the_host(nodes, verdict):
+    error = '"Error from slot1@exec2.lab.test: Failed to create scratch dir"'
+    failed = job(nodes=nodes, NumShadowStarts=2, RemoteWallClockTime=2, VacateReason=error)
+    assert gist([failed]) == (verdict, "started")
+
+
 def test_a_first_failed_start_is_a_doubt_with_the_starters_words():
     verdict = only([job(NumShadowStarts=1, RemoteWallClockTime=1, VacateReason='"no scratch dir"')])
+    assert verdict.stage == "started"
     assert (verdict.verdict.value, "no scratch dir" in verdict.reason) == ("unknown", True)
 
 

@@ -32,19 +32,19 @@ def _failed_claims(fit: Fit, progress: Progress) -> dict[str, list[str]]:
     return said
 
 
-def _can_do_without(fit: Fit, hosts: Collection[str]) -> bool:
+def can_do_without(fit: Fit, hosts: Collection[str]) -> bool:
     slots = {slot for name in hosts for slot in fit.pool.host(name).slots}
     return bool(slots) and fit.fits(fit.capacity.empty.without(slots), matches_ever)
 
 
 def _finding(fit: Fit, summary: str, evidence: list[str], hosts: Collection[str], advice: str) -> Finding:
     """A job that can do without these hosts may yet be given others."""
-    severity = warning if _can_do_without(fit, hosts) else error
+    severity = warning if can_do_without(fit, hosts) else error
     return severity(summary, evidence, without_hosts(fit, hosts, advice), sorted(hosts))
 
 
 def without_hosts(fit: Fit, hosts: Collection[str], otherwise: str) -> Fix:
-    if not _can_do_without(fit, hosts):
+    if not can_do_without(fit, hosts):
         return Fix(otherwise)
     clause = " && ".join(f"TARGET.Machine != {quote(name)}" for name in sorted(hosts))
     edits = (
@@ -93,10 +93,23 @@ def startd_unreachable(fit: Fit, progress: Progress) -> Results:
         )
 
 
+def _is_divided(fit: Fit, host: str) -> bool:
+    """A partitionable slot that takes claims also refuses those for which it has no room left."""
+    slots, then = fit.pool.host(host).slots, fit.capacity.timers.two_cycles_ago
+    return any(claim.slot in slots and claim.slot.partitionable for claim in fit.capacity.idle) or any(
+        (slot.ad.integer("NumDynamicSlotsTime") or 0) > then for slot in slots
+    )
+
+
 @rule("claim-refused", Stage.CLAIMED)
 def claim_refused(fit: Fit, progress: Progress) -> Results:
     said = _failed_claims(fit, progress) if fit.now and progress.overdue else {}
-    if refused := {host: lines for host, lines in said.items() if "NOT accepted" in lines[-1]}:
+    refused = {
+        host: lines
+        for host, lines in said.items()
+        if "NOT accepted" in lines[-1] and not _is_divided(fit, host)
+    }
+    if refused:
         evidence = [f"SchedLog: {shortened(lines[-1])}" for lines in refused.values()]
         advice = (
             "StartLog on that host says why. Often its START reads what only the negotiator knows, "

@@ -9,7 +9,7 @@ from dataclasses import replace
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.condor.names import host_of
 from condor_dedicated.diagnosis import fixes
-from condor_dedicated.diagnosis.causes.claiming import SILENCES, without_hosts
+from condor_dedicated.diagnosis.causes.claiming import SILENCES, can_do_without, without_hosts
 from condor_dedicated.diagnosis.matching.autocluster import AutoClusters
 from condor_dedicated.diagnosis.matching.fit import Fit
 from condor_dedicated.diagnosis.model.capacity import Capacity
@@ -83,16 +83,17 @@ def starts_fail(capacity: Capacity, job: Job) -> Results:
     if not failures or "ExitCode" in job.ad or (job.status == IDLE and now - (job.entered or 0) > _RECENT):
         return
     said, hosts = _errors(pool, job)
-    if failures < _OFTEN:
+    fit = Fit(job, capacity, AutoClusters(pool)) if hosts and failures > 1 else None
+    if failures < _OFTEN and (fit is None or can_do_without(fit, hosts)):
         if failures > 1 or not job.has_executed:
             words = f": {shortened(said[0])}" if said else "; its log and ShadowLog may say why"
             raise CannotTell(f"it is being tried again, after {count(failures, 'start')} that failed{words}")
         return
     seconds = duration(job.ad.number("RemoteWallClockTime") or 0)
     evidence = [f"It has been started {failures} times, for {seconds} in all.", *map(shortened, said[:3])]
-    if hosts:
+    if fit:
         advice = f"Mend that on {host_ranges(hosts)}, where StartLog and the slot's StarterLog have more."
-        fix = without_hosts(Fit(job, capacity, AutoClusters(pool)), hosts, advice)
+        fix = without_hosts(fit, hosts, advice)
     else:
         fix = Fix(
             "Mend that. The job's log and ShadowLog have more, and so has StarterLog on the job's hosts."

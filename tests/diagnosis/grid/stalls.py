@@ -47,6 +47,11 @@ def silent(*jobs, how=Failure.NO_CONNECTION, host="exec2", origin=Origin.STARTD,
     return pool(*jobs, silent=(Silence(f"{host}.lab.test", origin, how),), configs=configs, **fields)
 
 
+def refusing(divided):
+    host = partitionable(EnteredCurrentActivity=LONG_AGO, NumDynamicSlotsTime=divided)
+    return pool(OLD, slots=[host], log=(line(REFUSED.format("DedicatedScheduler")),))
+
+
 def hung(since):
     account = ad(Name='"<none>"', LastUpdate=NOW - since)
     return silent(host="cm", origin=Origin.NEGOTIATOR, how=Failure.TIMEOUT, accounting=(account,))
@@ -112,6 +117,7 @@ CASES = [
     Case("submitter-ceiling", account(SCHEDULER, Ceiling=0), account('"alice@lab.test"', Ceiling=0)),
     Case("startd-unreachable", silent(OLD), silent(job(nodes=1))),
     Case("startd-unreachable", silent(OLD, how=Failure.TIMEOUT), silent(how=Failure.DROPPED)),
+    Case("claim-refused", refusing(divided=LONG_AGO), refusing(divided=NOW - 20), doubtful=True),
     Case(
         "claim-refused",
         pool(OLD, log=(line(REFUSED.format("DedicatedScheduler")),)),
