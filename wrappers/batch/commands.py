@@ -8,8 +8,9 @@ from typing import Dict
 from ..environment import NodeEnvironment
 from ..interface import STEP_FLAG
 
+SLURM_COMMANDS = ("srun", "sbcast", "scontrol")
 _MPIRUNS = [name + suffix for name in ("mpirun", "mpiexec") for suffix in ("", ".openmpi", ".mpich")]
-COMMANDS = ("srun", "scontrol", "mpiexec.hydra", "orterun", "prterun", *_MPIRUNS)
+COMMANDS = (*SLURM_COMMANDS, "mpiexec.hydra", "orterun", "prterun", *_MPIRUNS)
 # Not through sh, which drops the functions that bash has exported.
 _COMMAND = """\
 #!{python} -IS

@@ -27,6 +27,7 @@ class BatchJob(NamedTuple):
     signal_script: bool = False  # and not its steps
     own_dag: bool = False  # the number that the user knows is that of the DAGMan job
     variables: Dict[str, str] = {}  # noqa: RUF012
+    script: str = ""  # the user's own file, if it came from one
     format: int = FORMAT
 
 

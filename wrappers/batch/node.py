@@ -21,6 +21,7 @@ from ..processes import CommandLine, background, raise_memlock
 from ..software import activate, locate
 from .commands import write_commands
 from .description import FORMAT, BatchJob, file_name, relocated
+from .scontrol import duration
 from .script_output import ScriptOutput
 from .step import Step, StepSettings, step_mark
 from .step_line import Allocation
@@ -58,7 +59,16 @@ class BatchNode(LocalNode):
         """Returns its process id."""
         env = self._env
         env.variables.update(of_allocation(allocation))
-        settings = StepSettings(env.variables, self._step_options, allocation, contact)
+        self._record.update(
+            TimeLimit=duration(int(self._options.time)) if self._options.time else "UNLIMITED",
+            NumNodes=str(len(allocation.hosts)),
+            NumCPUs=str(sum(allocation.cores)),
+            NumTasks=str(sum(allocation.tasks)),
+            CPUs=str(allocation.cpus_per_task),
+            Command=relocated(self.batch.script, self._places) or "(null)",
+            WorkDir=env.variables["PWD"],
+        )
+        settings = StepSettings(env.variables, self._step_options, allocation, contact, record=self._record)
         own = write_commands(env, self._launcher, env.write("steps.json", settings.encoded()))
         if self.batch.input:
             path = file_name(relocated(self.batch.input, self._places), env.variables)
@@ -117,6 +127,7 @@ class BatchNode(LocalNode):
             output, error = (posixpath.normpath(posixpath.join(start, name)) for name in files)
             resumes = bool(options.checkpoint and job.number("NumJobStarts"))
             self._script_output.open(output, error, batch.append or resumes)
+            self._record = {"StdOut": output, "StdErr": error}
         raise_memlock()
         self.clean_up()
         os.makedirs(os.path.join(env.folder, "tmp"), 0o700)

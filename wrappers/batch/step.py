@@ -63,6 +63,7 @@ class StepSettings(NamedTuple):
     allocation: Optional[Allocation]
     contact: Contact  # of the StepServer, or else of the step's first node
     step: Optional[Step] = None
+    record: Dict[str, str] = {}  # noqa: RUF012  # for `scontrol show job`
 
     def encoded(self) -> str:
         return json.dumps(self, ensure_ascii=False)
@@ -70,9 +71,9 @@ class StepSettings(NamedTuple):
     @classmethod
     def read(cls, path: str) -> "StepSettings":
         with open(path, "rb") as file:
-            variables, options, allocation, contact, step = json.loads(os.fsdecode(file.read()))
+            variables, options, allocation, contact, step, record = json.loads(os.fsdecode(file.read()))
         nodes = allocation and Allocation(*allocation)
-        return cls(variables, Options(*options), nodes, Contact(*contact), step and Step.of(step))
+        return cls(variables, Options(*options), nodes, Contact(*contact), step and Step.of(step), record)
 
 
 class StepContext(JobContext):

@@ -24,9 +24,10 @@ from ..options import Options
 from ..processes import background, mark_as
 from ..rendezvous import connect
 from ..worker import Worker
-from .commands import folder_of_commands
+from .commands import SLURM_COMMANDS, folder_of_commands
 from .description import file_name
 from .mpirun_line import read_mpirun
+from .sbcast import as_srun
 from .scontrol import scontrol
 from .srun_line import read_srun
 from .step import Step, StepContext, StepSettings, step_mark
@@ -45,12 +46,14 @@ def step_main(path: str, words: Sequence[str]) -> int:
     if settings.step:
         return _work(settings, settings.step)
     name, *arguments = words
-    name_log(name if name in ("srun", "scontrol") else "condor_mpirun")
+    name_log(name if name in SLURM_COMMANDS else "condor_mpirun")
     environment = _script_variables(settings, os.path.dirname(path))
     assert settings.allocation
     try:
         if name == "scontrol":
-            return scontrol(arguments, environment)
+            return scontrol(arguments, settings.variables, settings.record)
+        if name == "sbcast":
+            name, arguments = "srun", as_srun(arguments, len(settings.allocation.hosts))
         if len(arguments) == 1 and re.fullmatch("--?(V|version|h|help|info)", arguments[0]):
             return _describe(name, arguments, environment)
         if name == "srun":
@@ -61,7 +64,7 @@ def step_main(path: str, words: Sequence[str]) -> int:
             log(f"warning: {warning}")
         return _lead(settings, line._replace(chdir=os.path.abspath(line.chdir)))
     except (ValueError, OSError, Failure) as error:
-        log(f"error: {error}" if name in ("srun", "scontrol") else f"{name}: {error}")
+        log(f"error: {error}" if name in SLURM_COMMANDS else f"{name}: {error}")
         return 1
 
 

@@ -160,6 +160,7 @@ class Batch:
             options.get("input"),
             append=options.get("open-mode") == "append",
             signal_script=bool(re.match("(?i)R?BR?:", options.get("signal", ""))),
+            script=self._script.path,
         )
 
     def _exported(self) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import shlex
 from contextlib import nullcontext
@@ -16,7 +17,8 @@ from condor_dedicated.util.text import listing, shortened
 MOST_BYTES = 4 << 20  # as in Slurm
 _SLURM_COMMANDS = re.compile(
     r"(?m)(?:^|[;&|(`]|\b(?:then|do))[ \t]{0,80}"
-    r"(sbatch|squeue|sacct|sstat|scancel|sinfo|sbcast|seff|scontrol(?! +show +host))(?![\w./=-])"
+    r"(sbatch|squeue|sacct|sstat|scancel|sinfo|seff"
+    r"|scontrol(?!(?: +-\S+){0,3} +show +(?:-\S+ +)?(?:host|job)))(?![\w./=-])"
 )
 _TYPESET = "[\u2010-\u2015\u2212]"  # dashes that a word processor or a PDF puts for -
 
@@ -29,6 +31,7 @@ class BatchScript:
     content: bytes
     options: tuple[tuple[str, str], ...]
     warnings: tuple[str, ...]
+    path: str = ""  # absolute, if it came from a file
 
 
 def read_script(name: str, stream: BinaryIO | None = None) -> BatchScript:
@@ -63,9 +66,11 @@ def read_script(name: str, stream: BinaryIO | None = None) -> BatchScript:
     warnings = [f"line {listing(lines)} of {name} sets nothing, as {why}" for why, lines in ignored.items()]
     if commands := sorted(set(_SLURM_COMMANDS.findall(re.sub(r"(?m)^[ \t]*#.*", "", text)))):
         warnings.append(
-            f"{name} calls {listing(commands)}; of Slurm's commands only srun works in a job here"
+            f"{name} calls {listing(commands)}; a job here has only srun, sbcast, "
+            "and scontrol to show its hosts and itself"
         )
-    return BatchScript(name, text.encode("utf-8", "surrogateescape"), tuple(options), tuple(warnings))
+    path = "" if stream else os.path.abspath(name)
+    return BatchScript(name, text.encode("utf-8", "surrogateescape"), tuple(options), tuple(warnings), path)
 
 
 def _options(line: str, where: str) -> list[tuple[str, str]]:

@@ -74,3 +74,16 @@ def test_output_that_cannot_be_written_fails_the_job_before_the_script_runs(job)
     (job.iwd / "taken").mkdir()
     assert run(job, "touch ran", output="taken", error="taken") == (FAILED, {})
     assert "cannot write the script's output" in job.chirp.events[0]
+
+
+def test_sbcast_refuses_a_file_that_another_node_does_not_have(job):
+    script = "echo x > ../mine; sbcast ../mine $TMPDIR/copy; status=$?; rm ../mine; exit $status"
+    status, files = run(job, script)
+    assert (status, "does not see the same" in files["out"]) == (1, True), files
+
+
+def test_scontrol_shows_the_scripts_own_job_and_no_other(job):
+    status, files = run(job, "scontrol show job=$SLURM_JOB_ID; scontrol show job 99", "--time=90")
+    assert (status, f"\n   StdOut={job.iwd}/out\n" in files["out"]) == (1, True), files
+    assert "TimeLimit=01:30:00" in files["out"]
+    assert "only the script's own job, 7" in files["out"]
