@@ -38,6 +38,7 @@ class Launch:
         self._deadline = time.monotonic() + self._timeout
         self._first_failure: Union[int, Failure, None] = None  # a rank's exit code, or a daemon's death
         self._first_done = self._first_checkpointed = ""  # a rank, for messages
+        self._later_failures: Dict[Optional[int], str] = {}  # by exit code, a rank that ended with it
         self._aborting = self._cut_short = self._left_early = False
         self._tool = "mpiexec"
         self._status: Optional[int] = None  # of the last command
@@ -113,6 +114,10 @@ class Launch:
         if isinstance(self._first_failure, Failure) and self._status != 0:
             raise self._first_failure
         if isinstance(self._first_failure, int):
+            earlier = self._later_failures.get(self._status)
+            if earlier and self._status and self._coordinator.local.mpi.knows_first_failure:
+                log(f"{earlier} had ended with status {self._status} before that")
+                return self._status
             return self._first_failure
         if self._first_checkpointed:
             asked = f"{self._first_checkpointed} ended with status {CHECKPOINTED}"
@@ -155,6 +160,8 @@ class Launch:
             # A crash, which the other ranks cannot survive, or no mpiexec to end them.
             if 128 < status < 160 or self._direct or self._first_checkpointed:
                 self._abort()
+        elif status != self._first_failure:
+            self._later_failures.setdefault(status, who)
 
     def _direct_rank_ended(self, node: int, status: int) -> None:
         self._direct -= 1

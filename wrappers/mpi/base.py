@@ -40,6 +40,7 @@ class Mpi:
     rank_epilogue = ""
     noise: Noise = ()  # what it prints that would only mislead
     carries_output = True  # from the other nodes to node 0
+    knows_first_failure = False  # the ranks that its mpiexec ends seem to fail, and may be heard of first
     whole_lines = False  # whether a rank's output is held back until its line ends
 
     def __init__(self, mpiexec: str, env: NodeEnvironment) -> None:

@@ -17,6 +17,7 @@ class Lam(Mpi):
     debian_suffix = ".lam"
     usual_prefixes = ("/usr/lib64/lam",)
     rank_variable = "LAMRANK"
+    knows_first_failure = True
 
     @classmethod
     def mpiexec_in(cls, folder: str) -> Optional[str]:
