@@ -35,6 +35,7 @@ def test_a_stock_pool_goes_from_idle_to_running():
         init = f"condor-dedicated init --reconfig --format json {PATIENT}"
         assert all(json.loads(host.run(init))["changed"] for host in pool.execs)
         pool.wait_running(cluster)
+        wait_for(lambda: pool.doctor(PATIENT)["jobs"][0]["verdict"] != "starting", "its nodes to start")
 
         assert not any(json.loads(host.run(init))["changed"] for host in pool.execs)
         for host in ("submit", "exec1"):
