@@ -140,8 +140,15 @@ def test_doctor_names_a_release_that_stalled_the_schedd():
         def found():
             return [it for it in pool.doctor()["findings"] if it["id"] == "release-stalls-schedd"]
 
+        def crossed():  # on a busy machine the startd may go on before the schedd has called it
+            empty_out(pool)
+            before = releases(pool)
+            cross_release_and_deactivation(pool, host)
+            wait_for(lambda: failed_releases(pool) or releases(pool) > before, "the release")
+            return failed_releases(pool)
+
         host = pool.execs[0]
-        cross_release_and_deactivation(pool, host)
+        assert any(crossed() for _ in range(3))
         (finding,) = wait_for(found, lambda: pool.submit.run("tail -n 30 /var/log/condor/SchedLog"))
         for command in finding["fix"]["commands"]:
             host.run(command["run"])
