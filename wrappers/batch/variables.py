@@ -1,5 +1,6 @@
 """The SLURM_ variables of a script and of a step."""
 
+import os
 import re
 import time
 from typing import Dict, Sequence
@@ -29,7 +30,11 @@ def with_dag_variables(text: str, job: JobContext) -> str:
 def of_job(job: JobContext, batch: BatchJob, options: Options) -> Dict[str, str]:
     """Those that a node knows by itself."""
     number, task = job.attribute("ClusterId"), job.attribute(TASK)
-    variables = {"SLURM_JOB_NAME": batch.name, "SLURM_JOB_USER": job.attribute("Owner")}
+    variables = {
+        "SLURM_CLUSTER_NAME": "htcondor",
+        "SLURM_JOB_NAME": batch.name,
+        "SLURM_JOB_USER": job.attribute("Owner"),
+    }
     if batch.own_dag and task:
         variables.update(SLURM_ARRAY_JOB_ID=job.attribute("DAGManJobId"), SLURM_ARRAY_TASK_ID=task)
     elif batch.own_dag:
@@ -40,6 +45,8 @@ def of_job(job: JobContext, batch: BatchJob, options: Options) -> Dict[str, str]
         **dict.fromkeys(("SLURM_JOB_NUM_NODES", "SLURM_NNODES"), job.size),
         **dict.fromkeys(("SLURM_PROCID", "SLURM_LOCALID", "SLURM_GTIDS"), 0),
         "SLURM_NODEID": job.node,
+        "SLURM_JOB_UID": os.getuid(),
+        "SLURM_JOB_GID": os.getgid(),
         "SLURM_CPUS_ON_NODE": batch.cores[job.node] if batch.cores else job.cores,
         "SLURM_JOB_START_TIME": now,
         "SLURM_JOB_END_TIME": now + (options.time or 365 * 86400),
