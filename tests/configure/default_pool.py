@@ -18,9 +18,10 @@ def empty_out(pool):
         pool.submit.attempt(f"condor_rm {user}", user)
 
     def empty():  # claims that never got a job would stay for UNUSED_CLAIM_TIMEOUT
-        return len(pool.status("-af Name")) == len(pool.execs) or not pool.cm.run(
-            "condor_vacate -all; sleep 1; echo"
-        )
+        if len(pool.status("-af Name")) == len(pool.execs):
+            return True
+        pool.cm.run("condor_vacate -all; sleep 1")
+        return False
 
     wait_for(empty, lambda: f"an empty pool: {slots(pool)}")
 
