@@ -14,6 +14,7 @@ from condor_dedicated.util.errors import Problem
 from condor_dedicated.workflow import SnapshotSource, diagnose_pool, failure
 
 _log = logging.getLogger(__name__)
+_PASS_STAGES = (STAGES[0], STAGES[-1])  # one pass of the schedd plans for a job, and a later one starts it
 
 
 def before_submitting(source: SnapshotSource, submit_file: Path) -> Report:
@@ -55,7 +56,7 @@ def why_idle(
                 text = headline([job])
                 more = f" For more: condor-dedicated doctor {job.cluster}" if job.cause else ""
                 messages.setdefault(job.cluster, text[0].lower() + text[1:] + more)
-        if any((job.verdict, job.stage) == (Verdict.STARTING, STAGES[0]) for job in jobs):
+        if any(job.verdict is Verdict.STARTING and job.stage in _PASS_STAGES for job in jobs):
             reschedule()
     except Problem:
         pass

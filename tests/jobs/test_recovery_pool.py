@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.lab.host import wait_for
-from tests.lab.pool import DEDICATED, Pool
+from tests.lab.pool import DEDICATED, SITE_CONFIG, Pool
 from tests.support.workdir import WorkDir
 
 pytestmark = pytest.mark.pool
@@ -54,3 +54,30 @@ def test_run_follows_its_job_through_a_restart_of_the_schedd():
         assert run.wait() == 0, run.text("err")
         assert run.text("out") == "first\nfirst\nran\nran\n"
         assert "is disconnected" in run.text("err") or "will start again" in run.text("err")
+
+
+@pytest.mark.xdist_group("recovery-late-slot")
+def test_a_job_whose_slot_the_collector_shows_late_does_not_wait_for_schedd_interval():
+    """25.14 ignores condor_reschedule, so there only init on the submit host helps."""
+    with Pool(nodes=1, suite="trixie", default_timers=True) as pool:
+        pool.configure(exec=DEDICATED, cm='COLLECTOR_REQUIREMENTS = SlotType =!= "Dynamic"\n').start()
+        workdir = WorkDir(pool)
+        job = workdir.run("-N", "1", "-c", "3", "--mpi", "none", "--detach", "echo", "up").stdout.strip()
+        wait_for(lambda: pool.status("-af Cpus") == ["1"], "the claim")
+
+        def passes():
+            return pool.submit.path("/var/log/condor/SchedLog").read_text().count("potential dedicated")
+
+        def shown():
+            pool.execs[0].run("condor_reconfig -startd")
+            return pool.status("-claimed -af Name")
+
+        before = passes()
+        pool.submit.run("condor_reschedule")
+        wait_for(lambda: passes() > before, "a pass that finds no room")
+        pool.cm.write(SITE_CONFIG, "")
+        pool.cm.run("condor_reconfig -collector")
+        wait_for(shown, "the dynamic slot")
+        attach = workdir.start(job, command="attach")
+        wait_for(lambda: attach.text("out") == "up\n" * 3, lambda: attach.text("err"))
+        assert attach.wait() == 0

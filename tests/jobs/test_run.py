@@ -241,7 +241,7 @@ def test_a_job_that_cannot_be_removed_keeps_its_files(schedd, run):
     assert len(os.listdir()) == 1
 
 
-@pytest.mark.parametrize(("stage", "asked"), [("planned", 2), ("matched", 0)])
+@pytest.mark.parametrize(("stage", "asked"), [("planned", 2), ("matched", 0), ("started", 2)])
 def test_the_schedd_is_asked_to_look_while_only_its_next_pass_is_missing(schedd, run, stage, asked):
     schedd.diagnosis = lambda clusters: report(Verdict.STARTING, cluster=7, stage=stage)
     schedd.scripts = [lambda job: succeeds(job, wait=20)]
