@@ -150,6 +150,9 @@ def _resources(spec: JobSpec) -> Iterator[str]:
         yield f"request_disk = DiskUsage + {fetched // 900}"
     amounts = {"memory": size_with_unit(spec.memory), "disk": size_with_unit(spec.disk), "gpus": spec.gpus}
     yield from (f"request_{resource} = {amount}" for resource, amount in amounts.items() if amount)
+    if not (spec.memory or spec.serial):
+        yield "# Otherwise 23.9's default request_memory takes it from an idle claim's last job."
+        yield "+MemoryUsage = undefined"
     # Unless the requirements name OpSys, condor_submit asks for the submit host's own.
     if spec.platform is Platform.WINDOWS:
         clauses.append('TARGET.OpSys == "WINDOWS"')

@@ -81,3 +81,22 @@ def test_a_job_whose_slot_the_collector_shows_late_does_not_wait_for_schedd_inte
         attach = workdir.start(job, command="attach")
         wait_for(lambda: attach.text("out") == "up\n" * 3, lambda: attach.text("err"))
         assert attach.wait() == 0
+
+
+@pytest.mark.xdist_group("recovery-used-claim")
+def test_a_job_gets_the_claim_of_one_that_used_more_memory_than_its_slot_had():
+    """The default request_memory of 23.9 names MemoryUsage, which an idle claim keeps from its last job."""
+    sampled = "STARTER_UPDATE_INTERVAL = 1\nPROCD_MAX_SNAPSHOT_INTERVAL = 1\n"
+    with Pool(nodes=1, suite="trixie", default_timers=True) as pool:
+        pool.configure(exec=DEDICATED + sampled).start()
+        workdir, shape = WorkDir(pool), ("-N", "1", "-c", "3", "--ranks-per-node", "1", "--mpi", "none")
+        hold = "import time; held = b'x' * (200 << 20); time.sleep(900)"
+        job = workdir.run(*shape, "--detach", "python3", "-c", hold).stdout.strip()
+        over = "-af 'MemoryUsage > Memory'"
+        wait_for(lambda: "true" in pool.status(f"-direct {pool.execs[0].name} {over}"), "a sample", 240)
+        workdir.run(job, command="cancel")
+        wait_for(
+            lambda: "true" in pool.status(f"-constraint 'Activity == \"Idle\"' {over}"), "the idle claim"
+        )
+        done = workdir.run(*shape, "--max-wait", "90", "echo", "ran")
+        assert (done.returncode, done.stdout) == (0, "ran\n"), done.stderr
