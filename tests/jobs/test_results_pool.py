@@ -11,6 +11,7 @@ from tests.lab.image import SUITES
 from tests.lab.pool import DEDICATED, Pool
 from tests.support.workdir import WorkDir
 from tests.wrappers.mpis import DEBIAN, build, greeting
+from wrappers.node import GRACE
 
 pytestmark = pytest.mark.pool
 DATA = Path(__file__).parents[1] / "data/sent"
@@ -141,4 +142,6 @@ def test_a_detached_job_is_followed_cancelled_and_accounted_for(pool, workdir, m
 
     row = conforming("history", elsewhere.run("--format=json", command="history").stdout)["jobs"][-1]
     assert (row["id"], row["state"], row["command"], row["nodes"]) == (job, "cancelled", "python3 burn.py", 2)
-    assert (2.4 <= row["cpu_seconds"] < 4.8, 40 <= row["peak_memory_mb"] < 80) == (True, True), row
+    spun = 2 * GRACE if mpi == "mpich" else 0  # each node's Hydra proxy may spin until it is killed
+    assert 2.4 <= row["cpu_seconds"] < 4.8 + spun
+    assert 40 <= row["peak_memory_mb"] < 80
