@@ -75,7 +75,8 @@ class Host:
         return [
             *f"nsenter -t {self.pid} -n -u -i -m -p -r -w".split(),
             *f"setpriv --reuid={user} --regid={user} --init-groups".split(),
-            *f"env -i HOME={home} USER={user} LANG=C.UTF-8 PATH=/usr/local/bin:/usr/sbin:/usr/bin".split(),
+            *("env", "--default-signal", "-i"),  # the tests may run under nohup
+            *f"HOME={home} USER={user} LANG=C.UTF-8 PATH=/usr/local/bin:/usr/sbin:/usr/bin".split(),
             *("sh", "-ec", f"cd; umask 022; {script}"),
         ]
 

@@ -90,10 +90,19 @@ def _bootstrap(suite, root):
     _install("", root, PACKAGES)
 
 
-def base(suite=SUITE):
+def provide(programs, packages):
+    """Install Debian `packages` on this machine, if it lacks one of `programs`. Only one apt may run."""
     with _lock("apt"):
-        if not (shutil.which("debootstrap") and shutil.which("ip")):
-            shell("apt-get update -qq; apt-get install -y -qq debootstrap iproute2 debian-archive-keyring")
+        if not all(map(shutil.which, programs.split())):
+            shell(f"""
+                apt-get update -qq
+                apt-get install -y -qq --no-install-recommends -o DPkg::Lock::Timeout=600 \\
+                    -o Dpkg::Options::=--force-unsafe-io {packages}
+            """)
+
+
+def base(suite=SUITE):
+    provide("debootstrap ip", "debootstrap iproute2 debian-archive-keyring")
     return cached(suite, partial(_bootstrap, suite))
 
 

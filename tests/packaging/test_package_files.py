@@ -4,7 +4,6 @@ import gzip
 import json
 import os
 import re
-import shutil
 import sys
 
 import pytest
@@ -24,13 +23,9 @@ COMMANDS = {name: command for name, command in get_command(app).commands.items()
 
 @pytest.fixture(scope="module", autouse=True)
 def checkers():
-    package("rpm")  # the build uses apt too
-    if not all(map(shutil.which, ("lintian", "rpmlint", "rpmsign", "gpg", "gpg-agent", "man", "cpio"))):
-        image.shell("""
-            apt-get update -qq
-            apt-get install -y -qq --no-install-recommends -o DPkg::Lock::Timeout=600 \\
-                -o Dpkg::Options::=--force-unsafe-io lintian rpmlint rpm gpg gpg-agent man-db cpio
-        """)
+    image.provide(
+        "lintian rpmlint rpmsign gpg gpg-agent man cpio", "lintian rpmlint rpm gpg gpg-agent man-db cpio"
+    )
 
 
 @pytest.fixture(scope="module")

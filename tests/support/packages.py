@@ -23,6 +23,7 @@ def built():
         digest.update(bytes(path.relative_to(image.CHECKOUT)) + path.read_bytes())
 
     def build(folder):
+        image.provide("rpmbuild", "rpm")  # or the script's apt would meet another test's
         image.shell(f"chmod 755 {folder}; '{image.CHECKOUT}/.ci/package' {folder}")
 
     return image.cached(f"packages-{digest.hexdigest()[:8]}", build)
