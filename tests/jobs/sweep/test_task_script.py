@@ -3,7 +3,9 @@
 import itertools
 import os
 import shutil
+import signal
 import subprocess
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -43,7 +45,11 @@ class SerialTask:
             )
 
     def run(self):
-        return subprocess.run(self.words, cwd=self.sandbox, env={}, capture_output=True, timeout=120)
+        # Tests that a script starts in the background ignore SIGINT, and a shell cannot then trap it.
+        heeded = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+        return subprocess.run(
+            self.words, cwd=self.sandbox, env={}, capture_output=True, timeout=120, preexec_fn=heeded
+        )
 
     def results(self):
         top = self.sandbox / WORKDIR
