@@ -18,6 +18,7 @@ from condor_dedicated.condor.tools import ToolError, Tools
 from condor_dedicated.diagnosis.model.slots import heeds_reservations
 
 LEASE = 300  # seconds for which a reservation lasts unless it is renewed
+LAG = 2  # seconds; the collector is about one behind a startd
 
 _ATTRIBUTES = """Name Machine DedicatedScheduler Start Draining DrainReason DrainingRequestId
     DedicatedReservedFor DedicatedReservedUntil DedicatedReservedByHand DedicatedReadySince
@@ -60,6 +61,11 @@ class ReservableHost:
         return self.cluster is not None and bool(self.ad.boolean("DedicatedReservedByHand"))
 
     @property
+    def gave_up_on(self) -> int | None:
+        """The job whose reservation was cancelled or left unused. No pass makes or renews one for it."""
+        return self.ad.integer("DedicatedGaveUpOn")
+
+    @property
     def ready_since(self) -> int:
         return self.ad.integer("DedicatedReadySince") or 0
 
@@ -99,6 +105,9 @@ class ReservableHost:
             ("DedicatedAdmits", "DedicatedReservedFor", "DedicatedReservedUntil"), "undefined"
         )
         self._update(tools, {**ended, **({"DedicatedGaveUpOn": str(self.cluster)} if gave_up else {})})
+
+    def forget_giving_up(self, tools: Tools) -> None:
+        self._update(tools, {"DedicatedGaveUpOn": "undefined"})
 
     @property
     def _startd(self) -> str:

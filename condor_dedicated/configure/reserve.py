@@ -14,7 +14,7 @@ from condor_dedicated.condor.config.fragment import DRAIN_REASON
 from condor_dedicated.condor.names import schedd_of
 from condor_dedicated.condor.tools import Tools
 from condor_dedicated.configure.queue import fits_of, idle_jobs, slots_for
-from condor_dedicated.configure.reservation import ReservableHost
+from condor_dedicated.configure.reservation import LAG, ReservableHost
 from condor_dedicated.diagnosis.matching.autocluster import matches_now
 from condor_dedicated.diagnosis.matching.fit import Fit
 from condor_dedicated.diagnosis.model.capacity import Offers, emptied
@@ -44,11 +44,19 @@ class Reserver:
     def held_for(self, cluster: int | None) -> list[ReservableHost]:
         return [host for host in self.hosts.values() if cluster is not None and host.cluster == cluster]
 
+    @property
+    def left_draining(self) -> list[ReservableHost]:
+        """Hosts that were given back before the collector showed their draining, or just as it began."""
+        return [host for host in self.hosts.values() if host.draining and host.cluster is None]
+
     def by_hand(self, cluster: int) -> bool:
         """Returns whether any host had to be reserved."""
         jobs = idle_jobs(self.tools, self.schedd)
         if not (wanted := [job for job in jobs if job.cluster == cluster]):
             raise Problem(f"{self.schedd} has no idle parallel job {cluster}")
+        if marked := [host for host in self.hosts.values() if host.gave_up_on == cluster]:
+            _on_each(marked, lambda host: host.forget_giving_up(self.tools))
+            time.sleep(LAG)  # a pass that still saw the mark would end the new reservation
         if (reserved := self._make_room(wanted, jobs, by_hand=True)) is None:
             raise Problem(
                 f"no room can be made for job {cluster}: it would not fit the open hosts even if they were "
@@ -66,9 +74,10 @@ class Reserver:
         if after is None and not manual:
             return False
         jobs = idle_jobs(self.tools, self.schedd)
+        hopeless = {host.gave_up_on for host in self.hosts.values()}
+        manual -= hopeless  # the collector shows a cancel host by host
         reserved = self._make_room([job for job in jobs if job.cluster in manual], jobs, by_hand=True)
         if reserved is None and after is not None:
-            hopeless = {host.ad.integer("DedicatedGaveUpOn") for host in self.hosts.values()}
             due = [job for job in jobs if _waited(job) >= after and job.cluster not in hopeless]
             reserved = self._make_room(due, jobs, by_hand=False)
         if reserved is None:

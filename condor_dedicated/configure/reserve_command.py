@@ -12,7 +12,7 @@ from logging.handlers import RotatingFileHandler
 
 from condor_dedicated.condor.names import host_of, matching_schedds
 from condor_dedicated.condor.tools import ToolError, Tools
-from condor_dedicated.configure.reservation import LEASE, reservable_hosts
+from condor_dedicated.configure.reservation import LAG, LEASE, reservable_hosts
 from condor_dedicated.configure.reserve import Reserver
 from condor_dedicated.configure.site import this_program
 from condor_dedicated.util.errors import Problem
@@ -102,22 +102,25 @@ def follow(tools: Tools, schedd: str | None, cluster: int, report: Report) -> No
                     return
                 seen, renewed = True, time.monotonic()
             elif seen or time.monotonic() > renewed + 4 * _PERIOD:  # the collector may lag at first
+                reserver.release(reserver.left_draining)
                 return
     raise Problem(f"the pool has not answered for {LEASE} s, so the reservation has lapsed")
 
 
 def cancel(tools: Tools, schedd: str | None, cluster: int, report: Report) -> None:
-    """Returns once the collector shows it, so that no follower renews the reservation."""
-    deadline, automatic, found = time.monotonic() + tools.timeout, False, False
+    """Returns once the collector shows it."""
+    deadline, found = time.monotonic() + tools.timeout, False
     for look in itertools.count():
         reserver = _only(tools, schedd, report if not found else lambda text: None)
         if held := reserver.held_for(cluster):
-            automatic, found = automatic or not held[0].by_hand, True
-            reserver.release(held, gave_up=automatic)
+            found = True
+            reserver.release(held, gave_up=True)
+        elif reserver.left_draining:
+            reserver.release(reserver.left_draining)
         elif look:
             break
         if time.monotonic() > deadline:
             raise Problem(f"the collector still shows hosts that are reserved for job {cluster}")
-        time.sleep(2)  # the collector lags a second behind a startd
+        time.sleep(LAG)
     if not found:
         report(f"No host is reserved for job {cluster}.")

@@ -2,6 +2,7 @@
 
 import pytest
 
+from condor_dedicated.condor.config.fragment import DRAIN_REASON
 from tests.configure.default_pool import SMALL, ask, each_release, empty_out, on, slots, two_cycles
 from tests.configure.on_host import init, refusal
 from tests.lab.host import wait_for
@@ -71,7 +72,8 @@ def test_a_reservation_by_hand_kills_nothing_and_always_ends(pool):
     two_cycles(pool)
     assert pool.job_status(late) == IDLE
     assert "Gave back exec[1-2].lab.test" in pool.cm.run(f"{command} --cancel")
-    assert (reserved(pool), draining(pool)) == ([], [])
+    assert reserved(pool) == []
+    wait_for(lambda: not draining(pool), "the end of draining", 30)
     pool.wait_running(late)
 
     # Whoever made it is killed. One host's lease runs out, early. A later pass gives back the other.
@@ -92,3 +94,13 @@ def test_a_reservation_by_hand_kills_nothing_and_always_ends(pool):
 
     too_big = pool.queue(parallel(f"{SMALL}request_cpus = 4", nodes=4))
     assert "no room can be made" in pool.cm.attempt(f"condor-dedicated reserve {too_big}").stderr
+
+
+@pytest.mark.parametrize("flag", ["--cancel", "--follow"])
+def test_a_host_that_is_left_draining_for_no_job_is_given_back(pool, flag):
+    host = pool.execs[0]
+    pool.wait_running(pool.queue(serial(1, SMALL + on(host)), "bob"))
+    pool.cm.run(f"condor_drain -graceful -resume-on-completion -reason '{DRAIN_REASON}' {host.name}")
+    wait_for(lambda: draining(pool) == [host.name], "the draining")
+    assert f"Gave back {host.name}" in pool.cm.run(f"condor-dedicated reserve 999 {flag}")
+    wait_for(lambda: not draining(pool), "the end of draining")

@@ -85,6 +85,12 @@ def test_a_job_of_one_group_gets_hosts_of_one_group(tend):
     assert tend(slots, [wide(WantParallelSchedulingGroups="true")]) == {"b1": FOR_1, "b2": FOR_1}
 
 
+@pytest.mark.parametrize("after", [None, 60])
+def test_a_cancel_that_only_one_host_shows_so_far_is_not_undone(tend, after):
+    slots = [host("a", DedicatedGaveUpOn="1"), host("b", **held(DedicatedReservedByHand="true"))]
+    assert tend(slots, [wide()], after) == {"b": RELEASE}
+
+
 def test_reserved_hosts_stay_so_and_admit_the_jobs_in_front(tend):
     slots = [host("a", **held(2)), host("b", 3)]
     assert tend(slots, [wide(waited=0), wide(2, nodes=1)]) == {"a": ("reserve", [1, 2])}
