@@ -31,7 +31,7 @@ def slots(pool):
 
 
 def ask(pool, cluster, attributes):
-    return pool.submit.run(f"condor_q -allusers {cluster} -af {attributes}").splitlines()
+    return pool.ask_schedd(f"condor_q -allusers {cluster} -af {attributes}").splitlines()
 
 
 def on(host):

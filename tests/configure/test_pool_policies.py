@@ -44,7 +44,7 @@ class Story:
         return f'requirements = Machine == "{self.hosts[case].name}"\n{SMALL}'
 
     def statuses(self, cluster):
-        return sorted(map(int, self.pool.submit.run(f"condor_q -allusers {cluster} -af JobStatus").split()))
+        return sorted(map(int, self.pool.ask_schedd(f"condor_q -allusers {cluster} -af JobStatus").split()))
 
     def wait(self, cluster, *wanted):
         wait_for(lambda: self.statuses(cluster) == list(wanted), f"job {cluster} to be {wanted}", 240)
@@ -107,7 +107,7 @@ def test_only_the_dedicated_policy_turns_serial_jobs_away(with_serial_jobs):
 
 def test_opportunistic_keeps_the_rank_that_the_site_gives_serial_jobs(with_serial_jobs):
     story = with_serial_jobs
-    queued = story.pool.submit.run(f"condor_q -allusers {story.serial[OWNED]}.0 -af QDate")
+    queued = story.pool.ask_schedd(f"condor_q -allusers {story.serial[OWNED]}.0 -af QDate")
     ranks = f"-constraint 'Machine == \"{story.hosts[OWNED].name}\"' -af 'int(CurrentRank)'"
     wait_for(lambda: story.pool.status(ranks) == [str(int(queued) + 5)] * 2, "the site's rank")
 
@@ -135,6 +135,6 @@ def test_a_parallel_job_starts_while_the_owner_is_there(with_the_owner_back):
 
 def test_the_parallel_job_was_never_interrupted(with_the_owner_back):
     story = with_the_owner_back
-    history = story.pool.submit.run(f"condor_q -allusers {story.parallel} -af JobStatus NumShadowStarts")
+    history = story.pool.ask_schedd(f"condor_q -allusers {story.parallel} -af JobStatus NumShadowStarts")
     assert history.split() == [str(RUNNING), "1"]
     assert story.pool.status("-constraint 'SlotID == 1' -af Activity JobUniverse") == ["Busy 11"] * len(CASES)

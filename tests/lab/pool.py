@@ -5,6 +5,7 @@ users alice and bob exist everywhere. Nothing is configured for dedicated schedu
 """
 
 import json
+import re
 import shutil
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
@@ -146,14 +147,17 @@ class Pool:
     def queue(self, text, user="alice"):
         """Submit a job, and return its cluster."""
         self.submit.write(f"/home/{user}/job.sub", text)
-        return int(self._ask_schedd("condor_submit -terse job.sub", user).split(".")[0])
+        return int(self.ask_schedd("condor_submit -terse job.sub", user).split(".")[0])
 
-    def _ask_schedd(self, script, user="root"):
-        """On an overloaded machine a schedd now and then fails to authenticate; nothing was done then."""
+    def ask_schedd(self, script, user="root"):
+        """If a schedd and a negotiator first call each other at the same moment, both wait for 20 s.
+
+        A client's authentication then fails or times out, and nothing was done.
+        """
 
         def answer():
             done = self.submit.attempt(script, user)
-            return None if "AUTHENTICATE:1003" in done.stderr + done.stdout else done
+            return None if re.search("AUTHENTICATE:100[36]", done.stderr + done.stdout) else done
 
         done = wait_for(answer, "the schedd to authenticate")
         assert done.returncode == 0, f"{script}\n{done.stdout}{done.stderr}"
@@ -161,7 +165,7 @@ class Pool:
 
     def job_status(self, cluster):
         """JobStatus, or None once the job has left the queue."""
-        words = self._ask_schedd(f"condor_q -allusers {cluster} -af JobStatus").split()
+        words = self.ask_schedd(f"condor_q -allusers {cluster} -af JobStatus").split()
         return int(words[0]) if words else None
 
     def wait_running(self, cluster, seconds=120):
