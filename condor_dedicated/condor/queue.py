@@ -10,6 +10,7 @@ from pathlib import Path
 
 from condor_dedicated.classads.ad import Ad, quote
 from condor_dedicated.classads.long_form import parse_long
+from condor_dedicated.condor.crashes import crashes_on_missing_job
 from condor_dedicated.condor.tools import ToolError, Tools
 
 TAG = "CondorDedicatedRun"
@@ -21,9 +22,6 @@ _FIELDS = (
     "ClusterId,JobStatus,HoldReason,TransferringOutput,JobUniverse,ChirpBatchOutput,ChirpBatchError,"
     "GlobalJobId,QDate,ShadowBday,JobCurrentStartDate,RemoteHosts,LeaveJobInQueue"
 )
-# A schedd that has restarted, and not found a running job's slots, looks for them every minute, for ever.
-# These releases, each range without its end, crash when they do so for a job that has left the queue.
-_CRASH_ON_MISSING_JOB = (((23, 8, 0), (23, 10, 25)), ((24, 0, 0), (24, 0, 8)), ((24, 1, 0), (24, 8, 0)))
 _KEPT = (
     "job {0} stays in the queue as removed, as this release's schedd would crash without it. "
     "Only after the schedd's next restart: condor_rm -forcex {0}"
@@ -41,8 +39,7 @@ class ScheddStart:
     def crashes_without(self, job: Ad) -> bool:
         """Whether it still looks for this job's slots, and would crash if the job were gone."""
         began = max(job.integer("JobCurrentStartDate") or self.time, job.integer("ShadowBday") or 0)
-        version = (self.release, *self.rest)
-        return began < self.time and any(first <= version < fixed for first, fixed in _CRASH_ON_MISSING_JOB)
+        return began < self.time and crashes_on_missing_job((self.release, *self.rest))
 
 
 @dataclass(frozen=True)

@@ -114,7 +114,7 @@ def _schedds(request: InitRequest, tools: Tools) -> Mapping[str, str] | ToolErro
 def _timers(request: InitRequest, tools: Tools) -> TimerChoice | None:
     if request.remove or "timers" in request.given or request.roles == (Role.EXECUTE,):
         return None
-    return choose_timers(tools, request.roles, request.condor_version)
+    return choose_timers(tools, request.roles)
 
 
 def _lock(undo: ExitStack, path: Path, request: InitRequest) -> None:

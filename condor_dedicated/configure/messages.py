@@ -16,7 +16,7 @@ _NEW_IN_FORMAT = {
     2: "Execute nodes now evict no job from a partitionable slot, free its cores when a parallel job ends, "
     "and treat a serial job that sets Scheduler as serial.",
     3: "CLAIM_WORKLIFE no longer closes a parallel job's claim on a dynamic slot. "
-    "Quick timers are quicker before HTCondor 25.11.",
+    "Quick timers have the negotiator pause for 4 s on every release.",
 }
 _COMMAND = {Reload.RECONFIG: "condor_reconfig", Reload.RESTART: "condor_restart -peaceful -daemon startd"}
 

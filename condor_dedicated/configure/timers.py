@@ -6,11 +6,16 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
+from condor_dedicated.condor.crashes import crashes_with_several_idle
 from condor_dedicated.condor.tools import ToolError, Tools
 from condor_dedicated.configure.settings import Role, Timers
 
 LARGE_POOL = 2000  # cores, each of which may come to have a slot ad
-_FIRST_TO_KEEP_CLAIMS = (25, 11)  # as in timers-central-manager.config
+_SUBMIT_HOSTS_TOO = (
+    "Each submit host of parallel jobs needs init too, if it has not had it. A schedd here is of a release "
+    "that crashes if the negotiator alone has quick timers; doctor reports that as timers-crash-schedd. "
+    "--timers keep leaves the negotiator as it was."
+)
 
 
 class TimerChoice(NamedTuple):
@@ -21,23 +26,21 @@ class TimerChoice(NamedTuple):
 
 
 def choose_timers(
-    tools: Tools, roles: Collection[Role], release: tuple[int, int] | None
+    tools: Tools, roles: Collection[Role], release: tuple[int, int] | None = None
 ) -> TimerChoice | None:
-    """None if the collector does not tell. `release` is this host's."""
+    """None if the collector does not tell. The choice is the same for any `release` of this host."""
     try:
         wholes = ("-constraint", "DynamicSlot =!= true", "-af", "int(TotalSlotCpus)")
         cores = tools.run("condor_status", *tools.pool_arguments, *wholes).split()
         schedds = tools.run("condor_status", *tools.pool_arguments, "-schedd", "-af", "CondorVersion")
     except ToolError:
         return None
-    releases = [(int(major), int(minor)) for major, minor in re.findall(r"Version: (\d+)\.(\d+)", schedds)]
-    negotiates_at_once = Role.CENTRAL_MANAGER in roles and (
-        release is None or release >= _FIRST_TO_KEEP_CLAIMS
-    )
     if sum(int(word) for word in cores if word.isdecimal()) > LARGE_POOL:
         why = f"the pool has over {LARGE_POOL} cores, and quick ones would keep its daemons busy"
-    elif negotiates_at_once and any(one < _FIRST_TO_KEEP_CLAIMS for one in releases):
-        why = "a schedd is older than 25.11, and would lose claims for parallel jobs under quick ones"
-    else:
-        return TimerChoice(Timers.QUICK) if cores and releases else None
-    return TimerChoice(Timers.KEEP, f"The timers stay as they are: {why}. --timers quick overrules this.")
+        return TimerChoice(Timers.KEEP, f"The timers stay as they are: {why}. --timers quick overrules this.")
+    releases = [tuple(map(int, one)) for one in re.findall(r"Version: (\d+)\.(\d+)\.(\d+)", schedds)]
+    if not (cores and releases):
+        return None
+    other_schedds = len(releases) > 1 or Role.SUBMIT not in roles
+    risky = Role.CENTRAL_MANAGER in roles and other_schedds and any(map(crashes_with_several_idle, releases))
+    return TimerChoice(Timers.QUICK, _SUBMIT_HOSTS_TOO if risky else None)

@@ -99,15 +99,24 @@ def test_a_large_pool_keeps_its_timers_unless_told_and_also_during_an_outage(
     assert not run("--role", "central-manager", *JSON).json["changed"]
 
 
-@pytest.mark.parametrize(("release", "timers"), [("25.14", "keep"), ("23.9", "quick")])
-def test_a_new_negotiator_is_not_hurried_while_a_schedd_is_old(run, fragment, monkeypatch, release, timers):
+@pytest.mark.parametrize(
+    ("role", "release", "told"),
+    [
+        ("central-manager", "23.9.6", True),
+        ("central-manager", "24.0.8", False),
+        ("submit,central-manager", "23.9.6", False),
+        ("submit", "23.9.6", False),
+    ],
+)
+def test_a_central_manager_is_told_of_a_schedd_that_needs_quick_timers_too(
+    run, fragment, monkeypatch, role, release, told
+):
     monkeypatch.setattr(
-        Tools, "run", lambda *words: "$CondorVersion: 23.9.6 $" if "-schedd" in words else "4"
+        Tools, "run", lambda *words: f"$CondorVersion: {release} $" if "-schedd" in words else "4"
     )
-    assert (
-        run("--role", "central-manager", "--condor-version", release, *JSON).json["settings"]["timers"]
-        == timers
-    )
+    result = run("--role", role, *JSON).json
+    assert result["settings"]["timers"] == "quick"
+    assert any("timers-crash-schedd" in note for note in result["notes"]) == told
 
 
 def test_json_is_one_document(run):

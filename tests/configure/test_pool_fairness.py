@@ -93,6 +93,20 @@ def test_with_init_on_the_execute_nodes_alone_another_shape_follows(started):
         run_to_the_end(started, nodes, cores)
 
 
+def test_quick_timers_on_the_central_manager_alone_are_named_where_they_crash_the_schedd(started):
+    def found():
+        return [it for it in started.doctor()["findings"] if it["id"] == "timers-crash-schedd"]
+
+    assert not found()
+    crashes = started.suite == "trixie"
+    assert ("timers-crash-schedd" in attempt(started.cm, "--reconfig").stderr) == crashes
+    findings = found()
+    assert [it["hosts"] for it in findings] == [[started.submit.name]] * crashes
+    for finding in findings:
+        started.submit.run(finding["fix"]["commands"][0]["run"])
+    assert not found()
+
+
 def test_with_init_on_all_roles_no_claim_is_lost(pool):
     assert pool.cm.run("condor_config_val -negotiator NEGOTIATOR_MIN_INTERVAL").split() == ["1"]
     assert pool.submit.run("condor_config_val -schedd SCHEDD_MIN_INTERVAL").split() == ["1"]

@@ -10,7 +10,6 @@ from condor_dedicated.classads.ad import Ad, quote
 from condor_dedicated.classads.engine import Question, Special
 from condor_dedicated.condor.bindings import BindingsEngine
 from tests.configure.on_host import FOLDER, FRAGMENT, LOCAL, PATIENT, attempt, files, init, refusal
-from tests.lab.image import SUITE
 from tests.lab.pool import DEDICATED, SCHEDULER, SITE_CONFIG, Pool
 
 pytestmark = [pytest.mark.pool, pytest.mark.xdist_group("init-files")]
@@ -202,9 +201,7 @@ def test_the_next_run_clears_up_after_a_killed_one(host):
     assert not list(host.path("/tmp").glob("condor-dedicated-*"))
 
 
-@pytest.mark.parametrize(
-    ("site", "values"), [("", ["10", "1", "1" if SUITE == "forky" else "4", "1"]), ("{} = 5\n", ["5"] * 4)]
-)
+@pytest.mark.parametrize(("site", "values"), [("", ["10", "1", "4", "1"]), ("{} = 5\n", ["5"] * 4)])
 def test_the_site_s_own_timers_win(host, site, values):
     host.write(SITE_CONFIG, "".join(site.format(name) for name in TIMERS))
     assert init(host, "--role submit,central-manager")["overrides"] == []

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from condor_dedicated.condor.crashes import crashes_with_several_idle
+from condor_dedicated.diagnosis import fixes
 from condor_dedicated.diagnosis.model.hosts import release_of
 from condor_dedicated.diagnosis.model.jobs import Job
 from condor_dedicated.diagnosis.model.pool import Pool
+from condor_dedicated.diagnosis.model.timers import DEFAULTS, seconds, setting_of
 from condor_dedicated.diagnosis.registry import Results, Stage, rule
-from condor_dedicated.diagnosis.results import Fix, Severity, finding
+from condor_dedicated.diagnosis.results import Fix, Severity, finding, warning
+from condor_dedicated.snapshot.attributes import Needs
 
 # From which release, up to which fix. A stable series has the fix in a plain update, so it gets a warning.
 # A feature series has it only in a later series, which a distribution may not ship, so it gets a note.
@@ -45,3 +49,36 @@ def schedd_may_crash(pool: Pool, jobs: Sequence[Job]) -> Results:
                     ),
                     hosts=(pool.submit_host(ad.string("Name")).name,),
                 )
+
+
+@rule(
+    "timers-crash-schedd",
+    Stage.ADVICE,
+    Needs(schedd="SCHEDD_MIN_INTERVAL", negotiator="NEGOTIATOR_CYCLE_DELAY"),
+)
+def timers_crash_schedd(pool: Pool, jobs: Sequence[Job]) -> Results:
+    name, concerned = "SCHEDD_MIN_INTERVAL", {pool.schedd, *(job.schedd for job in jobs)}
+    for ad in pool.snapshot.schedds or ():
+        schedd = ad.string("Name")
+        if schedd not in concerned or not crashes_with_several_idle(release_of(ad)):
+            continue
+        setting = setting_of(pool.schedd_config(schedd), "SCHEDD", name)
+        delay = seconds(pool.negotiator_config, "NEGOTIATOR_CYCLE_DELAY")
+        if not (setting and (setting.value or "").isdecimal()):
+            continue
+        if not delay <= DEFAULTS[name] <= seconds(pool.schedd_config(schedd), name):
+            continue
+        host = pool.submit_host(schedd)
+        if setting.file:
+            fix = Fix(f"Set {name} to 1 in {setting.file} on {host.name}, and run condor_reconfig there.")
+        else:
+            fix = Fix(
+                "Give the submit host quick timers too. Its schedd then looks at the queue more often.",
+                (fixes.init(host, None, "--role", "submit", "--timers", "quick"),),
+            )
+        yield warning(
+            "with these timers, parallel jobs submitted seconds apart are likely to crash the schedd",
+            [f"NEGOTIATOR_CYCLE_DELAY is {delay}, and the schedd's {name} is {setting.value}."],
+            fix,
+            (host.name,),
+        )

@@ -1,4 +1,4 @@
-from condor_dedicated.snapshot.model import LogLine
+from condor_dedicated.snapshot.model import LogLine, Origin
 from tests.diagnosis.grid import Case
 from tests.support.snapshots import (
     NOW,
@@ -25,9 +25,14 @@ def with_policy(**values):
     return lambda: snapshot([slot()], configs=[config(**values)])
 
 
-def release(number):
+def release(number, configs=()):
     schedd = ad(Name=f'"{SCHEDD}"', CondorVersion=f'"$CondorVersion: {number} 2025-01-01 $"')
-    return lambda: snapshot(schedds=(schedd,))
+    return lambda: snapshot(schedds=(schedd,), configs=configs)
+
+
+def timers(number="23.9.6", delay="4", interval="5"):
+    negotiator = config("cm", Origin.NEGOTIATOR, NEGOTIATOR_CYCLE_DELAY=delay)
+    return release(number, [negotiator, config("submit", Origin.SCHEDD, SCHEDD_MIN_INTERVAL=interval)])
 
 
 def after_a_job(seconds=20, number="23.9.6", reconfigured=NOW - 900):
@@ -82,4 +87,7 @@ CASES = [
     ),
     Case("container-ignored", with_job(ContainerImage='"mpi.sif"'), with_job()),
     Case("schedd-may-crash", release("24.0.7"), release("24.0.8")),
+    Case("timers-crash-schedd", timers(), timers(number="24.8.1")),
+    Case("timers-crash-schedd", timers(number="23.0.24"), timers(interval="1")),
+    Case("timers-crash-schedd", timers(interval="30"), timers(delay="20")),
 ]
