@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from condor_dedicated.condor.crashes import crashes_with_several_idle
 from condor_dedicated.diagnosis import fixes
@@ -31,13 +31,17 @@ _AFFECTED = (
 )
 
 
-@rule("schedd-may-crash", Stage.ADVICE)
-def schedd_may_crash(pool: Pool, jobs: Sequence[Job]) -> Results:
+def _releases(pool: Pool, jobs: Sequence[Job]) -> Iterator[tuple[str | None, tuple[int, ...]]]:
+    """The name and release of this schedd and of the jobs' schedds, where their ads tell."""
     concerned = {pool.schedd, *(job.schedd for job in jobs)}
     for ad in pool.snapshot.schedds or ():
-        found = release_of(ad)
-        if not found or ad.string("Name") not in concerned:
-            continue
+        if ad.string("Name") in concerned and (release := release_of(ad)):
+            yield ad.string("Name"), release
+
+
+@rule("schedd-may-crash", Stage.ADVICE)
+def schedd_may_crash(pool: Pool, jobs: Sequence[Job]) -> Results:
+    for schedd, found in _releases(pool, jobs):
         for first, fixed, severity in _AFFECTED:
             if first <= found < fixed:
                 yield finding(
@@ -47,7 +51,7 @@ def schedd_may_crash(pool: Pool, jobs: Sequence[Job]) -> Results:
                     fix=Fix(
                         f"When you can, upgrade the submit host to {'.'.join(map(str, fixed))} or later."
                     ),
-                    hosts=(pool.submit_host(ad.string("Name")).name,),
+                    hosts=(pool.submit_host(schedd).name,),
                 )
 
 
@@ -57,16 +61,16 @@ def schedd_may_crash(pool: Pool, jobs: Sequence[Job]) -> Results:
     Needs(schedd="SCHEDD_MIN_INTERVAL", negotiator="NEGOTIATOR_CYCLE_DELAY"),
 )
 def timers_crash_schedd(pool: Pool, jobs: Sequence[Job]) -> Results:
-    name, concerned = "SCHEDD_MIN_INTERVAL", {pool.schedd, *(job.schedd for job in jobs)}
-    for ad in pool.snapshot.schedds or ():
-        schedd = ad.string("Name")
-        if schedd not in concerned or not crashes_with_several_idle(release_of(ad)):
+    name = "SCHEDD_MIN_INTERVAL"
+    for schedd, release in _releases(pool, jobs):
+        if not crashes_with_several_idle(release):
             continue
-        setting = setting_of(pool.schedd_config(schedd), "SCHEDD", name)
-        delay = seconds(pool.negotiator_config, "NEGOTIATOR_CYCLE_DELAY")
+        config = pool.schedd_config(schedd)
+        setting = setting_of(config, "SCHEDD", name)
         if not (setting and (setting.value or "").isdecimal()):
             continue
-        if not delay <= DEFAULTS[name] <= seconds(pool.schedd_config(schedd), name):
+        delay = seconds(pool.negotiator_config, "NEGOTIATOR_CYCLE_DELAY")
+        if not delay <= DEFAULTS[name] <= seconds(config, name):
             continue
         host = pool.submit_host(schedd)
         if setting.file:
