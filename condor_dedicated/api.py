@@ -94,8 +94,8 @@ def render_fragment(
     fifo: bool | None = None,
     platform: Literal["unix", "windows"] = "unix",
     condor_version: tuple[int, int] | None = None,
-    keep_start: Literal["all", "health", "none"] = "health",
-    timers: Literal["quick", "keep"] = "quick",
+    keep_start: Literal["rules", "all", "health", "none"] = "rules",
+    timers: Literal["quick", "schedd", "keep"] = "schedd",
     turns: bool = False,
     reserve_after: int = 0,
     start_from: str | os.PathLike[str] | Iterable[str | os.PathLike[str]] = (),
@@ -103,7 +103,7 @@ def render_fragment(
     """The bytes of 80-dedicated.config, as `init --stdout` gives them. It needs no HTCondor.
 
     `scheduler` is the schedd's exact name: no pool is asked. `start_from` has the host's configuration files,
-    without which `keep_start="health"` keeps nothing of its START. Raises `Problem` for an unusable value.
+    without which `keep_start="rules"` waives nothing of its policy. Raises `Problem` for an unusable value.
     """
     words: dict[str, Any] = {  # Settings checks them, and makes them its enums
         "roles": (roles,) if isinstance(roles, str) else tuple(roles),

@@ -85,6 +85,15 @@ def conjuncts(expression: str) -> tuple[str, ...]:
     `||` and `a ? b : c` bind looser than `&&`, so they leave one clause. So does `a ?: b`, which binds looser
     in some releases.
     """
+    return _operands(expression, "&&", looser=("||", "?"))
+
+
+def disjuncts(expression: str) -> tuple[str, ...]:
+    """The same for `||`."""
+    return _operands(expression, "||", looser=("?",))
+
+
+def _operands(expression: str, operator: str, looser: tuple[str, ...]) -> tuple[str, ...]:
     tokens = tokenize(expression)
     words = [token[0] for token in tokens]
     closer = partners(words)
@@ -96,8 +105,8 @@ def conjuncts(expression: str) -> tuple[str, ...]:
         while end - start > 2 and words[start] == "(" and closer[start] == end - 1:
             start, end = start + 1, end - 1
         cuts, position = [start - 1], start
-        while position < end and words[position] not in ("||", "?") and not is_elvis(words[position]):
-            if words[position] == "&&":
+        while position < end and words[position] not in looser and not is_elvis(words[position]):
+            if words[position] == operator:
                 cuts.append(position)
             position = closer.get(position, position) + 1
         parts = [(cut + 1, following) for cut, following in zip(cuts, [*cuts[1:], end])]

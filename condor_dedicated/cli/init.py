@@ -64,8 +64,7 @@ def init(
         Optional[Policy],
         _setting(
             "--policy",
-            "Keep the site's policy for other jobs (the default); run anything, parallel jobs first; "
-            "or run parallel jobs only.",
+            "Evict no other job (the default); run anything, parallel jobs first; or run parallel jobs only.",
         ),
     ] = None,
     slots: Annotated[
@@ -81,7 +80,8 @@ def init(
     keep_start: Annotated[
         Optional[KeepStart],
         _setting(
-            "--keep-start", "Which clauses of the site's START bind parallel jobs too. Default: health."
+            "--keep-start",
+            "How much of the site's policy binds parallel jobs. Default: rules, all but a desktop's.",
         ),
     ] = None,
     unused_claim_timeout: Annotated[
@@ -103,7 +103,9 @@ def init(
     ] = None,
     timers: Annotated[
         Optional[Timers],
-        _setting("--timers", "Submit and central-manager roles. Default: quick, but keep in a large pool."),
+        _setting(
+            "--timers", "Submit and central-manager roles. Default: quick, as far as the pool bears it."
+        ),
     ] = None,
     reserve_after: Annotated[
         Optional[int],
@@ -136,7 +138,7 @@ def init(
     start_from: Annotated[
         Optional[list[str]],
         typer.Option(
-            "--start-from", metavar="FILE", help="That host's configuration, for its START. Repeatable."
+            "--start-from", metavar="FILE", help="That host's configuration, for its policy. Repeatable."
         ),
     ] = None,
     check: Annotated[bool, typer.Option("--check", help="Write nothing; say what would change.")] = False,
@@ -152,7 +154,7 @@ def init(
     force: Annotated[
         bool,
         typer.Option(
-            "--force", help="Go on despite an unknown schedd, an override, or a file that is not init's own."
+            "--force", help="Go on despite an unknown schedd, an override, a foreign file or a job at risk."
         ),
     ] = False,
     detailed_exitcodes: Annotated[

@@ -10,6 +10,8 @@ from pathlib import Path
 
 from condor_dedicated.util.files import decode
 
+WAKE_REASON = "for a moment, so that the schedd looks at it"  # of a hold that is no event in a job's life
+
 _END = re.compile(rb"^\.\.\.\r?\n", re.MULTILINE)
 _HEAD = re.compile(r"([0-9]{3}) \(([0-9]+)\.[0-9]+\.([0-9]+)\) \S+ \S+ ?(.*)")
 _EXIT = re.compile(r"\((return value|signal) (-?[0-9]+)\)")
@@ -107,5 +109,7 @@ def _event(block: str) -> JobEvent | None:
     first, *lines = (line.strip() for line in block.strip().split("\n"))
     head = _HEAD.match(first)
     if head is None or int(head[1]) not in set(EventType):
+        return None
+    if int(head[1]) == EventType.HELD and lines and lines[0].startswith(WAKE_REASON):
         return None
     return JobEvent(EventType(int(head[1])), int(head[2]), int(head[3]), head[4], tuple(lines))

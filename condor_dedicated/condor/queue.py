@@ -85,11 +85,15 @@ class JobHandle:
 
     def schedd_start(self, job: Ad) -> ScheddStart | None:
         """That of the job's schedd, if the collector says."""
-        name = (job.string("GlobalJobId") or "").partition("#")[0]
-        for line in self._status("-schedd", f"Name == {quote(name)}", "DaemonStartTime", "CondorVersion"):
+        for line in self.schedd_values(job, "true", "DaemonStartTime", "CondorVersion"):
             if found := re.match(r"([0-9]+) \$CondorVersion: ([0-9]+)\.([0-9]+)\.([0-9]+)", line):
                 return ScheddStart(int(found[1]), int(found[2]), (int(found[3]), int(found[4])))
         return None
+
+    def schedd_values(self, job: Ad, condition: str, *attributes: str) -> list[str]:
+        """A line with these attributes of the job's schedd, if its ad in the collector meets `condition`."""
+        name = (job.string("GlobalJobId") or "").partition("#")[0]
+        return self._status("-schedd", f"Name == {quote(name)} && {condition}", *attributes)
 
     def has_lost_slots(self, job: Ad) -> bool:
         """Whether the collector lists a host of this running job, and the job's slot there is not busy."""
@@ -112,6 +116,9 @@ class JobHandle:
     def reschedule(self) -> None:
         """Ask the schedd to look at its queue now. From 25.14 on it takes no notice."""
         self.tools.attempt("condor_reschedule", *self._where)
+
+    def release(self) -> None:
+        self.tools.run("condor_release", *self._job)
 
     def hold(self, reason: str) -> None:
         self.tools.run("condor_hold", *self._job, "-reason", reason)

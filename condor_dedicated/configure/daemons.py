@@ -11,6 +11,7 @@ from typing import NamedTuple
 from condor_dedicated.classads.ad import unquote
 from condor_dedicated.condor.config import Setting
 from condor_dedicated.condor.config.config_val import in_daemon
+from condor_dedicated.condor.config.fragment import START_PLACES
 from condor_dedicated.condor.config.readers import ConfigReader
 from condor_dedicated.condor.tools import ToolError, Tools
 from condor_dedicated.configure.settings import Role, SlotLayout
@@ -18,7 +19,10 @@ from condor_dedicated.configure.verify import ADVERTISED, EXPRESSIONS
 
 _LAYOUT = ("NUM_SLOTS_TYPE_1", "SLOT_TYPE_1", "SLOT_TYPE_1_PARTITIONABLE")
 _WATCHED = {
-    Role.EXECUTE: (*ADVERTISED, *EXPRESSIONS, *_LAYOUT, "STARTD_ATTRS", "DEDICATED_JOB", "DEDICATED_RANK"),
+    Role.EXECUTE: (
+        *(*ADVERTISED, *EXPRESSIONS, *_LAYOUT, "STARTD_ATTRS", "DEDICATED_JOB", START_PLACES),
+        *(f"DEDICATED_{name}_{part}" for name in ("START", "PREEMPT") for part in ("FOUND", "KEPT")),
+    ),
     Role.SUBMIT: (
         *("UNUSED_CLAIM_TIMEOUT", "DEDICATED_SCHEDULER_USE_FIFO", "SCHEDD_INTERVAL", "SCHEDD_MIN_INTERVAL"),
         *("JOB_TRANSFORM_NAMES", "DEDICATED_TURNS", "DEDICATED_PROGRAM"),
@@ -32,6 +36,9 @@ _SLOT_ATTRIBUTES = (
     *ADVERTISED,
     "unparse(Start)",
     "DrainReason",
+    "JobId",
+    "RemoteUser",
+    "JobUniverse =?= 11 || CurrentRank >= 9.0e9",
 )
 
 
@@ -63,6 +70,22 @@ class LocalSlot(NamedTuple):
     group: str
     start: str
     drain_reason: str
+    job_id: str
+    user: str
+    runs_parallel_job: str
+
+    @property
+    def busy(self) -> bool:
+        return self.state in ("Claimed", "Preempting") and self.activity != "Idle"
+
+    @property
+    def parallel(self) -> bool:
+        return self.runs_parallel_job == "true"
+
+    @property
+    def cluster(self) -> int | None:
+        number = self.job_id.partition(".")[0]
+        return int(number) if number.isdecimal() else None
 
     @property
     def identity(self) -> tuple[str, ...]:
@@ -78,7 +101,7 @@ class DaemonState:
 
     @property
     def jobs(self) -> int:
-        return sum(slot.state in ("Claimed", "Preempting") and slot.activity != "Idle" for slot in self.slots)
+        return sum(slot.busy for slot in self.slots)
 
     @property
     def process(self) -> str | None:

@@ -24,7 +24,11 @@ class LocalHost:
     reader: ConfigReader
     folders: tuple[Path, ...]  # LOCAL_CONFIG_DIR, whose last entry is the administrator's
     roles: tuple[Role, ...] | None  # None if DAEMON_LIST is not known
-    version: tuple[int, int] | None
+    release: tuple[int, ...]  # empty if it is not known
+
+    @property
+    def version(self) -> tuple[int, int] | None:
+        return (self.release[0], self.release[1]) if self.release else None
 
     @property
     def path(self) -> Path:
@@ -75,12 +79,12 @@ def find_host(tools: Tools) -> LocalHost:
             f"Set it in {root or 'the main configuration file'}, or write the fragment with --output"
         )
     daemons = split_list(basics.get("DAEMON_LIST"))
-    release = re.match(r"(\d+)\.(\d+)", basics.get("CONDOR_VERSION", ""))
+    release = re.match(r"(\d+)\.(\d+)\.(\d+)", basics.get("CONDOR_VERSION", ""))
     return LocalHost(
         reader,
         tuple(Path(folder).absolute() for folder in folders or [USUAL_FOLDER[THIS_PLATFORM]]),
         tuple(role for role in Role if role.daemon in daemons) if "DAEMON_LIST" in basics else None,
-        (int(release[1]), int(release[2])) if release else None,
+        tuple(map(int, release.groups())) if release else (),
     )
 
 

@@ -4,20 +4,24 @@ from __future__ import annotations
 
 import errno
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from condor_dedicated.condor.config.readers import clear_scratch_files
 from condor_dedicated.condor.tools import ToolError, ToolMissing, Tools
 from condor_dedicated.configure import files
+from condor_dedicated.configure.advice import advise_for_elsewhere
 from condor_dedicated.configure.host import LocalHost, find_host, put_tools_on_path, same_file
 from condor_dedicated.configure.plan import InitRequest, InitResult, not_ours, plan
-from condor_dedicated.configure.preflight import notes_for_elsewhere, preflight
+from condor_dedicated.configure.pool_survey import survey_pool
+from condor_dedicated.configure.preflight import preflight
 from condor_dedicated.configure.scheduler import known_schedds
 from condor_dedicated.configure.settings import Role
-from condor_dedicated.configure.timers import TimerChoice, choose_timers
+from condor_dedicated.configure.site import own_timers
+from condor_dedicated.configure.timers import FRAGILE_COUNT, SCHEDD_PAUSE, PoolSurvey
 from condor_dedicated.configure.verify import overrides
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.platform import THIS_PLATFORM, Platform
@@ -46,7 +50,7 @@ def install(request: InitRequest, tools: Tools, progress: Callable[[str], None])
             undo.enter_context(files.folder_made(host.path.parent))
             _lock(undo, host.path, request)
         old_file = files.existing(host.path)
-        result = plan(request, host.path, old_file, schedds, host, _timers(request, tools))
+        result = plan(request, host.path, old_file, schedds, host, partial(_survey_pool, tools, host))
         reconfigurer = preflight(request, host, tools, result)
         if request.check:
             return result
@@ -85,7 +89,7 @@ def render_for_elsewhere(request: InitRequest, tools: Tools, path: Path | None) 
                 _write(undo, result, path, old_file, Path(os.path.expanduser(f"~/.{_BACKUPS}")))
     if result.settings:
         result.not_verified["the fragment with its host's own configuration"] = "it was not installed here"
-        result.notes += notes_for_elsewhere(result.settings, bool(request.start_from))
+        advise_for_elsewhere(result, tools)
     result.needs = result.need_by_files
     return result
 
@@ -111,10 +115,10 @@ def _schedds(request: InitRequest, tools: Tools) -> Mapping[str, str] | ToolErro
     return known_schedds(tools) if wanted else {}
 
 
-def _timers(request: InitRequest, tools: Tools) -> TimerChoice | None:
-    if request.remove or "timers" in request.given or request.roles == (Role.EXECUTE,):
-        return None
-    return choose_timers(tools, request.roles)
+def _survey_pool(tools: Tools, host: LocalHost, roles: Collection[Role]) -> PoolSurvey | None:
+    name = host.reader.basics.get("FULL_HOSTNAME")
+    gets_quick = Role.SUBMIT in roles and own_timers(host).isdisjoint((FRAGILE_COUNT.name, SCHEDD_PAUSE.name))
+    return survey_pool(tools, Role.CENTRAL_MANAGER in roles, name.value if name and gets_quick else None)
 
 
 def _lock(undo: ExitStack, path: Path, request: InitRequest) -> None:
@@ -138,7 +142,7 @@ def _read_back(host: LocalHost, tools: Tools, result: InitResult) -> None:
         raise Problem(
             f"HTCondor does not read {host.path}. Does LOCAL_CONFIG_DIR_EXCLUDE_REGEXP match its name?"
         )
-    result.overrides = overrides(reader, result.settings, host.path)
+    result.overrides = overrides(reader, result.settings, result.site, host.path)
 
 
 @contextmanager

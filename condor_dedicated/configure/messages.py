@@ -8,16 +8,15 @@ from collections.abc import Iterator
 from condor_dedicated.condor.config.fragment import FILE_NAME, FORMAT
 from condor_dedicated.condor.names import scheduler_of
 from condor_dedicated.configure.daemons import Reload
+from condor_dedicated.configure.exposure import exposure
 from condor_dedicated.configure.plan import InitRequest, InitResult
 from condor_dedicated.util.platform import Platform
 from condor_dedicated.util.text import listing, shortened
 
-_NEW_IN_FORMAT = {
-    2: "Execute nodes now evict no job from a partitionable slot, free its cores when a parallel job ends, "
-    "and treat a serial job that sets Scheduler as serial.",
-    3: "CLAIM_WORKLIFE no longer closes a parallel job's claim on a dynamic slot. "
-    "Quick timers have the negotiator pause for 4 s on every release.",
-}
+_NEW_IN_FORMAT = (
+    "Of the site's rules, parallel jobs pass only those shown as waived. The opportunistic policy evicts no "
+    "job. Claims are ended by the schedd, so run init on the submit host too."
+)
 _COMMAND = {Reload.RECONFIG: "condor_reconfig", Reload.RESTART: "condor_restart -peaceful -daemon startd"}
 
 
@@ -36,13 +35,12 @@ def results(result: InitResult, request: InitRequest) -> Iterator[str]:
             yield f"{line}   CHANGED from {_word(name, changes[name][0])}"
         elif name != "platform" and (value is not None or name != "group"):
             yield line
-    for clause in result.start:
-        verdict = f"waived for parallel jobs, as it is about {clause.about}" if clause.about else "kept"
-        yield f"START clause {verdict}: {shortened(clause.text)}"
+    for clause in result.clauses:
+        verdict = f"waived for parallel jobs, as {clause.why_waived}" if clause.why_waived else "kept"
+        yield f"{clause.setting} clause {verdict}: {shortened(clause.text)}"
     if result.upgraded_from:
         verb = "Would upgrade" if request.check else "Upgraded"
-        news = " ".join(text for number, text in _NEW_IN_FORMAT.items() if number > result.upgraded_from)
-        yield f"{verb} it from format {result.upgraded_from} to {FORMAT}. {news}"
+        yield f"{verb} it from format {result.upgraded_from} to {FORMAT}. {_NEW_IN_FORMAT}"
     if result.backup:
         yield f"The earlier file is kept as {result.backup}"
     if result.applied is not Reload.NOTHING:
@@ -59,6 +57,9 @@ def results(result: InitResult, request: InitRequest) -> Iterator[str]:
 
 def remarks(result: InitResult) -> Iterator[str]:
     yield from (f"warning: {override}" for override in result.overrides)
+    yield from (f"warning: {closure}" for closure in result.closures)
+    if result.exposed:
+        yield f"warning: {exposure(result.exposed)}"
     for for_good, effect in (
         (True, "could then never start"),
         (False, "would lose room on this host, and be left to the others"),
@@ -88,7 +89,18 @@ def document(result: InitResult) -> dict[str, object]:
         "overrides": [{"name": one.name, "value": one.value, "place": one.place} for one in result.overrides],
         "not_verified": [{"what": what, "why": why} for what, why in result.not_verified.items()],
         "notes": result.notes,
-        "start": [{"clause": one.text, "kept": not one.about} for one in result.start],
+        "start": [
+            {"clause": one.text, "kept": not one.why_waived}
+            for one in result.clauses
+            if one.setting == "START"
+        ],
+        "waivers": [
+            {"setting": one.setting, "clause": one.text, "why": one.why_waived}
+            for one in result.clauses
+            if one.why_waived
+        ],
+        "closures": result.closures,
+        "exposed_jobs": [job._asdict() for job in result.exposed],
         "blocked_jobs": [job._asdict() for job in result.blocked],
         "upgraded_from": result.upgraded_from,
         "backup": result.backup and str(result.backup),

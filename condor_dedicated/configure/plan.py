@@ -2,28 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from condor_dedicated.condor.config.fragment import FORMAT, Provenance, format_of, provenance
+from condor_dedicated.condor.config.fragment import FORMAT, Policy, Provenance, format_of, provenance
 from condor_dedicated.condor.tools import ToolError
 from condor_dedicated.configure.blocked import BlockedJob
 from condor_dedicated.configure.daemons import Reload
+from condor_dedicated.configure.exposure import ExposedJob
 from condor_dedicated.configure.files import ExistingFile
 from condor_dedicated.configure.host import LocalHost
 from condor_dedicated.configure.render import render, settings_in
+from condor_dedicated.configure.rules import Clause
 from condor_dedicated.configure.scheduler import choose_schedd
-from condor_dedicated.configure.settings import FIELDS_OF, Role, Settings, SlotLayout
-from condor_dedicated.configure.site import site_from, survey
-from condor_dedicated.configure.start import Clause
-from condor_dedicated.configure.timers import TimerChoice
+from condor_dedicated.configure.settings import FIELDS_OF, KeepStart, Role, Settings, SlotLayout, Timers
+from condor_dedicated.configure.site import Site, site_from, survey
+from condor_dedicated.configure.timers import CLAIM_TIMEOUT, PoolSurvey, choose_timers
 from condor_dedicated.configure.verify import Override
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.platform import THIS_PLATFORM
 
-_FORMAT_1 = {"keep_start": "none", "timers": "keep"}
+_FORMAT_1: dict[str, Any] = {
+    "keep_start": KeepStart.NONE,
+    "timers": Timers.KEEP,
+}  # what it did, before there was a choice
+_FIRST_WITH_RULES = 4
 
 
 @dataclass(frozen=True)
@@ -60,8 +65,11 @@ class InitResult:
     overrides: list[Override] = field(default_factory=list)
     not_verified: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
-    start: list[Clause] = field(default_factory=list)
+    site: Site = field(default_factory=Site)
+    clauses: list[Clause] = field(default_factory=list)  # of the site's policy, kept and waived
+    closures: list[str] = field(default_factory=list)  # kept rules that shut out every parallel job
     blocked: list[BlockedJob] = field(default_factory=list)
+    exposed: list[ExposedJob] = field(default_factory=list)
 
     @property
     def upgraded_from(self) -> int | None:
@@ -75,8 +83,6 @@ class InitResult:
         if self.installed is None or self.settings is None:
             return {}
         old, new = self.installed.recorded(), self.settings.recorded()
-        if self.upgraded_from == 1:  # what it did, before there was a choice
-            old |= {name: value for name, value in _FORMAT_1.items() if name in old}
         return {name: (old[name], new[name]) for name in new if name in old and old[name] != new[name]}
 
     @property
@@ -97,28 +103,23 @@ def plan(
     old_file: ExistingFile | None,
     schedds: Mapping[str, str] | ToolError,
     host: LocalHost | None = None,
-    timers: TimerChoice | None = None,
+    survey_pool: Callable[[Collection[Role]], PoolSurvey | None] = lambda roles: None,
 ) -> InitResult:
     """`request` has its roles filled in. The host's other roles keep their installed settings."""
     result = InitResult(path, old=old_file.content if old_file else None)
-    installed = result.installed = settings_in(old_file.content) if old_file else None
-    if request.remove:
-        staying = tuple(role for role in installed.roles if role not in request.roles) if installed else ()
-        if installed and staying:
-            result.settings = replace(installed, roles=staying, condor_version=request.condor_version)
-    else:
-        if request.amend and old_file and (earlier := settings_in(old_file.content, even_if_edited=True)):
-            kept = {name: getattr(earlier, name) for role in request.roles for name in FIELDS_OF[role]}
-            if format_of(old_file.content) == 1 or not set(earlier.roles) - {Role.EXECUTE}:
-                kept.pop("timers", None)  # never chosen
-            request = replace(request, given={**kept, **request.given})
-        result.settings = _settings(request, result, schedds, timers)
-        for role in (host and host.roles) or ():
-            if installed and role in installed.roles and role not in request.roles:
-                result.settings = result.settings.with_role_of(installed, role)
+    installed = result.installed = settings_in(result.old or b"")
+    if installed and format_of(result.old or b"") == 1:
+        result.installed = replace(installed, **_FORMAT_1)
+    roles, given = _roles_and_flags(request, result, host)
+    pool = survey_pool(roles) if set(roles) - {Role.EXECUTE} else None
+    if roles:
+        result.settings = _settings(request, roles, given, result, schedds, pool)
     if settings := result.settings:
         site = survey(host, settings) if host else site_from(request.start_from, settings)
-        result.new, result.start = render(settings, site), site.clauses(settings.keep_start)
+        result.site = replace(site, gathers_slowly=_gathers_slowly(settings, pool, result.old or b""))
+        result.new = render(settings, result.site)
+        if Role.EXECUTE in settings.roles:
+            result.clauses = site.rules(settings.keep_start).clauses
     result.changed = result.new != result.old or not (old_file is None or old_file.world_readable)
     if old_file and result.changed and not request.force and (reason := not_ours(old_file)):
         verb = "remove" if result.new is None else "replace"
@@ -138,30 +139,67 @@ def not_ours(old_file: ExistingFile) -> str | None:
     }.get(provenance(old_file.content))
 
 
+def _roles_and_flags(
+    request: InitRequest, result: InitResult, host: LocalHost | None
+) -> tuple[tuple[Role, ...], dict[str, Any]]:
+    """The new fragment's roles, and what is settled for them: by a flag, or by the installed fragment."""
+    content = result.old or b""
+    others = (
+        [role for role in result.installed.roles if role not in request.roles] if result.installed else []
+    )
+    if request.remove:
+        return tuple(others), _carried_over(content, others)
+    others = [role for role in others if host and role in (host.roles or ())]
+    restated = {name for role in request.roles for name in FIELDS_OF[role]}
+    kept = {name: value for name, value in _carried_over(content, others).items() if name not in restated}
+    amended = _carried_over(content, request.roles) if request.amend else {}
+    flags = {name: value for name, value in request.given.items() if name in {*restated, "platform"}}
+    for role in Role:
+        if unused := [name for name in FIELDS_OF[role] if name in request.given and name not in restated]:
+            restated.update(unused)
+            words = ", ".join("--" + name.replace("_", "-") for name in unused)
+            result.notes.append(f"Ignored without the {role.value} role: {words}.")
+    return (*request.roles, *others), {**kept, **amended, "platform": THIS_PLATFORM, **flags}
+
+
+def _carried_over(content: bytes, roles: Collection[Role]) -> dict[str, Any]:
+    """A fragment's settings for `roles`, less an earlier format's defaults, which were not safe."""
+    earlier = settings_in(content, even_if_edited=True)
+    if earlier is None:
+        return {}
+    names = {name for role in roles for name in FIELDS_OF[role]} & earlier.recorded().keys()
+    kept = {name: getattr(earlier, name) for name in (*names, "platform")}
+    number = format_of(content) or FORMAT
+    if number == 1 or (number < _FIRST_WITH_RULES and earlier.timers is Timers.QUICK):
+        kept.pop("timers", None)
+    if number < _FIRST_WITH_RULES and earlier.keep_start is KeepStart.HEALTH:
+        kept.pop("keep_start", None)
+    return kept
+
+
 def _settings(
     request: InitRequest,
+    roles: tuple[Role, ...],
+    given: dict[str, Any],
     result: InitResult,
     schedds: Mapping[str, str] | ToolError,
-    timers: TimerChoice | None,
+    pool: PoolSurvey | None,
 ) -> Settings:
-    given = {"platform": THIS_PLATFORM, **request.given}
-    asked = given.pop("scheduler", None)
-    if Role.EXECUTE in request.roles:
+    if Role.EXECUTE in request.roles and not request.remove:
         installed = result.installed.scheduler if result.installed else None
-        given["scheduler"], doubt = choose_schedd(asked, schedds, installed, request.force)
+        given["scheduler"], doubt = choose_schedd(given.get("scheduler"), schedds, installed, request.force)
         if doubt:
             result.not_verified[f"that {given['scheduler']} is the schedd's exact name"] = doubt
-    used = {name for role in request.roles for name in FIELDS_OF[role]}
-    if "timers" in used and "timers" not in given:
-        if timers:
-            given["timers"] = timers.value
-            result.notes += filter(None, [timers.note])
-        elif result.installed and format_of(result.old or b"") != 1:
-            given["timers"] = result.installed.timers  # an outage changes nothing
-    for role in Role:
-        if unused := [
-            "--" + name.replace("_", "-") for name in FIELDS_OF[role] if name in given.keys() - used
-        ]:
-            used.update(FIELDS_OF[role])
-            result.notes.append(f"Ignored without the {role.value} role: {', '.join(unused)}.")
-    return Settings(roles=request.roles, condor_version=request.condor_version, **given)
+    if roles != (Role.EXECUTE,):
+        asked = given.get("timers")
+        if asked is None and pool is None and result.installed and set(roles) <= set(result.installed.roles):
+            asked = _carried_over(result.old or b"", roles).get("timers")  # an outage changes nothing
+        given["timers"], note = choose_timers(pool, roles, asked)
+        result.notes += filter(None, [note])
+    return Settings(roles=roles, condor_version=request.condor_version, **given)
+
+
+def _gathers_slowly(settings: Settings, pool: PoolSurvey | None, old: bytes) -> bool:
+    if layout_of(settings) is not SlotLayout.KEEP and settings.policy is not Policy.DEDICATED:
+        return True  # the collector has yet to show this host's static slots
+    return pool.shares_static_slots if pool else f"DEDICATED_SETS_{CLAIM_TIMEOUT.name}".encode() not in old

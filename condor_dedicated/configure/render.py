@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Iterator
 
 from condor_dedicated.condor.config.fragment import (
     DRAIN_REASON,
     FILE_NAME,
     NO_TURN,
+    START_PLACES,
+    UNLESS_MASTER,
     Policy,
     Provenance,
     provenance,
@@ -16,42 +19,43 @@ from condor_dedicated.condor.config.fragment import (
 )
 from condor_dedicated.condor.config.locations import USUAL_FOLDER
 from condor_dedicated.condor.names import scheduler_of
-from condor_dedicated.configure.settings import FIRST_WITH_TRANSFORMS, Role, Settings, SlotLayout, Timers
-from condor_dedicated.configure.site import TIMERS_WITH_DEFAULTS, Site
+from condor_dedicated.configure import policy
+from condor_dedicated.configure.rules import LIMITS, Rules
+from condor_dedicated.configure.settings import (
+    FIRST_WITH_DEFAULTS,
+    FIRST_WITH_TRANSFORMS,
+    Role,
+    Settings,
+    SlotLayout,
+)
+from condor_dedicated.configure.site import Site
+from condor_dedicated.configure.timers import quick_timers
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.files import shipped
 from condor_dedicated.util.platform import Platform
 
-_USUAL_LOCAL_FILE = {
-    Platform.UNIX: "/etc/condor/condor_config.local",
-    Platform.WINDOWS: r"C:\condor\condor_config.local",
-}
-_FIRST_WITH_DEFAULTS = (8, 2)  # $(NAME:default)
 _UNKNOWN = Site()
-_ALL_KEPT = "\n# The START of earlier files binds every job."
-_SOME_KEPT = "\n# The first clauses bind every job. They are the site's: run init again if those change."
-_SITE = dict(unused_claim_timeout="$(UNUSED_CLAIM_TIMEOUT:600)", fifo="$(DEDICATED_SCHEDULER_USE_FIFO:True)")
+_WHO_STARTS = {
+    Policy.OPPORTUNISTIC: "Other jobs start as before, and parallel jobs beside them.",
+    Policy.PREFER: "Any job starts.",
+    Policy.DEDICATED: "Only parallel jobs start.",
+}
 
 
 def render(settings: Settings, site: Site = _UNKNOWN) -> bytes:
     """The fragment. It is ASCII, unless a clause or a path from `site` is not."""
     separator, newline = ("\\", "\r\n") if settings.platform is Platform.WINDOWS else ("/", "\n")
-    parts = [name for role in settings.roles for name in _templates(settings, role)]
-    text = _filled(
-        ["header", *parts],
-        settings,
-        site,
-        settings=json.dumps(settings.recorded()),
-        usual_path=USUAL_FOLDER[settings.platform] + separator + FILE_NAME,
-        usual_local_file=_USUAL_LOCAL_FILE[settings.platform],
-    )
-    return with_checksum(text).replace("\n", newline).encode()
+    path = USUAL_FOLDER[settings.platform] + separator + FILE_NAME
+    header = _template("header", settings=json.dumps(settings.recorded()), usual_path=path)
+    parts = [header, *(part for role in settings.roles for part in _parts(settings, site, role))]
+    return with_checksum("\n".join(parts)).replace("\n", newline).encode()
 
 
-def assignments(settings: Settings, role: Role) -> dict[str, str]:
-    """What the fragment sets for one role's daemon: the last unexpanded value of each name."""
-    text = _filled(_templates(settings, role), settings, _UNKNOWN)
-    return dict(re.findall(r"^(?:STARTD\.)?(\w+) = (.*)$", text, re.MULTILINE))
+def assignments(settings: Settings, site: Site, role: Role) -> dict[str, str]:
+    """What the fragment sets for one role's daemon, unexpanded. Timers, which yield, are left out."""
+    text = "\n".join(_parts(settings, site, role))
+    found = dict(re.findall(r"^ *(?:STARTD\.)?(\w+) = (.*)$", text, re.MULTILINE))
+    return {name: raw for name, raw in found.items() if f"DEDICATED_SETS_{name}" not in found}
 
 
 def settings_in(content: bytes, even_if_edited: bool = False) -> Settings | None:
@@ -65,59 +69,104 @@ def settings_in(content: bytes, even_if_edited: bool = False) -> Settings | None
         return None
 
 
-def _templates(settings: Settings, role: Role) -> list[str]:
-    timers = {f"timers-{role.value}": settings.timers is Timers.QUICK and settings.is_at_least((8, 4))}
-    if role is not Role.EXECUTE:
-        transforms = settings.is_at_least(FIRST_WITH_TRANSFORMS)
-        submit = {"submit": True, "universe": transforms, **timers, "turns": settings.turns}
-        parts = submit if role is Role.SUBMIT else {**timers, "reserve": settings.reserve_after > 0}
-        return [name for name, wanted in parts.items() if wanted]
-    names = ["execute", f"policy-{settings.policy.value}"]
-    if settings.policy is not Policy.OPPORTUNISTIC:
-        names.append("uninterrupted")
-    if settings.is_at_least(_FIRST_WITH_DEFAULTS):
-        names.append("claims")
-    if settings.slots is not SlotLayout.KEEP:
-        names += [f"slots-{settings.slots.value}", "no-other-slots"]
-    if settings.group is not None:
-        names.append("group")
-    return names
+def _template(file: str, **values: object) -> str:
+    return (shipped("config_templates") / f"{file}.config").read_text("ascii").format(**values)
 
 
-def _filled(templates: list[str], chosen: Settings, site: Site, **more: str) -> str:
-    folder = shipped("config_templates")
-    text = "\n".join((folder / f"{name}.config").read_text("ascii") for name in templates)
-    for name, own in _SITE.items():
-        text = text.replace(f"{{{name}}}", own if (value := getattr(chosen, name)) is None else str(value))
-    kept = [clause.text for clause in site.clauses(chosen.keep_start) if not clause.about]
-    if site.keeps_all(chosen.keep_start):
-        kept, text = (
-            [],
-            text.replace("{kept}", "($(START:True)) && {kept}").replace("{kept_comment}", _ALL_KEPT),
+def _parts(settings: Settings, site: Site, role: Role) -> Iterator[str]:
+    if role is Role.EXECUTE:
+        old = not settings.is_at_least(FIRST_WITH_DEFAULTS)
+        yield from (_for_old_release(part) if old else part for part in _execute(settings, site))
+        return
+    for timer in quick_timers(settings, role, site.gathers_slowly, site.has_fragile_schedd(settings)):
+        if timer.name not in site.own_timers:
+            yield _template("timer", **timer._asdict())
+    if role is Role.SUBMIT:
+        yield from _submit(settings, site)
+    elif settings.reserve_after:
+        yield _template("reserve", reserve_after=settings.reserve_after, program=site.program)
+
+
+def _submit(settings: Settings, site: Site) -> Iterator[str]:
+    if settings.unused_claim_timeout is not None:
+        yield (
+            "# Seconds for which the schedd keeps a slot that no parallel job is using. 0 is for ever.\n"
+            f"UNUSED_CLAIM_TIMEOUT = {settings.unused_claim_timeout}\n"
         )
-    if not chosen.is_at_least(_FIRST_WITH_DEFAULTS):
-        text = _for_old_release(text)
-    return text.format(
-        scheduler=scheduler_of(chosen.scheduler or ""),
-        policy=chosen.policy.value,
-        group=chosen.group,
-        kept="".join(f"({clause}) && " for clause in kept),
-        kept_comment=_SOME_KEPT if kept else "",
-        reserve_after=chosen.reserve_after,
-        program=site.program,
-        drain_reason=DRAIN_REASON,
-        no_turn=NO_TURN,
-        **{name: int(name not in site.own_timers) for name in TIMERS_WITH_DEFAULTS.values()},
-        **more,
+    if settings.fifo is not None:
+        yield (
+            "# True: a job that waits for static slots holds up the rest. False: one that fits may pass.\n"
+            f"DEDICATED_SCHEDULER_USE_FIFO = {settings.fifo}\n"
+        )
+    if settings.is_at_least(FIRST_WITH_TRANSFORMS):
+        yield _template("universe")
+    if settings.turns:
+        yield _template("turns", no_turn=NO_TURN, program=site.program)
+
+
+def _execute(settings: Settings, site: Site) -> Iterator[str]:
+    current, opportunistic = (
+        settings.is_at_least(FIRST_WITH_DEFAULTS),
+        settings.policy is Policy.OPPORTUNISTIC,
     )
+    reservable = current and settings.slots is SlotLayout.KEEP and site.partitionable is not False
+    yield _template(
+        "execute",
+        scheduler=scheduler_of(settings.scheduler or ""),
+        policy=settings.policy.value,
+        group=f'ParallelSchedulingGroup = "{settings.group}"\n' if settings.group else "",
+        advertised="DedicatedScheduler DedicatedPolicy"
+        + (" ParallelSchedulingGroup" if settings.group else ""),
+    )
+    yield from _rules(settings, site, site.rules(settings.keep_start), reservable)
+    yield _template("no-suspension-opportunistic" if opportunistic else "no-suspension")
+    if current:
+        yield _template("rank-opportunistic" if opportunistic else "rank-preferring")
+        worklife = "($(CLAIM_WORKLIFE:2000000000))"
+        if reservable:
+            yield _template("reservable", drain_reason=DRAIN_REASON)
+            worklife = f"ifThenElse($(DEDICATED_RESERVED), 0, {worklife})"
+        yield _template("worklife", worklife=worklife)
+    elif not opportunistic:
+        yield _template("rank-old")
+    if settings.slots is not SlotLayout.KEEP:
+        yield _template(f"slots-{settings.slots.value}")
+        yield _template("no-other-slots")
+
+
+def _rules(settings: Settings, site: Site, rules: Rules, reservable: bool) -> Iterator[str]:
+    current, lines = settings.is_at_least(FIRST_WITH_DEFAULTS), []
+    for name in ("START", *LIMITS):
+        division = rules.divisions[name]
+        if name == "START":
+            value = policy.start(division, settings, reservable)
+            comment = _WHO_STARTS[settings.policy] + _extent(name, division.kept)
+            lines += ['# "condor-dedicated reserve" sets DedicatedAdmits.'] * reservable
+        else:
+            value, comment = policy.limit(name, division, settings), _extent(name, division.kept).strip()
+        if policy.follows_changes(name, division, settings):
+            comment = f"The site's {name} binds, but with what it reads of the owner made undefined."
+        elif current and division.found is not None:
+            yield _template("waiver", name=name, found=division.found, kept=division.kept)
+        if value and (current or name != "IS_OWNER"):
+            lines += [f"# {comment}", f"{name} = {value}"]
+    if lines and current:
+        told = "# The master skips this block, so that doctor can ask it where the site's own lines are."
+        lines = [told, UNLESS_MASTER, *(f"  {line}" for line in lines), "endif"]
+    if site.start_places:
+        lines += ["# Where the site's START reads which attributes.", f"{START_PLACES} = {site.start_places}"]
+    if lines:
+        yield "".join(f"{line}\n" for line in lines)
+
+
+def _extent(name: str, kept: str | None) -> str:
+    if kept is None:
+        return f" All of the site's {name} binds."
+    return f" The site's {name} is waived" + ("." if kept in ("True", "False") else " in part.")
 
 
 def _for_old_release(text: str) -> str:
-    """Without $(NAME:default), only what those releases require to be set can be wrapped."""
-    text = re.sub(r"(?m)^IS_OWNER = .*\$\(IS_OWNER.*\n", "", text)
-    text = re.sub(r"(?m)^\n# A parallel job outranks.*\n.*\nDEDICATED_RANK = .*\n", "", text)
+    """These have no $(NAME:default), but require the policy's expressions to be set."""
     text = text.replace("JobUniverse == 11", "JobUniverse == 11 || TARGET.JobUniverse == 8")
-    text = re.sub(r"(?m)^RANK = .*", "RANK = $(DEDICATED_JOB) * 1000000", text)
-    text = re.sub(r"\$\((START|WANT_SUSPEND|SUSPEND|PREEMPT):\w+\)", r"$(\1)", text)
-    text = re.sub(r"\$\(\w+:(\w+)\)", r"\1", text)
+    text = re.sub(r"\$\((START|WANT_SUSPEND|SUSPEND|PREEMPT|WANT_HOLD):\w+\)", r"$(\1)", text)
     return text.replace("STARTD_ATTRS", "STARTD_EXPRS")

@@ -20,6 +20,7 @@ from condor_dedicated.diagnosis.matching.fit import Fit
 from condor_dedicated.diagnosis.model.capacity import Offers, emptied
 from condor_dedicated.diagnosis.model.jobs import Job
 from condor_dedicated.diagnosis.model.pool import CannotTell
+from condor_dedicated.diagnosis.model.site_policy import makes_way
 from condor_dedicated.diagnosis.model.slots import Slot, heeds_reservations
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.text import host_ranges
@@ -122,14 +123,19 @@ class Reserver:
         def cost(slot: Slot) -> tuple[object, ...]:
             parallel = _has_parallel_job(slot)
             busy = 1 - slot.free.get("cpus", 0) / (slot.total.get("cpus") or 1)
-            # A static slot needs no reservation: RANK evicts its serial job.
+            # A static slot needs no reservation: it is free, or RANK evicts its serial job.
             return slot.host not in held and slot.partitionable, parallel, slot.partitionable, busy, slot.name
 
         def enough(slots: Sequence[Slot]) -> bool:
             return fit.fits(emptied(slots), matches_now)
 
-        usable = (slot for slot in fit.capacity.slots if slot.host in self.hosts or not slot.partitionable)
-        slots = sorted(usable, key=cost)
+        def is_usable(slot: Slot) -> bool:
+            if slot.partitionable:
+                return slot.host in self.hosts
+            return makes_way(slot) or slot not in with_serial_jobs
+
+        with_serial_jobs = {claim.slot for claim in fit.capacity.claims if not claim.parallel}
+        slots = sorted(filter(is_usable, fit.capacity.slots), key=cost)
         if not enough(slots):
             return []
         low, high = 1, len(slots)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 import json
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from condor_dedicated.condor.config.fragment import Policy
@@ -14,6 +14,7 @@ from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.platform import Platform
 
 OLDEST_RELEASE = (6, 8)
+FIRST_WITH_DEFAULTS = (8, 2)  # $(NAME:default), and `if`
 FIRST_WITH_TRANSFORMS = (9, 0)
 MOST_SECONDS = 2**31 - 1
 
@@ -43,8 +44,9 @@ class SlotLayout(str, enum.Enum):
 
 
 class KeepStart(str, enum.Enum):
-    """Which clauses of the site's START also bind parallel jobs."""
+    """How much of the site's policy also binds parallel jobs."""
 
+    RULES = "rules"
     ALL = "all"
     HEALTH = "health"
     NONE = "none"
@@ -54,6 +56,7 @@ class Timers(str, enum.Enum):
     """Whether the schedd and the negotiator act sooner than by HTCondor's defaults."""
 
     QUICK = "quick"
+    SCHEDD = "schedd"  # quick for the schedd alone
     KEEP = "keep"
 
 
@@ -89,7 +92,8 @@ class Settings:
     """The settings of one fragment. `scheduler` is the schedd's exact name, with or without its prefix.
 
     None for `unused_claim_timeout` or `fifo` keeps what earlier files set, and for `condor_version` means a
-    current release. Values that cannot be written safely raise `Problem`.
+    current release. With one of its two daemons alone, `Timers.SCHEDD` becomes QUICK or KEEP.
+    Values that cannot be written safely raise `Problem`.
     """
 
     scheduler: str | None = None
@@ -101,8 +105,8 @@ class Settings:
     fifo: bool | None = None
     platform: Platform = Platform.UNIX
     condor_version: tuple[int, int] | None = None
-    keep_start: KeepStart = KeepStart.HEALTH
-    timers: Timers = Timers.QUICK
+    keep_start: KeepStart = KeepStart.RULES
+    timers: Timers = Timers.SCHEDD
     turns: bool = False
     reserve_after: int = 0
 
@@ -120,6 +124,8 @@ class Settings:
             }
         except ValueError as error:
             raise Problem(str(error)) from None
+        if normal["timers"] is Timers.SCHEDD and not roles >= {Role.SUBMIT, Role.CENTRAL_MANAGER}:
+            normal["timers"] = Timers.KEEP if Role.CENTRAL_MANAGER in roles else Timers.QUICK
         for name, value in normal.items():
             object.__setattr__(self, name, value)
         if not roles:
@@ -156,8 +162,3 @@ class Settings:
         names = ["roles", *(name for role in self.roles for name in FIELDS_OF[role]), "platform"]
         plain: dict[str, Any] = json.loads(json.dumps({name: getattr(self, name) for name in names}))
         return plain
-
-    def with_role_of(self, other: Settings, role: Role) -> Settings:
-        """These settings, plus `role` as `other` has it."""
-        fields = {name: getattr(other, name) for name in FIELDS_OF[role] if name not in self.recorded()}
-        return replace(self, roles=(*self.roles, role), **fields)

@@ -1,4 +1,4 @@
-"""Learns what a fragment must know of its own host: the site's START and timers, and this program's path."""
+"""Learns what a fragment must know of its own host: the site's policy and timers, and this program's path."""
 
 from __future__ import annotations
 
@@ -8,13 +8,16 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from condor_dedicated.classads.syntax import references
 from condor_dedicated.condor.config.readers import FileReader
+from condor_dedicated.condor.crashes import crashes_with_several_idle
 from condor_dedicated.configure.host import LocalHost
+from condor_dedicated.configure.rules import Rules, divide
 from condor_dedicated.configure.settings import KeepStart, Role, Settings
-from condor_dedicated.configure.start import Clause, clauses_in, site_clauses
+from condor_dedicated.configure.site_config import SiteConfig
+from condor_dedicated.configure.timers import ALL_TIMERS
 from condor_dedicated.util.errors import Problem
 
-TIMERS_WITH_DEFAULTS = {Role.SUBMIT: "SCHEDD_MIN_INTERVAL", Role.CENTRAL_MANAGER: "NEGOTIATOR_MIN_INTERVAL"}
 _PROGRAM = "condor-dedicated"
 
 
@@ -22,38 +25,66 @@ _PROGRAM = "condor-dedicated"
 class Site:
     """The facts about one host that go into its fragment. The defaults are for a host that is not at hand."""
 
-    start: tuple[Clause, ...] = ()
-    exact: bool = False  # whether `start` is as HTCondor reads it
+    config: SiteConfig | None = None
+    start_places: str = ""
     own_timers: frozenset[str] = frozenset()
+    gathers_slowly: bool = True  # whether a job may get its slots one by one, as serial jobs end
+    release: tuple[int, ...] = ()
     program: str = f"/usr/local/bin/{_PROGRAM}"
 
-    def clauses(self, keep: KeepStart) -> list[Clause]:
-        """`start`, as --keep-start divides it."""
-        if keep is KeepStart.HEALTH:
-            return list(self.start)
-        return [
-            Clause(one.text, None if keep is KeepStart.ALL else one.about or "the host") for one in self.start
-        ]
+    def rules(self, keep: KeepStart) -> Rules:
+        return divide(self.config, keep)
 
-    def keeps_all(self, keep: KeepStart) -> bool:
-        """With nothing to waive, START is kept as a whole, so that a clause added later counts too."""
-        nothing_waived = self.exact and not any(clause.about for clause in self.start)
-        return keep is KeepStart.ALL or (keep is KeepStart.HEALTH and nothing_waived)
+    def has_fragile_schedd(self, settings: Settings) -> bool:
+        """Where only the series is known, its first release counts."""
+        version = settings.condor_version
+        release = self.release if self.release[:2] == version else version and (*version, 0)
+        return release is not None and crashes_with_several_idle(release)
+
+    @property
+    def partitionable(self) -> bool | None:
+        return self.config.partitionable if self.config else None
 
 
 def survey(host: LocalHost, settings: Settings) -> Site:
-    # condor_config_val reports a value that equals the default as the default, so the files are read here.
-    earlier = list(filter(os.path.isfile, host.around_fragment()[0]))
-    timers = [timer for role, timer in TIMERS_WITH_DEFAULTS.items() if role in settings.roles]
-    own = frozenset(FileReader(None).places("|".join(timers), earlier) if timers else ())
-    start = tuple(site_clauses(host)) if Role.EXECUTE in settings.roles else ()
-    return Site(start, host.reader.exact, own, this_program() if settings.runs_program else Site.program)
+    config = SiteConfig.of_host(host) if Role.EXECUTE in settings.roles else None
+    return Site(
+        config,
+        _start_places(config) if config else "",
+        own_timers(host) if settings.roles != (Role.EXECUTE,) else frozenset(),
+        release=host.release,
+        program=this_program() if settings.runs_program else Site.program,
+    )
 
 
 def site_from(files: Sequence[str], settings: Settings) -> Site:
-    """For a host that is not at hand. `files`, if there are any, hold its START."""
-    known = files and Role.EXECUTE in settings.roles
-    return Site(tuple(clauses_in(files)), exact=True) if known else Site()
+    """For a host that is not at hand. `files`, if there are any, hold its policy."""
+    return Site(SiteConfig.of_copies(files)) if files and Role.EXECUTE in settings.roles else Site()
+
+
+def own_timers(host: LocalHost) -> frozenset[str]:
+    """condor_config_val takes a value that equals the default for the default, so this reads the files."""
+    earlier = list(filter(os.path.isfile, host.around_fragment()[0]))
+    return frozenset(FileReader(None).places("|".join(timer.name for timer in ALL_TIMERS), earlier))
+
+
+def _start_places(config: SiteConfig) -> str:
+    """A daemon knows only the last line that set START. Where several add to it, this tells them apart."""
+    lines = [line for line in config.start_lines() if line.raw.lower() != "true"]
+    last = config.policy.get("START")
+    if not last or all(line.place == last.place for line in lines):
+        return ""
+    places = []
+    for line in lines:
+        names = sorted(name for name in references(config.expanded(line.raw)) if name.isidentifier())
+        if _is_plain(line.place) and ";" not in line.place:
+            places.append(" ".join([f"{line.place}:", *names]))
+    return "; ".join(places)
+
+
+def _is_plain(path: str) -> bool:
+    """Whether a configuration file would leave it as it is."""
+    return path.isprintable() and "$" not in path
 
 
 def this_program() -> str:
@@ -61,6 +92,6 @@ def this_program() -> str:
     started_as = None if sys.argv[0].endswith(".py") else shutil.which(os.path.abspath(sys.argv[0]))
     beside_python = shutil.which(_PROGRAM, path=os.path.dirname(sys.executable))
     for path in (started_as, beside_python, shutil.which(_PROGRAM)):
-        if path and path.isprintable() and "$" not in path:  # which a configuration file would expand
+        if path and _is_plain(path):
             return os.path.abspath(path)
     raise Problem(f"HTCondor is to run {_PROGRAM}. Install it on PATH, in a folder with no $ in its name")

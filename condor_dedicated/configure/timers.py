@@ -1,21 +1,49 @@
-"""Decides whether quick timers suit this pool, where no flag says."""
+"""The quick timers, and whether they suit a pool."""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection
 from typing import NamedTuple
 
-from condor_dedicated.condor.crashes import crashes_with_several_idle
-from condor_dedicated.condor.tools import ToolError, Tools
-from condor_dedicated.configure.settings import Role, Timers
+from condor_dedicated.configure.settings import Role, Settings, Timers
+from condor_dedicated.util.text import listing
 
 LARGE_POOL = 2000  # cores, each of which may come to have a slot ad
-_SUBMIT_HOSTS_TOO = (
-    "Each submit host of parallel jobs needs init too, if it has not had it. A schedd here is of a release "
-    "that crashes if the negotiator alone has quick timers; doctor reports that as timers-crash-schedd. "
-    "--timers keep leaves the negotiator as it was."
+_FIRST_WITH_QUICK_TIMERS = (8, 4)
+
+
+class Timer(NamedTuple):
+    """One of HTCondor's settings, in seconds."""
+
+    name: str
+    default: int
+    quick: int
+    why: str
+
+
+SCHEDD_PAUSE = Timer("SCHEDD_MIN_INTERVAL", 5, 1, "Ask for free slots sooner.")
+# Long enough for a job whose claims take two cycles of a negotiator with the default pause of 20 s.
+CLAIM_TIMEOUT = Timer(
+    "UNUSED_CLAIM_TIMEOUT", 600, 30, "Give idle claims back, so that any job gets the cores."
 )
+_COUNT = Timer("SCHEDD_INTERVAL", 300, 10, "Look for free slots more often.")
+# A schedd plans again 2 s after a job's end. Some crash then, unless they have counted their jobs meanwhile.
+FRAGILE_COUNT = _COUNT._replace(quick=2, why="Count the jobs often: on a stale count, this release crashes.")
+# A startd sends the ads of new slots within 2 s. After a shorter pause a schedd gets claims that it does
+# not need, and before 25.11 it loses some.
+_NEGOTIATOR = (
+    Timer("NEGOTIATOR_CYCLE_DELAY", 20, 4, "Pause only until the collector has the slots just claimed."),
+    Timer("NEGOTIATOR_MIN_INTERVAL", 5, 1, "Negotiate soon after a schedd asks."),
+)
+ALL_TIMERS = (_COUNT, SCHEDD_PAUSE, CLAIM_TIMEOUT, *_NEGOTIATOR)
+
+
+class PoolSurvey(NamedTuple):
+    """What the choice of timers depends on."""
+
+    cores: int
+    shares_static_slots: bool  # with serial jobs, so that a parallel job gets them one by one as those end
+    fragile_schedds: tuple[str, ...]  # the hosts of those that a quick negotiator would crash
 
 
 class TimerChoice(NamedTuple):
@@ -25,22 +53,37 @@ class TimerChoice(NamedTuple):
     note: str | None = None
 
 
-def choose_timers(
-    tools: Tools, roles: Collection[Role], release: tuple[int, int] | None = None
-) -> TimerChoice | None:
-    """None if the collector does not tell. The choice is the same for any `release` of this host."""
-    try:
-        wholes = ("-constraint", "DynamicSlot =!= true", "-af", "int(TotalSlotCpus)")
-        cores = tools.run("condor_status", *tools.pool_arguments, *wholes).split()
-        schedds = tools.run("condor_status", *tools.pool_arguments, "-schedd", "-af", "CondorVersion")
-    except ToolError:
-        return None
-    if sum(int(word) for word in cores if word.isdecimal()) > LARGE_POOL:
+def quick_timers(settings: Settings, role: Role, gathers_slowly: bool, fragile: bool) -> tuple[Timer, ...]:
+    """Those of one role. Where a job `gathers_slowly`, a short timeout would take its first claims away."""
+    if settings.timers is Timers.KEEP or not settings.is_at_least(_FIRST_WITH_QUICK_TIMERS):
+        return ()
+    if role is Role.CENTRAL_MANAGER:
+        return _NEGOTIATOR if settings.timers is Timers.QUICK else ()
+    keeps_claims = gathers_slowly or settings.unused_claim_timeout is not None
+    return (FRAGILE_COUNT if fragile else _COUNT, SCHEDD_PAUSE, *([] if keeps_claims else [CLAIM_TIMEOUT]))
+
+
+def choose_timers(pool: PoolSurvey | None, roles: Collection[Role], asked: Timers | None) -> TimerChoice:
+    """`asked` is what a flag says. Without one, the negotiator is quick only if every schedd can bear it."""
+    negotiates = Role.CENTRAL_MANAGER in roles
+    fragile = listing(pool.fragile_schedds) if pool and negotiates else ""
+    danger = f"A quick negotiator would crash the schedd of {fragile}, until it has quick timers itself."
+    if asked:
+        warning = f"{danger} Run init --reconfig there now; doctor reports this as timers-crash-schedd."
+        return TimerChoice(asked, warning if fragile and asked is Timers.QUICK else None)
+    if pool and pool.cores > LARGE_POOL:
         why = f"the pool has over {LARGE_POOL} cores, and quick ones would keep its daemons busy"
         return TimerChoice(Timers.KEEP, f"The timers stay as they are: {why}. --timers quick overrules this.")
-    releases = [tuple(map(int, one)) for one in re.findall(r"Version: (\d+)\.(\d+)\.(\d+)", schedds)]
-    if not (cores and releases):
-        return None
-    other_schedds = len(releases) > 1 or Role.SUBMIT not in roles
-    risky = Role.CENTRAL_MANAGER in roles and other_schedds and any(map(crashes_with_several_idle, releases))
-    return TimerChoice(Timers.QUICK, _SUBMIT_HOSTS_TOO if risky else None)
+    if fragile:
+        return TimerChoice(
+            Timers.SCHEDD,
+            f"The negotiator's timers stay as they are. {danger} "
+            "For quicker starts, run init --reconfig there, and then here again.",
+        )
+    if negotiates and pool is None:
+        return TimerChoice(
+            Timers.SCHEDD,
+            "The negotiator's timers stay as they are, as the pool was not seen, and some schedds crash "
+            "under quick ones. For quicker starts, run init on the central manager while the pool is up.",
+        )
+    return TimerChoice(Timers.QUICK)

@@ -13,12 +13,13 @@ from condor_dedicated.condor.config.readers import ConfigReader
 from condor_dedicated.configure.host import LocalHost, same_file
 from condor_dedicated.configure.render import assignments
 from condor_dedicated.configure.settings import Role, Settings, SlotLayout
+from condor_dedicated.configure.site import Site
 from condor_dedicated.util.text import shortened
 
 # The startd stops if one of these does not parse.
 EXPRESSIONS = (
     *("START", "IS_OWNER", "RANK", "WANT_SUSPEND", "SUSPEND"),
-    *("CONTINUE", "PREEMPT", "WANT_VACATE", "KILL", "MAXJOBRETIREMENTTIME", "CLAIM_WORKLIFE"),
+    *("CONTINUE", "PREEMPT", "WANT_HOLD", "WANT_VACATE", "KILL", "MAXJOBRETIREMENTTIME", "CLAIM_WORKLIFE"),
 )
 ADVERTISED = ("DedicatedScheduler", "DedicatedPolicy", "ParallelSchedulingGroup")
 _LISTS = ("STARTD_ATTRS", "STARTD_EXPRS")
@@ -43,18 +44,25 @@ class Override:
 
 
 def overrides(
-    reader: ConfigReader, settings: Settings, fragment: Path, sources: Sequence[str] | None = None
+    reader: ConfigReader, settings: Settings, site: Site, fragment: Path, sources: Sequence[str] | None = None
 ) -> list[Override]:
     """`fragment` is the file that holds `settings`, among `sources` or the host's own files."""
     return [
-        found for role in settings.roles for found in _overrides(reader, settings, role, fragment, sources)
+        found
+        for role in settings.roles
+        for found in _overrides(reader, settings, site, role, fragment, sources)
     ]
 
 
 def _overrides(
-    reader: ConfigReader, settings: Settings, role: Role, fragment: Path, sources: Sequence[str] | None
+    reader: ConfigReader,
+    settings: Settings,
+    site: Site,
+    role: Role,
+    fragment: Path,
+    sources: Sequence[str] | None,
 ) -> Iterator[Override]:
-    ours = assignments(settings, role)
+    ours = assignments(settings, site, role)
     ours.pop("DEDICATED_PROGRAM", None)  # there to be overridden
     if role is not Role.EXECUTE:  # with no flag, the fragment leaves the choice to other files
         ours = {name: raw for name, raw in ours.items() if "$(" not in raw or raw.startswith(f"$({name}) ")}

@@ -5,12 +5,14 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from pathlib import Path
 
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.condor.event_log import EventLog, last_try
 from condor_dedicated.condor.queue import JobHandle
 from condor_dedicated.condor.tools import ToolError
+from condor_dedicated.condor.wake import wake_schedd
 from condor_dedicated.jobs import doctor
 from condor_dedicated.jobs.monitor import Action, ActionType, JobEnd, JobMonitor, JobOutcome
 from condor_dedicated.jobs.relay import OutputRelay
@@ -88,7 +90,9 @@ class Follower:
             self._relays[cluster].finish()
         elif action.type is ActionType.DIAGNOSE:
             idle = [one for one, job in monitor.active.items() if not job.hosts]
-            messages = doctor.why_idle(self._source, idle[:_MOST_DIAGNOSED], self._handle.reschedule)
+            messages = doctor.why_idle(
+                self._source, idle[:_MOST_DIAGNOSED], partial(wake_schedd, self._handle)
+            )
             return monitor.on_diagnosis(messages, time.monotonic())
         elif action.type is ActionType.QUERY_QUEUE:
             return self._query_queue()

@@ -12,6 +12,7 @@ from pathlib import Path
 from condor_dedicated.condor.names import schedd_of
 from condor_dedicated.condor.queue import RUNNING, JobHandle
 from condor_dedicated.condor.tools import ToolError, ToolTimeout
+from condor_dedicated.condor.wake import announce_submission
 from condor_dedicated.diagnosis.results import Report
 from condor_dedicated.jobs import doctor
 from condor_dedicated.jobs.folder import JobFolder
@@ -60,6 +61,7 @@ class Submission:
         except ToolError as error:
             self._sent = isinstance(error, ToolTimeout)  # any other error is a refusal
             raise
+        announce_submission(self.handle)
         return self.cluster
 
     def cancel(self) -> None:

@@ -18,16 +18,18 @@ RANK = Scheduler =?= $(DedicatedScheduler)
 
 @contextmanager
 def pool_with(setup, cm="", submit="", nodes=3, **more):
-    """`setup` says where init runs: `execute`, `all`, nowhere (`manual`), or on the other roles (`kept`).
+    """`setup` says where init runs: on the `execute` nodes, also on the `cm`, or on `all` roles.
 
-    `cm` and `submit` are its flags.
+    With `stock` the nodes only name the scheduler, and `manual` is the policy in HTCondor's manual.
+    `cm` and `submit` are init's flags.
     """
-    by_hand = setup in ("manual", "kept")
+    by_hand = {"stock": DEDICATED, "manual": MANUAL}
     with Pool(nodes=nodes, default_timers=True, **more) as pool:
-        pool.configure(exec=MANUAL if by_hand else "").start()
-        if not by_hand:
+        pool.configure(exec=by_hand.get(setup, "")).start()
+        if setup not in by_hand:
             pool.each(lambda host: init(host, "--reconfig"), pool.execs)
-        if setup in ("all", "kept"):
+        if setup == "all":
             init(pool.submit, f"--reconfig {submit}")
+        if setup in ("all", "cm"):
             init(pool.cm, f"--reconfig {cm}")
         yield pool

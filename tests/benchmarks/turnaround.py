@@ -4,8 +4,8 @@ As root: python -m tests.benchmarks.turnaround [--rounds N] [SETUP...]
 
 Each job is started as soon as the one before has ended. The rows `true` are a plain submit file with
 /bin/true, and so the scheduling alone. With `all`, it also times a job of whole hosts behind a
-stream of serial jobs, under --reserve-after. With `kept`, the execute nodes keep their claims, and one
-shape is repeated: the least that a repeat could take.
+stream of serial jobs, under --reserve-after. Without init on the submit host another shape would
+wait 10 minutes for the claims of the one before, so the other setups repeat one shape.
 """
 
 import argparse
@@ -68,7 +68,7 @@ def behind_serial_jobs(pool):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("setups", nargs="*", default=["all", "execute"], metavar="manual|execute|all|kept")
+    parser.add_argument("setups", nargs="*", default=["all", "execute"], metavar="manual|execute|all")
     options = parser.parse_args()
     print(f"{image.SUITE:<23} {'another shape':>15} {'the same shape':>15}   load    (median, longest)")
     for setup in options.setups:
@@ -76,7 +76,7 @@ def main():
             pool.submit.write("/home/alice/barrier.c", PROGRAM)
             pool.submit.run("mpicc.openmpi barrier.c -o barrier", "alice")
             ours = "condor-dedicated run -N {} -c {} --ranks-per-node 1 ./barrier".format
-            shapes = SHAPES[:1] if setup == "kept" else SHAPES
+            shapes = SHAPES if setup == "all" else SHAPES[:1]
             table(pool, f"run, {setup}", ours, options.rounds, shapes)
             pool.submit.write("/home/alice/true.sub", TRUE)
             table(pool, f"true, {setup}", SUBMIT.format, options.rounds, shapes)

@@ -1,6 +1,7 @@
 """Which clauses of the site's START bind parallel jobs."""
 
 import pytest
+from condor_dedicated.configure.start import Clause, site_clauses
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -10,7 +11,6 @@ from condor_dedicated.configure.host import LocalHost
 from condor_dedicated.configure.render import render
 from condor_dedicated.configure.settings import Settings
 from condor_dedicated.configure.site import Site
-from condor_dedicated.configure.start import Clause, site_clauses
 
 KEPT = [
     "Healthy =?= True",

@@ -13,7 +13,9 @@ _ENTRY = re.compile(
     r"(?P<notes>(?: #.*\n)*)",
     re.MULTILINE,
 )
-_PLACE = re.compile(r"^ # at: (?P<file>.*?)(?:, line (?P<line>\d+)(?:, use .*)?)?$", re.MULTILINE)
+_PLACE = re.compile(
+    r"^ # at: (?P<file>.*?)(?:, line (?P<line>\d+)(?:, use (?P<template>.*?)(?:\+\d+)?)?)?$", re.MULTILINE
+)
 _MORE = "\n #   "  # before each line of a value that has several
 _RAW = re.compile(rf"^ # raw: (?:{_MORE})?(?P<name>[\w.]+) = ?(?P<raw>.*(?:{_MORE}.*)*)$", re.MULTILINE)
 
@@ -69,5 +71,6 @@ def _parse(text: str, names: Sequence[str]) -> Iterator[tuple[str, Setting]]:
                 raw=raw["raw"].replace(_MORE, " ").strip() if raw else value,
                 file=file,
                 line=int(place["line"]) if place and place["line"] else None,
+                template=place["template"] if place else None,
             ),
         )

@@ -10,9 +10,12 @@ import hashlib
 import re
 
 FILE_NAME = "80-dedicated.config"
-FORMAT = 3
+FORMAT = 4
 DRAIN_REASON = "condor-dedicated reserve"
 NO_TURN = -1_000_000_000  # the PreJobPrio1 of a job that --turns has yet to number
+START_PLACES = "DEDICATED_START_PLACES"  # "FILE, line N: NAME NAME; ...", with the attributes that each reads
+# The master reads past the fragment's START and PREEMPT, and so can say where the site sets them.
+UNLESS_MASTER = "if ! $(IsMaster:False)"
 
 _CHECKSUM = re.compile(rb"# condor-dedicated: format (\d+), sha256 ([0-9a-f]{64})")
 

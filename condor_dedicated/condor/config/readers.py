@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Optional, Protocol
 
 from condor_dedicated.condor.config.config_val import ConfigBroken, on_disk
-from condor_dedicated.condor.config.fragment import FILE_NAME
+from condor_dedicated.condor.config.fragment import FILE_NAME, UNLESS_MASTER
 from condor_dedicated.condor.config.locations import EXCLUSION, files_in
 from condor_dedicated.condor.config.syntax import (
     DEEPEST,
@@ -183,10 +183,13 @@ def _read(table: dict[str, Setting], file: str, depth: int) -> None:
     content = Path(file).read_bytes()
     if encoding_of(content) != "utf-8":
         raise Problem(f"HTCondor cannot read {file}, with its byte-order mark or UTF-16. Save it as ASCII")
-    conditions = 0
+    skipping: list[bool] = []  # for each open `if`
     for number, line in statements(decode(content).split("\n")):
-        conditions += bool(re.match(r"(?i)if\s+[^=]", line)) - (line.lower() == "endif")
-        if conditions:
+        if re.match(r"(?i)if\s+[^=]", line):
+            skipping.append(line != UNLESS_MASTER)
+        elif line.lower() == "endif":
+            del skipping[-1:]
+        if any(skipping):
             continue
         if found := re.fullmatch(r"(?i)use\s+role\s*:(.*)", line):
             daemons = " ".join(daemon for role, daemon in _DAEMONS.items() if role in found[1].lower())

@@ -28,6 +28,7 @@ class Setting:
     raw: str
     file: str | None = None
     line: int | None = None
+    template: str | None = None  # such as POLICY:DESKTOP, where that line is a `use`
 
     @property
     def place(self) -> str:

@@ -15,6 +15,7 @@ from condor_dedicated.diagnosis.matching.fit import Fit
 from condor_dedicated.diagnosis.matching.matchmaking import dynamic_slot
 from condor_dedicated.diagnosis.model.hosts import Host
 from condor_dedicated.diagnosis.model.pool import Pool
+from condor_dedicated.diagnosis.model.site_policy import where_set
 from condor_dedicated.diagnosis.model.slots import Slot, hosts_of
 from condor_dedicated.diagnosis.results import Finding, Fix, error
 from condor_dedicated.util.text import count, listing, shortened
@@ -56,6 +57,16 @@ def _values(pool: Pool, clause: str, job: Ad, slots: list[Ad], of_job: bool) -> 
             whose, questions = "the slots'", [Question(f"MY.{name}", slot, job) for slot in slots]
         values = Counter(map(_written, pool.evaluate(questions)))
         yield f"  {whose} {name} is {listing((value for value, _ in values.most_common()), 3)}"
+
+
+def places(pool: Pool, failures: dict[str, list[Slot]]) -> list[str]:
+    """Where the sites' files have those of these clauses that are START's."""
+    found = (
+        where_set(pool.host(name), "START", clause)
+        for clause, slots in list(failures.items())[:_CLAUSES_SHOWN]
+        for name in hosts_of(slot for slot in slots if clause in slot.kind.start)
+    )
+    return list(dict.fromkeys(filter(None, found)))[:_CLAUSES_SHOWN]
 
 
 def _written(value: Value) -> str:
@@ -104,8 +115,7 @@ def start_refuses(fit: Fit, shape: AutoCluster) -> Finding:
         evidence.append("The names differ in letter case. The scheduler overlooks that, but =?= does not.")
     names = hosts_of(slot for slots in failures.values() for slot in slots)
     hosts = list(map(fit.pool.host, names))
-    starts = [(host, setting) for host in hosts if (setting := host.setting("START"))]
-    evidence += list(dict.fromkeys(f"START is set in {setting.place}" for _, setting in starts))[:3]
+    evidence += places(fit.pool, failures)
     if late := sorted(name for name in reach(first, slots[0].empty) if name.startswith(_NEGOTIATORS_OWN)):
         evidence.append(f"Only the negotiator knows {listing(late)}, so the startd then refuses the claim.")
     whose = "the slots' Requirements refuse" if first in slots[0].own_clauses else "START refuses"
@@ -114,7 +124,7 @@ def start_refuses(fit: Fit, shape: AutoCluster) -> Finding:
 
 
 def _pass_start(fit: Fit, shape: AutoCluster, failures: dict[str, list[Slot]], hosts: list[Host]) -> Fix:
-    """What the job's owner can do comes first. init waives START only where the clause is about jobs."""
+    """What the job's owner can do comes first. The site's rules are lifted only if it says so."""
     job, (first, slots) = shape.requirements.ad, next(iter(failures.items()))
     wanted = [_wanted_of_job(clause, job, on[0].empty) for clause, on in failures.items()]
     if all(wanted):
@@ -130,15 +140,21 @@ def _pass_start(fit: Fit, shape: AutoCluster, failures: dict[str, list[Slot]], h
     if fit.job.serial:
         return Fix("Change the job so that it passes that clause, or ask these hosts' administrator.")
     starts = [(host, setting) for host in hosts if (setting := host.setting("START"))]
-    advice = "If the site agrees, let every parallel job pass this START. Other jobs are judged as before."
+    lifted = "the clauses of START that are no health checks, and all of PREEMPT"
+    advice = f"If the site agrees, let every parallel job pass {lifted}. Other jobs are judged as before."
     if later := {setting.file or "" for host, setting in starts if fixes.outranks_fragment(host, setting)}:
         advice += (
             f" First move START out of {listing(sorted(later))}, where it overrides init, "
             "into 50-site.config."
         )
     elif all(host.has_fragment for host in hosts) and "scheduler" not in read:
-        return Fix("init has run on these hosts, and kept that clause. Change the job, or the site's START.")
-    return Fix(advice, tuple(fixes.init(host, fit.capacity.schedd) for host in hosts))
+        return Fix(
+            "That is the site's rule, which init has kept. Change the job, or the site's START. "
+            f"With init --amend --keep-start health, parallel jobs would pass {lifted}."
+        )
+    return Fix(
+        advice, tuple(fixes.init(host, fit.capacity.schedd, "--keep-start", "health") for host in hosts)
+    )
 
 
 def _wanted_of_job(clause: str, job: Ad, slot: Ad) -> tuple[str, str] | None:

@@ -66,18 +66,21 @@ def job_starved(fit: Fit, cause: Finding) -> Results:
 
 def _make_room(fit: Fit) -> Fix:
     pool, schedd, slots = fit.pool, fit.capacity.schedd, [claim.slot for claim in fit.shared(in_the_way)]
-    older = hosts_of(slot for slot in slots if not heeds_reservations(slot.ad))
-    commands = [fixes.init(pool.host(name), schedd) for name in older]
     if not any(slot.partitionable for slot in slots):
         advice = (
-            "Wait, or let RANK give parallel jobs these static slots. The serial jobs there are then evicted."
+            "Wait, or let RANK give parallel jobs these static slots. The serial jobs there are then "
+            "evicted, and no job makes way for a desktop's owner any more."
         )
-        return Fix(advice, tuple(commands))
+        return Fix(
+            advice, tuple(fixes.init(pool.host(it), schedd, "--policy", "prefer") for it in hosts_of(slots))
+        )
+    older = hosts_of(slot for slot in slots if slot.partitionable and not heeds_reservations(slot.ad))
+    commands = [fixes.init(pool.host(name), schedd) for name in older]
     advice = (
         "Reserve hosts for it. They start no other job until it does, and none is evicted. "
         "init --reserve-after SECONDS on the central manager does that for every job that waits so long."
     )
-    advice += " The hosts first need init, which also lets parallel jobs pass their START." if older else ""
+    advice += " The hosts first need init, which spares parallel jobs a desktop's owner." if older else ""
     if manager := pool.central_manager:
         named = ("--name", schedd) if len(pool.schedds) > 1 else ()
         commands.append(fixes.command(manager, "condor-dedicated", "reserve", fit.job.cluster, *named))

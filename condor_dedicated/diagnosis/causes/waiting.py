@@ -3,21 +3,26 @@
 from __future__ import annotations
 
 import enum
+import re
 from collections import Counter
 
+from condor_dedicated.classads.syntax import reach
 from condor_dedicated.condor.names import schedd_of
 from condor_dedicated.diagnosis import fixes
 from condor_dedicated.diagnosis.causes import clauses, serial_jobs
 from condor_dedicated.diagnosis.matching.autocluster import matches_ever, matches_now
 from condor_dedicated.diagnosis.matching.fit import Fit
+from condor_dedicated.diagnosis.merge import merge
 from condor_dedicated.diagnosis.model.capacity import Claim
+from condor_dedicated.diagnosis.model.hosts import Host
 from condor_dedicated.diagnosis.model.slots import Slot, Unavailable, hosts_of
 from condor_dedicated.diagnosis.registry import Results, Stage, rule
-from condor_dedicated.diagnosis.results import Detail, Fix, error, info, warning
+from condor_dedicated.diagnosis.results import Detail, Finding, Fix, error, info, warning
 from condor_dedicated.snapshot.attributes import Needs
 from condor_dedicated.util.text import count, duration, host_ranges, listing
 
 _HOLDERS_SHOWN = 5
+_OF_THE_OWNER = re.compile(r"(keyboard|console)idle|(total)?loadavg|cpu(is)?busy.*")
 _STATES = {
     Unavailable.DRAINED: "drained",
     Unavailable.OFFLINE: "offline",
@@ -105,9 +110,9 @@ def idle_claims(fit: Fit) -> Results:
     else:
         evidence.append("They never expire: UNUSED_CLAIM_TIMEOUT is 0.")
     submit = fit.pool.submit_host(capacity.schedd)
-    shorter = fixes.init(submit, None, "--role", "submit", "--unused-claim-timeout", "60")
+    shorter = fixes.init(submit, None, "--role", "submit", "--unused-claim-timeout", "30")
     advice = (
-        f"{'Wait, or have' if capacity.claim_timeout else 'Have'} unused claims given back after a minute. "
+        f"{'Wait, or have' if capacity.claim_timeout else 'Have'} unused claims given back after 30 s. "
         "That also drops the claims that are gathered for a big job, if it waits for longer."
     )
     fix = Fix("Wait.") if 0 < capacity.claim_timeout <= 60 else Fix(advice, (shorter,))
@@ -173,8 +178,10 @@ def slots_unavailable(fit: Fit) -> Results:
     evidence += dict.fromkeys(
         f"Its Requirements: {s.ad['Requirements']}" for s in states.get(Unavailable.BROKEN, ())
     )
-    evidence += clauses.show(fit, shape, clauses.failing(fit, shape, "delays"))
-    fix = None
+    delays = clauses.failing(fit, shape, "delays")
+    of_start = {clause: slots for clause, slots in delays.items() if clause not in shape.requirements.clauses}
+    evidence += [*clauses.show(fit, shape, delays), *clauses.places(fit.pool, of_start)]
+    fix, closed = None, [] if fit.job.serial else _closed_by_the_owner(fit, of_start)
     reserved = {s.host: job for s in away if (job := s.ad.integer("DedicatedReservedFor"))}
     if reserved:
         jobs = listing(sorted(set(reserved.values())))
@@ -186,15 +193,36 @@ def slots_unavailable(fit: Fit) -> Results:
         fix = Fix(
             "If the draining is no longer wanted, cancel it. The host then takes every job again.", commands
         )
-    elif closed := hosts_of(
-        s for s in away if set(shape.matches[s.index].delays) - set(shape.requirements.clauses)
-    ):
-        commands = tuple(
-            fixes.init(host, fit.capacity.schedd)
-            for host in map(fit.pool.host, closed)
-            if not host.has_fragment
+    elif overridden := [one for host in closed if (one := _overridden(fit, host, evidence))]:
+        yield merge(overridden)[0]
+        return
+    elif closed:
+        advice = (
+            "Wait, or have init waive the owner for parallel jobs, which then start while someone uses the "
+            "host. It keeps the site's other rules, and has to run again after each change to START."
         )
-        advice = "Wait, or let parallel jobs pass START at all times, also while someone uses the host."
-        fix = Fix(advice, commands) if commands and not fit.job.serial else None
+        fix = Fix(advice, tuple(fixes.init(host, fit.capacity.schedd) for host in closed))
     summary = f"slots that it needs are {listing(map(_STATES.get, states))}"
     yield info(summary, evidence, fix, hosts_of(away))
+
+
+def _closed_by_the_owner(fit: Fit, delays: dict[str, list[Slot]]) -> list[Host]:
+    slots = (
+        slot
+        for clause, slots in delays.items()
+        if any(map(_OF_THE_OWNER.fullmatch, reach(clause, slots[0].ad)))
+        for slot in slots
+    )
+    return list(map(fit.pool.host, hosts_of(slots)))
+
+
+def _overridden(fit: Fit, host: Host, evidence: list[str]) -> Finding | None:
+    setting = host.setting("START")
+    if not (host.has_fragment and setting and fixes.outranks_fragment(host, setting)):
+        return None
+    return warning(
+        f"START in {setting.file} overrides init, and keeps it waiting for the hosts' owners",
+        evidence,
+        fixes.move_before_fragment(host, setting, fit.capacity.schedd),
+        (host.name,),
+    )

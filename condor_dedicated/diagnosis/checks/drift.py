@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Optional
 
 from condor_dedicated.condor.config.fragment import FILE_NAME, Policy
@@ -14,13 +12,12 @@ from condor_dedicated.diagnosis import fixes
 from condor_dedicated.diagnosis.model.hosts import Host
 from condor_dedicated.diagnosis.model.jobs import Job
 from condor_dedicated.diagnosis.model.pool import CannotTell, Pool
+from condor_dedicated.diagnosis.model.site_policy import has_earlier_format
 from condor_dedicated.diagnosis.model.slots import Slot, Unavailable, hosts_of
 from condor_dedicated.diagnosis.registry import Results, Stage, rule
-from condor_dedicated.diagnosis.results import Fix, Severity, warning
+from condor_dedicated.diagnosis.results import Fix, info, warning
 from condor_dedicated.snapshot.attributes import Needs
 from condor_dedicated.util.text import count, host_ranges, listing, shortened
-
-_FORMAT_1 = re.compile(r'\(\(TARGET\.Scheduler == "[^"]*"\) (=\?=|is) true\)', re.IGNORECASE)
 
 Policies = Mapping[Slot, Optional[str]]  # one slot for each host
 
@@ -54,22 +51,18 @@ def _restore(pool: Pool, host: Host, path: str) -> Fix:
 def policy_outdated(pool: Pool, jobs: Sequence[Job]) -> Results:
     for schedd in pool.schedds:
         slots = pool.slots_of(scheduler_of(schedd))
-        if hosts := hosts_of(slot for slot in slots if _has_format_1(slot)):
+        if hosts := hosts_of(slot for slot in slots if has_earlier_format(slot)):
             commands = tuple(fixes.init(pool.host(name), schedd) for name in hosts)
-            finding = warning(
+            advice = (
+                "Run init again, there and on the submit host. It keeps the settings that you chose. "
+                "The site's rules then bind parallel jobs, also those that run now."
+            )
+            yield info(
                 "hosts have the policy of an earlier release of init",
-                ("It can evict jobs needlessly, and lets parallel jobs past health checks in START.",),
-                Fix("Run init again. It keeps its settings.", commands),
+                ("Its defaults lift the site's rules, evict jobs, and can stall the schedd.",),
+                Fix(advice, commands),
                 hosts,
             )
-            yield replace(finding, severity=Severity.INFO)
-
-
-def _has_format_1(slot: Slot) -> bool:
-    """Told by how START or RANK knows a parallel job, which every snapshot holds."""
-    if slot.kind.policy is None or slot.unavailable is Unavailable.OFFLINE:
-        return False
-    return any(_FORMAT_1.search(slot.ad.get(name, "")) for name in ("Start", "Rank"))
 
 
 @rule("policy-drift", Stage.ADVICE, Needs(slots="DedicatedPolicy"))

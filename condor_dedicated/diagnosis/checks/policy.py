@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from condor_dedicated.classads.ad import Ad, quote
 from condor_dedicated.classads.engine import Question, Value, is_true
@@ -12,9 +13,10 @@ from condor_dedicated.diagnosis import fixes
 from condor_dedicated.diagnosis.model.hosts import Host
 from condor_dedicated.diagnosis.model.jobs import Job
 from condor_dedicated.diagnosis.model.pool import Pool
+from condor_dedicated.diagnosis.model.site_policy import is_inits, where_set
 from condor_dedicated.diagnosis.model.slots import Slot, hosts_of
 from condor_dedicated.diagnosis.registry import Results, Stage, rule
-from condor_dedicated.diagnosis.results import Finding, Fix, warning
+from condor_dedicated.diagnosis.results import Finding, Fix, info, warning
 from condor_dedicated.snapshot.attributes import Needs
 from condor_dedicated.snapshot.model import Gap
 from condor_dedicated.util.text import host_ranges, shortened
@@ -28,16 +30,31 @@ _QUIET = {
     **dict.fromkeys(("CpuBusyTime", "CpuBusyValue"), "0"),
     **dict.fromkeys(("CpuBusy", "CpuIsBusy"), "false"),
 }
-# A warning needs a witness: one of these ordinary events must make the policy act on a well-behaved node.
-_EVENTS = {
-    "once it has run for long enough": {},
-    "when someone uses the keyboard": dict.fromkeys(("KeyboardIdle", "ConsoleIdle"), "0"),
-    "when other work loads the machine": {
-        **dict.fromkeys(("LoadAvg", "TotalLoadAvg", "CpuBusyTime"), "1000"),
-        **dict.fromkeys(("CpuBusy", "CpuIsBusy"), "true"),
-        "CpuBusyValue": "1",
-    },
-}
+_A_WHILE = 900  # longer than a desktop's policy waits, and shorter than a limit on run time
+
+
+class _Event(NamedTuple):
+    """Something ordinary that may make a policy act on a well-behaved node."""
+
+    when: str
+    age: int
+    changes: Mapping[str, str] = {}  # to a quiet slot; they are the owner's doing
+
+
+_EVENTS = (
+    _Event("once it has run for long enough", _A_WHILE),
+    _Event("when someone uses the keyboard", _A_WHILE, dict.fromkeys(("KeyboardIdle", "ConsoleIdle"), "0")),
+    _Event(
+        "when other work loads the machine",
+        _A_WHILE,
+        {
+            **dict.fromkeys(("LoadAvg", "TotalLoadAvg", "CpuBusyTime"), "1000"),
+            **dict.fromkeys(("CpuBusy", "CpuIsBusy"), "true"),
+            "CpuBusyValue": "1",
+        },
+    ),
+    _Event("once it has run for long enough", _MONTH),
+)
 
 
 def _schedds(pool: Pool) -> dict[str, str]:
@@ -51,18 +68,9 @@ def _parallel(schedd: str) -> Ad:
 
 @rule("policy-interrupts-dedicated", Stage.ADVICE, Needs(startd=" ".join(_KNOBS)))
 def policy_interrupts(pool: Pool, jobs: Sequence[Job]) -> Results:
-    long_ago = str(pool.snapshot.taken - _MONTH)
-    busy = {
-        "State": '"Claimed"',
-        "Activity": '"Busy"',
-        "TotalJobRunTime": str(_MONTH),
-        **_QUIET,
-        **dict.fromkeys(("JobStart", "EnteredCurrentState", "EnteredCurrentActivity"), long_ago),
-    }
     cases: list[tuple[Host, str]] = []
     questions, unseen = [], []
     for scheduler, schedd in _schedds(pool).items():
-        job = _parallel(schedd).updated({"JobCurrentStartDate": long_ago, "JobStartDate": long_ago})
         asked = {host.name.lower() for host in pool.configured_hosts}
         for name in hosts_of(pool.slots_of(scheduler)):
             if name.lower() not in asked:
@@ -77,8 +85,8 @@ def policy_interrupts(pool: Pool, jobs: Sequence[Job]) -> Results:
                 continue
             cases.append((host, schedd))
             policy = {knob: config.value(knob) or "false" for knob in _KNOBS}  # each may refer to the others
-            for event in _EVENTS.values():
-                slot = host.slots[0].ad.updated({**busy, **event, **policy})
+            for event in _EVENTS:
+                slot, job = _running(host.slots[0].ad.updated(policy), schedd, event, pool.snapshot.taken)
                 questions += [Question(f"MY.{knob}", slot, job) for knob in _KNOBS]
     answers = iter(pool.evaluate(questions))
     for host, schedd in cases:
@@ -89,6 +97,15 @@ def policy_interrupts(pool: Pool, jobs: Sequence[Job]) -> Results:
         yield Gap("policy-interrupts-dedicated", f"the policy of {host_ranges(unseen)} is not known in full")
 
 
+def _running(slot: Ad, schedd: str, event: _Event, now: int) -> tuple[Ad, Ad]:
+    """The slot and its parallel job at that event."""
+    since = str(now - event.age)
+    busy = {"State": '"Claimed"', "Activity": '"Busy"', "TotalJobRunTime": str(event.age)}
+    times = dict.fromkeys(("JobStart", "EnteredCurrentState", "EnteredCurrentActivity"), since)
+    job = _parallel(schedd).updated({"JobCurrentStartDate": since, "JobStartDate": since})
+    return slot.updated({**busy, **times, **_QUIET, **event.changes}), job
+
+
 def _acting_knob(want_suspend: Value, suspend: Value, preempt: Value) -> str | None:
     """A startd looks at one or the other for a busy slot."""
     if is_true(want_suspend):
@@ -96,18 +113,19 @@ def _acting_knob(want_suspend: Value, suspend: Value, preempt: Value) -> str | N
     return "PREEMPT" if is_true(preempt) else None
 
 
-def _interrupts(host: Host, schedd: str, event: str, knob: str) -> Finding:
+def _interrupts(host: Host, schedd: str, event: _Event, knob: str) -> Finding:
     assert host.loaded
     setting = host.loaded.settings[knob]
-    advice = "Exempt parallel jobs. Other jobs keep this policy."
+    sites = host.loaded.settings.get(f"MASTER.{knob}", setting) if is_inits(setting) else setting
+    summary = f"the slots {knob.lower()} a parallel job's node {event.when}, which ends the whole job"
+    evidence = (f"{knob} = {shortened(sites.value or '')}", where_set(host, knob) or "")
+    if knob == "PREEMPT" and not event.changes:
+        advice = "That is the site's rule. To spare parallel jobs, run init with --keep-start health."
+        return info(summary, evidence, Fix(advice), (host.name,))
+    fix = Fix("Exempt parallel jobs. Other jobs keep this policy.", (fixes.init(host, schedd),))
     if fixes.outranks_fragment(host, setting):
-        advice = f"Move {knob} out of {setting.file}, where it overrides init, into 50-site.config. Then:"
-    return warning(
-        f"the slots {knob.lower()} a parallel job's node {event}, which ends the whole job",
-        (f"{knob} = {shortened(setting.value or '')}", f"Set in {setting.place}"),
-        Fix(advice, (fixes.init(host, schedd),)),
-        (host.name,),
-    )
+        fix = fixes.move_before_fragment(host, setting, schedd)
+    return warning(summary, evidence, fix, (host.name,))
 
 
 @rule("rank-ineffective", Stage.ADVICE, Needs(slots="DedicatedPolicy"))

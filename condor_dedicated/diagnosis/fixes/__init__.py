@@ -16,7 +16,7 @@ from condor_dedicated.diagnosis.model.hosts import Host
 from condor_dedicated.diagnosis.model.jobs import Job
 from condor_dedicated.diagnosis.model.pool import Pool
 from condor_dedicated.diagnosis.model.slots import hosts_of
-from condor_dedicated.diagnosis.results import Command
+from condor_dedicated.diagnosis.results import Command, Fix
 from condor_dedicated.snapshot.model import HostConfig
 from condor_dedicated.util.platform import Platform
 
@@ -126,6 +126,29 @@ def outranks_fragment(host: Host, setting: Setting) -> bool:
     if path.parent == config_folder(host):
         return path.name > FILE_NAME
     return path.name.lower() != "condor_config" and path.parent.name.lower() != "config.d"
+
+
+def move_before_fragment(host: Host, setting: Setting, schedd: str | None) -> Fix:
+    """For a `setting` that outranks the fragment, which can then wrap it."""
+    path, folder = path_on(host, setting.file or ""), config_folder(host)
+    line = f"the line use {setting.template}" if setting.template else setting.name
+    if "." in setting.name:
+        advice = f"Drop the prefix from {setting.name} in {path}, and move it into 50-site.config. Then:"
+    elif path.parent != folder or not (number := re.match(r"\d+", path.name)):
+        advice = f"Move {line} out of {path}, where it overrides init, into 50-site.config. Then:"
+    else:
+        earlier = folder / f"79{path.name[number.end() :]}"
+        move = (
+            command(host, "ren", path, earlier.name)
+            if host.windows
+            else command(host, "mv", "-n", path, earlier)
+        )
+        advice = (
+            f"Rename {path.name}, so that HTCondor reads it before init's file, or move just {line} into an "
+            "earlier one. After the renaming, the files that came between override its other settings."
+        )
+        return Fix(advice, (move, init(host, schedd)))
+    return Fix(advice, (init(host, schedd),))
 
 
 def remove_line(host: Host, setting: Setting) -> Command:

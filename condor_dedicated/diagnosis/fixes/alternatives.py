@@ -6,6 +6,7 @@ from collections import Counter
 from itertools import accumulate
 from typing import NamedTuple
 
+from condor_dedicated.classads.syntax import references
 from condor_dedicated.diagnosis.matching.autocluster import AutoCluster, matches_ever
 from condor_dedicated.diagnosis.matching.fit import Fit
 from condor_dedicated.diagnosis.matching.matchmaking import Match
@@ -81,8 +82,11 @@ def hosts_to_add(fit: Fit, among: tuple[str, ...] = ()) -> list[str]:
     candidates = named if among else fit.pool.by_scheduler.get(None, [])
 
     def if_dedicated(match: Match, slot: Slot) -> bool:
-        # init lets a parallel job pass START.
-        return not match.job_refuses and not (match.slot_refuses and slot.serves(fit.capacity.scheduler))
+        # init keeps the site's START, but mends a clause that goes by the scheduler's name.
+        mended = not slot.serves(fit.capacity.scheduler)
+        return not match.job_refuses and all(
+            mended and "scheduler" in references(it) for it in match.slot_refuses
+        )
 
     by_host: dict[str, list[Slot]] = {}
     room: Counter[str] = Counter()

@@ -5,9 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.classads.engine import Question, Value, is_true
+from condor_dedicated.classads.logic import branches
 from condor_dedicated.classads.syntax import conjuncts, reach
 from condor_dedicated.diagnosis.matching.packing import ResourceRequest, Sizes
 from condor_dedicated.diagnosis.model.pool import Pool
@@ -31,6 +33,7 @@ _TRANSIENT = re.compile(
     r"|last.*|monitorself.*|.*starttime|slot\d+_.*|draining|retirementtimeremaining|virtualmemory"
 )
 _CLOCK = re.compile(r"\b(time|random|formattime)\s*\(", re.IGNORECASE)
+_SAME_TEXT = re.compile(r"string\(\[\s*Site =")
 _DYNAMIC = {"PartitionableSlot": "undefined", "DynamicSlot": "true", "SlotType": '"Dynamic"'}
 
 
@@ -105,10 +108,23 @@ def match_slots(pool: Pool, node: Requirements, groups: Sequence[SlotGroup]) -> 
     return _on_dynamic_slots(pool, node, groups, matches)
 
 
-def _start_clauses(slot: Slot) -> tuple[str, ...]:
+def _start_clauses(slot: Slot) -> list[tuple[str, str]]:
+    """Each clause as it is shown, and the expression that says whether it lets a job pass."""
     # Draining replaces or removes START in the ad, so what it will be afterwards cannot be seen.
     start = () if slot.unavailable is Unavailable.DRAINED else conjuncts(slot.ad.get("Start", "true"))
-    return start + slot.own_clauses
+    return [pair for clause in (*start, *slot.own_clauses) for pair in _through_waiver(clause)]
+
+
+@lru_cache(maxsize=4096)
+def _through_waiver(clause: str) -> tuple[tuple[str, str], ...]:
+    """init chooses between the clauses that it kept and the site's whole START. Each is judged alone."""
+    choice = branches(clause) if _SAME_TEXT.search(clause) else None
+    if choice is None or not _SAME_TEXT.search(choice.condition):
+        return ((clause, clause),)
+    return (
+        *((one, f"!({choice.condition}) || ({one})") for one in conjuncts(choice.then)),
+        *((one, f"({choice.condition}) || ({one})") for one in conjuncts(choice.otherwise)),
+    )
 
 
 def _questions(node: Requirements, group: SlotGroup) -> Iterator[Question]:
@@ -116,7 +132,7 @@ def _questions(node: Requirements, group: SlotGroup) -> Iterator[Question]:
     job, slot = node.ad, group.slot.empty
     for expression in (*node.expressions, *(expression for _, expression in group.rounding)):
         yield Question(expression, job, slot)
-    for expression in (*_start_clauses(group.slot), "MY.Rank"):
+    for expression in (*(asked for _, asked in _start_clauses(group.slot)), "MY.Rank"):
         yield Question(expression, slot, job)
 
 
@@ -130,7 +146,7 @@ def _match(node: Requirements, group: SlotGroup, answers: Iterator[Value]) -> Ma
     devices = tuple((name, _number(next(answers)) or 0) for name in node.device_counts)
     requests = {name: _number(next(answers)) for name in node.resources}
     rounded = {name: _number(next(answers)) for name, _ in group.rounding}
-    refused = [clause for clause in _start_clauses(slot) if not is_true(next(answers))]
+    refused = [clause for clause, _ in _start_clauses(slot) if not is_true(next(answers))]
     rank = _number(next(answers)) or 0
 
     unmet += [clause for name, clause in node.size_clauses.items() if requests[name] is None]

@@ -13,6 +13,7 @@ CLAIM_FAILED = re.compile(
     r"(?:REQUEST_CLAIM to startd|NOT accepted for claim) \S*@(?P<host>\S+) .*for Dedicated"
 )
 GIVEN_BACK = re.compile(r"has been unused for")
+_RELEASED = re.compile(r"Resource (\S+) has been unused for")
 _FOUND = re.compile(r"found (\d{1,9}) potential dedicated resources", re.IGNORECASE)
 _SKIPPED = re.compile(
     r"skipping job (\d{1,9})\.\d+ because it requests more nodes \((\d{1,9})\) .* pool \((\d{1,9})\)",
@@ -27,6 +28,7 @@ _COMPLAINT = re.compile(
 _ROUTINE = re.compile(r"adding submitter|negotiating for (submitter|owner)|deallocMatchRec|send nonce", re.I)
 _ADDRESS = re.compile(r"<([^:>?]+):[^>]*>")
 _SAME_MOMENT = 60
+_AD_LAG = 10
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,9 @@ def read_log(snapshot: Snapshot) -> SchedLog:
     passes = ["\n".join(line.message for line in lines[a:b]) for a, b in zip(bounds, bounds[1:])]
     schedds = _SCHEDULER.findall("\n".join(line.message for line in lines))
     lost = [frozenset(_LOST.findall(text)) for text in passes[-2:]]
+    # For a moment, the collector still lists the slot of a claim that the schedd has given back.
+    recent = (line for line in lines if line.time and line.time >= (lines[starts[-1][0]].time or 0) - _AD_LAG)
+    released = {name for line in recent for name in _RELEASED.findall(line.message)}
     return SchedLog(
         entries=lines,
         found=int(starts[-1][1][1]),
@@ -73,7 +78,7 @@ def read_log(snapshot: Snapshot) -> SchedLog:
         stamp=lines[starts[-1][0]].stamp,
         schedd=schedds[-1] if schedds else None,
         skipped={int(c): (int(nodes), int(cores)) for c, nodes, cores in _SKIPPED.findall(passes[-1])},
-        lost=lost[0] & lost[1] if len(lost) == 2 else frozenset(),
+        lost=(lost[0] & lost[1]) - released if len(lost) == 2 else frozenset(),
         no_negotiator=any(map(_NO_NEGOTIATOR.search, passes)),
     )
 

@@ -219,12 +219,10 @@ class _Collection:
             self._gaps.append(Gap("the hosts' configuration", str(error)))
             return
         known = [name for ad in self._ads("schedds") or () if (name := ad.string("Name"))]
+        masters, schedds = self._ads("masters") or (), queues.schedds if queues else known
         for noun, (daemons, total) in (
-            ("execute host", daemon_config.startds(slots, queues.schedds if queues else known, self._needs)),
-            (
-                "host without slots",
-                daemon_config.idle_masters(self._ads("masters") or (), slots, self._needs),
-            ),
+            ("execute host", daemon_config.startds(slots, schedds, self._needs, masters)),
+            ("host without slots", daemon_config.idle_masters(masters, slots, self._needs)),
         ):
             for daemon in daemons:
                 self._probes.ask([daemon])

@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import re
 import socket
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain, zip_longest
 from typing import NamedTuple
 
 from condor_dedicated.classads.ad import Ad, alike
-from condor_dedicated.condor.config import split_list
+from condor_dedicated.condor.config import Setting, split_list
 from condor_dedicated.condor.config.config_val import ConfigBroken, in_daemon, on_disk
+from condor_dedicated.condor.config.fragment import START_PLACES
 from condor_dedicated.condor.config.locations import EXCLUSION
 from condor_dedicated.condor.names import scheduler_of
-from condor_dedicated.condor.tools import Tools
+from condor_dedicated.condor.tools import ToolError, Tools
 from condor_dedicated.snapshot.attributes import Needs
 from condor_dedicated.snapshot.live.config_files import config_files
 from condor_dedicated.snapshot.model import HostConfig, Origin
@@ -28,6 +30,7 @@ CHOICE_ATTRIBUTES = ("machine", "myaddress", "offline", "lastheardfrom", *_POLIC
 _LISTS = {  # of settings that name others
     "JOB_TRANSFORM_NAMES": ["JOB_TRANSFORM_{}"],
     "SUBMIT_REQUIREMENT_NAMES": [f"SUBMIT_REQUIREMENT_{{}}{end}" for end in ("", "_REASON", "_IS_WARNING")],
+    **{f"SYSTEM_PERIODIC_{it}_NAMES": [f"SYSTEM_PERIODIC_{it}_{{}}"] for it in ("HOLD", "REMOVE", "VACATE")},
 }
 _OF_STARTD = ("STARTD.DedicatedScheduler", "STARTD.START", "STARTD.RANK")
 
@@ -50,6 +53,7 @@ class Daemon(NamedTuple):
     origin: Origin
     address: str
     names: tuple[str, ...]
+    master: str | None = None  # the address of a startd's master, where init has run
 
 
 def this_host(tools: Tools, needs: Needs) -> ThisHost:
@@ -91,7 +95,24 @@ def view(tools: Tools, daemon: Daemon) -> HostConfig:
     for name in map(str.upper, _OF_STARTD):
         if (own := settings.pop(name, None)) and own.file:
             settings[name.partition(".")[2]] = own
+    if daemon.master and "START" in settings and not _has_no_rules(settings):
+        with suppress(ToolError):
+            settings |= _places_of_the_site(tools, daemon.address, daemon.master)
     return HostConfig(daemon.host, daemon.origin, settings)
+
+
+def _has_no_rules(settings: Mapping[str, Setting]) -> bool:
+    preempt = settings.get("PREEMPT")
+    return settings["START"].raw.lower().endswith("(true)") and not (preempt and preempt.file)
+
+
+def _places_of_the_site(tools: Tools, startd: str, master: str) -> dict[str, Setting]:
+    """To a startd, START and PREEMPT are set in the fragment. Its master has read past those lines."""
+    names = ("START", "PREEMPT")
+    of_master = in_daemon(tools, master, "master", names)
+    found = {f"MASTER.{name}": of_master[name] for name in names if name in of_master}
+    listed = in_daemon(tools, startd, "startd", [START_PLACES]).get(START_PLACES)
+    return found | ({START_PLACES: listed} if listed else {})
 
 
 def daemons_of(ads: Sequence[Ad], origin: Origin, names: Sequence[str]) -> list[Daemon]:
@@ -99,7 +120,9 @@ def daemons_of(ads: Sequence[Ad], origin: Origin, names: Sequence[str]) -> list[
     return [Daemon(host, origin, at, tuple(names)) for host, at in places if host and at.startswith("<")]
 
 
-def startds(slots: Sequence[Ad], schedds: Sequence[str], needs: Needs) -> tuple[list[Daemon], int]:
+def startds(
+    slots: Sequence[Ad], schedds: Sequence[str], needs: Needs, masters: Sequence[Ad] = ()
+) -> tuple[list[Daemon], int]:
     """The startds to ask, and how many there are.
 
     A large pool is sampled: one host for each policy, and more of those that look faulty,
@@ -120,7 +143,8 @@ def startds(slots: Sequence[Ad], schedds: Sequence[str], needs: Needs) -> tuple[
     rest = [group[1:] for group in (faulty if len(hosts) > MOST_HOSTS else faulty + sound)]
     others = [slot for slot in chain.from_iterable(zip_longest(*map(_spread, rest))) if slot]
     chosen += others[: MOST_HOSTS if len(hosts) <= _LARGE else _MOST_ALIKE]
-    return [one for slot in chosen[:MOST_HOSTS] for one in _startd(slot, needs)], len(hosts)
+    addresses = {master.string("Machine"): master.string("MyAddress") for master in masters}
+    return [one for slot in chosen[:MOST_HOSTS] for one in _startd(slot, needs, addresses)], len(hosts)
 
 
 def _spread(slots: list[Ad]) -> list[Ad]:
@@ -129,9 +153,14 @@ def _spread(slots: list[Ad]) -> list[Ad]:
     return [slots[turn * len(slots) // turns] for turn in range(turns)]
 
 
-def _startd(slot: Ad, needs: Needs) -> list[Daemon]:
+def _startd(slot: Ad, needs: Needs, masters: Mapping[str | None, str | None]) -> list[Daemon]:
     windows = (slot.string("OpSys") or "WINDOWS").upper().startswith("WIN")
-    return daemons_of([slot], Origin.STARTD, needs.host_settings if windows else needs.startd.split())
+    daemons = daemons_of([slot], Origin.STARTD, needs.host_settings if windows else needs.startd.split())
+    return (
+        [one._replace(master=masters.get(one.host)) for one in daemons]
+        if "DedicatedPolicy" in slot
+        else daemons
+    )
 
 
 def idle_masters(masters: Sequence[Ad], slots: Sequence[Ad], needs: Needs) -> tuple[list[Daemon], int]:

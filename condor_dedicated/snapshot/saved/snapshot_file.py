@@ -164,4 +164,5 @@ def _setting(record: dict[str, Any]) -> Setting:
         raw=_typed(record["raw"], str),
         file=_optional(record["file"], str),
         line=_optional(record["line"], int),
+        template=_optional(record.get("template"), str),
     )

@@ -1,0 +1,61 @@
+"""Writes the fragment's START and limits: the site's, less what is waived, as ClassAd expressions."""
+
+from __future__ import annotations
+
+from condor_dedicated.classads.logic import joined
+from condor_dedicated.condor.config.fragment import Policy
+from condor_dedicated.configure.rules import Division
+from condor_dedicated.configure.settings import FIRST_WITH_DEFAULTS, Settings
+
+_FIRST_WITH_REPLACE_ALL = (9, 0)
+_PARALLEL = "$(DEDICATED_JOB)"
+_ADMITTED = "MY.DedicatedAdmits =!= False"
+
+
+def start(division: Division, settings: Settings, reservable: bool) -> str | None:
+    """None where the site's START can stay as it is."""
+    own = [_ADMITTED] * reservable
+    if settings.policy is Policy.DEDICATED:
+        own.append(_PARALLEL)
+    if division.kept is None and not own:
+        return None
+    return joined([*own, _less_waivers("START", division, settings)], "&&")
+
+
+def limit(name: str, division: Division, settings: Settings) -> str | None:
+    """The same for PREEMPT, WANT_HOLD or IS_OWNER."""
+    if division.kept is None:
+        return None
+    if not follows_changes(name, division, settings):
+        return _less_waivers(name, division, settings)
+    # Were the waiver to lapse at a change of the site's, as START's does, the owner would evict the job.
+    # Only the startd evaluates these. START cannot be written so, as the negotiator would do it with no job.
+    site = f"$({name}:False)"
+    names = f'"[[:<:]](MY[.])?({"|".join(division.owner_names)})[[:>:]]"'
+    away = (
+        f'(eval(replaceAll({names}, [Site = {site}; Text = unparse(Site)].Text, "undefined", "i")) || False)'
+    )
+    if settings.policy is Policy.OPPORTUNISTIC:
+        return f"ifThenElse({_PARALLEL}, {away} =?= True, {site})"
+    return f"{away} =?= True"
+
+
+def follows_changes(name: str, division: Division, settings: Settings) -> bool:
+    """Whether the owner stays waived, and all else binds, however the site changes this setting."""
+    return name != "START" and bool(division.owner_names) and settings.is_at_least(_FIRST_WITH_REPLACE_ALL)
+
+
+def _less_waivers(name: str, division: Division, settings: Settings) -> str:
+    """Under `opportunistic` a waiver is for parallel jobs, and under the other policies for all."""
+    site = f"$({name}:{name == 'START'})"
+    spared = _PARALLEL if settings.policy is Policy.OPPORTUNISTIC else "True"
+    if division.kept is None:
+        return site
+    if division.found is not None and settings.is_at_least(FIRST_WITH_DEFAULTS):
+        same = f"string([Site = {site}]) =?= string([Site = $(DEDICATED_{name}_FOUND)])"
+        return f"ifThenElse({joined([spared, same], '&&')}, $(DEDICATED_{name}_KEPT), {site})"
+    if spared == "True":
+        return division.kept
+    if name == "START":
+        return joined([division.kept, joined([spared, site], "||")], "&&")
+    return joined([division.kept, joined([f"{spared} == False", site], "&&")], "||")
