@@ -34,7 +34,7 @@ _WATCHED = {
 _SLOT_ATTRIBUTES = (
     *("Name", "Machine", "SlotType", "SlotTypeID", "State", "Activity", "Cpus", "TotalCpus"),
     *ADVERTISED,
-    "unparse(Start)",
+    'replaceAll("[[:space:]]+", unparse(Start), " ")',  # on one line
     "DrainReason",
     "JobId",
     "RemoteUser",

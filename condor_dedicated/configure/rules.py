@@ -116,10 +116,10 @@ def _without_the_owner(config: SiteConfig, subjects: Subjects, name: str) -> Div
 
 
 def _health_alone(config: SiteConfig, subjects: Subjects) -> Division:
-    def is_mixed(value: str) -> bool:
-        return len({subjects.beyond_health(part, switch=True) is None for part in conjuncts(value)}) > 1
+    def has_waived_part(value: str) -> bool:
+        return any(subjects.beyond_health(part, switch=True) for part in conjuncts(value))
 
-    found = config.opened(config.raw("START"), is_mixed)
+    found = config.opened(config.raw("START"), has_waived_part)
     clauses = []
     for text in _parts(config, "START", found):
         about = subjects.beyond_health(config.expanded(text), switch=bool(MACRO.search(text)))

@@ -36,7 +36,7 @@ class SiteConfig:
         self._reader, self._earlier, self._sources = reader, earlier, sources
         self._macros: dict[str, Setting | None] = {}
         self.policy = reader.values(POLICY, "STARTD", earlier)
-        self._values([*_LISTS, *(name for pair in _SLOT_TYPES for name in pair)])  # in one call
+        self._values([*POLICY, *_LISTS, *(name for pair in _SLOT_TYPES for name in pair)])  # in one call
 
     @classmethod
     def of_host(cls, host: LocalHost) -> SiteConfig:
@@ -61,6 +61,12 @@ class SiteConfig:
     def raw(self, name: str) -> str:
         """One of POLICY, with its macros unexpanded. Empty if it is not set."""
         return self.policy[name].raw if name in self.policy else ""
+
+    def set_later(self, name: str) -> Setting | None:
+        """One of POLICY, if a file after the fragment sets it."""
+        self._values([name])
+        last, earlier = self._macros[name], self.policy.get(name)
+        return last if last and last.file and not (earlier and earlier.place == last.place) else None
 
     @cached_property
     def slot(self) -> Ad:

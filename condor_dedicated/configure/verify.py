@@ -14,6 +14,7 @@ from condor_dedicated.configure.host import LocalHost, same_file
 from condor_dedicated.configure.render import assignments
 from condor_dedicated.configure.settings import Role, Settings, SlotLayout
 from condor_dedicated.configure.site import Site
+from condor_dedicated.configure.subjects import Subjects
 from condor_dedicated.util.text import shortened
 
 # The startd stops if one of these does not parse.
@@ -80,6 +81,11 @@ def _overrides(
                 yield Override(name, "", place or "Another file")
         elif not (setting.file and same_file(setting.file, fragment)) and _differs(setting, name, raw, ours):
             yield Override(setting.name, setting.raw, setting.place)
+    for name in ("START", "PREEMPT") if role is Role.EXECUTE else ():
+        # Out of the fragment's reach, so a desktop's owner is not waived in it.
+        later = site.config.set_later(name) if site.config and name not in ours else None
+        if site.config and later and Subjects(site.config).owner_names(later.value or ""):
+            yield Override(later.name, later.raw, later.place)
     for name in others:
         if name in effective and not (name.startswith("NUM_") and effective[name].value == "0"):
             yield Override(effective[name].name, effective[name].raw, effective[name].place)

@@ -10,6 +10,7 @@ EXAMPLES = "/opt/examples"
 FRAGMENT = "/etc/condor/config.d/80-dedicated.config"
 SCHEDD = "submit.lab.test"
 TIMEOUT = 90
+WAIVED = "KeyboardIdle > 900"
 # A path that a shell would split and expand.
 ODD_PROGRAM = "/opt/it's $HOME/condor dedicated"
 # What a shell would run. init must get it as it is, and refuse it as a name.
@@ -22,7 +23,7 @@ def stock_pool(nodes=2, layers=(), binds=None):
         for host in pool.hosts.values():
             host.path(ODD_PROGRAM).parent.mkdir()
             host.path(ODD_PROGRAM).symlink_to("/usr/local/bin/condor-dedicated")
-        yield pool.configure(cm=CALM).start()
+        yield pool.configure(cm=CALM, exec=f"START = {WAIVED}\n").start()
 
 
 def advertised(pool, attribute):

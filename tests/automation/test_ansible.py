@@ -40,6 +40,10 @@ def play(host, *args, **more):
     return int(re.search(r"changed=(\d+)", done.stdout)[1]), done.stdout
 
 
+def warnings(done):
+    return " ".join(done.stderr.split())
+
+
 def test_check_mode_shows_the_change_and_makes_none(pool):
     host = pool.execs[0]
     before = site.state(host)
@@ -47,6 +51,7 @@ def test_check_mode_shows_the_change_and_makes_none(pool):
     assert changed == 2
     assert f'+DedicatedScheduler = "{SCHEDULER}"' in output
     assert site.state(host) == before
+    assert site.WAIVED in warnings(attempt(host, "--check"))
 
 
 def test_a_stock_pool_comes_to_run_mpi_and_a_second_run_changes_nothing(pool):

@@ -60,9 +60,11 @@ def test_whatif_then_a_run_then_no_change(pool):
     report, output = run(host, f"{parameters} -WhatIf")
     assert report["changed"]
     assert f'"write and reconfig" on target "{site.FRAGMENT}"' in output
+    assert f"about the keyboard: {site.WAIVED}" in output
     assert site.state(host) == before
 
-    report, _ = run(host, parameters)
+    report, output = run(host, parameters)
+    assert site.WAIVED in output
     assert (report["changed"], report["applied"]) == (True, "reconfig")
     assert site.advertised(pool, "DedicatedScheduler ParallelSchedulingGroup") == {f"{SCHEDULER} room 12"}
     assert site.settings(host)["policy"] == "prefer"

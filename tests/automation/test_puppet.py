@@ -46,6 +46,7 @@ def would_run(host):
     before = site.state(host)
     output = expect(UNCHANGED, apply(host, "--noop"))
     assert site.state(host) == before
+    assert site.WAIVED in output
     return "(noop)" in output
 
 
@@ -57,7 +58,7 @@ def test_a_stock_pool_comes_to_run_mpi_and_a_second_run_changes_nothing(pool):
     host = pool.execs[0]
     host.write(STRAY, "# nobody manages this\n")
     for done in pool.each(apply, pool.execs):
-        expect(CHANGED, done)
+        assert site.WAIVED in expect(CHANGED, done)
     assert not host.path(STRAY).exists()
     assert site.advertised(pool, "DedicatedScheduler ParallelSchedulingGroup") == {f"{SCHEDULER} rack 12"}
     site.assert_mpi_runs(pool)

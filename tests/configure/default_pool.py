@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.configure.on_host import init
 from tests.lab.host import wait_for
 from tests.lab.image import SUITES
 from tests.lab.pool import SITE_CONFIG
@@ -11,6 +12,13 @@ SMALL = "request_memory = 64\n"
 
 def each_release(group):
     return [pytest.param(suite, marks=pytest.mark.xdist_group(f"{group}-{suite}")) for suite in SUITES]
+
+
+def init_everywhere(pool):
+    """The central manager comes last, as it gets quick timers only once the schedd has them."""
+    reports = pool.each(lambda host: init(host, "--reconfig"), [*pool.execs, pool.submit])
+    init(pool.cm, "--reconfig")
+    return reports
 
 
 def empty_out(pool):

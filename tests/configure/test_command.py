@@ -5,17 +5,19 @@ from pathlib import Path
 
 import pytest
 
+from condor_dedicated.condor.config import Setting
 from condor_dedicated.condor.config.fragment import FILE_NAME, Policy
 from condor_dedicated.condor.config.locations import USUAL_FOLDER
 from condor_dedicated.condor.tools import Tools
 from condor_dedicated.configure import host as host_module
-from condor_dedicated.configure import site
+from condor_dedicated.configure import pool_survey, site
 from condor_dedicated.configure.render import render, settings_in
 from condor_dedicated.configure.settings import Role, Settings, SlotLayout
 from condor_dedicated.util.platform import THIS_PLATFORM, Platform
 
 SUBMIT = "submit.example.org"
 NAME = ("--scheduler", SUBMIT)
+FRAGMENTS = Path(__file__).parents[1] / "data/fragments"
 JSON = ("--format", "json")
 OTHER_PLATFORM = next(platform for platform in Platform if platform is not THIS_PLATFORM)
 
@@ -65,7 +67,7 @@ def test_amend_keeps_what_no_flag_names(run, fragment):
 def test_a_released_fragment_is_upgraded_with_its_settings(run, condor, fragment):
     (condor / "condor_config.local").write_text("DAEMON_LIST = MASTER STARTD SCHEDD\n")
     fragment.parent.mkdir()
-    fragment.write_bytes((Path(__file__).parents[1] / "data/fragments/format-1.config").read_bytes())
+    fragment.write_bytes((FRAGMENTS / "format-1.config").read_bytes())
     before = settings_in(fragment.read_bytes())
     result = run("--amend", "--scheduler", before.scheduler, *JSON).json
     assert (result["changed"], result["upgraded_from"], result["backup"]) == (True, 1, None)
@@ -75,18 +77,38 @@ def test_a_released_fragment_is_upgraded_with_its_settings(run, condor, fragment
     assert (again["changed"], again["upgraded_from"]) == (False, None)
 
 
-def test_format_2_is_upgraded_with_no_setting_changed(run, condor, fragment, monkeypatch):
+@pytest.mark.parametrize("number", [2, 3])
+def test_an_upgrade_keeps_what_was_chosen_but_not_quick_timers_for_an_unseen_pool(
+    run, condor, fragment, monkeypatch, number
+):
     monkeypatch.setattr(site, "this_program", lambda: site.Site.program)  # it need not be installed
     (condor / "condor_config.local").write_text("DAEMON_LIST = MASTER STARTD SCHEDD NEGOTIATOR\n")
     fragment.parent.mkdir()
-    fragment.write_bytes((Path(__file__).parents[1] / "data/fragments/format-2.config").read_bytes())
+    fragment.write_bytes((FRAGMENTS / f"format-{number}.config").read_bytes())
     flags = ("--amend", "--scheduler", "submit.example.org")
-    said = run(*flags, "--check").out
-    assert "from format 2 to 3. CLAIM_WORKLIFE" in said
+    assert f"from format {number} to 4." in run(*flags, "--check").out
     result = run(*flags, *JSON).json
-    assert (result["changed"], result["upgraded_from"], result["backup"]) == (True, 2, None)
-    assert {one["setting"] for one in result["changes"]} <= {"platform"}
+    assert (result["changed"], result["upgraded_from"], result["backup"]) == (True, number, None)
+    changes = {one["setting"]: one["to"] for one in result["changes"] if one["setting"] != "platform"}
+    assert changes == {"timers": "schedd"}
     assert not run(*flags, *JSON).json["changed"]
+
+
+def test_amend_moves_an_earlier_default_to_rules_and_keeps_a_later_choice(run, fragment):
+    fragment.parent.mkdir()
+    fragment.write_bytes((FRAGMENTS / "format-3-execute.config").read_bytes())
+    assert "rules   CHANGED from health" in run(*NAME, "--amend").out
+    run(*NAME, "--keep-start", "health")
+    assert run(*NAME, "--amend", *JSON).json["settings"]["keep_start"] == "health"
+
+
+def pool_of(patch, release="25.14.1", hosts=1, static=False, intervals=(300, 5)):
+    """Has HTCondor's tools show hosts of 64 cores, and a schedd with these two timers."""
+    slots = f"64\ttrue\t{str(static).lower()}\n" * hosts
+    schedd = f"{SUBMIT}\t<192.0.2.1:9618>\t$CondorVersion: {release} $\n"
+    patch.setattr(Tools, "run", lambda *words: schedd if "-schedd" in words else slots)
+    loaded = dict(zip(("SCHEDD_INTERVAL", "SCHEDD_MIN_INTERVAL"), map(str, intervals)))
+    patch.setattr(pool_survey, "in_daemon", lambda *_: {k: Setting(k, v, v) for k, v in loaded.items()})
 
 
 @pytest.mark.parametrize(("flags", "timers"), [((), "keep"), (("--timers", "quick"), "quick")])
@@ -94,29 +116,52 @@ def test_a_large_pool_keeps_its_timers_unless_told_and_also_during_an_outage(
     run, fragment, monkeypatch, flags, timers
 ):
     with monkeypatch.context() as patch:
-        patch.setattr(Tools, "run", lambda *_: "64\n" * 200)
+        pool_of(patch, hosts=200)
         assert run("--role", "central-manager", *flags, *JSON).json["settings"]["timers"] == timers
     assert not run("--role", "central-manager", *JSON).json["changed"]
 
 
 @pytest.mark.parametrize(
-    ("role", "release", "told"),
+    ("role", "pool", "timers"),
     [
-        ("central-manager", "23.9.6", True),
-        ("central-manager", "24.0.8", False),
-        ("submit,central-manager", "23.9.6", False),
-        ("submit", "23.9.6", False),
+        ("central-manager", dict(release="23.9.6"), "keep"),
+        ("central-manager", dict(release="23.9.6", intervals=(10, 1)), "keep"),
+        ("central-manager", dict(release="23.9.6", intervals=(2, 1)), "quick"),
+        ("central-manager", dict(release="24.0.8"), "quick"),
+        ("central-manager", None, "keep"),
+        ("submit,central-manager", dict(release="23.9.6"), "schedd"),
+        ("submit", dict(release="23.9.6"), "quick"),
     ],
 )
-def test_a_central_manager_is_told_of_a_schedd_that_needs_quick_timers_too(
-    run, fragment, monkeypatch, role, release, told
+def test_the_negotiator_is_quick_only_where_every_schedd_is_known_to_bear_it(
+    run, fragment, monkeypatch, role, pool, timers
 ):
-    monkeypatch.setattr(
-        Tools, "run", lambda *words: f"$CondorVersion: {release} $" if "-schedd" in words else "4"
-    )
+    if pool:
+        pool_of(monkeypatch, **pool)
     result = run("--role", role, *JSON).json
-    assert result["settings"]["timers"] == "quick"
-    assert any("timers-crash-schedd" in note for note in result["notes"]) == told
+    assert result["settings"]["timers"] == timers
+    assert (b"NEGOTIATOR" in fragment.read_bytes()) == (role == "central-manager" and timers == "quick")
+    assert any("negotiator's timers stay" in note for note in result["notes"]) == (timers != "quick")
+
+
+@pytest.mark.parametrize(("static", "site_sets", "short"), [(0, 0, True), (1, 0, False), (0, 1, False)])
+def test_claims_are_given_back_soon_only_where_no_job_gathers_them_slowly(
+    run, condor, fragment, monkeypatch, static, site_sets, short
+):
+    with (condor / "condor_config").open("a") as root:
+        root.write("UNUSED_CLAIM_TIMEOUT = 600\n" * site_sets)
+    with monkeypatch.context() as patch:
+        pool_of(patch, static=bool(static))
+        run("--role", "submit")
+    assert (b"UNUSED_CLAIM_TIMEOUT = 30" in fragment.read_bytes()) == short
+    assert not run("--role", "submit", *JSON).json["changed"]  # while the collector is down
+
+
+@pytest.mark.parametrize(("release", "seconds"), [("23.9", 2), ("24.12", 10)])
+def test_a_schedd_that_crashes_on_a_stale_count_counts_often(run, release, seconds):
+    assert (
+        f"SCHEDD_INTERVAL = {seconds}" in run("--role", "submit", "--stdout", "--condor-version", release).out
+    )
 
 
 def test_json_is_one_document(run):

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from condor_dedicated.condor.config.fragment import FORMAT, Policy, Provenance, provenance, with_checksum
-from condor_dedicated.configure.render import assignments, render, settings_in
+from condor_dedicated.configure.render import render, settings_in
 from condor_dedicated.configure.settings import KeepStart, Role, Settings, SlotLayout
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.platform import Platform
@@ -36,7 +36,12 @@ def test_a_fragment_of_a_later_format_is_still_read(number):
     stored = (Path(__file__).parents[1] / f"data/fragments/format-{number}.config").read_bytes()
     assert provenance(stored) is Provenance.INTACT
     assert settings_in(stored) == Settings(
-        "submit.example.org", tuple(Role), keep_start=KeepStart.ALL, turns=True, reserve_after=600
+        "submit.example.org",
+        tuple(Role),
+        keep_start=KeepStart.ALL,
+        timers="quick",
+        turns=True,
+        reserve_after=600,
     )
 
 
@@ -52,7 +57,8 @@ def test_every_fragment_is_plain_and_holds_its_settings(settings):
         assert b"/etc" not in content
     else:
         assert b"\r" not in content
-    names = {line.split(" = ")[0] for line in statements(settings)}
+    names = [line.split(" = ")[0].strip() for line in statements(settings) if " = " in line]
+    assert len(names) == len(set(names))
     assert "KILL" not in names
 
 
@@ -63,16 +69,16 @@ def test_equal_settings_give_equal_bytes_however_they_are_spelt():
     assert render(spelt) == render(PLAIN) == render(Settings(PLAIN.scheduler, condor_version=(23, 9)))
 
 
+def test_what_a_host_cannot_use_is_left_out():
+    static = "\n".join(statements(Settings("s", slots="static")))
+    assert not re.search("START =|PREEMPT|IS_OWNER|RESERVED|RETIREMENT", static)
+
+
 def test_the_submit_role_keeps_the_site_s_values_unless_told():
-    assert (
-        assignments(Settings(roles=(Role.SUBMIT,)), Role.SUBMIT).items()
-        >= {
-            "SCHEDD_INTERVAL": "$(SCHEDD_INTERVAL:10)",
-            "UNUSED_CLAIM_TIMEOUT": "$(UNUSED_CLAIM_TIMEOUT:600)",
-            "DEDICATED_SCHEDULER_USE_FIFO": "$(DEDICATED_SCHEDULER_USE_FIFO:True)",
-        }.items()
-    )
-    assert statements(Settings(roles=(Role.SUBMIT,), unused_claim_timeout=0, fifo=False))[:2] == [
+    assert not re.search("UNUSED_CLAIM|FIFO", "\n".join(statements(Settings(roles=(Role.SUBMIT,)))))
+    assert statements(Settings(roles=(Role.SUBMIT,), unused_claim_timeout=0, fifo=False, timers="keep"))[
+        :2
+    ] == [
         "UNUSED_CLAIM_TIMEOUT = 0",
         "DEDICATED_SCHEDULER_USE_FIFO = False",
     ]
@@ -89,7 +95,7 @@ def test_timers_and_periodic_commands_come_only_when_asked_for():
 def test_an_old_release_gets_only_syntax_that_it_knows():
     old = "\n".join(statements(Settings(PLAIN.scheduler, tuple(Role), group="a", condor_version=(7, 8))))
     assert "STARTD_EXPRS = $(STARTD_EXPRS) DedicatedScheduler" in old
-    assert "START = ($(DEDICATED_JOB) || ($(START)))" in old
+    assert "SUSPEND = ($(DEDICATED_JOB) == False) && ($(SUSPEND))" in old
     assert not re.search(r"STARTD_ATTRS|\$\(\w+:|\$\((RANK|IS_OWNER)|ifThenElse|@=|\nif ", old)
 
 

@@ -99,7 +99,7 @@ def test_a_new_layout_waits_for_running_jobs_and_groups_work(pool):
     flags = "--slots static --group 'rack 1' --reconfig"
     held_back = init(host, flags)
     assert (held_back["applied"], held_back["needs"]) == ("reconfig", "restart")
-    assert "1 running job" in held_back["notes"][0]
+    assert "1 running job" in held_back["notes"][-1]
     assert init(host, flags)["needs"] == "restart"
     history = pool.submit.run(f"condor_q -allusers {job} -af JobStatus NumShadowStarts")
     assert history.split() == [str(RUNNING), "1"]

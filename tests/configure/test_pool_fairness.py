@@ -6,7 +6,16 @@ from pathlib import Path
 
 import pytest
 
-from tests.configure.default_pool import SMALL, ask, each_release, empty_out, on, slots, two_cycles
+from tests.configure.default_pool import (
+    SMALL,
+    ask,
+    each_release,
+    empty_out,
+    init_everywhere,
+    on,
+    slots,
+    two_cycles,
+)
 from tests.configure.on_host import FOLDER, FRAGMENT, QUICK_RESTART, attempt, init
 from tests.lab.host import wait_for
 from tests.lab.pool import IDLE, RUNNING, SCHEDULER, SITE_CONFIG, Pool, parallel, serial
@@ -29,7 +38,7 @@ def started(request):
 
 @pytest.fixture(scope="module")
 def quick(started):
-    started.each(lambda host: init(host, "--reconfig"), started.hosts.values())
+    init_everywhere(started)
     return started
 
 
@@ -40,16 +49,15 @@ def pool(quick):
 
 
 def run_to_the_end(pool, nodes, cores, more=""):
-    """Well within SCHEDD_INTERVAL and UNUSED_CLAIM_TIMEOUT, and at the first try but for stale claims."""
+    """Well within SCHEDD_INTERVAL and UNUSED_CLAIM_TIMEOUT, and at the first try."""
     job = pool.queue(parallel(f"{BRIEF}request_cpus = {cores}\n{more}", nodes))
     wait_for(lambda: pool.job_status(job) is None, lambda: f"{nodes} x {cores} to end: {slots(pool)}", 150)
     code, starts = wait_for(lambda: history(pool, job), "the history")
-    assert code == "0"
-    assert int(starts) <= 1 + (failed_releases(pool) if pool.suite == "trixie" else 0)
+    assert (code, starts) == ("0", "1")
 
 
 def failed_releases(pool):
-    """Before 24.7 a release can cross the schedd's deactivation, which leaves the schedd a stale claim."""
+    """A startd's release that crosses the schedd's deactivation fails."""
     logs = (host.path("/var/log/condor/StartLog").read_text() for host in pool.execs)
     return sum(log.count("Can't connect to schedd") for log in logs)
 
@@ -78,28 +86,28 @@ def test_a_released_fragment_is_named_by_doctor_and_upgraded_in_place(started):
     (finding,) = [one for one in pool.doctor()["findings"] if one["id"] == "policy-outdated"]
     assert finding["hosts"] == [host.name]
     flags = "--scheduler submit.lab.test --group 'rack 1'"
-    assert "Would upgrade it from format 1 to 3" in attempt(host, f"{flags} --check").stdout
+    assert "Would upgrade it from format 1 to 4" in attempt(host, f"{flags} --check").stdout
     result = init(host, f"{flags} --reconfig")
     assert (result["changed"], result["upgraded_from"], result["applied"]) == (True, 1, "reconfig")
     assert (result["settings"]["group"], result["backup"]) == ("rack 1", None)
-    assert result["changes"] == [{"setting": "keep_start", "from": "none", "to": "health"}]
+    assert result["changes"] == [{"setting": "keep_start", "from": "none", "to": "rules"}]
     assert not init(host, flags)["changed"]
     assert "policy-outdated" not in [one["id"] for one in pool.doctor()["findings"]]
 
 
-def test_with_init_on_the_execute_nodes_alone_another_shape_follows(started):
+def test_with_init_on_the_execute_nodes_alone_a_job_runs(started):
     started.each(lambda host: init(host, "--reconfig"), started.execs)
-    for nodes, cores in ((6, 1), (3, 4)):
-        run_to_the_end(started, nodes, cores)
+    run_to_the_end(started, 6, 1)
 
 
-def test_quick_timers_on_the_central_manager_alone_are_named_where_they_crash_the_schedd(started):
+def test_the_negotiator_gets_quick_timers_only_if_the_schedd_bears_them(started):
     def found():
         return [it for it in started.doctor()["findings"] if it["id"] == "timers-crash-schedd"]
 
-    assert not found()
     crashes = started.suite == "trixie"
-    assert ("timers-crash-schedd" in attempt(started.cm, "--reconfig").stderr) == crashes
+    assert init(started.cm, "--reconfig")["settings"]["timers"] == ("keep" if crashes else "quick")
+    assert not found()
+    assert ("timers-crash-schedd" in attempt(started.cm, "--timers quick --reconfig").stderr) == crashes
     findings = found()
     assert [it["hosts"] for it in findings] == [[started.submit.name]] * crashes
     for finding in findings:
@@ -112,17 +120,15 @@ def test_with_init_on_all_roles_no_claim_is_lost(pool):
     assert pool.submit.run("condor_config_val -schedd SCHEDD_MIN_INTERVAL").split() == ["1"]
     for nodes, cores in ((12, 1), (3, 4), (12, 1)):
         run_to_the_end(pool, nodes, cores)
-    assert "claim id not found" not in pool.submit.run("cat /var/log/condor/SchedLog")
+    assert releases(pool) == 0
 
 
-def test_the_schedd_hears_of_the_end_of_a_claim_that_is_past_its_worklife(pool):
-    """Node 1's starter is still clearing its sandbox when the shadow deactivates the claim."""
-    litter = "#!/bin/sh\nmkdir d; cd d; [ $_CONDOR_PROCNO = 0 ] || seq 8000 | xargs touch; sleep 1\n"
-    pool.submit.write("/home/alice/litter", litter, 0o755)
-    host, before = pool.execs[0], releases(pool) + failed_releases(pool)
+def test_no_startd_ends_a_parallel_claim_that_is_past_the_site_s_worklife(pool):
+    host, before = pool.execs[0], releases(pool)
     with configured(host, "CLAIM_WORKLIFE = 0"):
-        run_to_the_end(pool, 2, 1, f"executable = litter\n{on(host)}")
-        wait_for(lambda: releases(pool) + failed_releases(pool) >= before + 2, "both releases")
+        for _ in range(2):
+            run_to_the_end(pool, 2, 1, f"arguments = 2\n{on(host)}")
+        assert releases(pool) == before
 
 
 def cross_release_and_deactivation(pool, host):
@@ -138,18 +144,12 @@ def cross_release_and_deactivation(pool, host):
         host.run("kill -CONT $(pidof condor_startd)")
 
 
-def test_a_startd_that_awaits_no_response_cannot_stall_the_schedd(pool):
-    host, before = pool.execs[0], (failed_releases(pool), releases(pool))
-    with configured(host, "STARTD.SEC_ENABLE_RESUME_SERVER_RESPONSE = False"):
-        cross_release_and_deactivation(pool, host)
-        wait_for(lambda: releases(pool) > before[1], "the release")
-        assert failed_releases(pool) == before[0]
-
-
 @pytest.mark.xdist_group("crossing")
-def test_doctor_names_a_release_that_stalled_the_schedd():
+def test_doctor_names_an_earlier_fragment_that_stalled_the_schedd():
     with Pool(nodes=1, suite="trixie", default_timers=True) as pool:
-        pool.start().each(lambda host: init(host, "--reconfig"), pool.hosts.values())
+        pool.execs[0].write(FRAGMENT, (DATA / "fragments/format-3-execute.config").read_bytes())
+        init(pool.start().submit, "--reconfig")
+        init(pool.cm, "--reconfig")
 
         def found():
             return [it for it in pool.doctor()["findings"] if it["id"] == "release-stalls-schedd"]
@@ -164,24 +164,10 @@ def test_doctor_names_a_release_that_stalled_the_schedd():
         host = pool.execs[0]
         assert any(crossed() for _ in range(3))
         (finding,) = wait_for(found, lambda: pool.submit.run("tail -n 30 /var/log/condor/SchedLog"))
+        assert "policy-outdated" in [it["id"] for it in pool.doctor()["findings"]]
         for command in finding["fix"]["commands"]:
-            host.run(command["run"])
-        assert host.run("condor_config_val -startd SEC_ENABLE_RESUME_SERVER_RESPONSE").split() == ["False"]
+            assert "keep-start            rules   CHANGED from health" in host.run(command["run"])
         wait_for(lambda: not found(), "the finding to go")
-
-
-def test_a_job_outlives_the_claims_of_nodes_that_end_early(pool):
-    pool.submit.write("/home/alice/uneven", "#!/bin/sh\n[ $_CONDOR_PROCNO != 1 ] || sleep $1\n", 0o755)
-    brief, long = (
-        pool.queue(parallel(f"{BRIEF}executable = uneven\narguments = {seconds}", 3)) for seconds in (12, 900)
-    )
-    wait_for(lambda: pool.job_status(brief) is None, "the first job to end")
-    assert wait_for(lambda: history(pool, brief), "the history") == ["0", "1"]
-    wait_for(lambda: len(slots(pool)) == 4, lambda: f"one node to be left: {slots(pool)}")
-    assert ask(pool, long, "JobStatus NumShadowStarts") == [f"{RUNNING} 1"]
-    pool.submit.run(f"condor_rm {long}", "alice")
-    wait_for(lambda: pool.job_status(long) is None, "the second job to go")
-    assert pool.submit.run("grep -c 'STARTING UP' /var/log/condor/SchedLog").split() == ["1"]
 
 
 def test_no_serial_job_is_evicted_while_free_cores_would_do(pool):
@@ -197,7 +183,7 @@ def test_no_serial_job_is_evicted_while_free_cores_would_do(pool):
 
 def test_a_closed_host_stays_closed_until_it_is_opened(pool):
     host, closed = pool.execs[2], (DATA / "configs/closed-host.config").read_text()
-    host.write(SITE_CONFIG, f'{closed}START = $(START) && KeyboardIdle > 1e9 && TARGET.Owner == "nobody"\n')
+    host.write(SITE_CONFIG, f"{closed}START = $(START) && KeyboardIdle > 1e9\n")
     try:
         said = attempt(host, "--reconfig").stdout
         assert "START clause kept: Healthy =?= True" in said
@@ -288,6 +274,10 @@ def test_doctor_s_fix_works_under_a_later_slot_layout(pool):
     (command,) = finding["fix"]["commands"]
     host.run(command["run"])
     wait_for(lambda: pool.status(shape) == ["Static 1"] * 4, "static slots")
-    assert "rank-ineffective" not in [one["id"] for one in pool.doctor()["findings"]]
+    findings = {one["id"]: one for one in pool.doctor()["findings"]}
+    assert "rank-ineffective" not in findings
+    pool.submit.run(findings["claims-time-out"]["fix"]["commands"][0]["run"])
+    assert pool.submit.run("condor_config_val -schedd UNUSED_CLAIM_TIMEOUT").split() == ["600"]
+    assert "claims-time-out" not in [one["id"] for one in pool.doctor()["findings"]]
     host.run(f"rm {FOLDER}/90-later.config")
     init(host, "--reconfig")

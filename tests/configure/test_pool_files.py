@@ -68,7 +68,7 @@ def test_an_earlier_file_s_mistakes_are_overridden(host, site):
     ("file", "text", "words"),
     [
         (SITE_CONFIG, "RANK = (Memory * 10) +", "would stop the startd: RANK = (Memory * 10) +"),
-        (SITE_CONFIG, "START = $(NOT_SET)", "macro that is empty"),
+        (SITE_CONFIG, "SUSPEND = $(NOT_SET)", "macro that is empty"),
         (SITE_CONFIG, "KILL = False # never", "would stop the startd: KILL"),
         (LOCAL, "SUSPEND = (", "would stop the startd: SUSPEND"),
         (LOCAL, 'DedicatedScheduler = "DedicatedScheduler@cm"', '= "DedicatedScheduler@cm"'),
@@ -99,11 +99,15 @@ def test_other_overrides_are_named_by_file_and_line(host):
     assert {(one["name"], one["place"]) for one in result["overrides"]} == {
         ("STARTD.RANK", f"{SITE_CONFIG}, line 1"),
         ("SLOT_TYPE_1_START", f"{SITE_CONFIG}, line 2"),
-        ("PREEMPT", f"{LATER}, line 3"),
         ("MAXJOBRETIREMENTTIME", f"{LATER}, line 3"),
         ("START", f"{LOCAL}, line 2"),
     }
     assert f"warning: {LOCAL}, line 2 overrides the fragment with START = False" in attempt(host, NAME).stderr
+
+
+def test_an_owner_s_clause_that_is_out_of_the_fragment_s_reach_is_named(host):
+    host.write(LATER, "PREEMPT = KeyboardIdle < 60\nSTART = Healthy\n")
+    assert [one["name"] for one in init(host, f"{NAME} --slots static")["overrides"]] == ["PREEMPT"]
 
 
 def test_a_broken_configuration_is_named(host):
@@ -201,10 +205,10 @@ def test_the_next_run_clears_up_after_a_killed_one(host):
     assert not list(host.path("/tmp").glob("condor-dedicated-*"))
 
 
-@pytest.mark.parametrize(("site", "values"), [("", ["10", "1", "4", "1"]), ("{} = 5\n", ["5"] * 4)])
+@pytest.mark.parametrize(("site", "values"), [("", ["2", "1", "4", "1"]), ("{} = 5\n", ["5"] * 4)])
 def test_the_site_s_own_timers_win(host, site, values):
     host.write(SITE_CONFIG, "".join(site.format(name) for name in TIMERS))
-    assert init(host, "--role submit,central-manager")["overrides"] == []
+    assert init(host, "--role submit,central-manager --timers quick")["overrides"] == []
     assert [value(host, name) for name in TIMERS] == values
     host.write(SITE_CONFIG, "".join(f"{name} = 3 * 10\n" for name in TIMERS))  # with no further init
     assert [value(host, name) for name in TIMERS] == ["3 * 10"] * 4
@@ -220,7 +224,7 @@ def test_other_claims_keep_the_site_s_worklife(host, site, seconds):
         {"CurrentRank": "1e10"},
     ]
     questions = [Question(value(host, "CLAIM_WORKLIFE"), Ad(slot), Ad()) for slot in slots]
-    assert BindingsEngine().evaluate(questions, 0) == [-1, seconds, seconds]
+    assert BindingsEngine().evaluate(questions, 0) == [-1, seconds, -1]
 
 
 def test_a_later_list_that_drops_the_periodic_command_is_named(host):
@@ -232,7 +236,8 @@ def test_a_later_list_that_drops_the_periodic_command_is_named(host):
 
 @pytest.mark.parametrize("policy", ["opportunistic", "prefer", "dedicated"])
 @pytest.mark.parametrize(
-    ("keep", "sick", "at_work"), [("health", False, True), ("all", False, False), ("none", True, True)]
+    ("keep", "sick", "at_work"),
+    [("rules", False, True), ("health", False, True), ("all", False, False), ("none", True, True)],
 )
 def test_keep_start(host, policy, keep, sick, at_work):
     host.write(SITE_CONFIG, "use POLICY : Desktop\nSTART = $(START) && Healthy =?= True\n")
@@ -247,7 +252,7 @@ def test_a_fragment_from_a_host_s_dump_is_the_one_that_init_writes_there(host):
     host.run("condor_config_val -dump > /tmp/dump")
     rendered = init(host, f"{NAME} --stdout --start-from /tmp/dump")["content"]
     init(host, NAME)
-    assert "START = ($(OPEN)) && (Healthy) && " in rendered
+    assert "DEDICATED_START_KEPT = ($(OPEN)) && (Healthy)\n" in rendered
     assert rendered == host.path(FRAGMENT).read_text()
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from tests.configure.on_host import init
 from tests.lab.host import wait_for
-from tests.lab.pool import IDLE, RUNNING, SITE_CONFIG, STATIC, Pool, parallel, serial
+from tests.lab.pool import HELD, IDLE, RUNNING, SITE_CONFIG, STATIC, Pool, parallel, serial
 
 pytestmark = [pytest.mark.pool, pytest.mark.xdist_group("init-policies")]
 
@@ -83,6 +83,14 @@ def with_a_parallel_job(with_serial_jobs):
     story = with_serial_jobs
     # One job with a node on each host: the schedd of 23.9 crashes when several arrive in quick succession.
     story.parallel = story.pool.queue(parallel(f"{SMALL}requirements = SlotID == 1", len(CASES)), "bob")
+    refused = f"condor_q -allusers {story.parallel} -af LastRejMatchTime"
+    claimed = "-constraint 'SlotID == 1 && CurrentRank > 8e9' -af Name"
+    wait_for(lambda: len(story.pool.status(claimed)) == 4, "the slots that it may take", 240)
+    wait_for(lambda: "undefined" not in story.pool.ask_schedd(refused), "the refusal of the others")
+    story.left = {case: story.statuses(story.serial[case]) for case in CASES}
+    for case in CASES[:2]:  # its owner gives up the job that opportunistic does not evict
+        job = story.pool.status(f"-direct {story.hosts[case].name} -constraint 'SlotID == 1' -af JobId")[0]
+        story.pool.submit.run(f"condor_hold {job}", "alice")
     story.wait(story.parallel, RUNNING)
     return story
 
@@ -91,7 +99,7 @@ def with_a_parallel_job(with_serial_jobs):
 def with_the_owner_back(with_a_parallel_job):
     story = with_a_parallel_job
     story.owner(present=True)
-    story.wait(story.serial[OWNED], IDLE, IDLE)
+    story.wait(story.serial[OWNED], IDLE, HELD)
     for case in CASES:
         if case[1] == DESKTOP:
             seen = f"-constraint 'Machine == \"{story.hosts[case].name}\" && KeyboardIdle < 60' -af Name"
@@ -112,10 +120,10 @@ def test_opportunistic_keeps_the_rank_that_the_site_gives_serial_jobs(with_seria
     wait_for(lambda: story.pool.status(ranks) == [str(int(queued) + 5)] * 2, "the site's rank")
 
 
-def test_a_parallel_job_takes_a_static_slot_from_a_serial_job(with_a_parallel_job):
+def test_only_prefer_takes_a_static_slot_from_a_serial_job(with_a_parallel_job):
     story = with_a_parallel_job
-    for case in CASES:
-        story.wait(story.serial[case], IDLE, IDLE if case[0] == "dedicated" else RUNNING)
+    left = {"opportunistic": [RUNNING, RUNNING], "prefer": [IDLE, RUNNING], "dedicated": [IDLE, IDLE]}
+    assert story.left == {case: left[case[0]] for case in CASES}
     assert story.statuses(story.parallel) == [RUNNING]
 
 

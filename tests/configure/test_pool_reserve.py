@@ -3,7 +3,16 @@
 import pytest
 
 from condor_dedicated.condor.config.fragment import DRAIN_REASON
-from tests.configure.default_pool import SMALL, ask, each_release, empty_out, on, slots, two_cycles
+from tests.configure.default_pool import (
+    SMALL,
+    ask,
+    each_release,
+    empty_out,
+    init_everywhere,
+    on,
+    slots,
+    two_cycles,
+)
 from tests.configure.on_host import init, refusal
 from tests.lab.host import wait_for
 from tests.lab.pool import IDLE, RUNNING, Pool, parallel, serial
@@ -14,7 +23,7 @@ pytestmark = pytest.mark.pool
 @pytest.fixture(scope="module", params=each_release("reserve"))
 def started(request):
     with Pool(nodes=3, suite=request.param, default_timers=True) as pool:
-        pool.start().each(lambda host: init(host, "--reconfig"), pool.hosts.values())
+        init_everywhere(pool.start())
         yield pool
 
 

@@ -12,7 +12,8 @@ The .zip for Windows, to unpack as InstallFolder first, unless that version is t
 says whether it was unpacked. Without it the host must have the program.
 
 .PARAMETER Force
-Replaces a fragment that was edited, but also accepts a schedd that the collector does not know.
+Replaces a fragment that was edited, but also accepts a schedd that the collector does not know, and removes
+the fragment from under running jobs.
 
 .PARAMETER NoApply
 Only writes the fragment, as for an image, or at boot before HTCondor has started.
@@ -30,9 +31,9 @@ param(
     [ValidatePattern('^[^"\\]+$')] [string] $Group,
     [int] $UnusedClaimTimeout,
     [bool] $Fifo,
-    [ValidateSet('all', 'health', 'none')] [string] $KeepStart,
+    [ValidateSet('rules', 'all', 'health', 'none')] [string] $KeepStart,
     [bool] $Turns,
-    [ValidateSet('quick', 'keep')] [string] $Timers,
+    [ValidateSet('quick', 'schedd', 'keep')] [string] $Timers,
     [int] $ReserveAfter,
     [string] $Package,
     [string] $InstallFolder = "$env:ProgramFiles\condor-dedicated",
@@ -129,6 +130,11 @@ $steps = @(
     if ($report.changed) { if ($null -eq $report.settings) { 'remove' } else { 'write' } }
     if (-not $NoApply -and $report.needs -ne 'nothing') { $report.needs }
 )
+if ($report.changed -or $WhatIfPreference) {
+    foreach ($one in $report.waivers) {
+        Write-Warning "Waived for parallel jobs in $($one.setting), as $($one.why): $($one.clause)"
+    }
+}
 if ($steps -and $PSCmdlet.ShouldProcess($report.path, $steps -join ' and ')) {
     $report = Invoke-Init $flags
     if (-not $NoApply -and $report.needs -eq 'restart') {
@@ -136,6 +142,10 @@ if ($steps -and $PSCmdlet.ShouldProcess($report.path, $steps -join ' and ')) {
     }
 }
 
+foreach ($one in $report.closures) { Write-Warning $one }
+foreach ($one in $report.exposed_jobs) {
+    Write-Warning "With this change, the site's policy could evict running job $($one.cluster)"
+}
 foreach ($one in $report.overrides) { Write-Warning "$($one.name) is overridden in $($one.place)" }
 foreach ($one in $report.blocked_jobs) {
     $effect = if ($one.for_good) { 'can never start' } else { 'loses room on this host' }

@@ -27,12 +27,14 @@ def rank(more):
 
 
 UNIVERSE = " && TARGET.JobUniverse == 11"
+FORMAT_3 = 'ifThenElse((MY.Activity != "Idle") =!= true,1e10,9e9)'
 TWO = ("prefer", "prefer")
 CASES = [
     Case("fragment-edited", with_file(), with_file(faults=())),
     Case("fragment-edited", with_file(FRAGMENT + ".bak"), with_file(FRAGMENT + "~", read=False)),
     Case("policy-outdated", pool(odd=TWO, Rank=rank("")), pool(odd=TWO, Rank=rank(UNIVERSE))),
     Case("policy-outdated", pool(odd=TWO, Rank=rank("")), pool(odd=[None], Rank=rank(""))),
+    Case("policy-outdated", pool(odd=TWO, Rank=FORMAT_3), pool(odd=[None], Rank=FORMAT_3)),
     Case("policy-drift", pool(*TWO, "dedicated"), pool(*TWO, "Prefer")),
     Case("policy-drift", pool(*TWO, None), pool(None, None, None)),
     Case(

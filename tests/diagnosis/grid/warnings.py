@@ -1,5 +1,6 @@
 from condor_dedicated.snapshot.model import LogLine, Origin
 from tests.diagnosis.grid import Case
+from tests.diagnosis.grid.drift import FORMAT_3, FRAGMENT
 from tests.support.snapshots import (
     NOW,
     SCHEDD,
@@ -35,24 +36,43 @@ def timers(number="23.9.6", delay="4", interval="5"):
     return release(number, [negotiator, config("submit", Origin.SCHEDD, SCHEDD_MIN_INTERVAL=interval)])
 
 
-def after_a_job(seconds=20, number="23.9.6", reconfigured=NOW - 900):
+def after_a_job(seconds=20, rank=FORMAT_3):
     said = (
         (0, "In DedicatedScheduler::reaper pid 1353 has status 25600"),
         (seconds, "DedicatedScheduler::deallocMatchRec(13.0)"),
         (seconds, "DC_AUTHENTICATE: Failed to send nonce to peer at <192.0.2.13:34869>."),
     )
-    host = partitionable(
-        DedicatedPolicy='"opportunistic"',
-        CondorVersion=f'"$CondorVersion: {number} $"',
-        DaemonLastReconfigTime=reconfigured,
-    )
+    host = partitionable(DedicatedPolicy='"opportunistic"', Rank=rank)
     return lambda: snapshot([host], log=tuple(LogLine("", text, NOW - 60 + at) for at, text in said))
 
 
+def periodic(rule):
+    return lambda: snapshot(configs=[config("submit", Origin.SCHEDD, SYSTEM_PERIODIC_HOLD=rule)])
+
+
+def short_claims(slots, by_itself="0"):
+    values = dict(UNUSED_CLAIM_TIMEOUT="30", DEDICATED_SETS_UNUSED_CLAIM_TIMEOUT=by_itself)
+    return lambda: snapshot(slots, configs=[config("submit", Origin.SCHEDD, FRAGMENT, **values)])
+
+
+LONG = "time() - ShadowBday > 86400"
 CASES = [
+    Case("claims-time-out", short_claims([slot(), partitionable("exec2")]), short_claims([partitionable()])),
+    Case("claims-time-out", short_claims([slot()]), short_claims([slot()], by_itself="")),
+    Case("claims-time-out", short_claims([slot()]), short_claims([slot(DedicatedPolicy='"dedicated"')])),
+    Case("periodic-rule-misses", periodic(f"JobStatus == 2 && {LONG}"), periodic(LONG)),
+    Case(
+        "periodic-rule-misses",
+        periodic("NumShadowStarts > 9 || ((JobStatus =?= 2 && MemoryUsage > RequestMemory) =?= True)"),
+        periodic(f"(JobStatus == 2 || (JobUniverse == 11 && CurrentHosts > 0)) && {LONG}"),
+    ),
+    Case(
+        "periodic-rule-misses",
+        periodic(f"JobStatus != 1 && {LONG}"),
+        periodic(f"(JobUniverse == 5 && JobStatus == 2 && {LONG}) || JobStatus == 5"),
+    ),
     Case("release-stalls-schedd", after_a_job(), after_a_job(seconds=0)),
-    Case("release-stalls-schedd", after_a_job(), after_a_job(number="24.7.3")),
-    Case("release-stalls-schedd", after_a_job(), after_a_job(reconfigured=NOW)),
+    Case("release-stalls-schedd", after_a_job(40), after_a_job(rank="0")),
     Case("policy-interrupts-dedicated", recorded("desktop-policy"), with_policy(SUSPEND="KeyboardIdle < 60")),
     Case(
         "policy-interrupts-dedicated",

@@ -6,7 +6,8 @@
 # @param package A .deb, an .rpm or a .pyz to install first, such as puppet:///modules/site/condor-dedicated.pyz.
 #   Without one the host must have the program.
 # @param ensure absent removes the fragment.
-# @param force Replaces a fragment that was edited, but also accepts a schedd that the collector does not know.
+# @param force Replaces a fragment that was edited, but also accepts a schedd that the collector does not know,
+#   and removes the fragment from under running jobs.
 # @param apply false only writes the fragment, as for an image or a pool that is down.
 # @param config_dir The last folder of LOCAL_CONFIG_DIR. init finds it for itself: this keeps the fragment
 #   from being purged.
@@ -20,9 +21,9 @@ class condor_dedicated (
   Optional[String[1]]                                    $group                = undef,
   Optional[Integer[0]]                                   $unused_claim_timeout = undef,
   Optional[Boolean]                                      $fifo                 = undef,
-  Optional[Enum['all', 'health', 'none']]                $keep_start           = undef,
+  Optional[Enum['rules', 'all', 'health', 'none']]       $keep_start           = undef,
   Optional[Boolean]                                      $turns                = undef,
-  Optional[Enum['quick', 'keep']]                        $timers               = undef,
+  Optional[Enum['quick', 'schedd', 'keep']]              $timers               = undef,
   Optional[Integer[0]]                                   $reserve_after        = undef,
   Optional[Pattern[/\.(deb|rpm|pyz)\z/]]                 $package              = undef,
   Enum['present', 'absent']                              $ensure               = 'present',
@@ -84,6 +85,13 @@ class condor_dedicated (
 
   # Under --noop the program may have yet to come, and Puppet takes status 127 for a failure: hence `exit 1`.
   $check = ['--check', '--detailed-exitcodes', '--format=json']
+  $path = ['/usr/local/bin', '/usr/bin', '/bin', '/usr/sbin', '/sbin']
+
+  # A real run logs init's report, with each waiver. Under --noop no command runs, so the agent logs the report
+  # of init --check while it works out a parameter, whose value is still $path.
+  $preview = ['/bin/sh', '-c', "PATH=${path.join(':')}; \"\$@\" --check 2>&1 || true", 'sh'] + $init
+  $logged = Deferred('notice', [Deferred('generate', $preview)])
+  $search = if $facts['clientnoop'] { Deferred('dig', [[$logged, $path], 1]) } else { $path }
 
   # A purge spares every file that Puppet manages. The content, and whether it exists, are left to init.
   file { "${config_dir}/80-dedicated.config":
@@ -92,7 +100,7 @@ class condor_dedicated (
   -> exec { 'condor-dedicated init':
     command   => $init,
     unless    => [['sh', '-c', "${settled} || exit 1", 'sh'] + $init + $check],
-    path      => ['/usr/local/bin', '/usr/bin', '/bin', '/usr/sbin', '/sbin'],
+    path      => $search,
     logoutput => true,
     timeout   => 0, # init keeps its own limits, and undoes a change that does not take effect
   }

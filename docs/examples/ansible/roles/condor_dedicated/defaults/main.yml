@@ -9,7 +9,8 @@ condor_dedicated_package: ""
 # absent removes the fragment.
 condor_dedicated_state: present
 
-# init --force: replaces a fragment that was edited, but also accepts a schedd that the collector does not know.
+# init --force: replaces a fragment that was edited, but also accepts a schedd that the collector does not know,
+# and removes the fragment from under running jobs.
 condor_dedicated_force: false
 
 # false only writes the fragment, as for an image or a pool that is down: no reconfig, and no doctor.

@@ -61,6 +61,13 @@ def main():
         report["changed"] = report["changed"] or step != "nothing"
         if report["needs"] == "restart" and not module.check_mode:
             module.warn("The new slots need a restart of the startd, which waits until no job runs here")
+    if module.check_mode or report["changed"]:
+        for waiver in report["waivers"]:
+            module.warn("Waived for parallel jobs in {setting}, as {why}: {clause}".format(**waiver))
+    for closure in report["closures"]:
+        module.warn(closure)
+    for job in report["exposed_jobs"]:
+        module.warn(f"With this change, the site's policy could evict running job {job['cluster']}")
     for override in report["overrides"]:
         module.warn("{name} is overridden in {place}".format(**override))
     for doubt in report["not_verified"]:
