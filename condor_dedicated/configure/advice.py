@@ -38,6 +38,10 @@ _ON_PARTITIONABLE = (
 _ON_STATIC = (
     "A parallel job evicts no other jobs, but waits until they end. To have it go first, use --policy prefer."
 )
+_TEMPLATES_UNSEEN = (
+    "Without HTCondor's tools, a template such as use POLICY : Desktop is not seen, and so binds parallel "
+    "jobs. Run init again once they are installed."
+)
 _SUBMIT_HOST_TOO = (
     "If you have not yet, run init on the submit host too. Without it, a parallel job's claims hold their "
     "cores for 10 minutes after its end."
@@ -79,6 +83,8 @@ def advise(result: InitResult, host: LocalHost, tools: Tools, slots: Sequence[Lo
         which = "which this host has" if host.reader.exact else "the default since 23.0"
         partitionable = _has_partitionable_slots(settings, known)
         result.notes += _on_waiting(settings, partitionable, which)
+        if not host.reader.exact and settings.keep_start is KeepStart.RULES:
+            result.notes.append(_TEMPLATES_UNSEEN)
         if settings.policy is Policy.PREFER and not partitionable:
             result.notes += _on_retirement(host)
         if result.changed and Role.SUBMIT not in settings.roles:

@@ -100,6 +100,7 @@ def _submit(settings: Settings, site: Site) -> Iterator[str]:
         )
     if settings.is_at_least(FIRST_WITH_TRANSFORMS):
         yield _template("universe")
+        yield _template("reuse")
     if settings.turns:
         yield _template("turns", no_turn=NO_TURN, program=site.program)
 

@@ -144,6 +144,15 @@ def test_whom_start_admits_runs_though_the_owner_is_there(pool):
         pool.wait_running(job)
 
 
+def test_a_job_is_not_given_the_claims_of_a_host_that_refuses_it(pool):
+    host = pool.sites["private"]
+    admitted = pool.queue(parallel(f"{SMALL}{on(host)}arguments = 1", nodes=2))
+    wait_for(lambda: pool.job_status(admitted) is None, "the admitted job's end")
+    refused = pool.queue(parallel(SMALL + on(host), nodes=2), "bob")
+    wait_refused(pool, refused)
+    assert ask(pool, refused, "NumShadowStarts") in (["undefined"], ["0"])
+
+
 def test_no_job_starts_on_slots_that_overlap_a_busy_one(pool):
     host = pool.sites["overlapping"]
     whole = pool.queue(serial(1, f"{SMALL}{on(host)}+RequiresWholeMachine = True"))

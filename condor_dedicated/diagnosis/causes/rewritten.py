@@ -10,6 +10,7 @@ from condor_dedicated.classads.syntax import conjuncts, reach
 from condor_dedicated.condor.config import Setting, split_list
 from condor_dedicated.diagnosis.matching.fit import Fit
 from condor_dedicated.diagnosis.model.pool import NO_AD, CannotTell
+from condor_dedicated.diagnosis.model.site_policy import is_inits
 from condor_dedicated.diagnosis.model.slots import hosts_of
 from condor_dedicated.diagnosis.registry import Results, Stage, rule
 from condor_dedicated.diagnosis.results import Detail, Finding, Fix, info
@@ -21,7 +22,7 @@ _CHANGED = re.compile(
     r"\b(?:(?:EVAL)?SET|DEFAULT|DELETE|(?:COPY|RENAME)\s+\w+)\s+(\w+)|\b(?:eval_)?set_(\w+)\s*=", re.I
 )
 _CONDITION = re.compile(rf"(?:^|\s)REQUIREMENTS\s+(.*?)(?=\s(?:{_VERBS})\s|$)")
-_NOT_BY_FIT = {"scheduler", "jobuniverse", "wantparallelscheduling"}  # init has a transform for these
+_NOT_BY_FIT = {"scheduler", "jobuniverse", "wantparallelscheduling"}
 _APPENDED = "APPEND_REQUIREMENTS"
 
 
@@ -35,7 +36,7 @@ def _transforms(fit: Fit, queued: bool) -> Iterator[tuple[Setting, list[str]]]:
     config = fit.pool.schedd_config(fit.capacity.schedd)
     for name in split_list(fit.capacity.setting("JOB_TRANSFORM_NAMES")) if config else ():
         setting = config.settings.get(f"JOB_TRANSFORM_{name.upper()}") if config else None
-        if not (setting and setting.file and setting.value):
+        if not (setting and setting.file and setting.value) or is_inits(setting):
             continue
         read = {name for shape in fit.needs for name in shape.reads} - _NOT_BY_FIT | {"maxhosts"}
         changed = [name for name in changed_by(setting.value) if name.lower() in read]

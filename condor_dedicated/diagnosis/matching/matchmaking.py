@@ -10,7 +10,7 @@ from functools import lru_cache
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.classads.engine import Question, Value, is_true
 from condor_dedicated.classads.logic import branches
-from condor_dedicated.classads.syntax import conjuncts, reach
+from condor_dedicated.classads.syntax import conjuncts, reach, references
 from condor_dedicated.diagnosis.matching.packing import ResourceRequest, Sizes
 from condor_dedicated.diagnosis.model.pool import Pool
 from condor_dedicated.diagnosis.model.slots import BASIC_RESOURCES, Slot, Unavailable
@@ -33,6 +33,7 @@ _TRANSIENT = re.compile(
     r"|last.*|monitorself.*|.*starttime|slot\d+_.*|draining|retirementtimeremaining|virtualmemory"
 )
 _CLOCK = re.compile(r"\b(time|random|formattime)\s*\(", re.IGNORECASE)
+_OF_REUSE = {"currentrank", "start"}  # the clause of init's transform. START is judged on the slot's side
 _SAME_TEXT = re.compile(r"string\(\[\s*Site =")
 _DYNAMIC = {"PartitionableSlot": "undefined", "DynamicSlot": "true", "SlotType": '"Dynamic"'}
 
@@ -79,7 +80,7 @@ class Requirements:
                 sizes[resource] = clause
                 if found[2]:
                     devices[resource] = found[2]
-            else:
+            elif references(clause) != _OF_REUSE:
                 clauses.append(clause)
         requested = (name for name in known_resources if f"request{name}" in ad)
         return cls(
