@@ -154,6 +154,7 @@ def _roles_and_flags(
     kept = {name: value for name, value in _carried_over(content, others).items() if name not in restated}
     amended = _carried_over(content, request.roles) if request.amend else {}
     flags = {name: value for name, value in request.given.items() if name in {*restated, "platform"}}
+    restated.add("scheduler")  # automation gives it to every host
     for role in Role:
         if unused := [name for name in FIELDS_OF[role] if name in request.given and name not in restated]:
             restated.update(unused)

@@ -14,7 +14,7 @@ _ADMITTED = "MY.DedicatedAdmits =!= False"
 
 def start(division: Division, settings: Settings, reservable: bool) -> str | None:
     """None where the site's START can stay as it is."""
-    own = [_ADMITTED] * reservable
+    own = [_ADMITTED] if reservable else []
     if settings.policy is Policy.DEDICATED:
         own.append(_PARALLEL)
     if division.kept is None and not own:

@@ -106,19 +106,16 @@ def _submit(settings: Settings, site: Site) -> Iterator[str]:
 
 
 def _execute(settings: Settings, site: Site) -> Iterator[str]:
-    current, opportunistic = (
-        settings.is_at_least(FIRST_WITH_DEFAULTS),
-        settings.policy is Policy.OPPORTUNISTIC,
-    )
+    current = settings.is_at_least(FIRST_WITH_DEFAULTS)
+    opportunistic = settings.policy is Policy.OPPORTUNISTIC
     reservable = current and settings.slots is SlotLayout.KEEP and site.partitionable is not False
-    yield _template(
-        "execute",
-        scheduler=scheduler_of(settings.scheduler or ""),
-        policy=settings.policy.value,
-        group=f'ParallelSchedulingGroup = "{settings.group}"\n' if settings.group else "",
-        advertised="DedicatedScheduler DedicatedPolicy"
-        + (" ParallelSchedulingGroup" if settings.group else ""),
-    )
+    advertised = {
+        "DedicatedScheduler": scheduler_of(settings.scheduler or ""),
+        "DedicatedPolicy": settings.policy.value,
+        **({"ParallelSchedulingGroup": settings.group} if settings.group else {}),
+    }
+    lines = "\n".join(f'{name} = "{value}"' for name, value in advertised.items())
+    yield _template("execute", advertised=lines, names=" ".join(advertised))
     yield from _rules(settings, site, site.rules(settings.keep_start), reservable)
     yield _template("no-suspension-opportunistic" if opportunistic else "no-suspension")
     if current:
@@ -142,7 +139,8 @@ def _rules(settings: Settings, site: Site, rules: Rules, reservable: bool) -> It
         if name == "START":
             value = policy.start(division, settings, reservable)
             comment = _WHO_STARTS[settings.policy] + _extent(name, division.kept)
-            lines += ['# "condor-dedicated reserve" sets DedicatedAdmits.'] * reservable
+            if reservable:
+                lines.append('# "condor-dedicated reserve" sets DedicatedAdmits.')
         else:
             value, comment = policy.limit(name, division, settings), _extent(name, division.kept).strip()
         if policy.follows_changes(name, division, settings):

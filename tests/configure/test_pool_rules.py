@@ -15,8 +15,16 @@ from tests.lab.pool import HELD, IDLE, RUNNING, SITE_CONFIG, Pool, parallel, ser
 pytestmark = pytest.mark.pool
 
 CONFIGS = Path(__file__).parents[1] / "data/configs"
+PROMPT = (
+    "UPDATE_INTERVAL = 3\n"  # or a free slot learns of the owner and of its neighbours every five minutes
+)
 # The owner is a file's access time. The load of the machine that runs the tests is not the owner's.
-OWNER = "CONSOLE_DEVICES = shm/keyboard\nBackgroundLoad = 1000\nHighLoad = 1000\n"
+OWNER = f"""{PROMPT}CONSOLE_DEVICES = shm/keyboard
+SLOTS_CONNECTED_TO_KEYBOARD = 100
+SLOTS_CONNECTED_TO_CONSOLE = 100
+BackgroundLoad = 1000
+HighLoad = 1000
+"""
 DESKTOP = f"""{OWNER}START = KeyboardIdle > 15 * 60 && LoadAvg - CondorLoadAvg <= $(BackgroundLoad)
 PREEMPT = KeyboardIdle < 60 || LoadAvg - CondorLoadAvg >= $(HighLoad)
 IS_OWNER = START =?= False
@@ -27,7 +35,7 @@ SITES = {
     "banning": f'{DESKTOP}START = $(START) && Owner =!= "bob"\n',
     "private": 'START = TARGET.Owner == "alice"\n',
     "closed": "START = False\n",
-    "overlapping": (CONFIGS / "overlapping-slots.config").read_text(),
+    "overlapping": PROMPT + (CONFIGS / "overlapping-slots.config").read_text(),
     "guarded": (CONFIGS / "memory-guard.config").read_text(),
     "desktop": DESKTOP,
 }
@@ -62,7 +70,6 @@ def set_owner(host, present):
 def owner_at(pool, host):
     def noticed(present):
         set_owner(host, present)
-        host.run("condor_reconfig -startd")  # a free host would look only every five minutes
         seen = f"-constraint 'Machine == \"{host.name}\" && PartitionableSlot' -af 'KeyboardIdle < 60'"
         wait_for(lambda: pool.status(seen) == [str(present).lower()], "the startd to notice")
 

@@ -47,14 +47,14 @@ def where_set(host: Host, name: str, clause: str = "") -> str | None:
     places = [it[1] for it in entries if it and (read <= set(it[2].split()) if read else not it[2])]
     if places:
         return f"When init ran, that clause of {name} was in {' or '.join(places)}"
-    # The master's view may be older than the startd's.
-    for setting in filter(None, (settings[name], settings.get(f"MASTER.{name}"))):
-        if not is_inits(setting) and (setting is settings[name] or _may_hold(setting, read)):
-            return f"{name} is set in {setting.place}" + (
-                f", by use {setting.template}" if setting.template else ""
-            )
+    if not is_inits(settings[name]):
+        return _set_in(name, settings[name])
+    earlier = settings.get(f"MASTER.{name}")  # which may be from before the site's last change
+    if earlier and earlier.file and not is_inits(earlier) and read <= references(earlier.value or ""):
+        return _set_in(name, earlier)
     return f"That {name} is the site's own, from a file that HTCondor reads before init's"
 
 
-def _may_hold(setting: Setting, read: frozenset[str]) -> bool:
-    return setting.file is not None and read <= references(setting.value or "")
+def _set_in(name: str, setting: Setting) -> str:
+    template = f", by use {setting.template}" if setting.template else ""
+    return f"{name} is set in {setting.place}{template}"

@@ -88,10 +88,10 @@ class condor_dedicated (
   $path = ['/usr/local/bin', '/usr/bin', '/bin', '/usr/sbin', '/sbin']
 
   # A real run logs init's report, with each waiver. Under --noop no command runs, so the agent logs the report
-  # of init --check while it works out a parameter, whose value is still $path.
+  # of init --check while it works out a parameter, whose value is then /.
   $preview = ['/bin/sh', '-c', "PATH=${path.join(':')}; \"\$@\" --check 2>&1 || true", 'sh'] + $init
   $logged = Deferred('notice', [Deferred('generate', $preview)])
-  $search = if $facts['clientnoop'] { Deferred('dig', [[$logged, $path], 1]) } else { $path }
+  $cwd = if $facts['clientnoop'] { Deferred('dig', [[$logged, '/'], 1]) }
 
   # A purge spares every file that Puppet manages. The content, and whether it exists, are left to init.
   file { "${config_dir}/80-dedicated.config":
@@ -100,7 +100,8 @@ class condor_dedicated (
   -> exec { 'condor-dedicated init':
     command   => $init,
     unless    => [['sh', '-c', "${settled} || exit 1", 'sh'] + $init + $check],
-    path      => $search,
+    path      => $path,
+    cwd       => $cwd,
     logoutput => true,
     timeout   => 0, # init keeps its own limits, and undoes a change that does not take effect
   }
