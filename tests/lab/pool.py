@@ -170,7 +170,8 @@ class Pool:
 
     def wait_running(self, cluster, seconds=120):
         def what():
-            return f"job {cluster} to run:\n{self.submit.run('tail -n 40 /var/log/condor/SchedLog')}"
+            said = "grep -v 'superuser command\\|Active Workers' /var/log/condor/SchedLog | tail -n 60"
+            return f"job {cluster} to run:\n{self.submit.run(said)}"
 
         wait_for(lambda: self.job_status(cluster) == RUNNING, what, seconds)
 
