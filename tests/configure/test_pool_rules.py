@@ -37,7 +37,8 @@ SITES = {
     "closed": "START = False\n",
     "overlapping": PROMPT + (CONFIGS / "overlapping-slots.config").read_text(),
     "guarded": (CONFIGS / "memory-guard.config").read_text(),
-    "desktop": DESKTOP,
+    # On 23.9 a new dynamic slot has KeyboardIdle = -1, and so takes no serial job, with or without init.
+    "desktop": f"{DESKTOP}use FEATURE : StaticSlots\n",
 }
 
 
