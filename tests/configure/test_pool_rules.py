@@ -71,7 +71,7 @@ def set_owner(host, present):
 def owner_at(pool, host):
     def noticed(present):
         set_owner(host, present)
-        seen = f"-constraint 'Machine == \"{host.name}\" && PartitionableSlot' -af 'KeyboardIdle < 60'"
+        seen = f"-constraint 'Name == \"slot1@{host.name}\"' -af 'KeyboardIdle < 60'"
         wait_for(lambda: pool.status(seen) == [str(present).lower()], "the startd to notice")
 
     noticed(True)
