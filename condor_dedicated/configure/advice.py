@@ -19,13 +19,12 @@ from condor_dedicated.configure.host import LocalHost
 from condor_dedicated.configure.plan import InitResult
 from condor_dedicated.configure.rules import Clause
 from condor_dedicated.configure.settings import KeepStart, Role, Settings, SlotLayout, Timers
-from condor_dedicated.configure.site import Site
+from condor_dedicated.configure.site import FIRST_PARTITIONABLE_BY_DEFAULT, Site
 from condor_dedicated.configure.site_config import SiteConfig
 from condor_dedicated.configure.subjects import Subjects
 from condor_dedicated.configure.timers import CLAIM_TIMEOUT
 from condor_dedicated.util.text import shortened
 
-_FIRST_PARTITIONABLE_BY_DEFAULT = (23, 0)
 _RESERVING = (
     "Room is made only on hosts where this release's init has run. Run it on the submit host too, "
     "or the schedd may take 5 minutes to notice the room."
@@ -133,7 +132,7 @@ def _is_quick_schedd(settings: Settings | None) -> bool:
 
 
 def _has_partitionable_slots(settings: Settings, known: bool | None) -> bool:
-    by_default = settings.is_at_least(_FIRST_PARTITIONABLE_BY_DEFAULT)
+    by_default = settings.is_at_least(FIRST_PARTITIONABLE_BY_DEFAULT)
     return settings.slots is SlotLayout.KEEP and (by_default if known is None else known)
 
 

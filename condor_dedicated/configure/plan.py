@@ -19,7 +19,7 @@ from condor_dedicated.configure.rules import Clause
 from condor_dedicated.configure.scheduler import choose_schedd
 from condor_dedicated.configure.settings import FIELDS_OF, KeepStart, Role, Settings, SlotLayout, Timers
 from condor_dedicated.configure.site import Site, site_from, survey
-from condor_dedicated.configure.timers import CLAIM_TIMEOUT, PoolSurvey, choose_timers
+from condor_dedicated.configure.timers import CLAIM_TIMEOUT, SCHEDD_PAUSE, PoolSurvey, choose_timers
 from condor_dedicated.configure.verify import Override
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.platform import THIS_PLATFORM
@@ -116,7 +116,9 @@ def plan(
         result.settings = _settings(request, roles, given, result, schedds, pool)
     if settings := result.settings:
         site = survey(host, settings) if host else site_from(request.start_from, settings)
-        result.site = replace(site, gathers_slowly=_gathers_slowly(settings, pool, result.old or b""))
+        result.site = replace(
+            site, shares_static_slots=_shares_static_slots(settings, pool, result.old or b"")
+        )
         result.new = render(settings, result.site)
         if Role.EXECUTE in settings.roles:
             result.clauses = site.rules(settings.keep_start).clauses
@@ -200,7 +202,13 @@ def _settings(
     return Settings(roles=roles, condor_version=request.condor_version, **given)
 
 
-def _gathers_slowly(settings: Settings, pool: PoolSurvey | None, old: bytes) -> bool:
+def _shares_static_slots(settings: Settings, pool: PoolSurvey | None, old: bytes) -> bool | None:
+    """While the pool cannot be seen, what an earlier run found stands."""
     if layout_of(settings) is not SlotLayout.KEEP and settings.policy is not Policy.DEDICATED:
         return True  # the collector has yet to show this host's static slots
-    return pool.shares_static_slots if pool else f"DEDICATED_SETS_{CLAIM_TIMEOUT.name}".encode() not in old
+    if pool:
+        return pool.shares_static_slots
+    has_pause, has_timeout = (
+        f"DEDICATED_SETS_{it.name}".encode() in old for it in (SCHEDD_PAUSE, CLAIM_TIMEOUT)
+    )
+    return not has_timeout if has_pause else None

@@ -99,6 +99,8 @@ def _submit(settings: Settings, site: Site) -> Iterator[str]:
             f"DEDICATED_SCHEDULER_USE_FIFO = {settings.fifo}\n"
         )
     if settings.is_at_least(FIRST_WITH_TRANSFORMS):
+        names = "DedicatedUniverse DedicatedReuse" + (" DedicatedTurns" if settings.turns else "")
+        yield _template("transforms", names=names)
         yield _template("universe")
         yield _template("reuse")
     if settings.turns:

@@ -18,6 +18,7 @@ from condor_dedicated.configure.site_config import SiteConfig
 from condor_dedicated.configure.timers import ALL_TIMERS
 from condor_dedicated.util.errors import Problem
 
+FIRST_PARTITIONABLE_BY_DEFAULT = (23, 0)
 _PROGRAM = "condor-dedicated"
 
 
@@ -28,12 +29,19 @@ class Site:
     config: SiteConfig | None = None
     start_places: str = ""
     own_timers: frozenset[str] = frozenset()
-    gathers_slowly: bool = True  # whether a job may get its slots one by one, as serial jobs end
+    shares_static_slots: bool | None = None  # whether the pool does, with serial jobs, if that is known
     release: tuple[int, ...] = ()
     program: str = f"/usr/local/bin/{_PROGRAM}"
 
     def rules(self, keep: KeepStart) -> Rules:
         return divide(self.config, keep)
+
+    @property
+    def gathers_slowly(self) -> bool:
+        """Whether a job may get its slots one by one, as serial jobs end."""
+        if self.shares_static_slots is None:
+            return self.release < FIRST_PARTITIONABLE_BY_DEFAULT
+        return self.shares_static_slots
 
     def has_fragile_schedd(self, settings: Settings) -> bool:
         """Where only the series is known, its first release counts."""

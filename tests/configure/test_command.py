@@ -13,6 +13,7 @@ from condor_dedicated.configure import host as host_module
 from condor_dedicated.configure import pool_survey, site
 from condor_dedicated.configure.render import render, settings_in
 from condor_dedicated.configure.settings import Role, Settings, SlotLayout
+from condor_dedicated.configure.site import Site
 from condor_dedicated.util.platform import THIS_PLATFORM, Platform
 
 SUBMIT = "submit.example.org"
@@ -155,6 +156,12 @@ def test_claims_are_given_back_soon_only_where_no_job_gathers_them_slowly(
         run("--role", "submit")
     assert (b"UNUSED_CLAIM_TIMEOUT = 30" in fragment.read_bytes()) == short
     assert not run("--role", "submit", *JSON).json["changed"]  # while the collector is down
+
+
+@pytest.mark.parametrize(("release", "short"), [((), False), ((10, 0, 9), False), ((23, 0, 0), True)])
+def test_a_pool_that_is_not_seen_is_taken_to_have_the_default_slots_of_this_hosts_release(release, short):
+    content = render(Settings(roles=("submit",)), Site(release=release))
+    assert (b"UNUSED_CLAIM_TIMEOUT = 30" in content) == short
 
 
 @pytest.mark.parametrize(("release", "seconds"), [("23.9", 2), ("24.12", 10)])
