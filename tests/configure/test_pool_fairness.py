@@ -129,6 +129,7 @@ def test_no_startd_ends_a_parallel_claim_that_is_past_the_site_s_worklife(pool):
         for _ in range(2):
             run_to_the_end(pool, 2, 1, f"arguments = 2\n{on(host)}")
         assert releases(pool) == before
+        empty_out(pool)  # the collector keeps the ad of a slot that ends just after a reconfig
 
 
 def cross_release_and_deactivation(pool, host):
