@@ -8,15 +8,16 @@ import os
 import shutil
 import stat
 from contextlib import suppress
-from typing import Any, Dict, Iterator, List, Optional, Set
+from typing import Any, Callable, Dict, Iterator, List, Optional, Set
 
 from .archive import extract, writing
-from .chirp import BLOCK, Chirp
+from .chirp import BLOCK
+from .files.rescue import submit_host
+from .files.sandbox import Sandbox, is_under
 from .interface import CHECKPOINT_FOLDER
 from .job import JobContext
 from .options import Options
 from .output import write_all
-from .sandbox import Sandbox, is_under
 from .tree import Entry, walk
 
 _STREAMS = (1, 2)
@@ -32,7 +33,7 @@ class Checkpoints:
         self._job, self._paths, self._sandbox, self._copies = job, options.checkpoint, sandbox, copies
         self._folder = f"{options.job_folder or job.spool}/{CHECKPOINT_FOLDER}"
         self._state: Dict[str, Any] = {"format": 1, "number": 0, "output": [0, 0]}
-        self._timeout = options.timeout
+        self._chirp, self._top = submit_host(job, options).connect, os.getcwd()
         self._own: Set[str] = set()
         self._idle = bool(job.node and not sandbox)
 
@@ -99,6 +100,25 @@ class Checkpoints:
             if path not in kept and not stat.S_ISDIR(status.st_mode):
                 os.unlink(path)
 
+    def unpack_last(self, tell: Callable[[str], None]) -> bool:
+        """Make the last checkpoint a result, as the files of a run that was cut short may be half written."""
+        name = f"checkpoint.{self._job.attribute('ClusterId')}"
+        nodes = self._job.size if self._sandbox else 1
+        try:
+            with self._chirp() as chirp:
+                for node in range(nodes if self.number else 0):
+                    own = os.path.join(self._top, name, f"node{node}")
+                    for path in list(extract(chirp, self._archive(self.number, node), own)):
+                        ours, merged = os.path.join(own, path), os.path.join(self._top, name, path)
+                        if os.path.lexists(ours) and not os.path.lexists(merged):
+                            os.renames(ours, merged)
+        except OSError as error:
+            tell(f"the last complete checkpoint is in {self._folder}, and cannot be unpacked: {error}")
+            return False
+        if self.number:
+            tell(f"the last complete checkpoint is in {name}")
+        return True
+
     def remove(self) -> None:
         with suppress(OSError), self._chirp() as chirp:
             chirp.remove_all(self._folder)
@@ -112,8 +132,3 @@ class Checkpoints:
 
     def _archive(self, number: int, node: int) -> str:
         return f"{self._folder}/{number % 2}.{node}.tar"
-
-    def _chirp(self) -> Chirp:
-        chirp = Chirp(self._job.sandbox, self._timeout)
-        chirp.await_shadow()
-        return chirp

@@ -11,15 +11,18 @@ from typing import Any, List, NamedTuple, Optional, Union
 
 BLOCK = 2**19  # bytes in one request
 _LONGEST_REQUEST = 5000
-_NO_SUCH_FILE, _EXISTS, _OFFLINE = -3, -4, -17
+_umask: Optional[int] = None
+_NO_SUCH_FILE, _EXISTS, _NO_FOLDER, _OFFLINE = -3, -4, -14, -17
 _REASONS = {
     -2: "permission denied",
     -3: "not found",
     -4: "it exists",
-    -6: "no space",
+    -5: "it is too large",
+    -6: "no space is left",
     -8: "it is not enabled",
     -13: "it is a folder",
     _OFFLINE: "the submit host does not answer",
+    -127: "an error that chirp has no name for, such as a quota",
 }
 
 
@@ -28,12 +31,14 @@ class ChirpRefusal(OSError):
 
 
 class FileStatus(NamedTuple):
-    """What tells one version of a file on the submit host from another. For a folder, only `mode` is set."""
+    """A file on the submit host. Times are whole seconds."""
 
     mode: int
-    size: int = 0
-    mtime: int = 0
-    inode: int = 0
+    size: int
+    mtime: int
+    ctime: int
+    inode: int
+    owner: int
 
 
 class Chirp:
@@ -75,7 +80,8 @@ class Chirp:
         """A part of a file, or None if there is no such file. Paths start from the job's folder."""
         self.await_shadow()
         handle = self._ask("open", path, "r", 0)
-        if handle == _NO_SUCH_FILE:
+        # Under LimitDirectoryAccess, a file in a missing folder is forbidden.
+        if handle == _NO_SUCH_FILE or (handle < 0 and not self.status(path, follow=True)):
             return None
         _checked("open", handle)
         self._replies.readline()  # the file's status
@@ -87,10 +93,20 @@ class Chirp:
         """`keep` cuts the file to that many bytes."""
         self.await_shadow()
         handle = self._must("open", path, flags, mode)
-        self._replies.readline()
+        status = self._read_status()
         if keep is not None:
             self._must("ftruncate", handle, keep)
-        return ChirpFile(self, handle)
+        return ChirpFile(self, handle, status.mode)
+
+    def touch(self, path: str) -> bool:
+        """Make an empty file. False if the name is taken."""
+        self.await_shadow()
+        handle = self._ask("open", path, "wcx", 0o600)
+        if handle != _EXISTS:
+            _checked("open", handle)
+            self._replies.readline()
+            self._ask("close", handle)
+        return handle != _EXISTS
 
     def create(self, path: str, mode: int) -> "ChirpFile":
         """A new file, whatever was there before. A link is replaced, not followed."""
@@ -104,18 +120,31 @@ class Chirp:
             file.write(content)
 
     def symlink(self, target: str, path: str) -> None:
-        self._ask("unlink", path)
         self._must("symlink", target, path)
 
-    def mkdir(self, path: str) -> bool:
+    def mkdir(self, path: str, mode: int = 0o777) -> bool:
         """False if the name is taken."""
-        result = self._ask("mkdir", path, 0o777)
+        result = self._ask("mkdir", path, mode)
         return result != _EXISTS and _checked("mkdir", result) == 0
 
     def make_folders(self, path: str) -> None:
         if path and not self.mode(path):
             self.make_folders(path.rpartition("/")[0])
-            self.mkdir(path)
+            if self.mkdir(path):
+                self._apply_umask(path, 0o777 | self.mode(path) & stat.S_ISGID)
+
+    def make_file(self, path: str, empty: bool) -> None:
+        """For output. A file that is there keeps its mode."""
+        is_new = not self.mode(path)
+        self.make_folders(path.rpartition("/")[0])
+        self.open(path, "wct" if empty else "wca", 0o666 & ~(_umask or 0)).close()
+        if is_new:
+            self._apply_umask(path, 0o666)
+
+    def _apply_umask(self, path: str, mode: int) -> None:
+        """The shadow has one of its own."""
+        if _umask is not None:
+            self.set_status(path, mode & ~_umask)
 
     def unlink(self, path: str) -> None:
         self._must("unlink", path)
@@ -131,23 +160,22 @@ class Chirp:
         return 0 if self._ask("lstat", path) < 0 else int(self._replies.readline().split()[2])
 
     def status(self, path: str, follow: bool = False) -> Optional[FileStatus]:
+        """None if there is no such file."""
         result = self._ask("stat" if follow else "lstat", path)
-        if result < 0 and result != _OFFLINE:
+        if result in (_NO_SUCH_FILE, _NO_FOLDER):
             return None
         _checked("stat", result)
-        _, inode, mode, _, _, _, _, size, _, _, _, mtime, *_ = map(int, self._replies.readline().split())
-        return FileStatus(mode) if stat.S_ISDIR(mode) else FileStatus(mode, size, mtime, inode)
+        return self._read_status()
 
-    def set_status(self, path: str, mode: int, mtime: int) -> None:
+    def set_status(self, path: str, mode: Optional[int], mtime: Optional[int] = None) -> None:
         """As far as the file system allows."""
-        self._ask("chmod", path, mode)
-        self._ask("utime", path, mtime, mtime)
+        if mode is not None:
+            self._ask("chmod", path, mode)
+        if mtime is not None:
+            self._ask("utime", path, mtime, mtime)
 
     def names(self, folder: str) -> List[str]:
-        """None in a folder that may not be read."""
-        size = self._ask("getdir", folder)
-        _checked("getdir", size if size == _OFFLINE else 0)
-        return list(filter(None, os.fsdecode(self._replies.read(max(size, 0))).split("\n")))
+        return list(filter(None, os.fsdecode(self._replies.read(self._must("getdir", folder))).split("\n")))
 
     def read_link(self, path: str) -> str:
         return os.fsdecode(self._replies.read(self._must("readlink", path, 4096)))
@@ -165,7 +193,7 @@ class Chirp:
 
     def size(self, path: str) -> int:
         self._must("stat", path)
-        return int(self._replies.readline().split()[7])
+        return self._read_status().size
 
     def set(self, attribute: str, expression: str) -> None:
         self._must("set_job_attr", attribute, expression)
@@ -173,6 +201,12 @@ class Chirp:
     def log(self, line: str) -> None:
         """Add an event to the job's log."""
         self._must("ulog", line[:1000])
+
+    def _read_status(self) -> FileStatus:
+        numbers = [int(word) for word in self._replies.readline().split()]
+        if len(numbers) < 13:
+            raise OSError("the starter closed the connection")
+        return FileStatus(*(numbers[field] for field in (2, 7, 11, 12, 1, 4)))
 
     def _must(self, *words: Union[str, int], payload: bytes = b"") -> int:
         return _checked(str(words[0]), self._ask(*words, payload=payload))
@@ -194,8 +228,8 @@ class Chirp:
 class ChirpFile(io.RawIOBase):
     """An open file on the submit host. It cannot seek, as chirp's offsets end at 2 GiB."""
 
-    def __init__(self, chirp: Chirp, handle: int) -> None:
-        self._chirp, self._handle = chirp, handle
+    def __init__(self, chirp: Chirp, handle: int, mode: int) -> None:
+        self._chirp, self._handle, self.mode = chirp, handle, mode
 
     def readable(self) -> bool:
         return True
@@ -205,7 +239,8 @@ class ChirpFile(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         size = self._chirp._must("read", self._handle, min(len(buffer), BLOCK))
-        buffer[:size] = self._chirp._replies.read(size)
+        if self._chirp._replies.readinto(memoryview(buffer)[:size]) < size:
+            raise OSError("the starter closed the connection")
         return size
 
     def write(self, content: Any) -> int:
@@ -215,13 +250,24 @@ class ChirpFile(io.RawIOBase):
             done += self._chirp._must("write", self._handle, len(block), payload=block)
         return done
 
+    def sync(self) -> None:
+        self._chirp._must("fsync", self._handle)
+
     def close(self) -> None:
         if not self.closed:
             super().close()
             self._chirp._must("close", self._handle)
 
 
+def set_umask(mask: int) -> None:
+    """For this node, and for what it makes on the submit host."""
+    global _umask
+    _umask = mask
+    os.umask(mask)
+
+
 def _checked(request: str, result: int) -> int:
     if result < 0:
-        raise ChirpRefusal(f"{request}: {_REASONS.get(result, f'error {result}')}")
+        kind = OSError if result == _OFFLINE else ChirpRefusal
+        raise kind(f"{request}: {_REASONS.get(result, f'error {result}')}")
     return result

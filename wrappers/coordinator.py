@@ -142,7 +142,7 @@ class Coordinator:
                 break
         return said
 
-    def exit_all(self, status: int, failure: str) -> None:
+    def exit_all(self, status: int, failure: str, notes: str) -> None:
         """Let the other nodes exit, also those that are yet to arrive. The key goes from the spool."""
         transfers = OutputTransfers(self.job, {node for node, it in self.stopped.items() if it.has_output})
         for link in list(self._links.values()):
@@ -150,7 +150,7 @@ class Coordinator:
         with suppress(Failure):
             if self.job.size > 1:
                 publish(self.job, Exit(status), 5)
-        record_usage(self.job, self.stopped.values(), failure)
+        record_usage(self.job, self.stopped.values(), failure, notes)
         self.local.clean_up()
         with suppress(Failure), raising_on_signal(""):
             transfers.wait(self.options.timeout)

@@ -11,6 +11,8 @@ CANCELLED = 130
 CHECKPOINTED = 85  # the program's, once it has written its checkpoint
 CONTACT_FILE, CHECKPOINT_FOLDER = "condor_mpirun.contact", "condor_mpirun.checkpoint"  # in the spool
 CANCEL_FILE = "cancel"  # in --job-folder
+DRAFT = ".condor_mpirun."  # starts the name of a file on its way, and of the launcher's other hidden ones
+JOURNAL = "condor_mpirun.drafts."  # and a node's number, in --job-folder: how its drafts' paths start
 TASK = "CondorDedicatedTask"  # a job's index in an array. With one node, it may be a vanilla job
 STEP_FLAG = "--step"  # with which the launcher starts itself for a step of a batch script
 
@@ -68,6 +70,12 @@ def parse_inner_path(text: str) -> str:
     return path
 
 
+def _umask(value: str) -> int:
+    if not re.fullmatch("0{0,2}[0-7]{1,2}", value.strip()):
+        raise ValueError("an octal mask from 000 to 077")
+    return int(value, 8)
+
+
 def _text(value: str) -> str:
     if not value:
         raise ValueError("a value")
@@ -122,6 +130,8 @@ _TABLE = (
     ("--time", "LIMIT", parse_time, "end the job after this long: MINUTES, H:M:S or DAYS-H:M:S"),
     ("--signal", "NAME@SECONDS", parse_signal, "send the ranks a signal that long before the limit"),
     ("--output-dir", "DIR", _text, "where results go on the submit host. Default: the job's folder"),
+    ("--allow-clash", "", str, "nodes that write different bytes to one name do not fail the job"),
+    ("--umask", "MASK", _umask, "for what the program makes. Default: the node's"),
     (
         "--checkpoint",
         "PATH",
@@ -134,6 +144,7 @@ _TABLE = (
     ("--container", "IMAGE", _text, "run each rank in this Apptainer image"),
     ("--archive", "FILE", _text, "that environment or image as `run` packs it, for nodes that lack it"),
     ("--environment-file", "FILE", _text, "a JSON object of variables to set"),
+    ("--credentials", "FILE", _text, "more variables, on the submit host, for a job that runs as its owner"),
     (
         "--job-folder",
         "DIR",

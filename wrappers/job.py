@@ -5,6 +5,7 @@ import re
 import socket
 import sys
 import time
+from contextlib import suppress
 from typing import Dict, Mapping, Optional
 
 from .failure import Failure
@@ -48,6 +49,17 @@ class JobContext:
     def names_output(self) -> bool:
         """Whether the submit file has transfer_output_files."""
         return self.expression("TransferOutput") != "undefined"
+
+    @property
+    def runs_as_owner(self) -> bool:
+        """Any other account, such as nobody, may be that of other people's jobs too."""
+        if sys.platform == "win32":
+            return False
+        import pwd
+
+        with suppress(KeyError):
+            return pwd.getpwnam(self.attribute("Owner")).pw_uid == os.getuid()
+        return False
 
     @property
     def submit_folder(self) -> str:

@@ -5,8 +5,10 @@ import sys
 from typing import TYPE_CHECKING, Dict, Optional, Union
 
 from . import messages
+from .chirp import set_umask
 from .coordinator import Coordinator
 from .failure import Failure, NodeSilent, raising_on_signal, signed_status
+from .files.results import Ledger, bring_back
 from .interface import FAILED, NODE_LOST, STEP_FLAG
 from .job import JobContext
 from .launch import Launch, conclude
@@ -15,7 +17,6 @@ from .log import log, log_to_job
 from .messages import ConnectionsTried, Probed, TryConnections
 from .options import HELP, Options, parse
 from .rendezvous import ChirpUnavailable
-from .results import bring_back
 from .teardown import abandon_run, waits_for_all, will_retry
 from .worker import Worker
 
@@ -34,6 +35,8 @@ def main(default_mpi: Optional[str] = None) -> int:
             print(HELP)
             return 0
         job = JobContext()
+        if options.umask is not None:
+            set_umask(options.umask)
         if job.number("TotalSubmitProcs") > 1 or job.number("ProcId"):
             raise Failure(
                 "the submit file queues several procs, and HTCondor makes one parallel job of them all. "
@@ -61,35 +64,37 @@ def _refuse(failure: Failure) -> None:
 
 def _run_head(job: JobContext, options: Options) -> int:
     """Node 0 gathers the nodes, runs mpiexec or the probe, and decides the job's exit code."""
-    coordinator = Coordinator(job, options)
+    coordinator, ledger = Coordinator(job, options), Ledger(job.size)
     failure: Optional[Failure] = None
     try:
-        status = _probe(coordinator) if options.probe else _run(coordinator)
+        status = _probe(coordinator) if options.probe else _run(coordinator, ledger)
     except Failure as error:
         failure, status = error, error.status
         where = f"{job.name(0)}: " if isinstance(failure, ChirpUnavailable) else ""
         log_to_job(job, f"{where}{failure}")
         coordinator.stop(orderly=False)
     retry = status == NODE_LOST and will_retry(job, options.retries)
+    checkpoints = coordinator.local.tasks.checkpoints
+    is_safe = not status or not checkpoints or (not retry and checkpoints.unpack_last(ledger.notes.append))
     try:
-        bring_back(coordinator, discard=retry)
+        bring_back(coordinator, ledger, discard=retry)
     except Failure as error:
-        log_to_job(job, f"{error}; results are missing")
+        log_to_job(job, str(error) if ledger.is_whole else f"{error}; results are missing")
         failure, status = failure or error, status or error.status
-    if options.checkpoint and status != NODE_LOST and hasattr(coordinator.local.tasks, "checkpoints"):
-        coordinator.local.tasks.checkpoints.remove()
+    if checkpoints and is_safe and ledger.is_whole and status != NODE_LOST:
+        checkpoints.remove()
     silent = [node for node, lost in coordinator.lost.items() if lost.silent]
     if (silent or isinstance(failure, NodeSilent)) and waits_for_all(job):
         abandon_run(job, silent, status == NODE_LOST and will_retry(job, options.retries))
     lost_output = coordinator.local.close_output()
-    if lost_output:
-        log_to_job(job, lost_output)
+    if lost_output:  # not to stderr: if the disk is full, that ends the starter, and the job starts again
+        ledger.notes.insert(0, lost_output)
         failure, status = failure or Failure(lost_output), status or FAILED
-    coordinator.exit_all(status, str(failure or ""))
+    coordinator.exit_all(status, str(failure or ""), "; ".join(ledger.notes))
     return status
 
 
-def _run(coordinator: Coordinator) -> int:
+def _run(coordinator: Coordinator, ledger: Ledger) -> int:
     job = coordinator.job
     launch: Union[Launch, ScriptRun] = Launch(coordinator)
     if os.name == "nt":
@@ -99,7 +104,7 @@ def _run(coordinator: Coordinator) -> int:
     elif coordinator.options.batch:
         from .batch import script
 
-        launch = script.ScriptRun(coordinator)
+        launch = script.ScriptRun(coordinator, ledger)
     with raising_on_signal(f"{job.name(0)} "):
         watch_limits(job, coordinator.options, coordinator.post)
         if job.size > 1:
@@ -113,6 +118,7 @@ def _run(coordinator: Coordinator) -> int:
 
 def _save_checkpoint(coordinator: Coordinator) -> None:
     job, own = coordinator.job, coordinator.local.tasks.checkpoints
+    assert own
     number, nodes = own.number + 1, range(job.size)
     saved = coordinator.ask(dict.fromkeys(nodes, messages.SaveCheckpoint(number)), messages.CheckpointSaved)
     coordinator.check_answers()

@@ -93,22 +93,25 @@ Results = NamedTuple("Results", [("paths", List[str])])
 HashResults = NamedTuple("HashResults", [("paths", List[str])])
 Digests = NamedTuple("Digests", [("digests", Dict[str, str])])
 Deliver = NamedTuple("Deliver", [("names", Names), ("folders", List[str])])
-Delivered = NamedTuple("Delivered", [("notes", List[str])])
+# `clashes` are as an Exchange has them. `fault` says what has not come back.
+Delivered = NamedTuple("Delivered", [("notes", List[str]), ("clashes", Dict[str, bool]), ("fault", str)])
 
 # A batch job. `places` are a node's folders: the job's, the launcher's and the sandbox.
 NodeAllocated = NamedTuple(
     "NodeAllocated", [("host", str), ("cores", int), ("places", List[str]), ("shared", bool)]
 )
 StepPlaced = NamedTuple("StepPlaced", [("step", int), ("counts", List[int])])
-StartStep = NamedTuple("StartStep", [("description", str), ("contact", Contact)])
+StartStep = NamedTuple("StartStep", [("description", str), ("contact", Contact), ("watched", bool)])
+FolderMissing = NamedTuple("FolderMissing", [("path", str)])  # the script could not change to it
 WorkerEnded = NamedTuple("WorkerEnded", [("node", int)])
-# Tasks for a step, which StepTaskDone answers. `paths` are bytes as Latin-1, or None if not known.
+# Tasks for a step, each with its answer. `names` are as for a push, but as Latin-1, or None if not known.
 RunStep = NamedTuple(
     "RunStep", [("step", int), ("description", str), ("contact", Contact), ("places", List[str])]
 )
-PushFolder = NamedTuple("PushFolder", [("step", int)])
-PullFolder = NamedTuple("PullFolder", [("step", int), ("paths", Optional[List[str]])])
-StepTaskDone = NamedTuple("StepTaskDone", [("step", int), ("paths", Optional[List[str]])])
+StepRan = NamedTuple("StepRan", [("step", int)])
+PushFolder = NamedTuple("PushFolder", [("midway", bool)])
+PullFolder = NamedTuple("PullFolder", [("names", Optional[Dict[str, str]]), ("midway", bool)])
+Synced = NamedTuple("Synced", [("names", Optional[Dict[str, str]]), ("clashes", Dict[str, bool])])
 
 # From a Windows node to one of its ranks.
 RunRank = NamedTuple("RunRank", [("words", Sequence[str]), ("folder", str), ("variables", Variables)])

@@ -3,12 +3,14 @@
 import os
 import shlex
 import shutil
+import time
 from contextlib import suppress
 from typing import Callable, Dict, List, Optional, Sequence, Tuple
 
 from . import messages
 from .environment import NodeEnvironment
 from .failure import Failure
+from .files.sandbox import Sandbox, same_file
 from .interface import CHECKPOINT_FOLDER, CONTACT_FILE
 from .job import JobContext
 from .messages import Message, Peer, Ready, Send
@@ -20,7 +22,6 @@ from .output import ForwardedOutput, LineBuffer, NodeOutput
 from .processes import CommandLine, ProcessTree, Sink, background, raise_memlock
 from .runtime import choose_runtime
 from .runtime.host import HostRuntime
-from .sandbox import Sandbox, same_file
 from .scripts import MpiexecScripts
 from .tasks import NodeTasks
 
@@ -60,6 +61,7 @@ class LocalNode:
         self._stdin = None if os.name == "nt" else _stdin_file()
         self.output, self._forwarded = NodeOutput(), ForwardedOutput(report)
         self.tasks = NodeTasks(job, options, report)
+        self._last_busy = time.monotonic()
         background(self._get_ready)
 
     def handle(self, message: Message) -> None:
@@ -130,6 +132,11 @@ class LocalNode:
     def _fail(self, failure: Failure) -> None:
         self._report(messages.Failed(str(failure), failure.status))
 
+    def _busy(self) -> None:
+        if time.monotonic() > self._last_busy + 0.5:
+            self._last_busy = time.monotonic()
+            self._report(messages.Busy())
+
     def _get_ready(self) -> None:
         # A job that runs again is sent what is in its spool folder, and would send that back as a result.
         shutil.rmtree(os.path.join(self._job.sandbox, CHECKPOINT_FOLDER), ignore_errors=True)
@@ -157,14 +164,17 @@ class LocalNode:
         if options.checkpoint:
             self.output.copies = os.path.join(env.folder, "output")
         in_sandbox = same_file(os.curdir, self._job.sandbox)
-        self.tasks.begin(Sandbox() if in_sandbox else None, self.output.copies)
+        sandbox = (
+            Sandbox(self._job, options, env.variables.get("HOME", ""), self._busy) if in_sandbox else None
+        )
+        self.tasks.begin(sandbox, self.output.copies)
         return ready
 
     def _take_submitters_place(self) -> None:
         from .shared_folder import enter_submit_folder, read_variables
 
         if self._options.environment_file:
-            variables = read_variables(self._options.environment_file)
+            variables = read_variables(self._job, self._options)
             self._env.variables.update(variables)
             self._env.given.update(variables)
             self._env.mend_home()
@@ -177,7 +187,7 @@ class LocalNode:
         raise_memlock()
         self.clean_up()  # an evicted run's folder, brought back with its files
         os.mkdir(env.folder, 0o700)
-        runtime = choose_runtime(env, lambda: self._report(messages.Busy()))
+        runtime = choose_runtime(env, self._busy)
         self.mpi, guessed, certain = self._choose_mpi(runtime)
         self.output.noise = self.mpi.noise
         interface = self.mpi.interface()

@@ -46,6 +46,8 @@ class Options(NamedTuple):
     time: int = 0
     signal: Optional[Tuple[str, int]] = None
     output_dir: Optional[str] = None
+    allow_clash: bool = False
+    umask: Optional[int] = None
     checkpoint: Sequence[str] = ()
     retries: int = 0
     shared_fs: bool = False
@@ -53,6 +55,7 @@ class Options(NamedTuple):
     container: Optional[str] = None
     archive: Optional[str] = None
     environment_file: Optional[str] = None
+    credentials: Optional[str] = None
     job_folder: Optional[str] = None
     batch: Optional[str] = None
     probe: bool = False

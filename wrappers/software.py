@@ -40,7 +40,7 @@ def locate(path: str, env: NodeEnvironment, busy: Callable[[], None], relocate: 
         with Chirp(env.job.sandbox, env.options.timeout) as chirp:
             for name in extract(chirp, archive, copy):
                 if relocate:
-                    _relocate(os.path.join(copy, name), os.fsencode(path), os.fsencode(copy))
+                    relocate_file(os.path.join(copy, name), os.fsencode(path), os.fsencode(copy))
                 if time.monotonic() - told > 0.5:
                     told = time.monotonic()
                     busy()
@@ -77,7 +77,7 @@ def _check_python(prefix: str, original: str, env: NodeEnvironment) -> None:
         raise Failure(f"the venv {original} needs {where}; a conda environment brings its own Python")
 
 
-def _relocate(path: str, old: bytes, new: bytes) -> None:
+def relocate_file(path: str, old: bytes, new: bytes) -> None:
     """Put the environment's new place where a file names its old one."""
     named = re.escape(old) + rb"(?![\w.-])"
     if os.path.islink(path):

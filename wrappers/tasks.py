@@ -5,28 +5,26 @@ from typing import TYPE_CHECKING, Callable, Optional
 
 from . import messages
 from .failure import Failure
+from .files.sandbox import Sandbox
 from .interface import FAILED, NODE_LOST
 from .job import JobContext
 from .log import log_to_job
 from .messages import Message, Send
 from .options import Options
 from .processes import background
-from .sandbox import Sandbox
 
 if TYPE_CHECKING:
     from .checkpoint import Checkpoints
-    from .delivery import Delivery
 
 
 class NodeTasks:
     """The tasks that node 0 gives to a node. Each runs in a thread, and is answered by one message."""
 
-    checkpoints: "Checkpoints"
+    checkpoints: Optional["Checkpoints"] = None
 
     def __init__(self, job: JobContext, options: Options, report: Send) -> None:
         self._job, self._options, self._report = job, options, report
         self._sandbox: Optional[Sandbox] = None
-        self._delivery: Optional[Delivery] = None
         self._delivering = False
 
     def begin(self, sandbox: Optional[Sandbox], output_copies: Optional[str]) -> None:
@@ -35,8 +33,9 @@ class NodeTasks:
         if output_copies:
             from .checkpoint import Checkpoints
 
-            self.checkpoints = Checkpoints(self._job, self._options, sandbox, output_copies)
-            self.checkpoints.restore()
+            checkpoints = Checkpoints(self._job, self._options, sandbox, output_copies)
+            checkpoints.restore()
+            self.checkpoints = checkpoints
 
     def handle(self, message: Message) -> None:
         if isinstance(message, (messages.SaveCheckpoint, messages.ShareCheckpoint)):
@@ -50,12 +49,15 @@ class NodeTasks:
         if self._delivering:
             self._last.join()
             return
+        notes = []
         try:
-            self._find(discard)
-            for note in self._delivery.deliver({}, (), alone=True) if self._delivery else ():
-                log_to_job(self._job, f"{self._job.name(self._job.node)}: {note}")
-        except (Failure, OSError) as error:
-            log_to_job(self._job, f"{self._job.name(self._job.node)}: cannot bring back its results: {error}")
+            if self._sandbox and self._sandbox.find_results(discard):
+                delivered = self._sandbox.deliver({}, (), suffix=f".node{self._job.node}")
+                notes = [*delivered.notes[:5], delivered.fault]
+        except OSError as error:
+            notes = [f"cannot bring back its results: {error}"]
+        for note in filter(None, notes):
+            log_to_job(self._job, f"{self._job.name(self._job.node)}: {note}")
 
     def _answer(self, task: Callable[[Message], Message], request: Message, what: str) -> None:
         try:
@@ -67,6 +69,7 @@ class NodeTasks:
             self._report(messages.Failed(f"cannot {what}: {error}", status))
 
     def _checkpoint(self, request: Message) -> Message:
+        assert self.checkpoints
         if isinstance(request, messages.SaveCheckpoint):
             left_out = self.checkpoints.left_out() if request.number == 1 else []
             return messages.CheckpointSaved(self.checkpoints.save(request.number), left_out)
@@ -75,22 +78,12 @@ class NodeTasks:
         return messages.CheckpointShared()
 
     def _results(self, request: Message) -> Message:
-        if isinstance(request, messages.FindResults):
-            self._find(request.discard)
-            return messages.Results(self._delivery.paths if self._delivery else [])
-        if not self._delivery:
-            return messages.Delivered([])
-        if isinstance(request, messages.HashResults):
-            return messages.Digests(self._delivery.digests(request.paths))
-        assert isinstance(request, messages.Deliver)
-        return messages.Delivered(self._delivery.deliver(request.names, request.folders))
-
-    def _find(self, discard: bool) -> None:
         sandbox = self._sandbox
-        if sandbox and (self._job.names_output or sandbox.copies or any(sandbox.changed())):
-            from .delivery import Delivery
-
-            self._delivery = Delivery(self._job, self._options, sandbox)
-            if discard:
-                self._delivery.discard()
-                self._delivery = None
+        if isinstance(request, messages.FindResults):
+            return messages.Results(sandbox.find_results(request.discard) if sandbox else [])
+        if not sandbox:
+            return messages.Delivered([], {}, "")
+        if isinstance(request, messages.HashResults):
+            return messages.Digests(sandbox.digests(request.paths))
+        assert isinstance(request, messages.Deliver)
+        return sandbox.deliver(request.names, request.folders)

@@ -36,19 +36,21 @@ def usage() -> Tuple[float, int]:
     return used.ru_utime + used.ru_stime, used.ru_maxrss
 
 
-def record_usage(job: JobContext, nodes: Collection[Stopped], failure: str) -> None:
+def record_usage(job: JobContext, nodes: Collection[Stopped], failure: str, notes: str) -> None:
     """HTCondor's own attributes miss most of a parallel job. The figures take in those of earlier tries.
 
     `failure` is why the launcher ended the job, and empty if the exit code is the program's own.
+    `notes` say which files are not where the program wrote them.
     """
     peak = max((node.peak_kib for node in nodes), default=0)
     seconds = sum(node.cpu_seconds for node in nodes)
     with suppress(ValueError):
         seconds += float(job.attribute("ChirpMpiCpuSeconds"))
     most = max(-(-peak // 1024), job.number("ChirpMpiPeakRankMemoryMb"))
-    text = re.sub(r"[^ !#-\[\]-~]", "?", failure)[:300]  # what a ClassAd string holds as it is
     with suppress(OSError), Chirp(job.sandbox, 5) as chirp:
-        chirp.set_at_exit("ChirpMpiFailure", f'"{text}"')
+        for attribute, said in (("ChirpMpiFailure", failure), ("ChirpMpiFiles", notes)):
+            text = re.sub(r"[^ !#-\[\]-~]", "?", said)[:600]  # what a ClassAd string holds as it is
+            chirp.set_at_exit(attribute, f'"{text}"')
         if peak and len(nodes) == job.size:  # without a node's share, they would be too low
             chirp.set_at_exit("ChirpMpiCpuSeconds", f"{seconds:.2f}")
             chirp.set_at_exit("ChirpMpiPeakRankMemoryMb", str(most))

@@ -2,6 +2,7 @@
 
 import os
 import stat
+from contextlib import suppress
 from typing import Callable, Iterator, Tuple
 
 Entry = Tuple[str, os.stat_result]
@@ -10,14 +11,16 @@ Entry = Tuple[str, os.stat_result]
 def walk(top: str, skip: Callable[[str], bool] = lambda name: False) -> Iterator[Entry]:
     """The path from `top` and the status of all that is below it, a folder before its content.
 
-    Links are not followed, and Python's caches are left out.
+    Links are not followed. Python's caches are left out, and so is what is removed meanwhile.
     """
     folders = [""]
     while folders:
         folder = folders.pop()
-        for name in sorted(os.listdir(os.path.join(top, folder))):
-            path = folder + name
-            if name != "__pycache__" and not skip(path):
+        names = []
+        with suppress(*[FileNotFoundError] if folder else []):
+            names = sorted(os.listdir(os.path.join(top, folder)))
+        for path in (folder + name for name in names if name != "__pycache__" and not skip(folder + name)):
+            with suppress(FileNotFoundError):
                 status = os.lstat(os.path.join(top, path))
                 yield path, status
                 if stat.S_ISDIR(status.st_mode):

@@ -57,6 +57,7 @@ class BatchCommand(TyperCommand):
         "ports",
         "node_timeout",
         "force",
+        "allow_clash",
     ),
 )
 def batch(
@@ -80,6 +81,10 @@ def batch(
     env: Annotated[
         Optional[list[str]], typer.Option(metavar="NAME[=VALUE]", help="Set one more variable. Repeatable.")
     ] = None,
+    send: Annotated[
+        Optional[list[str]],
+        typer.Option(metavar="PATH", help="A further file or folder that the nodes need. Repeatable."),
+    ] = None,
     pool: PoolOption = None,
     name: NameOption = None,
     timeout: TimeoutOption = 30,
@@ -88,7 +93,8 @@ def batch(
     """Submit a Slurm batch script, and print the job's number.
 
     The script runs once, on node 0, and its mpirun, mpiexec and srun span the job's nodes. Output goes to
-    slurm-JOB.out. Nodes that do not see this folder get a copy, and what they write to it comes back.
+    slurm-JOB.out. Nodes that do not see this folder get a copy, without what .batchignore names, and
+    what they write to it comes back.
 
     Every option of sbatch is read, here and from #SBATCH lines; those here win. Among them are -N, -n,
     --ntasks-per-node, -c (cores for each task), --mem, --mem-per-cpu, --gres, -t/--time, --signal, -J, -o,
@@ -132,7 +138,7 @@ def batch(
         else:
             script = read_script(path)
         try:
-            job = Batch(script, flags, spec, one_per_host, tell)
+            job = Batch(script, flags, spec, one_per_host, send or [], tell)
         except ValueError as error:
             raise Problem(f"not submitted: {error}") from None
         except InvalidOption as error:

@@ -53,6 +53,7 @@ OPTIONS = {
     "environment": _list("--env -e", "NAME[=VALUE]", "Set or copy a variable."),
     "no_stream": _option(bool, "--no-stream", None, "Fetch the output at the end: faster if it is large."),
     "output_dir": _option(str, "--output-dir", "DIR", "Where results go. Default: here."),
+    "allow_clash": _option(bool, "--allow-clash", None, "Nodes may write different bytes to one name."),
     "shared_fs": _option(bool, "--shared-fs", None, "Run in this folder and environment; send nothing."),
     "activate": _option(str, "--activate", "DIR", "A conda environment or venv; sent if need be."),
     "container": _option(str, "--container", "IMAGE", "Run each rank in this Apptainer image."),

@@ -23,8 +23,9 @@ if TYPE_CHECKING:
 SETTINGS = {"allow_interspersed_args": False}
 _JOB_OPTIONS = """
     nodes cpus memory disk gpus one_per_host requirements platform dll_path send_python inputs transfer
-    environment output_dir shared_fs activate container time signal checkpoint retries submit_lines
-    ranks_per_node threads_per_rank mpi prefix setup mpiexec_options network ports node_timeout force
+    environment output_dir allow_clash shared_fs activate container time signal checkpoint retries
+    submit_lines ranks_per_node threads_per_rank mpi prefix setup mpiexec_options network ports
+    node_timeout force
 """
 _RETRIES = 10  # of a parallel task, as nobody is there to start it again
 

@@ -29,7 +29,7 @@ FIELDS = (
     "JobDescription,JobBatchName,QDate,JobStartDate,JobCurrentStartDate,EnteredCurrentStatus,CompletionDate,"
     "ServerTime,RemoteWallClockTime,RemoteUserCpu,RemoteSysCpu,ResidentSetSize_RAW,NumJobStarts,LastJobStatus,"
     "ExitCode,ExitBySignal,ExitSignal,HoldReason,RemoveReason,MinHosts,RequestCpus,TotalSubmitProcs,StreamOut,"
-    "ChirpMpiCpuSeconds,ChirpMpiPeakRankMemoryMb,ChirpMpiFailure,ChirpBatchOutput,ChirpBatchError,"
+    "ChirpMpiCpuSeconds,ChirpMpiPeakRankMemoryMb,ChirpMpiFailure,ChirpMpiFiles,ChirpBatchOutput,ChirpBatchError,"
     "CondorDedicatedTaskName,DAGNodeName,DAGManJobId,DAG_NodesTotal,DAG_NodesDone,DAG_NodesFailed,DAG_JobsSubmitted"
 )
 _WRITE_DELAY = 600  # seconds by which the history may be out of order

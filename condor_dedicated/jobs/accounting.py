@@ -35,6 +35,7 @@ def row_of(job: JobRecord, now: int) -> HistoryRow:
         command=_command(job),
         state=state,
         reason=reason,
+        files=ad.string("ChirpMpiFiles") or None,
         submitted=submitted,
         ended=ended,
         folder=job.sweep or (str(job.folder) if job.has_folder else None),

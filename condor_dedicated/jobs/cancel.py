@@ -88,6 +88,9 @@ def _end(job: JobRecord, records: Records, tell: Tell) -> str:
         _remove(whole, requests.values(), tell)
         raise
     cut_off = _remove(whole, requests.values(), tell)
+    for node in running:
+        if node.cluster in cut_off and node.is_own:
+            JobFolder(node.folder).remove_drafts(node.iwd)
     if lost := [node for node in running if node.cluster in cut_off]:
         asked = lost[0].cluster in requests
         why = "the launcher did not answer" if asked else f"cannot write to {lost[0].folder}"

@@ -7,19 +7,23 @@ import os
 import re
 import shutil
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
 from condor_dedicated.classads.ad import quote
 from condor_dedicated.condor.queue import TAG
+from condor_dedicated.jobs.credentials import split_variables
 from condor_dedicated.jobs.launchers import write_launchers
 from condor_dedicated.jobs.quoting import description, environment, escaped, file_list, file_name
+from condor_dedicated.jobs.reach import reach_lines
 from condor_dedicated.jobs.spec import JobSpec, size_with_unit
 from condor_dedicated.jobs.windows_python import with_python
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.files import save_text, write_atomically
-from condor_dedicated.util.launcher import CANCEL_FILE, LAUNCHER, NODE_LOST
+from condor_dedicated.util.launcher import CANCEL_FILE, CHECKPOINT_FOLDER, DRAFT, JOURNAL, LAUNCHER, NODE_LOST
 from condor_dedicated.util.platform import THIS_PLATFORM, Platform
 
 _HEADER = "# Written by condor-dedicated run. Paths start from the folder in which it ran: submit it there."
@@ -35,6 +39,9 @@ _RESERVED = {
     *("should_transfer_files", "transfer_input_files", "input", "output", "error", "log", "log_xml"),
     *("initialdir", "initial_dir", "queue"),
 }
+# Where it would hold a serial job for this, HTCondor starts a parallel one again and again.
+_OUT_OF_ROOM = "NoSpaceLeftForOutput"
+_NO_ROOM = 'regexp("(StreamHandler|output files).*(No space left|quota exceeded)", VacateReason) =?= true'
 
 
 class JobFolder:
@@ -46,6 +53,7 @@ class JobFolder:
         # These go to the nodes. They are named after the launcher, so that they meet none of the user's.
         self.arguments, self.stdin = path / f"{LAUNCHER}.json", path / f"{LAUNCHER}.stdin"
         self.variables = path / f"{LAUNCHER}.environment"
+        self.credentials = path / f"{LAUNCHER}.credentials"  # variables that a node fetches if it may
         self.cancel = path / CANCEL_FILE  # asks the launcher to end the job
 
     def create(self) -> None:
@@ -77,19 +85,43 @@ class JobFolder:
             escaped(os.getcwd(), "the current folder's name", "Run the job from another folder")
         launcher = launcher or write_launchers(self.path, spec.platform, [LAUNCHER])[0].name
         words = [f"--job-folder={self.path.as_posix()}"] if self.tag else []
-        if spec.shared_fs and not spec.environment_file:  # not in the job's ad, which everyone can read
-            words.append(f"--environment-file={self.variables.name}")
-            own = {name: value for name, value in own_variables().items() if name not in spec.environment}
-            write_atomically(self.variables, json.dumps(own, indent=1).encode(), 0o600)
+        if (spec.shared_fs or spec.environment) and not spec.environment_file:
+            spec = self.write_variables(spec, own_variables() if spec.shared_fs else {})
         save_text(str(self.arguments), json.dumps([*words, *spec.launcher_arguments()], indent=1) + "\n")
         save_text(submit_file or str(self.submit_file), self.submit_text(spec, launcher))
+
+    def write_variables(self, spec: JobSpec, exported: Mapping[str, str], script: str = "") -> JobSpec:
+        """The job's own and `exported`, as everyone can read a job's ad. Returns a job that reads them."""
+        plain, held = split_variables(exported, script)
+        write_atomically(self.variables, json.dumps({**plain, **spec.environment}, indent=1).encode(), 0o600)
+        if held:
+            write_atomically(self.credentials, json.dumps(held, indent=1).encode(), 0o600)
+        return replace(
+            spec,
+            inputs=(*spec.inputs, self.variables.as_posix()),
+            environment_file=self.variables.name,
+            credentials=self.credentials.absolute().as_posix() if held else None,
+        )
+
+    def has_checkpoint(self) -> bool:
+        return (self.path / CHECKPOINT_FOLDER / "state").exists()
+
+    def remove_drafts(self, start: Path = Path()) -> None:
+        """Those of nodes that were killed while their files came back. Relative paths begin at `start`."""
+        with suppress(OSError):
+            for journal in self.path.glob(f"{JOURNAL}*"):
+                for prefix in (start / name for name in os.fsdecode(journal.read_bytes()).split("\0")):
+                    for draft in (
+                        prefix.parent.glob(f"{prefix.name}*") if prefix.name.startswith(DRAFT) else ()
+                    ):
+                        draft.unlink()
+                journal.unlink()
 
     def submit_text(self, spec: JobSpec, launcher: str = LAUNCHER) -> str:
         """The submit file. Text that it cannot hold is a Problem."""
         folder = file_name(self.path.as_posix())
         name = spec.batch_name or Path(spec.command[spec.program_index]).name
-        own_files = [self.arguments.as_posix()]
-        own_files += [self.variables.as_posix()] if spec.shared_fs and not spec.environment_file else []
+        public = public_variables(spec.environment)
         command, node = spec.shown_command or spec.command, "0" if spec.serial else "$(Node)"
         lines = [
             _HEADER,
@@ -101,19 +133,20 @@ class JobFolder:
             "# The program and its arguments are in the JSON file.",
             f"executable = {folder}/{launcher}",
             f"arguments = --arguments-file {self.arguments.name}",
-            *([f"environment = {environment(spec.environment)}"] if spec.environment else []),
+            *([f"environment = {environment(public)}"] if public else []),
             "",
             *_resources(spec),
             "",
             *([f"initialdir = {folder}"] if spec.discard_results else []),
             "should_transfer_files = yes",
             "when_to_transfer_output = on_exit",
-            f"transfer_input_files = {file_list([*own_files, *spec.inputs])}",
+            f"transfer_input_files = {file_list([self.arguments.as_posix(), *spec.inputs])}",
             *([f"input = {folder}/{self.stdin.name}"] if self.stdin.exists() else []),
             f"output = {folder}/out.{node}",
             f"error = {folder}/err.{node}",
             *([] if spec.no_stream else ["stream_output = true", "stream_error = true"]),
             f"log = {folder}/{self.log.name}",
+            *reach_lines(spec, [self.path, *([] if spec.discard_results else [os.curdir])]),
             "# Otherwise the job ends with node 0, and the other nodes' files are cut short.",
             '+ParallelShutdownPolicy = "WAIT_FOR_ALL"',
         ]
@@ -128,6 +161,12 @@ def own_variables() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if not _OF_HOST.fullmatch(name)}
 
 
+def public_variables(variables: Mapping[str, str]) -> dict[str, str]:
+    """Those that go into the job's ad, as they are needed before the launcher reads a file."""
+    environment(dict.fromkeys(variables, ""))  # refuses a name that is none
+    return {name: value for name, value in variables.items() if re.match(r"CONDOR_MPIRUN_|(?i:PATH$)", name)}
+
+
 def batch_name(name: str) -> str:
     return re.sub(r"[^A-Za-z0-9_.+-]", "_", name)[:60]
 
@@ -136,6 +175,10 @@ def _resources(spec: JobSpec) -> Iterator[str]:
     clauses = [escaped(text, "--requirements", "Leave that out") for text in spec.requirements]
     if not spec.serial:
         yield f"machine_count = {spec.nodes}"
+        yield "# A job whose output did not fit on this host's disk is not started again."
+        yield f"+{_OUT_OF_ROOM} = {_NO_ROOM}"
+        yield f"periodic_remove = {_OUT_OF_ROOM}"
+        clauses.append(f"!{_OUT_OF_ROOM}")
     if spec.exclusive:
         yield f"request_cpus = max({{{spec.cpus}, int(TARGET.TotalCpus)}})"
     elif spec.one_per_host:

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from itertools import count
 
 from condor_dedicated.condor.records import JobRecord, Records
+from condor_dedicated.jobs.folder import JobFolder
 from condor_dedicated.jobs.monitor import JobOutcome
 from condor_dedicated.jobs.relay import BatchRelay, GrowingFiles, OutputRelay, SilentRelay
 from condor_dedicated.jobs.run import Terminal
 from condor_dedicated.jobs.submission import await_departure
 from condor_dedicated.util.errors import Problem
+
+_MOST_TOLD = 20  # tasks whose files are not where they wrote them
 
 
 class JobOutput:
@@ -22,6 +26,7 @@ class JobOutput:
         self.terminal, self._shown, self._many = terminal, shown, many
         self._files = GrowingFiles(by_line=many)
         self._relays: dict[int, OutputRelay] = {}
+        self._told = count()
 
     def relay(self, job: JobRecord) -> OutputRelay:
         """A run has one for all its successors, as it remembers what a checkpoint has shown."""
@@ -74,5 +79,9 @@ class JobOutput:
             path = job.iwd / (job.ad.string(attribute) or "")
             if why := self._files.unreadable.pop(path, None):
                 self.terminal.tell(f"cannot show the output of job {name} in {path}: {why}")
+        if job.is_batch and (said := job.ad.string("ChirpMpiFiles")) and next(self._told) < _MOST_TOLD:
+            self.terminal.tell(f"job {name}: {said}")
+        if job.has_ended and job.is_own:
+            JobFolder(job.folder).remove_drafts(job.iwd)
         if self._many:
             self._relays.pop(job.cluster, None)

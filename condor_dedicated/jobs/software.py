@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import re
 import stat
 import tarfile
 import time
@@ -26,6 +27,17 @@ def environment_of(program: str) -> str | None:
     """The environment in whose bin the program is."""
     bin = Path(os.path.abspath(program)).parent
     return str(bin.parent) if bin.name == "bin" and is_environment(str(bin.parent)) else None
+
+
+def active_environment(script: str) -> str | None:
+    """The user's. conda's base is active in every login shell, so it counts only if `script` calls Python."""
+    for folder in filter(None, map(os.environ.get, ("VIRTUAL_ENV", "CONDA_PREFIX"))):
+        is_needed = not os.path.isdir(f"{folder}/condabin") or re.search(
+            r"\b(python[\d.]*|pip3?)\b|\.py\b", script
+        )
+        if is_environment(folder) and is_needed:
+            return os.path.abspath(folder)
+    return None
 
 
 def pack(folder: str, tell: Callable[[str], None]) -> Path:

@@ -69,6 +69,8 @@ class JobSpec:
     time: str | None = None
     signal: str | None = None
     output_dir: str | None = None
+    allow_clash: bool = False
+    umask: str | None = None  # set by staging
     checkpoint: tuple[str, ...] = ()
     retries: int = 0
     shared_fs: bool = False
@@ -85,6 +87,8 @@ class JobSpec:
     # For a batch script
     batch: str | None = None
     environment_file: str | None = None
+    credentials: str | None = None
+    reaches: tuple[str, ...] = ()  # more paths of this host that the launcher reads or writes
     shown_command: tuple[str, ...] = ()  # in condor_q, in place of `command`
     exclusive: bool = False  # each node is a whole host
     serial: bool = False  # a task of one node, in the vanilla universe
@@ -117,7 +121,9 @@ class JobSpec:
                     OPTIONS[flag].parse(str(value))
             except ValueError as wanted:
                 raise InvalidOption(f"give {wanted}", flag) from None
-        flags = {flag for flag, _ in given} | ({"--input"} if self.inputs and not self.batch else set())
+        flags = {flag for flag, _ in given} | (
+            {"--input"} if self.inputs and not self.environment_file and not self.batch else set()
+        )
         for one, other in (*EXCLUSIVE, ("--shared-fs", "--input")):
             if one in flags and other in flags:
                 raise InvalidOption(f"{one} and {other} exclude each other")

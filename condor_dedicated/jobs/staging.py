@@ -11,15 +11,18 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from condor_dedicated.jobs.credentials import held_back, split_variables
+from condor_dedicated.jobs.folder import own_variables
 from condor_dedicated.jobs.quoting import file_name
-from condor_dedicated.jobs.software import environment_of, is_environment, pack
+from condor_dedicated.jobs.software import active_environment, environment_of, is_environment, pack
 from condor_dedicated.jobs.spec import JobSpec
 from condor_dedicated.programs.files import ProgramKind, kind_of, needed_dlls
 from condor_dedicated.programs.windows_dlls import mpi_of
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.files import decode
 from condor_dedicated.util.launcher import LAUNCHER
-from condor_dedicated.util.platform import Platform
+from condor_dedicated.util.platform import THIS_PLATFORM, Platform
+from condor_dedicated.util.text import listing
 
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 _NOT_ON_WINDOWS = re.compile(r'[<>:"\\|?*\x00-\x1f]|[. ]$|^(con|prn|aux|nul|com[1-9]|lpt[1-9])(\.|$)', re.I)
@@ -36,8 +39,11 @@ def stage(spec: JobSpec, tell: Callable[[str], None]) -> JobSpec:
     index = spec.program_index
     for warning in _warnings(spec.command[index:]):
         tell(f"warning: {warning}")
+    spec = _with_umask(spec)
     _check_output_dir(spec)
     if spec.shared_fs:
+        if held := sorted(split_variables(own_variables())[1].keys() - spec.environment):
+            tell(f"{held_back(listing(held))}. --env NAME sends one")
         return _with_software(replace(spec, transfer=False), inputs, tell)
     spec = _with_software(_with_own_environment(spec, tell), inputs, tell)
     command = spec.command and (*spec.command[:index], _program(spec, inputs), *spec.command[index + 1 :])
@@ -55,13 +61,29 @@ def stage(spec: JobSpec, tell: Callable[[str], None]) -> JobSpec:
     return replace(spec, command=command, setup=setup, inputs=tuple(inputs.values()))
 
 
-def stage_environment(spec: JobSpec, tell: Callable[[str], None]) -> JobSpec:
-    """As `stage`, for a job whose program and files the launcher fetches by itself."""
+def stage_environment(spec: JobSpec, active: str | None, tell: Callable[[str], None]) -> JobSpec:
+    """As `stage`, for a job whose program and files the launcher fetches by itself.
+
+    It runs in the environment `active`, unless it names another.
+    """
     inputs: Inputs = {}
+    if active and not spec.activate and not spec.container:
+        tell(f"{active} is active, so this is as if you had given --activate for that")
+        spec = replace(spec, activate=active)
+    spec = _with_umask(spec)
     _check_output_dir(spec)
     spec = _with_software(replace(spec, transfer=False) if spec.shared_fs else spec, inputs, tell)
     setup = _add(inputs, spec.setup) if spec.setup and _is_local(spec.setup) else spec.setup
     return replace(spec, setup=setup, inputs=tuple(inputs.values()))
+
+
+def _with_umask(spec: JobSpec) -> JobSpec:
+    os.umask(mask := os.umask(0o077))
+    return (
+        spec
+        if Platform.WINDOWS in (spec.platform, THIS_PLATFORM)
+        else replace(spec, umask=f"{mask & 0o77:03o}")
+    )
 
 
 def _check_output_dir(spec: JobSpec) -> None:
@@ -75,13 +97,24 @@ def _warnings(command: Sequence[str]) -> Iterator[str]:
             f"`:` starts no second program here: every rank runs {command[0]}, and gets it as an argument. "
             "`condor-dedicated batch` runs a script with `mpirun a : b`"
         )
-    for path in filter(os.path.isfile, command[:2]):
+    for path in command[:2]:
+        if re.search(r"(?m)^#SBATCH\s", _head(path)):
+            yield (
+                f"{path} has #SBATCH lines, which run ignores: each rank runs the whole script. "
+                f"To run it once: condor-dedicated batch {shlex.quote(path)}"
+            )
+
+
+def _head(path: str) -> str:
+    """The start of a file, or nothing if there is none."""
+    if os.path.isfile(path):
         with suppress(OSError), open(path, "rb") as file:
-            if re.search(r"(?m)^#SBATCH\s", decode(file.read(2**16))):
-                yield (
-                    f"{path} has #SBATCH lines, which run ignores: each rank runs the whole script. "
-                    f"To run it once: condor-dedicated batch {shlex.quote(path)}"
-                )
+            return decode(file.read(2**16))
+    return ""
+
+
+def _is_shell(program: str) -> bool:
+    return bool(re.fullmatch(r"(ba|da|k|z|t?c)?sh|env|time|timeout|make", os.path.basename(program)))
 
 
 def _with_own_environment(spec: JobSpec, tell: Callable[[str], None]) -> JobSpec:
@@ -95,21 +128,23 @@ def _with_own_environment(spec: JobSpec, tell: Callable[[str], None]) -> JobSpec
             tell(f"{program} is part of {folder}, so this is as if you had given --activate for that")
             return replace(spec, activate=folder)
     found = shutil.which("python3" if _is_python_script(program) else program)
-    if found and os.path.dirname(found) != os.path.dirname(program) and (folder := environment_of(found)):
-        advice = f"to use that, give --activate {shlex.quote(folder)}"
-        tell(
-            f"warning: the nodes will run their own {os.path.basename(found)}, not that of {folder}; {advice}"
-        )
+    is_apart = found and os.path.dirname(found) != os.path.dirname(program)
+    folder = environment_of(found) if found and is_apart else None
+    if not folder and (_is_shell(program) or kind_of(program) is ProgramKind.SCRIPT):
+        folder = active_environment(" ".join([*spec.command, *map(_head, spec.command[:3])]))
+    if folder and spec.transfer is not False:
+        tell(f"{folder} is active, so this is as if you had given --activate for that")
+        return replace(spec, activate=folder)
+    if folder:
+        tell(f"warning: the nodes will run their own programs; for those of {folder}, give --activate")
     return spec
 
 
 def _is_python_script(path: str) -> bool:
-    if not os.path.isfile(path):
-        return False
-    with suppress(OSError), open(path, "rb") as file:
-        line = file.readline(256)
-        return bool(re.match(rb"#!.*env .*python", line)) or (path.endswith(".py") and line[:2] != b"#!")
-    return False
+    text = _head(path)
+    return bool(re.match(r"#!.*env .*python", text)) or (
+        path.endswith(".py") and os.path.isfile(path) and text[:2] != "#!"
+    )
 
 
 def _with_software(spec: JobSpec, inputs: Inputs, tell: Callable[[str], None]) -> JobSpec:

@@ -89,6 +89,8 @@ class Submission:
                 message = f"the job may still be in the queue ({error}). To be sure: {self.handle.rm_command}"
                 self.keep_files |= self.cluster is not None
             self._lock.release()
+            self.folder.remove_drafts()
+            self.keep_files |= self.folder.has_checkpoint()
             if not self.keep_files:
                 shutil.rmtree(self.folder.path, ignore_errors=True)
             with suppress(OSError):  # after a hang-up there is no terminal to write to

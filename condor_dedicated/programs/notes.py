@@ -110,7 +110,9 @@ class _ProgramReader:
         if kind is not ProgramKind.PE and (launches or is_batch(executable)):
             options, command = _launch(job, inputs)
             program = inputs.get(_name(command[0])) if command else _only_program(inputs)
-            found[ABSENT_PROGRAM] = _absent_program(job, command) if launches else None
+            found[ABSENT_PROGRAM] = (
+                _absent_program(job, command) if launches and "--batch" not in options else None
+            )
             kind = kind_of(program) if program else None
             if program and kind:
                 seen |= {PROGRAM: os.path.basename(program), PROGRAM_KIND: kind.value}

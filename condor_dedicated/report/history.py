@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from condor_dedicated.util.text import printable, shortened
 
 _FIELDS = (
-    "id cluster task kind owner name command state exit_code reason nodes cores_per_node submitted started "
-    "ended tries wait_seconds wall_seconds cpu_seconds peak_memory_mb usage_from folder tasks partial"
+    "id cluster task kind owner name command state exit_code reason files nodes cores_per_node submitted "
+    "started ended tries wait_seconds wall_seconds cpu_seconds peak_memory_mb usage_from folder tasks partial"
 )
 _RIGHT_ALIGNED = ("EXIT", "NODES", "WAIT", "WALL", "CPU", "MEMORY")
 
@@ -60,6 +60,7 @@ class HistoryRow:
     usage_from: str | None = None
     tasks: Mapping[str, int] | None = None
     partial: bool = False
+    files: str | None = None
 
 
 @dataclass(frozen=True)
@@ -103,6 +104,8 @@ def history_lines(history: JobHistory, owners: bool, reasons: bool, width: int |
         yield line(cells, _one_line(task + row.command))
         if row.reason and (reasons or row.tasks):
             yield " " * (widths["JOB"] + 2) + _one_line(row.reason)
+        if row.files:
+            yield " " * (widths["JOB"] + 2) + _one_line(row.files)
 
 
 def _cells(row: HistoryRow, owners: bool) -> dict[str, str]:

@@ -6,8 +6,11 @@ from typing import TYPE_CHECKING
 __all__ = [
     "CANCELLED",
     "CANCEL_FILE",
+    "CHECKPOINT_FOLDER",
+    "DRAFT",
     "EXCLUSIVE",
     "FAILED",
+    "JOURNAL",
     "LAUNCHER",
     "NODE_LOST",
     "OPTIONS",

@@ -10,10 +10,12 @@ __all__ = [
     "MOST_FILES",
     "SBATCH",
     "BatchJob",
+    "Ignore",
     "count",
     "count_range",
     "expand_hosts",
     "exported",
+    "literal",
     "read_options",
 ]
 
@@ -22,6 +24,7 @@ if TYPE_CHECKING or find_spec("condor_dedicated.wrappers") is None:
     from wrappers.batch.description import DAG_VARIABLE, JOB_FOLDERS, MOST_BYTES, MOST_FILES, BatchJob
     from wrappers.batch.hostlist import expand_hosts
     from wrappers.batch.slurm_options import SBATCH, count, count_range, exported, read_options
+    from wrappers.files.ignore import Ignore, literal
 else:
     from condor_dedicated.wrappers.batch.description import (
         DAG_VARIABLE,
@@ -38,3 +41,4 @@ else:
         exported,
         read_options,
     )
+    from condor_dedicated.wrappers.files.ignore import Ignore, literal

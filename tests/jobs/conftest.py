@@ -1,12 +1,21 @@
 import io
+import os
 import sys
 import tempfile
 
 import pytest
 
 from condor_dedicated.cli.main import app
+from condor_dedicated.jobs.credentials import split_variables
 from tests.support.fake_history import FakeHistory
 from tests.support.fake_schedd import FakeSchedd
+
+
+@pytest.fixture(autouse=True)
+def plain_login(monkeypatch):
+    """The credentials and the active environment of whoever runs the tests would be told of."""
+    for name in ("VIRTUAL_ENV", "CONDA_PREFIX", *split_variables(os.environ)[1]):
+        monkeypatch.delenv(name, raising=False)
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """run, with a fake schedd and clock."""
 
+import json
 import os
 import signal
 from pathlib import Path
@@ -90,7 +91,15 @@ def test_a_blocked_job_is_refused_unless_forced(schedd, run):
 def test_text_that_cannot_be_written_is_refused_before_doctor_is_asked(schedd, run):
     asked = []
     schedd.preview = asked.append
-    assert (run("-e", "A=1\nqueue")[0], asked, schedd.jobs, os.listdir()) == (125, [], [], [])
+    assert (run("-e", "PATH=1\nqueue")[0], asked, schedd.jobs, os.listdir()) == (125, [], [], [])
+
+
+def test_variables_travel_in_a_private_file_and_not_in_the_ad(schedd, run):
+    assert run("--detach", "-e", "A=1\nqueue", "-e", "CONDOR_MPIRUN_PYTHON=/py")[0] == 0
+    (file,) = Path().glob("*/condor_mpirun.environment")
+    assert json.loads(file.read_text()) == {"A": "1\nqueue", "CONDOR_MPIRUN_PYTHON": "/py"}
+    assert schedd.jobs[0].settings["environment"] == "\"CONDOR_MPIRUN_PYTHON='/py'\""
+    assert "--environment-file=condor_mpirun.environment" in schedd.jobs[0].arguments
 
 
 def test_a_wait_and_warnings_are_told_before_submitting(schedd, run):

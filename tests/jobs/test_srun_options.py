@@ -58,7 +58,8 @@ def write(schedd, command):
 def test_they_become_the_submit_file(write, line, settings, arguments):
     assert write(line)[0] == 0
     assert settings.items() <= set(re.findall(r"(?m)^(\S+) = (.*)", Path("job.sub").read_text()))
-    assert json.loads(Path("job.sub.files/condor_mpirun.json").read_text()) == arguments.split()
+    words = json.loads(Path("job.sub.files/condor_mpirun.json").read_text())
+    assert [word for word in words if not word.startswith("--umask=")] == arguments.split()
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """JobSpec's checks, and which files go to the nodes."""
 
+import os
 from dataclasses import fields
 from pathlib import Path
 
@@ -158,10 +159,23 @@ class TestEnvironments:
         assert Path(spec.archive).is_file()
 
     @pytest.mark.parametrize("program", ["python3", "./x.py"])
-    def test_an_active_one_is_named(self, monkeypatch, tmp_path, program):
+    def test_an_active_one_is_used(self, monkeypatch, tmp_path, program):
         Path("x.py").touch()
         monkeypatch.setenv("PATH", str(tmp_path / "env/bin"))
-        assert f"give --activate {tmp_path}/env" in staged(program)[1][0]
+        spec, told = staged(program)
+        assert (spec.activate, "is active" in told[0]) == (f"{tmp_path}/env", True)
+        assert "give --activate" in staged(program, transfer=False)[1][0]
+
+    @pytest.mark.parametrize(
+        ("script", "is_base", "used"), [("a", False, True), ("a", True, False), ("python", True, True)]
+    )
+    def test_a_shell_gets_the_active_one_but_condas_base_only_for_python(
+        self, monkeypatch, script, is_base, used
+    ):
+        monkeypatch.setenv("CONDA_PREFIX", os.path.abspath("env"))
+        if is_base:
+            os.mkdir("env/condabin")
+        assert bool(staged("sh", "-c", script)[0].activate) == used
 
     @pytest.mark.parametrize(
         ("path", "complaint"), [("sub", "neither a conda"), ("none", "cannot find none")]

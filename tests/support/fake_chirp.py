@@ -1,5 +1,6 @@
 """The starter's chirp proxy, for the launcher's quick tests. It serves one folder, starting in `iwd`."""
 
+import errno
 import os
 import re
 import shutil
@@ -8,6 +9,7 @@ import threading
 from pathlib import Path
 
 COOKIE = "crumbs"
+_CODES = {errno.ENOENT: -3, errno.EEXIST: -4, errno.ENOSPC: -6, errno.ENOTDIR: -14, errno.EDQUOT: -127}
 
 
 class FakeChirp(socketserver.ThreadingTCPServer):
@@ -21,6 +23,9 @@ class FakeChirp(socketserver.ThreadingTCPServer):
         self.root, self.attributes, self.events = Path(root), {}, []
         self.config = "{} {} {}".format(*self.server_address, COOKIE)
         threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
+
+    def before(self, request, arguments):
+        """Tests replace this. An OSError refuses the request, and a ConnectionError cuts the node off."""
 
     def close(self):
         self.shutdown()
@@ -37,9 +42,14 @@ class _Session(socketserver.StreamRequestHandler):
             words = re.findall(rb"(?:\\.|[^\s\\])+", line)
             name, *arguments = (os.fsdecode(re.sub(rb"\\(.)", rb"\1", word)) for word in words)
             try:
+                if name == "write":
+                    arguments[1] = self.rfile.read(int(arguments[1]))
+                self.server.before(name, arguments)
                 number, rest = getattr(self, f"do_{name}")(*arguments) or (0, b"")
+            except ConnectionError:
+                return
             except OSError as error:
-                number, rest = {FileNotFoundError: -3, FileExistsError: -4}.get(type(error), -2), b""
+                number, rest = _CODES.get(error.errno, -2), b""
             self.wfile.write(b"%d\n" % number + rest)
 
     def _path(self, name):
@@ -60,8 +70,15 @@ class _Session(socketserver.StreamRequestHandler):
 
     def do_stat(self, name, follow=True):
         status = os.stat(self._path(name), follow_symlinks=follow)
-        numbers = status.st_ino, status.st_mode, status.st_size, int(status.st_mtime)
-        return 0, b"0 %d %d 0 0 0 0 %d 0 0 0 %d 0\n" % numbers
+        numbers = (
+            status.st_ino,
+            status.st_mode,
+            status.st_uid,
+            status.st_size,
+            status.st_mtime,
+            status.st_ctime,
+        )
+        return 0, b"0 %d %d 0 %d 0 0 %d 0 0 0 %d %d\n" % numbers
 
     def do_lstat(self, name):
         return self.do_stat(name, follow=False)
@@ -110,8 +127,11 @@ class _Session(socketserver.StreamRequestHandler):
         content = os.pread(int(handle), int(most), int(offset))
         return len(content), content
 
-    def do_write(self, handle, size):
-        return os.write(int(handle), self.rfile.read(int(size))), b""
+    def do_write(self, handle, content):
+        return os.write(int(handle), content), b""
+
+    def do_fsync(self, handle):
+        os.fstat(int(handle))
 
     def do_close(self, handle):
         os.close(int(handle))

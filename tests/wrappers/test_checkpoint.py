@@ -58,6 +58,19 @@ def test_a_checkpoint_that_is_empty_or_may_not_be_whole_fails_the_job(job, scrip
     assert message in job.chirp.events[0]
 
 
+def test_the_last_complete_checkpoint_outlives_a_failure(job):
+    script = """mkdir -p state; [ ! -e state/$RANK ] || { echo half > state/$RANK; exit 3; }
+        echo whole $RANK | tee state/$RANK > state/each; exit 85"""
+    assert job.run("--mpi=none", "--checkpoint=state", "sh", "-c", script) == 3
+    kept = {name.partition("/")[2]: text for name, text in job.results().items() if "checkpoint.7" in name}
+    assert kept == {
+        "state/0": "whole 0",
+        "state/1": "whole 1",
+        "state/each": "whole 0",
+        "node1/state/each": "whole 1",
+    }
+
+
 def test_results_that_no_checkpoint_has_are_named(job, capfd):
     script = "[ -e state ] && exit 0; touch state frames; exit 85"
     assert job.run("--mpi=none", "--checkpoint=state", "sh", "-c", script, nodes=1) == 0

@@ -1,5 +1,6 @@
 """The launcher, with fake starters, chirp server, mpiexec and clock."""
 
+import getpass
 import json
 import os
 import re
@@ -22,11 +23,11 @@ def test_each_rank_runs_in_its_nodes_sandbox_with_the_set_up(job, mpi, here):
     job.ad["RequestCpus"] = 4
     job.inputs = {
         "setup.sh": "export LOADED='a b'",
-        "prog": '#!/usr/bin/env sh\necho "$LOADED|$OMP_NUM_THREADS|$1" > rank.$PMI_RANK',
+        "prog": '#!/usr/bin/env sh\necho "${PWD##*/}|$LOADED|$OMP_NUM_THREADS|$1" > rank.$PMI_RANK',
     }
     options = (f"--mpi={mpi}", "--setup=setup.sh", "--threads-per-rank=2", "--ports=20000-29999")
     assert job.run(*options, "--network=lo", "prog", "$x  'y'", here=here) == 0
-    assert {job.text(f"rank.{rank}", rank // 2) for rank in range(4)} == {"a b|2|$x  'y'\n"}
+    assert job.results() == {f"rank.{rank}": f"node{rank // 2}|a b|2|$x  'y'" for rank in range(4)}
     assert not list(job.folder.glob("node*/.condor_mpirun.*"))
 
 
@@ -119,10 +120,20 @@ def test_node_0_waits_for_the_output_of_the_others_or_warns(job, capfd, logged):
     log = job.iwd / "job.log"
     log.touch()
     job.ad |= {"ParallelShutdownPolicy": "", "UserLog": str(log) if logged else ""}
-    job.once("result.1", 1, log_the_end)
+    job.once("../iwd/result.1", 1, log_the_end)
     assert job.run(MPICH, "sh", "-c", "sleep 0.1; echo 1 > result.$PMI_RANK") == 0
     assert ("may be cut short" in capfd.readouterr().err) != logged
     assert not logged or log.read_text()
+
+
+@pytest.mark.parametrize("as_owner", [True, False])
+def test_only_a_job_that_runs_as_its_owner_gets_credentials(job, capfd, as_owner):
+    job.ad["Owner"] = getpass.getuser() if as_owner else "someone-else"
+    job.inputs, file = {"variables": '{"A": "plain"}'}, job.iwd / "credentials"
+    file.write_text('{"TOKEN": "secret"}')
+    flags = ("--mpi=none", "--environment-file=variables", "--credentials=credentials")
+    assert job.run(*flags, "sh", "-c", "echo $A $TOKEN", nodes=1) == 0
+    assert (capfd.readouterr().out, file.exists()) == ("plain secret\n" if as_owner else "plain\n", as_owner)
 
 
 def test_the_probe(job, capfd):

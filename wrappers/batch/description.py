@@ -1,7 +1,10 @@
 """What `batch` tells the launcher about a script. The package imports this too."""
 
 import re
-from typing import Dict, List, Mapping, NamedTuple, Optional
+from typing import Callable, Dict, List, Mapping, NamedTuple, Optional
+
+from ..files.ignore import Ignore
+from ..interface import DRAFT
 
 FORMAT = 1
 # The most that is copied to a node that does not see the job's folder.
@@ -28,7 +31,28 @@ class BatchJob(NamedTuple):
     own_dag: bool = False  # the number that the user knows is that of the DAGMan job
     variables: Dict[str, str] = {}  # noqa: RUF012
     script: str = ""  # the user's own file, if it came from one
+    send: List[str] = []  # noqa: RUF012
+    links: Dict[str, str] = {}  # noqa: RUF012  # what links lead to outside those, and its real path
+    ignored: List[str] = []  # noqa: RUF012  # the lines of .batchignore
+    credentials: List[str] = []  # noqa: RUF012  # patterns from /, for nodes where jobs share an account
+    held_back: str = ""  # what to say there
     format: int = FORMAT
+
+    def left_out(self, shared_account: bool) -> Callable[[str, str, bool], bool]:
+        """The test for a path below one of those that are copied. What --send names is never left out."""
+        rules = [Ignore(self.folder, self.ignored), Ignore("/", self.credentials if shared_account else ())]
+        waived = {(top, rule) for top in self.send for rule in rules if rule.covers(top, True)}
+
+        def test(top: str, path: str, is_folder: bool) -> bool:
+            return is_own(path) or any(r.matches(path, is_folder) for r in rules if (top, r) not in waived)
+
+        return test
+
+
+def is_own(path: str) -> bool:
+    """Whether it is ours or Python's, and so in no copy."""
+    name = path.rpartition("/")[2]
+    return name in (JOB_FOLDERS, "__pycache__") or name.startswith(DRAFT)
 
 
 _SYMBOLS = {

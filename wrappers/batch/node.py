@@ -5,21 +5,21 @@ import os
 import posixpath
 import sys
 import threading
-import time
-from typing import Callable, List, Optional
+from typing import Callable, Dict, List, Optional
 
 from .. import messages
-from ..chirp import Chirp
 from ..failure import Failure
-from ..interface import FAILED, STEP_FLAG
+from ..files.rescue import submit_host
+from ..files.sandbox import is_under
+from ..interface import STEP_FLAG
 from ..job import JobContext
-from ..log import log_to_job
+from ..log import log, log_to_job
 from ..messages import Message, NodeAllocated, Send
 from ..node import GRACE, THREAD_VARIABLES, LocalNode
 from ..options import Options
 from ..processes import CommandLine, background, raise_memlock
 from ..software import activate, locate
-from .commands import write_commands
+from .commands import guarded, write_commands
 from .description import FORMAT, BatchJob, file_name, relocated
 from .scontrol import duration
 from .script_output import ScriptOutput
@@ -37,20 +37,19 @@ class BatchNode(LocalNode):
     def __init__(self, job: JobContext, options: Options, report: Send) -> None:
         self._launcher = os.path.abspath(sys.argv[0])
         self._script = os.path.abspath(options.command[0])
-        self._folder = WorkingFolder(job, self._connect, self._tell)
-        self._places = self._folder.places
-        self._last_busy = time.monotonic()
-        self._script_output = ScriptOutput(job, self._connect)
+        self.folder = WorkingFolder(job, submit_host(job, options))
+        self._places = self.folder.places
+        self._script_output = ScriptOutput(job, submit_host(job, options))
         super().__init__(job, options, report)
 
     def handle(self, message: Message) -> None:
         if isinstance(message, messages.RunStep):
-            background(self._answer, message.step, lambda: self._run_step(message))
+            background(self._answer, lambda: self._run_step(message))
         elif isinstance(message, messages.PushFolder):
-            background(self._answer, message.step, self._folder.push)
+            background(self._answer, lambda: self.folder.push(message.midway))
         elif isinstance(message, messages.PullFolder):
-            background(self._answer, message.step, lambda: self._folder.pull(message.paths))
-        elif isinstance(message, messages.FindResults):
+            background(self._answer, lambda: self.folder.pull(message.names, message.midway))
+        elif isinstance(message, messages.Deliver):
             background(lambda: self._report(self._push_last()))
         else:
             super().handle(message)
@@ -69,7 +68,9 @@ class BatchNode(LocalNode):
             WorkDir=env.variables["PWD"],
         )
         settings = StepSettings(env.variables, self._step_options, allocation, contact, record=self._record)
-        own = write_commands(env, self._launcher, env.write("steps.json", settings.encoded()))
+        own = write_commands(
+            env, self._launcher, env.write("steps.json", settings.encoded()), bool(self._places)
+        )
         if self.batch.input:
             path = file_name(relocated(self.batch.input, self._places), env.variables)
             try:
@@ -77,9 +78,9 @@ class BatchNode(LocalNode):
             except OSError as error:
                 raise Failure(f"cannot read the script's input {path}: {error.strerror}") from None
         arguments = [self._text(word) for word in self._options.command[1:]]
-        command = CommandLine(
-            [os.path.join(env.folder, "slurm_script"), *arguments], {**env.variables, **own}
-        )
+        script = os.path.join(env.folder, "slurm_script")
+        words = guarded(env, script) if self._places else [script]
+        command = CommandLine([*words, *arguments], {**env.variables, **own})
         return self._processes.start(
             command, lambda status: self._report(messages.CommandEnded(status)), True
         )
@@ -95,36 +96,26 @@ class BatchNode(LocalNode):
         return self._script_output.close()
 
     def clean_up(self) -> None:
-        self._folder.close()
+        self.folder.close()
         super().clean_up()
 
     def deliver_alone(self, discard: bool) -> None:
-        answer = self._push_last()
-        if isinstance(answer, messages.Failed):
-            log_to_job(self._job, f"{self._job.name(self._job.node)}: {answer.why}")
-
-    def _connect(self) -> Chirp:
-        chirp = Chirp(self._job.sandbox, self._options.timeout)
-        chirp.await_shadow()
-        return chirp
+        delivered = self._push_last()
+        for note in filter(None, [*delivered.notes[:5], delivered.fault]):
+            log_to_job(self._job, f"{self._job.name(self._job.node)}: {note}")
 
     def _text(self, text: str) -> str:
         return relocated(with_dag_variables(text, self._job), self._places)
-
-    def _busy(self) -> None:
-        if time.monotonic() > self._last_busy + 0.5:
-            self._last_busy = time.monotonic()
-            self._report(messages.Busy())
 
     def _readiness(self) -> Message:
         job, env, options = self._job, self._env, self._options
         self.batch = batch = _read_batch(options.batch or "")
         slurm = of_job(job, batch, options)
         target = posixpath.normpath(posixpath.join(batch.submit_dir, options.output_dir or batch.folder))
+        start = relocated(batch.chdir, {batch.folder: target})
+        files = [with_dag_variables(file_name(name, slurm), job) for name in (batch.output, batch.error)]
+        output, error = (posixpath.normpath(posixpath.join(start, name)) for name in files)
         if not job.node:
-            start = relocated(batch.chdir, {batch.folder: target})
-            files = (with_dag_variables(file_name(name, slurm), job) for name in (batch.output, batch.error))
-            output, error = (posixpath.normpath(posixpath.join(start, name)) for name in files)
             resumes = bool(options.checkpoint and job.number("NumJobStarts"))
             self._script_output.open(output, error, batch.append or resumes)
             self._record = {"StdOut": output, "StdErr": error}
@@ -134,7 +125,8 @@ class BatchNode(LocalNode):
         with open(self._script, "rb") as file:
             script = os.fsdecode(file.read())
         self._take_variables()
-        self._take_folder(target, script)
+        here = (posixpath.normpath(posixpath.join(batch.chdir, name)) for name in files)
+        self._take_folder(target, dict(zip((output, error), here)))
         env.variables.update(slurm, SLURM_SUBMIT_DIR=batch.submit_dir)
         env.variables = {name: self._text(value) for name, value in env.variables.items()}
         if not env.variables["SLURM_SUBMIT_DIR"].startswith(self._places.get(batch.folder, "")):
@@ -144,62 +136,70 @@ class BatchNode(LocalNode):
         env.variables["PWD"] = relocated(batch.chdir, self._places)
         os.chdir(env.variables["PWD"])
         self.tasks.begin(None, os.path.join(env.folder, "output") if options.checkpoint else None)
-        self._own_places = [self._places.get(batch.folder, batch.folder), env.folder, job.sandbox]
+        copies = (self._places.get(path, path) for path in (batch.folder, *batch.send))
+        self._own_places = [*copies, env.folder, job.sandbox]
         return NodeAllocated(short_name(job.host), job.cores, self._own_places, not self._places)
 
     def _take_variables(self) -> None:
         """Slurm sets no numbers of threads. HTCondor would bring back what is in its own TMPDIR."""
         from ..shared_folder import read_variables
 
-        env, file = self._env, self._options.environment_file
+        env, options = self._env, self._options
         for name in THREAD_VARIABLES.split():
             if not self._job.sets(name):
                 env.variables.pop(name, None)
         env.variables.update(dict.fromkeys(("TMPDIR", "TMP", "TEMP"), os.path.join(env.folder, "tmp")))
-        env.variables.update(read_variables(file) if file else {})
+        env.variables.update(read_variables(self._job, options) if options.environment_file else {})
 
-    def _take_folder(self, target: str, script: str) -> None:
-        folder, options, variables = self.batch.folder, self._options, self._env.variables
-        if not options.output_dir and self._folder.is_shared(folder, must_write=not options.shared_fs):
+    def _take_folder(self, target: str, outputs: Dict[str, str]) -> None:
+        """`outputs` has each file of the script's output, and the path by which the script knows it."""
+        batch, options, variables = self.batch, self._options, self._env.variables
+        if batch.held_back and not self._job.node and not self._job.runs_as_owner:
+            log(batch.held_back)
+        tops = [batch.folder, *batch.send]
+        unseen = next((top for top in tops if not self.folder.is_shared(top, not options.shared_fs)), None)
+        if not unseen and not options.output_dir:
             return
         if options.shared_fs:
-            raise Failure(f"does not share {folder} with the submit host; leave out --shared-fs")
-        self._folder.copy(folder, target, script, self._busy)
-        if not options.output_dir and f"{folder}/".startswith(f"{variables.get('HOME')}/"):
-            variables["HOME"] = self._folder.root + variables["HOME"]
+            raise Failure(f"does not share {unseen} with the submit host; leave out --shared-fs")
+        copied = {file: path for file, path in outputs.items() if is_under(path, tops)}
+        mirror = self.folder.copy(batch, target, copied.values(), self._busy)
+        for file in copied.keys() & self._script_output.streams:
+            self._script_output.streams[file].show_in(mirror.top + copied[file])
+        for link in mirror.dangling[:5] if not self._job.node else ():
+            log(f"{link}, which the nodes do not have; if the script needs it, give --send")
+        if any(is_under(top, [variables.get("HOME") or "-"]) for top in tops):
+            variables["HOME"] = mirror.top + variables["HOME"]
 
     def _set_up(self) -> None:
         env, options = self._env, self._options
         if not os.path.isdir(env.variables.get("HOME", "")) or env.variables["HOME"] == self._job.sandbox:
-            env.variables["HOME"] = os.path.join(self._folder.root, "home")
+            env.variables["HOME"] = os.path.join(self.folder.root, "home")
             os.makedirs(env.variables["HOME"], exist_ok=True)
         env.source(options.setup or env.write("setup.sh", ""))  # which also defines `module`
         if options.activate:
             activate(env, self._busy)
         image = options.container and locate(options.container, env, self._busy)
         kept = ("mpi", "prefix", "mpiexec_option", "network", "ports", "timeout", "verbose")
-        self._step_options = Options(container=image, **{name: getattr(options, name) for name in kept})
+        self._step_options = Options(**{name: getattr(options, name) for name in kept})._replace(
+            container=image, shared_fs=not self._places
+        )
 
-    def _answer(self, step: int, task: Callable[[], Optional[List[str]]]) -> None:
+    def _answer(self, task: Callable[[], Message]) -> None:
         try:
-            self._report(messages.StepTaskDone(step, task()))
+            self._report(task())
         except Failure as failure:
             self._fail(failure)
         except Exception as error:  # whatever it is, node 0 must not wait
             self._fail(Failure(f"cannot keep its copy of {self.batch.folder} up to date: {error}"))
 
-    def _tell(self, text: str) -> None:
-        line = f"condor_mpirun: {self._job.name(self._job.node)}: {text}\n"
-        self._report(messages.Output(2, os.fsencode(line).decode("latin-1")))
-
-    def _push_last(self) -> Message:
+    def _push_last(self) -> messages.Delivered:
         try:
-            self._folder.push_last()
+            return self.folder.push_last()
         except Exception as error:  # whatever it is, node 0 must not wait
-            return messages.Failed(str(error), FAILED)
-        return messages.Results([])
+            return messages.Delivered([], {}, f"cannot bring back its results ({error})")
 
-    def _run_step(self, request: messages.RunStep) -> None:
+    def _run_step(self, request: messages.RunStep) -> Message:
         env, ended = self._env, threading.Event()
         step = Step.decoded(request.description).relocated(dict(zip(request.places, self._own_places)))
         settings = StepSettings(env.variables, self._step_options, None, request.contact, step)
@@ -211,6 +211,7 @@ class BatchNode(LocalNode):
         os.unlink(path)
         if said:
             self._report(messages.Output(2, b"".join(said).decode("latin-1")))
+        return messages.StepRan(request.step)
 
 
 def _read_batch(path: str) -> BatchJob:

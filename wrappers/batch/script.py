@@ -6,31 +6,35 @@ import queue
 import signal
 import socket
 import threading
+import time
 from contextlib import suppress
 from itertools import count
-from typing import Dict, List, Optional, Sequence, Set, Tuple
+from typing import Dict, List, Optional, Sequence, Tuple
 
 from .. import messages
 from ..coordinator import Coordinator
 from ..failure import ENDING, Failure
+from ..files.results import Ledger
 from ..interface import CHECKPOINTED, FAILED
 from ..link import Link
-from ..messages import Contact, Lost, Message, NodeAllocated, PlaceStep, StartStep, StepTaskDone
+from ..messages import Contact, Lost, Message, NodeAllocated, PlaceStep, StartStep, StepRan
 from ..network import listen
 from ..processes import background
+from .folder_sync import FolderSync
 from .node import BatchNode
 from .placement import place
 from .step_line import Allocation
 
 _STEP = -1  # in place of a node's number, for what srun or mpirun itself says
+_FIRST_PAUSE, _LONGEST_PAUSE = 1.0, 15  # seconds between exchanges of files while a step runs
 
 
 class ScriptRun:
     """The runs of the script, in place of a Launch."""
 
-    def __init__(self, coordinator: Coordinator) -> None:
+    def __init__(self, coordinator: Coordinator, ledger: Ledger) -> None:
         assert isinstance(coordinator.local, BatchNode)
-        self._coordinator, self._local = coordinator, coordinator.local
+        self._coordinator, self._local, self._ledger = coordinator, coordinator.local, ledger
         self._steps: Optional[StepServer] = None
         self._status = self._pid = 0
 
@@ -42,7 +46,8 @@ class ScriptRun:
         if self._steps is None:
             nodes: Dict[int, NodeAllocated] = {}
             self._coordinator.collect(NodeAllocated, nodes, "get ready")
-            self._steps = StepServer(self._coordinator, [nodes[node] for node in sorted(nodes)], self._local)
+            in_order = [nodes[node] for node in sorted(nodes)]
+            self._steps = StepServer(self._coordinator, in_order, self._local, self._ledger)
         self._pid = self._local.start_script(self._steps.allocation, self._steps.contact)
         try:
             for node, message in self._coordinator.events(lambda: math.inf):
@@ -69,7 +74,9 @@ class ScriptRun:
 class StepServer:
     """The listener that the script's calls of srun and mpirun turn to. A thread serves each call."""
 
-    def __init__(self, coordinator: Coordinator, nodes: Sequence[NodeAllocated], local: BatchNode) -> None:
+    def __init__(
+        self, coordinator: Coordinator, nodes: Sequence[NodeAllocated], local: BatchNode, ledger: Ledger
+    ) -> None:
         self._coordinator, self._nodes, batch = coordinator, nodes, local.batch
         self._local, self._closed = local, False
         cores = batch.cores or [node.cores for node in nodes]
@@ -78,18 +85,18 @@ class StepServer:
         self._busy, self._freed = [0] * len(nodes), threading.Condition()
         self._numbers = count()
         self._calls: Dict[int, Tuple[Link, queue.Queue[Tuple[int, Message]]]] = {}
-        # What each node has yet to pull, or None if it must look for itself.
-        self._unseen: List[Optional[Set[str]]] = [set() for _ in nodes]
-        self._syncing = threading.Lock()
+        self._copies = FolderSync(coordinator, ledger, needed=not all(node.shared for node in nodes))
         self._listener, self._key = listen("127.0.0.1", None), os.urandom(32)
         self.contact = Contact(*self._listener.getsockname()[:2], self._key.hex())  # type: ignore[call-arg]
         background(self._accept)
 
     def handle(self, node: int, message: Message) -> None:
+        if isinstance(message, messages.Synced):
+            self._copies.answers.put(message)
         for number, (link, events) in list(self._calls.items()):
             if isinstance(message, messages.SignalRanks):
                 link.send(message)
-            elif isinstance(message, StepTaskDone) and message.step == number:
+            elif isinstance(message, StepRan) and message.step == number:
                 events.put((node, message))
 
     def close(self) -> None:
@@ -109,6 +116,8 @@ class StepServer:
             link = Link(connection, self._key, accepting=True)
             shape = link.receive()
             connection.settimeout(None)
+            if isinstance(shape, messages.FolderMissing):
+                return link.send(messages.Exit(self._judge(shape.path)))
             assert isinstance(shape, PlaceStep)
             try:
                 if self._closed:
@@ -126,6 +135,14 @@ class StepServer:
             link.send(messages.Exit(0))
         return None
 
+    def _judge(self, missing: str) -> int:
+        """End the job if its `cd` would have worked on a shared file system."""
+        real = self._local.folder.real_folder(missing)
+        if real:
+            why = f"the script changes to {real}, which the nodes do not have; give --send for it"
+            self._coordinator.post(messages.EndRun(why, FAILED))
+        return FAILED if real else 0
+
     def _take_cores(self, shape: PlaceStep) -> List[int]:
         """A step of srun that may overlap others takes none."""
         with self._freed:
@@ -140,7 +157,7 @@ class StepServer:
 
     def _run(self, number: int, link: Link, counts: List[int]) -> None:
         events, others = self._calls[number][1], [node for node, ranks in enumerate(counts) if ranks and node]
-        self._sync(number, [0], others)
+        self._copies.sync([0], others)
         link.send(messages.StepPlaced(number, counts))
         start = link.receive()
         if not isinstance(start, StartStep):
@@ -149,37 +166,20 @@ class StepServer:
         for node in others:
             request = messages.RunStep(number, start.description, start.contact, self._nodes[0].places)
             self._coordinator.send(node, request)
-        awaited = {_STEP, *others}
+        awaited, began, pause = {_STEP, *others}, time.monotonic(), _FIRST_PAUSE
         while awaited:
-            node, message = events.get()
+            try:
+                node, message = events.get(timeout=pause if start.watched and others else None)
+            except queue.Empty:
+                took = self._copies.sync_midway(others)
+                pause = max(10 * took, min(_FIRST_PAUSE + (time.monotonic() - began) / 20, _LONGEST_PAUSE))
+                continue
             if isinstance(message, Lost):
                 self._local.end_step(number)
             if node != _STEP and _STEP in awaited:
                 link.send(messages.WorkerEnded(node))
             awaited.discard(node)
-        self._sync(number, [0, *others], [0] if others else [])
-
-    def _sync(self, step: int, writers: Sequence[int], readers: Sequence[int]) -> None:
-        """The writers push in turn, so that each sees what the one before has done to a file."""
-        if not readers or all(node.shared for node in self._nodes):
-            return
-        events = self._calls[step][1]
-        with self._syncing:
-            for writer in writers:
-                self._coordinator.send(writer, messages.PushFolder(step))
-                _, answer = events.get()
-                assert isinstance(answer, StepTaskDone)
-                for node, unseen in enumerate(self._unseen):
-                    if node != writer and unseen is not None:
-                        self._unseen[node] = None if answer.paths is None else unseen.union(answer.paths)
-            behind = [node for node in readers if self._unseen[node] != set()]
-            for node in behind:
-                unseen, self._unseen[node] = self._unseen[node], set()
-                self._coordinator.send(
-                    node, messages.PullFolder(step, None if unseen is None else list(unseen))
-                )
-            for _ in behind:
-                events.get()
+        self._copies.sync([0, *others], [0] if others else [])
 
 
 def _pass_on(link: Link, events: "queue.Queue[Tuple[int, Message]]") -> None:

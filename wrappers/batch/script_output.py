@@ -1,94 +1,137 @@
 """The script's stdout and stderr, on their way to their files on the submit host."""
 
 import os
-import posixpath
+import queue
 import socket
 import threading
 from contextlib import ExitStack, suppress
-from typing import Callable, List, Optional
+from typing import BinaryIO, Dict, List, Optional
 
-from ..chirp import BLOCK, Chirp, ChirpFile
+from ..chirp import BLOCK, ChirpFile
 from ..failure import Failure
+from ..files.rescue import hand_over
+from ..files.transaction import SubmitHost
 from ..job import JobContext
 from ..output import write_all
 from ..processes import background
+
+_BACKLOG = 32  # blocks, after which the script waits, as it would for a file server
 
 
 class ScriptOutput:
     """This process's own stdout and stderr, which the script inherits, turned to those files."""
 
-    def __init__(self, job: JobContext, connect: Callable[[], Chirp]) -> None:
-        self._job, self._connect = job, connect
+    def __init__(self, job: JobContext, host: SubmitHost) -> None:
+        self._job, self._host = job, host
         self._own: List[int] = []
-        self._copiers: List[threading.Thread] = []
-        self._copying = threading.Lock()
-        self._trouble: Optional[str] = None
+        self.streams: Dict[str, Stream] = {}
 
     def open(self, output: str, error: str, append: bool) -> None:
-        with self._connect() as chirp:
+        with self._host.connect() as chirp:
             for path in {output, error} - {os.devnull}:
                 try:
-                    chirp.make_folders(posixpath.dirname(path))
-                    chirp.open(path, "wca" if append else "wct", 0o666).close()
+                    chirp.make_file(path, empty=not append)
                 except OSError as error_:
                     raise Failure(f"cannot write the script's output to {path}: {error_}") from None
             for attribute, path in (("ChirpBatchOutput", output), ("ChirpBatchError", error)):
                 with suppress(OSError):
                     chirp.set(attribute, '"{}"'.format(path.replace("\\", "\\\\").replace('"', '\\"')))
         self._own = [os.dup(1), os.dup(2)]
-        for stream, path in {1: output, 2: error}.items():
-            if stream == 2 and error == output:
+        for number, path in {1: output, 2: error}.items():
+            if number == 2 and error == output:
                 os.dup2(1, 2)
                 continue
             ours, theirs = os.pipe()
-            os.dup2(theirs, stream)
+            os.dup2(theirs, number)
             os.close(theirs)
-            self._copiers.append(background(self._copy, ours, path, stream))
+            spare = f"condor_mpirun.{self._job.attribute('ClusterId')}.{'out' if number == 1 else 'err'}"
+            self.streams[path] = Stream(self._job, self._host, ours, path, spare)
 
     def close(self) -> Optional[str]:
-        """Returns what went wrong. A process that has escaped its job may keep a pipe open."""
-        for stream, own in enumerate(self._own, 1):
-            os.dup2(own, stream)
+        """Returns what went wrong."""
+        for number, own in enumerate(self._own, 1):
+            os.dup2(own, number)
             os.close(own)
-        self._own = []
-        for copier in self._copiers:
-            for _ in range(3):
-                with self._copying:
-                    pass
-                copier.join(1)
-        return self._trouble
+        streams, self._own, self.streams = self.streams.values(), [], {}
+        return "; ".join(filter(None, [stream.close() for stream in streams])) or None
 
-    def _copy(self, pipe: int, path: str, stream: int) -> None:
-        """The script waits while the submit host does not answer, as it would for a file server."""
-        file: Optional[ChirpFile] = None
-        spare: Optional[int] = None
-        with ExitStack() as connection:
-            for block in iter(lambda: os.read(pipe, BLOCK), b""):
-                with self._copying:
-                    for last_try in (False, True) if spare is None and path != os.devnull else ():
-                        try:
-                            file = file or connection.enter_context(self._connect()).open(path, "wca", 0o666)
-                            file.write(block)
-                            break
-                        except OSError as error:
-                            file = _closed(file)
-                            if last_try or isinstance(error, socket.timeout):
-                                spare = self._open_spare(path, stream, error)
-                                break
-                    if spare is not None:
-                        write_all(spare, block)
-            _closed(file)
+
+class Stream:
+    """One pipe, and the file at `path` that gets its text. What that refuses goes to the file `spare`."""
+
+    def __init__(self, job: JobContext, host: SubmitHost, pipe: int, path: str, spare: str) -> None:
+        self._job, self._host, self._path, self._spare = job, host, path, spare
+        self._blocks: queue.Queue[bytes] = queue.Queue(_BACKLOG)
+        self._copy: Optional[BinaryIO] = None
+        self._copied, self._trouble = 0, ""
+        self._taking = threading.Lock()
+        self._reader, self._sender = background(self._read, pipe), background(self._send)
+
+    def show_in(self, path: str) -> None:
+        """Keep a copy that the script can read. What the script itself adds to that is sent too."""
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        with self._taking:
+            self._copy = open(path, "a+b", buffering=0)  # noqa: SIM115
+            self._copied = self._copy.seek(0, os.SEEK_END)
+
+    def close(self) -> str:
+        """Returns what went wrong. A process that has escaped its job may keep the pipe open."""
+        for _ in range(3):
+            self._blocks.join()
+            self._reader.join(1)
+        self._take(b"")
+        self._blocks.put(b"")
+        self._sender.join()
+        name = self._trouble and hand_over(self._job, self._host, self._spare)
+        rest = f"is in {name}" if name else "is lost"
+        return (
+            self._trouble
+            and f"cannot write to {self._path} ({self._trouble}); the rest of that output {rest}"
+        )
+
+    def _read(self, pipe: int) -> None:
+        for block in iter(lambda: os.read(pipe, BLOCK), b""):
+            self._take(block)
         os.close(pipe)
 
-    def _open_spare(self, path: str, stream: int, error: OSError) -> int:
-        """HTCondor brings back a file at the top of the sandbox."""
-        name = f"condor_mpirun.{self._job.attribute('ClusterId')}.{'out' if stream == 1 else 'err'}"
-        self._trouble = f"cannot write to {path} ({error}); the rest of that output is in {name}"
-        return os.open(os.path.join(self._job.sandbox, name), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
+    def _take(self, block: bytes) -> None:
+        with self._taking:
+            try:
+                if self._copy:
+                    if os.fstat(self._copy.fileno()).st_size < self._copied:  # the script has emptied it
+                        self._copied = 0
+                    write_all(self._copy.fileno(), block)
+                    block = os.pread(self._copy.fileno(), BLOCK, self._copied)
+            except OSError:  # this node's disk is full
+                self._copy = None
+            while block:
+                self._blocks.put(block)
+                self._copied += len(block)
+                block = os.pread(self._copy.fileno(), BLOCK, self._copied) if self._copy else b""
+
+    def _send(self) -> None:
+        file: Optional[ChirpFile] = None
+        with ExitStack() as stack:
+            for block in iter(self._blocks.get, b""):
+                for last_try in (False, True) if not self._trouble and self._path != os.devnull else ():
+                    try:
+                        file = file or stack.enter_context(self._host.connect()).open(self._path, "wca")
+                        file.write(block)
+                        break
+                    except OSError as error:
+                        _close(file)
+                        file = None
+                        if last_try or isinstance(error, socket.timeout):
+                            self._trouble = str(error)
+                            break
+                if self._trouble:
+                    with suppress(OSError), open(os.path.join(self._job.sandbox, self._spare), "ab") as spare:
+                        spare.write(block)
+                self._blocks.task_done()
+            _close(file)
 
 
-def _closed(file: Optional[ChirpFile]) -> Optional[ChirpFile]:
+def _close(file: Optional[ChirpFile]) -> None:
     with suppress(OSError):
         if file:
             file.close()
-    return None

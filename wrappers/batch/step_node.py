@@ -39,6 +39,9 @@ class StepNode(LocalNode):
         try:
             os.chdir(self._line.chdir)
         except OSError as error:  # Slurm too goes on in a temporary folder
+            if not self._options.shared_fs and self._counts()[0]:
+                why = "outside the job's folder, that needs a shared file system"
+                raise Failure(f"cannot change to {self._line.chdir} ({error.strerror}): {why}") from None
             log(f"{self._job.name(self._job.node)}: cannot change to {self._line.chdir} ({error.strerror})")
             os.chdir(os.environ.get("TMPDIR", "/tmp"))
         if self._step.stdin is not None or (self._stdin and _has_been_read()):

@@ -24,7 +24,7 @@ from ..options import Options
 from ..processes import background, mark_as
 from ..rendezvous import connect
 from ..worker import Worker
-from .commands import SLURM_COMMANDS, folder_of_commands
+from .commands import NO_FOLDER, SLURM_COMMANDS, folder_of_commands
 from .description import file_name
 from .mpirun_line import read_mpirun
 from .sbcast import as_srun
@@ -52,6 +52,8 @@ def step_main(path: str, words: Sequence[str]) -> int:
     try:
         if name == "scontrol":
             return scontrol(arguments, settings.variables, settings.record)
+        if name == NO_FOLDER:
+            return _report_folder(settings, arguments)
         if name == "sbcast":
             name, arguments = "srun", as_srun(arguments, len(settings.allocation.hosts))
         if len(arguments) == 1 and re.fullmatch("--?(V|version|h|help|info)", arguments[0]):
@@ -88,6 +90,29 @@ def _describe(name: str, arguments: Sequence[str], environment: Dict[str, str]) 
     return os.execve(real, [real, *arguments], environment)
 
 
+def _report_folder(settings: StepSettings, words: Sequence[str]) -> int:
+    """After a failed `cd`. The words are the current folder and its arguments. 0 lets the script go on."""
+    server = _server(settings)
+    server.send(messages.FolderMissing(os.path.realpath(os.path.join(words[0], words[-1]))))
+    return 0 if server.receive() == Exit(0) else FAILED
+
+
+def _server(settings: StepSettings) -> Link:
+    contact = settings.contact
+    return Link(socket.create_connection(contact[:2]), bytes.fromhex(contact.key), accepting=False)
+
+
+def _is_watched() -> bool:
+    """Whether the script has put this step, or anything else, in the background. That ignores SIGQUIT."""
+    with suppress(OSError), open(f"/proc/{os.getppid()}/task/{os.getppid()}/children") as children:
+        for child in children.read().split():
+            with suppress(OSError), open(f"/proc/{child}/status", "rb") as status:
+                ignored = status.read().partition(b"SigIgn:")[2].split()[0]
+                if int(ignored, 16) >> (signal.SIGQUIT - 1) & 1:
+                    return True
+    return signal.getsignal(signal.SIGQUIT) == signal.SIG_IGN
+
+
 def _enter(settings: StepSettings, step: Step) -> Tuple[StepContext, Options]:
     """Give this process the step's variables. The mark by which its node ends it stays."""
     own = {
@@ -109,8 +134,7 @@ def _enter(settings: StepSettings, step: Step) -> Tuple[StepContext, Options]:
 
 def _lead(settings: StepSettings, line: StepLine) -> int:
     assert settings.allocation
-    contact, before = settings.contact, settings.variables
-    server = Link(socket.create_connection(contact[:2]), bytes.fromhex(contact.key), accepting=False)
+    server, before = _server(settings), settings.variables
     if line.input:
         os.dup2(os.open(line.input, os.O_RDONLY), 0)
     stdin = _take_input() if line.is_srun and line.shape.ranks > 1 else None
@@ -158,7 +182,7 @@ class StepCoordinator(Coordinator):
     """The first node of a step. It meets the others through the job's own launcher, and leaves no trace."""
 
     def __init__(self, job: StepContext, options: Options, server: Link) -> None:
-        self._step, self._server = job.step, server
+        self._step, self._server, self._is_watched = job.step, server, _is_watched()
         self._finished: List[Message] = []
         super().__init__(job, options, lambda post: StepNode(job, options, post))
 
@@ -190,7 +214,7 @@ class StepCoordinator(Coordinator):
         background(self.post, messages.SignalRanks(signal.Signals(number).name))
 
     def _announce(self, contact: Contact) -> None:
-        self._server.send(messages.StartStep(self._step.encoded(), contact))
+        self._server.send(messages.StartStep(self._step.encoded(), contact, self._is_watched))
 
     def _listen(self) -> None:
         with suppress(OSError):

@@ -6,8 +6,7 @@ import json
 import os
 import re
 import socket
-import stat
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -16,14 +15,18 @@ from condor_dedicated.jobs.batch.dependency import Dependency
 from condor_dedicated.jobs.batch.layout import Layout, layouts
 from condor_dedicated.jobs.batch.options import JobArray, mebibytes, unhonoured
 from condor_dedicated.jobs.batch.script import BatchScript
+from condor_dedicated.jobs.batch.sending import Sending
+from condor_dedicated.jobs.credentials import held_back, split_variables
 from condor_dedicated.jobs.folder import JobFolder, own_variables
+from condor_dedicated.jobs.software import active_environment
 from condor_dedicated.jobs.spec import JobSpec
 from condor_dedicated.jobs.staging import stage_environment
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.files import write_atomically
 from condor_dedicated.util.launcher import LAUNCHER
 from condor_dedicated.util.platform import THIS_PLATFORM, Platform
-from condor_dedicated.util.slurm import DAG_VARIABLE, JOB_FOLDERS, MOST_BYTES, MOST_FILES, BatchJob, exported
+from condor_dedicated.util.slurm import DAG_VARIABLE, BatchJob, Ignore, exported
+from condor_dedicated.util.text import listing
 
 _SCRIPT, _DESCRIPTION = f"{LAUNCHER}.script", f"{LAUNCHER}.batch"
 _RETRIES_WITH_REQUEUE = 3
@@ -56,6 +59,7 @@ class Batch:
         flags: Sequence[tuple[str, str]],
         spec: JobSpec,
         one_per_host: bool | None,
+        send: Sequence[str],
         tell: Callable[[str], None],
     ) -> None:
         if THIS_PLATFORM is Platform.WINDOWS:
@@ -68,13 +72,24 @@ class Batch:
         self.array = JobArray.parse(options["array"]) if "array" in options else None
         self.dependency = Dependency.parse(options["dependency"]) if options.get("dependency") else None
         self.name = options.get("job-name") or os.path.basename(script.name)
-        self._job = self._description()
-        self.size = None if spec.shared_fs else _size_of(self._job.folder)
-        self._variables = {**self._exported(), **spec.environment}
         self._arguments = spec.command[1:]
-        self._spec = self._with_options(spec)
+        self._text = "\n".join([os.fsdecode(script.content), *self._arguments, options.get("input", "")])
+        sending = Sending(self._description(), send, self._text, spec.shared_fs)
+        self._variables, named = self._exported()
+        self._job, self.size = (
+            sending.job._replace(held_back=self._held_back(sending, named, spec)),
+            sending.size,
+        )
+        self._spec = replace(self._with_options(spec, sending), environment={**named, **spec.environment})
         self._layouts = layouts(options, self._spec)
-        self._inputs = stage_environment(self._spec, tell)
+        self._inputs = stage_environment(self._spec, self._active_environment(), tell)
+        if unsent := sending.unsent():
+            warnings.append(
+                f"the script names {listing(unsent)}, outside the job's folder. "
+                "Unless the nodes share that with this host, give --send for it"
+            )
+        if self._job.held_back:
+            tell(self._job.held_back)
         for warning in warnings:
             tell(f"warning: {warning}")
 
@@ -117,21 +132,22 @@ class Batch:
         files = {
             _SCRIPT: self._script.content,
             _DESCRIPTION: os.fsencode(json.dumps(job._asdict(), indent=1, ensure_ascii=False)),
-            folder.variables.name: json.dumps(self._variables, indent=1).encode(),
         }
         for name, content in files.items():
             write_atomically(folder.path / name, content, 0o600)
         staged = self._inputs
-        return replace(
+        spec = replace(
             layout.spec,
+            umask=staged.umask,
             setup=staged.setup,
             activate=staged.activate,
             container=staged.container,
             archive=staged.archive,
             inputs=(*staged.inputs, *((folder.path / name).as_posix() for name in files)),
-            environment_file=folder.variables.name,
             fetched_bytes=self.size or 0,
+            reaches=(*layout.spec.reaches, folder.path.as_posix()),
         )
+        return replace(folder.write_variables(spec, self._variables, self._text), environment={})
 
     def dag_variables(self) -> list[str]:
         """The names in `$(name)`, where DAGMan's VARS may stand."""
@@ -163,13 +179,36 @@ class Batch:
             script=self._script.path,
         )
 
-    def _exported(self) -> dict[str, str]:
+    def _exported(self) -> tuple[dict[str, str], dict[str, str]]:
+        """All that --export passes on, and those that it names."""
         every = {name: value for name, value in own_variables().items() if not re.match("SLURM|SRUN_", name)}
         export = self.options.get("export", "ALL")
         login = {name: every[name] for name in _LOGIN if name in every and export.upper() != "NIL"}
-        return {**login, **exported(export, every)}
+        return {**login, **exported(export, every)}, exported(
+            re.sub(r"(?i)(^|,)ALL(?=,|$)", "", export), every
+        )
 
-    def _with_options(self, spec: JobSpec) -> JobSpec:
+    def _held_back(self, sending: Sending, named: Mapping[str, str], spec: JobSpec) -> str:
+        variables = split_variables(self._variables, self._text)[1].keys() - named - spec.environment.keys()
+        names = [*sorted(variables), *map(os.path.relpath, sending.held_back)]
+        return f"{held_back(listing(names, 12))}. --env NAME or --send PATH sends one" if names else ""
+
+    def _active_environment(self) -> str | None:
+        """One that the nodes get in no other way."""
+        active = (
+            active_environment(self._text)
+            if {"VIRTUAL_ENV", "CONDA_PREFIX"} & self._variables.keys()
+            else None
+        )
+        copied = [self._job.folder, *self._job.send]
+        is_copied = active and any(Path(active).is_relative_to(top) for top in copied)
+        return (
+            None
+            if is_copied and not Ignore(self.folder, self._job.ignored).covers(active or "", True)
+            else active
+        )
+
+    def _with_options(self, spec: JobSpec, sending: Sending) -> JobSpec:
         options, lines = self.options, [f"+{BATCH} = true"]
         if account := options.get("account"):
             if not re.fullmatch(r"[\w.@+-]+", account):
@@ -186,13 +225,17 @@ class Batch:
             else (self._script.name, *self._arguments),
             batch=_DESCRIPTION,
             batch_name=self.name,
-            environment={},
+            reaches=(self._job.folder, *sending.reaches(), *self._output_folders()),
             time=None if limit.lower() in ("0", "-1", "infinite", "unlimited") else limit,
             signal=re.sub("(?i)^[BR]{1,2}:", "", options["signal"]) if "signal" in options else None,
             disk=f"{disk + ((self.size or 0) >> 20) + 1}M" if disk else None,
             retries=spec.retries or _RETRIES_WITH_REQUEUE * (requeue == ["requeue"]),
             submit_lines=(*lines, *spec.submit_lines),
         )
+
+    def _output_folders(self) -> Iterator[str]:
+        for name in {self._job.output, self._job.error} - {os.devnull}:
+            yield os.path.dirname(re.split(r"%|\$\(", os.path.join(self._job.chdir, name))[0])
 
 
 def dag_variable_lines(names: Sequence[str]) -> list[str]:
@@ -205,20 +248,3 @@ def dag_variable_lines(names: Sequence[str]) -> list[str]:
 
 def _changed(layout: Layout, **fields: bool) -> Layout:
     return replace(layout, spec=replace(layout.spec, **fields))  # type: ignore[arg-type]
-
-
-def _size_of(top: str) -> int | None:
-    """The bytes in a folder, or None as soon as it is seen to be too large for a copy."""
-    size = entries = 0
-    for folder, folders, files in os.walk(top):
-        folders[:] = [name for name in folders if name not in (JOB_FOLDERS, "__pycache__")]
-        entries += len(folders) + len(files)
-        for name in files[:MOST_FILES]:
-            try:
-                status = os.lstat(os.path.join(folder, name))
-            except OSError:
-                continue
-            size += status.st_size if stat.S_ISREG(status.st_mode) else 0
-        if size > MOST_BYTES or entries > MOST_FILES:
-            return None
-    return size

@@ -30,7 +30,7 @@ from condor_dedicated.jobs.spec import JobSpec
 from condor_dedicated.jobs.submission import Submission
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.files import save_text, write_atomically
-from condor_dedicated.util.launcher import LAUNCHER
+from condor_dedicated.util.launcher import JOURNAL, LAUNCHER
 from condor_dedicated.util.slurm import JOB_FOLDERS, MOST_BYTES, MOST_FILES
 from condor_dedicated.util.text import listing
 from condor_dedicated.workflow import SnapshotSource
@@ -137,8 +137,8 @@ def _shares_files(source: SnapshotSource) -> str:
 def _too_large(batch: Batch) -> Problem:
     most = f"{MOST_BYTES >> 30} GiB or {MOST_FILES} files"
     return Problem(
-        f"{batch.folder} has more than {most}, which is the most that is sent to nodes. "
-        "If they share it with this host, give --shared-fs; or else submit from a smaller folder"
+        f"{batch.folder} and what --send adds have more than {most}, which is the most that nodes get. "
+        "If they share it with this host, give --shared-fs; or else leave some out with a .batchignore"
     )
 
 
@@ -176,7 +176,10 @@ def _write_dag(batch: Batch, spec: JobSpec, dependency: Dependency | None, submi
 
 def _remove_old_folders(parent: Path, records: Records) -> None:
     with suppress(OSError, ToolError):
-        folders = parent.glob("condor-dedicated-*")
+        folders = list(parent.glob("condor-dedicated-*"))
+        for journal in [*parent.glob(f"*/{JOURNAL}*"), *parent.glob(f"*/task*/{JOURNAL}*")]:
+            if _has_ended(journal.parent):
+                JobFolder(journal.parent).remove_drafts()
         old = [path for path in folders if _last_change(path) < time.time() - _KEPT_FOR]
         queued = {(job.tag or "")[:10] for job in records.queued(f"{BATCH} =?= true")} if old else ()
         for path in old:
@@ -185,9 +188,13 @@ def _remove_old_folders(parent: Path, records: Records) -> None:
 
 
 def _last_change(folder: Path) -> float:
-    """Only a job whose log tells of its end counts as old: another schedd may have it."""
-    log = JobFolder(folder).log
+    return JobFolder(folder).log.stat().st_mtime if _has_ended(folder) else time.time()
+
+
+def _has_ended(folder: Path) -> bool:
+    """Only the job's log can tell, as another schedd may have it."""
     with suppress(OSError):
-        if any(line.startswith((b"005 ", b"009 ")) for line in log.read_bytes().splitlines()):
-            return log.stat().st_mtime
-    return time.time()
+        return any(
+            line.startswith((b"005 ", b"009 ")) for line in JobFolder(folder).log.read_bytes().splitlines()
+        )
+    return False

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from condor_dedicated.condor.tools import Tools
 from condor_dedicated.jobs.dagman import dagman_commands
-from condor_dedicated.jobs.folder import JobFolder
+from condor_dedicated.jobs.folder import JobFolder, own_variables, public_variables
 from condor_dedicated.jobs.quoting import environment
 from condor_dedicated.jobs.sweep.spec import StagedSweep
 from condor_dedicated.jobs.sweep.store import Task
@@ -42,24 +42,26 @@ def write_parallel(
         raise Problem(f"DAGMan would take a part of {folder} for a macro; give another --output-dir")
     spec, shared = sweep.spec, JobFolder(Path(os.path.relpath(submission)))
     job = replace(with_python(spec.job, submission), send_python=None, checkpoint=spec.checkpoint)
-    shared.write(replace(job, environment=dict.fromkeys(job.environment, "")))
+    shared.write(replace(job, environment={}, shared_fs=False))
+    exported = own_variables() if job.shared_fs else {}
     (launcher,) = (path for path in submission.glob(f"{LAUNCHER}*") if path.suffix in ("", ".cmd"))
-    common = [*sweep.common_inputs, *job.inputs, *([str(shared.variables)] if job.shared_fs else [])]
-    first = [f"--environment-file={shared.variables.name}"] if job.shared_fs else []
     commands = {**common_commands(sweep, folder, submission, _LEASE), "executable": path_text(launcher)}
     nodes = []
     for number, task in tasks.items():
         own, results = JobFolder(submission / f"task{number}"), folder / task.name
         start = Path(os.path.realpath(os.curdir)) if job.shared_fs else results
         own.create()
-        filled = replace(job, command=tuple(word.fill(task.values) for word in spec.command))
-        words = [f"--job-folder={os.path.relpath(own.path, start)}", *first, *filled.launcher_arguments()]
-        own.arguments.write_text(json.dumps(words))
         variables = {name: value.fill(task.values) for name, value in spec.environment.items()}
-        inputs = [str(own.arguments), *common, *sweep.own_inputs(task.values)]
+        command = tuple(word.fill(task.values) for word in spec.command)
+        filled = replace(job, command=command, environment=variables)
+        if variables or exported:
+            filled = own.write_variables(filled, exported)
+        words = [f"--job-folder={os.path.relpath(own.path, start)}", *filled.launcher_arguments()]
+        own.arguments.write_text(json.dumps(words))
+        inputs = [str(own.arguments), *sweep.common_inputs, *filled.inputs, *sweep.own_inputs(task.values)]
         of_task = {
             f"+{TASK_NAME}": f'"{task.name}"',
-            "environment": environment({**variables, TASK_VARIABLE: task.name}),
+            "environment": environment({**public_variables(variables), TASK_VARIABLE: task.name}),
             "initialdir": path_text(start),
             "transfer_input_files": inputs_from(start, inputs),
         }

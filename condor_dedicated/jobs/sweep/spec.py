@@ -28,6 +28,7 @@ _FOR_PARALLEL = {
     "node_timeout": "--node-timeout",
     "send_python": "--send-python",
     "retries": "--retries",
+    "allow_clash": "--allow-clash",
 }
 
 
@@ -89,6 +90,9 @@ class StagedSweep:
         common = tuple(path.fill(()) for path in spec.inputs if not path.positions)
         job = stage(replace(spec.job, inputs=common), tell)
         self.description, self.common_inputs = description(spec.job.command), job.inputs
+        self.named_inputs = [
+            Path(path).as_posix() for path in common if os.path.exists(path)
+        ]  # not the program
         self.spec = replace(spec, job=replace(job, inputs=()))
         self._tell, self._told = tell, False
         self._varying = [path for path in spec.inputs if path.positions]
@@ -115,6 +119,11 @@ class StagedSweep:
         if key not in self._staged:
             self._staged[key] = self._stage(paths)
         return self._staged[key]
+
+    @property
+    def all_inputs(self) -> list[str]:
+        """Those of the tasks for which `own_inputs` has been asked, too."""
+        return [*self.common_inputs, *(path for paths in self._staged.values() for path in paths)]
 
     def _stage(self, paths: Sequence[str]) -> Values:
         job = self.spec.job

@@ -6,8 +6,9 @@ import hashlib
 import shlex
 import shutil
 import socket
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from condor_dedicated.condor.clusters import clusters_of
@@ -16,6 +17,7 @@ from condor_dedicated.diagnosis.results import Report, Verdict
 from condor_dedicated.jobs import doctor
 from condor_dedicated.jobs.interrupts import uninterruptible
 from condor_dedicated.jobs.sweep.control import jobs_of
+from condor_dedicated.jobs.sweep.inputs import digests, kept
 from condor_dedicated.jobs.sweep.parallel import write_parallel
 from condor_dedicated.jobs.sweep.progress import cut_off_warning, shown
 from condor_dedicated.jobs.sweep.serial import write_serial
@@ -37,6 +39,7 @@ def start(spec: SweepSpec, source: SnapshotSource, tell: Tell, show: Callable[[R
         definition = _definition(spec, folder, logs)
         asked = definition.numbers_of(spec.parameters.rows)
         tasks, found = definition.tasks, statuses(definition.tasks, logs)
+        definition = _with_inputs(definition, sweep, {n: found[n].state for n in asked}, logs)
         todo = [
             n for n in asked if found[n].state is not TaskState.SUCCEEDED or not folder.has_results(tasks[n])
         ]
@@ -53,6 +56,7 @@ def start(spec: SweepSpec, source: SnapshotSource, tell: Tell, show: Callable[[R
         chosen = [tasks[number] for number in todo]
         try:
             path.mkdir()
+            sweep.common_inputs = tuple(kept(one, path / "inputs") for one in sweep.common_inputs)
             if spec.parallel:
                 file, sample = write_parallel(sweep, dict(zip(todo, chosen)), folder.path, path, source.tools)
             else:
@@ -85,13 +89,38 @@ def _definition(spec: SweepSpec, folder: SweepFolder, logs: Sequence[SubmissionL
             f"{folder.path} holds a sweep over {listing(stored.parameters)}, in that order. {advice}"
         )
     same = (stored.command, stored.environment) == (wanted.command, wanted.environment)
-    has_results = any(log.counts[TaskState.SUCCEEDED] for log in logs) or not logs[-1].is_over
-    if not same and has_results and not spec.job.force:
+    if not same and _has_results(logs) and not spec.job.force:
         other = (
             "other variables" if stored.command == wanted.command else shortened(shlex.join(stored.command))
         )
         raise Problem(f"{folder.path} holds a sweep with {other}. {advice}, or --force to keep its results")
-    return replace(wanted, tasks=stored.tasks)
+    return replace(wanted, tasks=stored.tasks, inputs=stored.inputs, common_inputs=stored.common_inputs)
+
+
+def _has_results(logs: Sequence[SubmissionLog]) -> bool:
+    return any(log.counts[TaskState.SUCCEEDED] for log in logs) or bool(logs and not logs[-1].is_over)
+
+
+def _with_inputs(
+    stored: SweepDefinition,
+    sweep: StagedSweep,
+    states: Mapping[int, TaskState],
+    logs: Sequence[SubmissionLog],
+) -> SweepDefinition:
+    """A task's own input may change until that task has succeeded."""
+    own = {number: sweep.own_inputs(stored.tasks[number].values) for number in states}
+    common = sorted(sweep.named_inputs)
+    now = digests(chain(common, *own.values()), stored.inputs)
+    used = chain(common, *(own[n] for n in own if states[n] is TaskState.SUCCEEDED))
+    other = {path for path in now.keys() & used if stored.inputs.get(path, now[path])[1] != now[path][1]}
+    if stored.common_inputs is not None:
+        other |= set(common).symmetric_difference(stored.common_inputs)
+    if other and _has_results(logs) and not sweep.spec.job.force:
+        raise Problem(
+            f"{sweep.spec.output_dir} holds a sweep with other input in {listing(sorted(other))}. "
+            "Give another --output-dir, or --force to keep its results"
+        )
+    return replace(stored, inputs={**stored.inputs, **now}, common_inputs=common)
 
 
 def _still_queued(

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from condor_dedicated.jobs.lock import FolderLock
+from condor_dedicated.jobs.sweep.inputs import Digests
 from condor_dedicated.jobs.sweep.names import TaskNames
 from condor_dedicated.jobs.sweep.parameters import MOST_TASKS, Values, too_many
 from condor_dedicated.util.errors import Problem
@@ -39,6 +40,8 @@ class SweepDefinition:
     command: Sequence[str]
     environment: dict[str, str]
     tasks: list[Task] = field(default_factory=list)
+    inputs: Digests = field(default_factory=dict)
+    common_inputs: Sequence[str] | None = None  # the paths of those of all tasks. None if not recorded
 
     def numbers_of(self, rows: Sequence[Values]) -> list[int]:
         """Adds a task for each row that is new."""
@@ -94,7 +97,10 @@ class SweepFolder:
             tasks = [Task(row[0], tuple(row[1:])) for row in stored["tasks"]]
             if any(name in ("", ".", "..") or "/" in name or "\\" in name for name, _ in tasks):
                 raise ValueError("a task's name is a path")
-            return SweepDefinition(stored["parameters"], stored["command"], stored["environment"], tasks)
+            inputs = stored.get("inputs", {}), stored.get("common_inputs")
+            return SweepDefinition(
+                stored["parameters"], stored["command"], stored["environment"], tasks, *inputs
+            )
 
     def save(self, definition: SweepDefinition) -> None:
         rows = [(task.name, *task.values) for task in definition.tasks]

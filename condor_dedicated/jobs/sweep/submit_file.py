@@ -11,6 +11,7 @@ from pathlib import Path
 from condor_dedicated.condor.records import SWEEP
 from condor_dedicated.jobs.folder import JobFolder
 from condor_dedicated.jobs.quoting import escaped, file_list
+from condor_dedicated.jobs.reach import reach_lines
 from condor_dedicated.jobs.sweep.spec import StagedSweep
 from condor_dedicated.jobs.sweep.store import STDERR, STDOUT
 from condor_dedicated.util.errors import Problem
@@ -32,9 +33,12 @@ def common_commands(sweep: StagedSweep, folder: Path, submission: Path, lease: i
     own = _parsed(job.submit_lines)
     for name in filter(_RESERVED.fullmatch, own):
         raise Problem(f"sweep sets {name} itself, so no --submit-line can")
+    commands.pop("+LimitDirectoryAccess", None)
+    commands |= _parsed(reach_lines(job, [folder, *([os.curdir] if job.shared_fs else [])], sweep.all_inputs))
+    given_up = either(_BROKEN, commands.get("periodic_remove"))
     commands |= {"output": STDOUT, "error": STDERR, "job_lease_duration": str(lease)}
     commands |= {**labels(sweep, folder, submission), **own}
-    return {**commands, "periodic_remove": either(_BROKEN, own.get("periodic_remove"))}
+    return {**commands, "periodic_remove": either(given_up, own.get("periodic_remove"))}
 
 
 def labels(sweep: StagedSweep, folder: Path, submission: Path) -> Commands:

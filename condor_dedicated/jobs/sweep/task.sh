@@ -16,6 +16,9 @@ decode() { text=$(printf '%b.' "${1#=}"); text=${text%.}; }
 decode "$1"; export CONDOR_DEDICATED_TASK="$text"
 decode "$2"; own_inputs=$text
 # SETTINGS
+umask "$mask"
+newline='
+'
 
 each_input() {
     IFS=/
@@ -23,26 +26,33 @@ each_input() {
     unset IFS
 }
 
-# An input that still has this time at the end is unchanged.
+# An input is unchanged if it still has this time, and its path and checksum. `cp -p` and `mv` keep the time.
 take_input() {
     mv "$top/$1" "$1" || fail "cannot move $1"
     find "$1" -type f -exec touch -t 200101010000.30 {} +
+    list_input "$1" >>"$own.given"
+}
+
+list_input() {
+    find "$1" ! -path "*$newline*" -type f -newer "$own.earlier" ! -newer "$own.later" -exec cksum {} +
+    find "$1" -depth ! -path "*$newline*" -type d -exec printf '0 0 %s/\n' {} +
 }
 
 drop_input() {
-    find "$1" -type f -newer "$own.earlier" ! -newer "$own.later" -exec rm -f {} +
-    find "$1" -depth -type d -exec rmdir {} +
+    list_input "$1" | LC_ALL=C grep -Fxf "$own.given" | cut -d ' ' -f 3- >"$own.same"
+    LC_ALL=C grep -v '/$' "$own.same" | tr '\n' '\0' | xargs -0 rm -f
+    LC_ALL=C grep '/$' "$own.same" | tr '\n' '\0' | xargs -0 rmdir
 } 2>/dev/null
 
 save_checkpoint() {
     [ $# -gt 0 ] || return
-    rm -rf "$saved"; mkdir "$saved"
+    rm -rf "$own.next"; mkdir "$own.next"
     number=0
     for path; do
         number=$((number + 1))
-        [ ! -e "./$path" ] || mv "./$path" "$saved/$number" || fail "cannot save $path"
+        [ ! -e "./$path" ] || mv "./$path" "$own.next/$number" || fail "cannot save $path"
     done
-    rmdir "$saved" 2>/dev/null || exit 85
+    rmdir "$own.next" 2>/dev/null || { rm -rf "$saved"; mv "$own.next" "$saved"; exit 85; }
     say "the program asked for a checkpoint, but wrote none of $*"
     status=125
 }
@@ -53,8 +63,14 @@ restore_checkpoint() {
         number=$((number + 1))
         [ -e "$saved/$number" ] || continue
         rm -rf "./$path"
-        mkdir -p "$(dirname "./$path")" && mv "$saved/$number" "./$path" || fail "cannot put back $path"
+        mkdir -p "$(dirname "./$path")" && cp -Rp "$saved/$number" "./$path" || fail "cannot put back $path"
     done
+}
+
+# The files of a run that was cut short may be half written.
+keep_checkpoint() {
+    kept=checkpoint.last
+    mkdir "$kept" && (cd "$kept" && restore_checkpoint "$@") && say "the last complete checkpoint is in $kept"
 }
 
 keep_time() {
@@ -136,6 +152,7 @@ else
     cd "$work" || fail "cannot make $work"
 fi
 with_checkpoint restore_checkpoint
+[ ! -r "$credentials" ] || . "$credentials"
 
 [ ! "$chirp" ] || { beat >/dev/null 2>&1 & heart=$!; trap stop_beating EXIT; }
 rm -f "$own.pid"
@@ -159,6 +176,8 @@ fi
 
 cd "$work" || fail "the task's folder is gone"
 [ "$status" != 85 ] || with_checkpoint save_checkpoint
+[ "$status" = 0 ] || [ ! -d "$saved" ] || with_checkpoint keep_checkpoint
+chmod -R u+rX . 2>/dev/null # HTCondor sends nothing if it cannot read one file
 each_input drop_input
 # HTCondor would hold the job for these, and bring back nothing.
 find . \( -type l -o -type p \) ! -exec test -f {} \; -exec rm -f {} \; -print | while read -r path; do

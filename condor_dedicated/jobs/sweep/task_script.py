@@ -13,6 +13,7 @@ import subprocess
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+from condor_dedicated.jobs.credentials import split_variables
 from condor_dedicated.jobs.folder import own_variables
 from condor_dedicated.jobs.launchers import write_launchers
 from condor_dedicated.jobs.quoting import environment
@@ -47,10 +48,11 @@ class UnixScript:
             {p for word in [*spec.command, *spec.environment.values()] for p in word.positions}
         )
         environment(dict.fromkeys(job.environment, ""))  # refuses a name that is none
-        fixed = {
-            **(own_variables() if job.shared_fs else {}),
-            **(_ONE_RANK if job.mpi else {}),
-        }
+        plain, held = split_variables(own_variables() if job.shared_fs else {})
+        fixed, credentials = {**plain, **(_ONE_RANK if job.mpi else {})}, submission / "credentials.sh"
+        if held:  # only a task that runs as the user can read this
+            text = shlex.join(["export_all", *(f"{name}={value}" for name, value in held.items())])
+            write_atomically(credentials, os.fsencode(text), 0o600)
         exports = [shlex.quote(f"{name}={value}") for name, value in fixed.items()]
         exports += [f"{name}={self._word(value)}" for name, value in spec.environment.items()]
         launcher = []
@@ -68,6 +70,8 @@ class UnixScript:
             "before": str(before),
             "shared": str(here) if job.shared_fs else "",
             "mark": str(submission.parent if submission.is_relative_to(here) else here),
+            "credentials": str(credentials) if held else "",
+            "mask": job.umask or "022",
             "by_launcher": "yes" if launcher else "",
             "variables": "".join(f" {name}=" for name in job.environment),
         }

@@ -1,5 +1,5 @@
 #!/bin/bash
-#SBATCH --array=1-5:2%2
+#SBATCH --array=1-5:2%1
 #SBATCH --output=out_%A_%3a.txt
 #SBATCH --ntasks=1 --cpus-per-task=2
 #SBATCH --mem=200

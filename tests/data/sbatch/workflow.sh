@@ -12,7 +12,7 @@ for round in 1 2; do
     srun bash -c 'echo "$(cat "$0") $(cat input) $SLURM_PROCID" > parts/$SLURM_PROCID' "$PWD/label"
     cat parts/* >> all
 done
-srun bash -c 'echo "task $SLURM_PROCID" >> done'
+for node in 0 1; do srun -N1 -n1 -r $node bash -c 'echo "node $0" >> done' $node; done
 sort -o done done
 rm -r parts input
 mv "../$1" ../used.txt

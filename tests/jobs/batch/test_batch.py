@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from condor_dedicated.diagnosis.results import Verdict
-from condor_dedicated.jobs.batch import job as batch_job
+from condor_dedicated.jobs.batch import sending
 from condor_dedicated.jobs.batch.dependency import Dependency
 from condor_dedicated.jobs.batch.options import JobArray
 from condor_dedicated.jobs.batch.script import read_script
@@ -129,13 +129,67 @@ def test_flags_win_and_the_rest_is_the_scripts(batch):
     assert (job.arguments[-2:], job.settings["description"]) == (["-n", "a b"], "job.sh -n 'a b'")
 
 
+def own_file(job, name):
+    return json.loads((Path(job.settings["log"]).parent / f"condor_mpirun.{name}").read_text())
+
+
 def test_the_environment_is_in_no_job_ad(batch, monkeypatch):
-    monkeypatch.setenv("SECRET", "s")
+    monkeypatch.setenv("MESH", "s")
     monkeypatch.setenv("SLURM_NTASKS", "9")
     *_, job = batch("", "--export=ALL,A='1,2'")
-    variables = json.loads((Path(job.settings["log"]).parent / "condor_mpirun.environment").read_text())
-    assert (variables["SECRET"], variables["A"], "SLURM_NTASKS" in variables) == ("s", "1,2", False)
+    variables = own_file(job, "environment")
+    assert (variables["MESH"], variables["A"], "SLURM_NTASKS" in variables) == ("s", "1,2", False)
     assert "environment" not in job.settings
+
+
+def test_a_credential_is_held_back_unless_the_job_names_it(batch, monkeypatch):
+    held = {"API_TOKEN": "abcd", "PGPASSWORD": "abcd", "DB": "postgres://me:abcd@db/x"}
+    sent = {"N_PASS": "3", "TOKENIZERS": "abcd", "A_KEY": "abcd", "B_KEY": "abcd", "C_KEY": "abcd"}
+    for name, value in {**held, **sent}.items():
+        monkeypatch.setenv(name, value)
+    for name, text in {
+        ".netrc": "",
+        "a.key": "-----BEGIN EC PRIVATE KEY-----",
+        "b.key": "*NODE",
+        ".env": "",
+    }.items():
+        Path(name).write_text(text)
+    _, err, job = batch("\n. ./.env; echo $C_KEY", "--export=ALL,A_KEY", "--env", "B_KEY")
+    assert (
+        own_file(job, "credentials").items() >= held.items(),
+        sent.items() <= own_file(job, "environment").items(),
+    ) == (True, True)
+    assert own_file(job, "environment").keys().isdisjoint(held)
+    assert "credentials: API_TOKEN, DB, PGPASSWORD, .netrc and a.key." in err
+    assert job.batch["send"] == [os.path.abspath(".env")]
+
+
+def test_an_environment_called_env_and_its_libraries_are_no_credentials(batch):
+    library = Path(".env/lib/python3.11/site-packages/cloud/credentials")
+    library.mkdir(parents=True)
+    (library / "token.json").write_text("https://user:password@example.org")
+    assert batch("")[:2] == (0, "")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_batchignore_is_read_however_it_was_saved(batch, monkeypatch, encoding):
+    monkeypatch.setattr(sending, "MOST_BYTES", 500)
+    Path("big").write_text("x" * 500)
+    Path(".batchignore").write_bytes("big\r\n\r\n*.o\r\n".encode(encoding))
+    assert batch("")[2].batch["ignored"] == ["big", "*.o"]
+
+
+def test_a_job_reaches_its_folder_what_is_sent_and_what_links_lead_to(batch, tmp_path):
+    for name in ("job", "a,b", "linked", "other"):
+        Path(name).mkdir()
+    os.chdir("job")
+    Path("link").symlink_to("../linked")
+    *_, job = batch("", "--send", "../a,b")
+    reach = job.settings["+LimitDirectoryAccess"].strip('"').split(",")
+    assert [path for path in reach if str(tmp_path) in path] == [
+        f"{tmp_path}/{end}" for end in ("a*", "job/", "linked/")
+    ]
+    assert (job.batch["send"], list(job.batch["links"])) == ([f"{tmp_path}/a,b"], [f"{tmp_path}/linked"])
 
 
 def test_what_changes_no_result_is_a_warning(batch):
@@ -187,7 +241,7 @@ def test_a_job_that_can_never_start_is_not_submitted(batch, schedd):
 
 
 def test_a_large_folder_needs_a_shared_file_system(batch, monkeypatch):
-    monkeypatch.setattr(batch_job, "MOST_BYTES", 10)
+    monkeypatch.setattr(sending, "MOST_BYTES", 10)
     status, err, _ = batch("", "--write", "job.sub")
     assert (status, "give --shared-fs" in err) == (125, True)
     assert batch("", "--shared-fs")[:2] == (0, "")

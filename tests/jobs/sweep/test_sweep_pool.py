@@ -39,7 +39,7 @@ def test_text_stays_text_and_only_what_failed_runs_again(workdir):
         csv.writer(file).writerows([("id", "text"), *enumerate(TEXTS)])
     workdir.sh('for n in $(seq 0 8); do echo $n >"mesh $n"; done; echo 7 >status')
     workdir.script("""mkdir sub; printf '%s|%s' "$2" "$V" >sub/got; echo "mesh = $(cat "$1")" >result.txt
-        [ "$2" != a ] || exit "$(cat status)" """)
+        [ "$2" != a ] || exit 7""")
     words = ("--table", "cases.csv", "--verbatim", "-e", "V={text}", "-i", "status", "--wait")
     words, folder = (*words, "./prog", "mesh {id}", "{text}"), "o, $(x)"
     done = sweep(workdir, *words, folder=folder)
@@ -49,6 +49,8 @@ def test_text_stays_text_and_only_what_failed_runs_again(workdir):
     assert workdir.sh("ls o*/id=6,text=A").split() == ["result.txt", "stderr", "stdout", "sub"]
 
     workdir.write("status", "0")
+    assert "other input in status" in sweep(workdir, *words, folder=folder).stderr
+    workdir.sh("echo 7 >status; sed -i 's/exit 7/true/' prog")
     times = [path.stat().st_mtime_ns for path in got]
     done = sweep(workdir, *words, folder=folder)
     assert done.returncode == 0 and "submitted 1 task" in done.stderr, done.stderr

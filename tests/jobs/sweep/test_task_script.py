@@ -113,6 +113,35 @@ def test_a_checkpoint_is_put_back_here_and_elsewhere(task):
     assert (one.run().returncode, one.results()) == (0, {"a/s/n": "x\nx\nx\n", "other": "x\n"})
 
 
+def test_a_file_that_kept_an_inputs_time_and_a_closed_one_come_back(task):
+    for name in ("case/0/U", "case/0/p", "case/0/same"):
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(name[-1])
+    one = task(
+        "sh",
+        "-c",
+        "cd case; cp -a 0 1; cp -p 0/U 0/p; mv 0/U 0/best; mkdir new; chmod 0 1/U",
+        inputs=("case",),
+    )
+    assert one.run().returncode == 0
+    assert one.results() == {
+        "case/0/best": "U",
+        "case/0/p": "U",
+        "case/1/U": "U",
+        "case/1/p": "p",
+        "case/1/same": "e",
+    }
+    assert (one.sandbox / WORKDIR / "case/new").is_dir()
+
+
+def test_the_last_complete_checkpoint_outlives_a_failure(task):
+    one = task(
+        "sh", "-c", "[ -e s ] && { printf half > s; exit 3; }; printf whole > s; exit 85", checkpoint=("s",)
+    )
+    assert [one.run().returncode, one.run().returncode] == [85, 3]
+    assert one.results() == {"s": "half", "checkpoint.last/s": "whole"}
+
+
 def test_a_checkpoint_without_a_file_fails(task):
     done = task("sh", "-c", "exit 85", checkpoint=("state",)).run()
     assert (done.returncode, b"wrote none of state" in done.stderr) == (125, True)

@@ -13,11 +13,11 @@ from wrappers.processes import background
 pytestmark = pytest.mark.unix
 
 
-def run(job, script, *words, nodes=2, **fields):
+def run(job, script, *words, nodes=2, shell="/bin/bash", **fields):
     here = str(job.iwd)
     fields = {"output": "out", "error": "out", **fields}
     description = BatchJob("job", here, here, here, tasks=[1] * nodes, **fields)
-    job.inputs = {"script": f"#!/bin/bash\n{script}\n", "batch": json.dumps(description._asdict())}
+    job.inputs = {"script": f"#!{shell}\n{script}\n", "batch": json.dumps(description._asdict())}
     status = job.run("--batch=batch", "--output-dir=.", *words, "./script", nodes=nodes)
     return status, {path.name: path.read_text() for path in job.iwd.iterdir() if path.is_file()}
 
@@ -28,10 +28,52 @@ def test_a_file_that_nodes_write_differently_is_kept_twice_and_fails_the_job(job
     assert "one needs a shared file system" in files["out"]
 
 
-def test_files_written_beside_the_folder_come_back_in_an_archive(job):
-    status, files = run(job, "echo x > ../result; echo y > $TMPDIR/scratch", nodes=1)
-    assert (status, "result lie outside the job's folder" in files["out"]) == (0, True)
-    assert [path.name for path in job.sandbox(0).glob("*.tar")] == ["condor_mpirun.results.7.0.tar"]
+def test_with_allow_clash_it_does_not_and_the_same_lines_never_do(job):
+    assert run(job, "srun sh -c 'echo $SLURM_PROCID > one'", "--allow-clash")[0] == 0
+    status, files = run(job, "srun sh -c 'echo ok >> log'")
+    assert (status, files["log"], files["log.1"], "the same lines" in files["out"]) == (
+        0,
+        "ok\n",
+        "ok\n",
+        True,
+    )
+
+
+def test_files_written_beside_the_folder_reach_the_steps_and_come_back(job):
+    status, files = run(job, "echo x > ../result; srun cat ../result; echo y > $TMPDIR/scratch")
+    assert (status, files["out"][:4], "result lie outside the job's folder" in files["out"]) == (
+        0,
+        "x\nx\n",
+        True,
+    )
+    assert [path.name for path in job.iwd.glob("condor_mpirun.results.7/**/*") if path.is_file()] == [
+        "result"
+    ]
+
+
+@pytest.mark.parametrize("shell", ["/bin/bash", "/bin/sh -u", "/usr/bin/env sh"])
+def test_a_script_is_stopped_when_it_changes_to_a_folder_that_only_the_submit_host_has(job, shell):
+    (job.folder / "case").mkdir()
+    (job.iwd / "log.notes").write_text("precious")
+    status, files = run(job, "cd missing || echo went on; cd ../case; rm log.*", nodes=1, shell=shell)
+    assert (status, files["log.notes"], "went on" in files["out"]) == (FAILED, "precious", True)
+    assert f"changes to {job.folder}/case, which the nodes do not have" in files["out"]
+
+
+def test_a_step_does_not_run_elsewhere_if_a_node_lacks_its_folder(job):
+    status, files = run(job, "mkdir $TMPDIR/a; cd $TMPDIR/a; srun touch result")
+    assert (status, "needs a shared file system" in files["out"]) == (FAILED, True)
+
+
+def test_a_script_reads_and_adds_to_its_own_output(job):
+    script = "echo one; until grep -q one out; do :; done; echo two >> out; srun -r1 -N1 -n1 echo three"
+    assert run(job, script) == (0, {"out": "one\ntwo\nthree\n"})
+
+
+def test_a_script_and_its_running_step_see_each_others_files(job):
+    script = """srun -r1 -N1 -n1 sh -c 'echo up > progress; until [ -e STOP ]; do sleep 0.1; done' &
+    until [ -s progress ]; do sleep 0.1; done; touch STOP; wait"""
+    assert run(job, script) == (0, {"out": "", "progress": "up\n", "STOP": ""})
 
 
 def test_at_the_time_limit_steps_get_the_signal_and_files_come_back(job):
@@ -77,7 +119,7 @@ def test_output_that_cannot_be_written_fails_the_job_before_the_script_runs(job)
 
 
 def test_sbcast_refuses_a_file_that_another_node_does_not_have(job):
-    script = "echo x > ../mine; sbcast ../mine $TMPDIR/copy; status=$?; rm ../mine; exit $status"
+    script = "echo x > $TMPDIR/mine; sbcast $TMPDIR/mine $TMPDIR/copy"
     status, files = run(job, script)
     assert (status, "does not see the same" in files["out"]) == (1, True), files
 

@@ -2,14 +2,15 @@
 
 import os
 import tarfile
+import time
 import tracemalloc
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from wrappers.files.results import settle
 from wrappers.interface import FAILED, NODE_LOST
-from wrappers.results import settle
 
 pytestmark = pytest.mark.unix
 each_side = pytest.mark.parametrize("here", [0, 1], ids=["head", "worker"])
@@ -34,23 +35,45 @@ def test_files_and_folders_of_every_node_come_back_also_after_a_failure(job, her
     assert [line.rpartition(" ")[2] for line in told] == ["differs.node1", "a/differs.node1"]
 
 
+@pytest.mark.parametrize(("flags", "status"), [((), FAILED), (("--allow-clash",), 0)])
+def test_nodes_that_write_different_bytes_to_one_name_fail_the_job(job, flags, status):
+    assert shell(job, "echo $RANK > one", *flags) == status
+    assert job.results() == {"one": "0", "one.node1": "1"}
+    assert "see also one.node1" in job.chirp.attributes["ChirpMpiFiles"]
+
+
+def test_only_a_file_that_the_job_was_given_is_replaced(job):
+    job.ad["ShadowBday"] = int(time.time()) + 9
+    job.inputs = {"given": "old", "from-elsewhere": "other", "only-linked": "x"}
+    for name in ("given", "from-elsewhere", "earlier"):
+        (job.iwd / name).write_text("old")
+    assert shell(job, "echo new | tee given from-elsewhere earlier; ln only-linked l; rm l", nodes=1) == 0
+    kept = {"from-elsewhere.~1~": "old", "earlier.~1~": "old"}
+    assert job.results() == {**dict.fromkeys(("given", "from-elsewhere", "earlier"), "new"), **kept}
+
+
 def test_nothing_lands_outside_the_output_folder(job):
     outside = job.folder / "outside"
     outside.mkdir()
     (outside / "file").write_text("mine")
     (job.iwd / "linked").symlink_to(outside)
     (job.iwd / "top").symlink_to(outside / "file")
-    script = f"""mkdir linked; echo x > linked/file; echo x > top
-        if [ $RANK = 0 ]; then ln -s {outside} out; ln -s ../top linked/in
-        else mkdir out; echo x > out/file; fi"""
-    assert shell(job, script) == 0
+    script = f"""mkdir linked; echo $RANK > linked/file; echo x > top
+        if [ $RANK = 0 ]; then ln -s {outside} out; else mkdir out; echo x > out/file; fi"""
+    assert shell(job, script, "--allow-clash") == 0
     results = job.results()
     assert [path.read_text() for path in outside.iterdir()] == ["mine"]
-    assert (results["top"], results["out/file"]) == ("x", "x")
+    assert (results["top.1"], results["out/file"]) == ("x", "x")
+    assert sorted(text for name, text in results.items() if name.startswith("linked.")) == ["0", "1"]
+    assert any("something else is called linked" in line for line in job.chirp.events)
+    assert any(f"without what it leads to: {outside}" in line for line in job.chirp.events)
+
+
+def test_a_name_that_chirp_cannot_say_comes_in_an_archive_and_fails_the_job(job):
+    assert shell(job, "echo x > 'a\nb'; echo y > plain", nodes=1) == FAILED
+    assert sorted(job.results()) == ["condor_mpirun.results.7.0.tar", "plain"]
     with tarfile.open(job.iwd / "condor_mpirun.results.7.0.tar") as archive:
-        assert archive.extractfile("linked/file").read() == b"x\n"
-    assert any("linked is a file or a link on the submit host" in line for line in job.chirp.events)
-    assert any(f"out does not come back: it is a link to {outside}" in line for line in job.chirp.events)
+        assert archive.extractfile("a\nb").read() == b"x\n"
 
 
 def test_a_link_within_the_job_and_a_mode_are_kept(job):
@@ -58,19 +81,23 @@ def test_a_link_within_the_job_and_a_mode_are_kept(job):
     assert (os.readlink(job.iwd / "latest"), os.access(job.iwd / "a/prog", os.X_OK)) == ("a", True)
 
 
-@pytest.mark.parametrize(("named", "status"), [(False, 0), (True, FAILED)])
-def test_without_chirp_results_come_as_an_archive_or_the_job_fails(job, capfd, named, status):
+def test_without_chirp_results_come_as_an_archive_and_the_job_fails(job, capfd):
     job.chirp.config = ""
-    job.ad |= {"TransferOutput": "a"} if named else {}
-    assert shell(job, "mkdir a; echo x > a/f", "--output-dir=out", nodes=1) == status
-    assert "cannot bring back 2 " in capfd.readouterr().err
-    assert list(job.results()) == ([] if named else ["condor_mpirun.results.7.0.tar"])
+    assert shell(job, "mkdir a; echo x | tee top > a/f", nodes=1) == FAILED
+    assert "the starter offers no chirp" in capfd.readouterr().err
+    assert list(job.results()) == ["condor_mpirun.results.7.0.tar"]
+
+
+def test_a_spooled_jobs_results_are_left_to_htcondor(job):
+    job.ad["SUBMIT_Iwd"] = "/elsewhere"
+    assert (shell(job, "mkdir a; echo x | tee top > a/f", nodes=1), os.listdir(job.iwd)) == (0, [])
+    assert sorted(job.results()) == ["condor_mpirun.results.7.0.tar", "top"]
 
 
 def test_the_submit_files_own_list_and_remaps_are_kept_to(job):
     job.ad |= {"TransferOutput": "only0, both, each", "TransferOutputRemaps": "each = each.N"}
     script = "mkdir other; echo $RANK | tee both each > other/f; [ $RANK = 1 ] || mkdir only0"
-    assert shell(job, script) == 0
+    assert shell(job, script, "--allow-clash") == 0
     assert sorted(os.listdir(job.iwd)) == ["both.node0", "both.node1"]
     assert {"only0", "both", "each"} <= set(os.listdir(job.sandbox(1)))
 
@@ -90,7 +117,7 @@ def test_without_node_0_a_node_overwrites_nothing_and_before_a_retry_sends_nothi
 def test_memory_does_not_grow_with_a_files_size(job):
     tracemalloc.start()
     try:
-        assert shell(job, "mkdir a; head -c 60M /dev/zero > a/big; echo $RANK >> a/big") == 0
+        assert shell(job, "mkdir a; head -c 60M /dev/zero > a/big; echo $RANK >> a/big", "--allow-clash") == 0
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()

@@ -1,0 +1,1 @@
+"""The one way back for a job's files, from a node to the submit host."""
