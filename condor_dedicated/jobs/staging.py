@@ -127,24 +127,32 @@ def _with_own_environment(spec: JobSpec, tell: Callable[[str], None]) -> JobSpec
         if folder and spec.transfer is None and (_is_local(program) or _is_own(folder)):
             tell(f"{program} is part of {folder}, so this is as if you had given --activate for that")
             return replace(spec, activate=folder)
-    found = shutil.which("python3" if _is_python_script(program) else program)
-    is_apart = found and os.path.dirname(found) != os.path.dirname(program)
-    folder = environment_of(found) if found and is_apart else None
-    if not folder and (_is_shell(program) or kind_of(program) is ProgramKind.SCRIPT):
-        folder = active_environment(" ".join([*spec.command, *map(_head, spec.command[:3])]))
+    folder = _needed_environment(spec, program)
     if folder and spec.transfer is not False:
-        tell(f"{folder} is active, so this is as if you had given --activate for that")
+        tell(f"the program uses {folder}, so this is as if you had given --activate for that")
         return replace(spec, activate=folder)
     if folder:
         tell(f"warning: the nodes will run their own programs; for those of {folder}, give --activate")
     return spec
 
 
+def _needed_environment(spec: JobSpec, program: str) -> str | None:
+    """The one that the program would come from here, or that a script activates, or else the active one."""
+    found = shutil.which("python3" if _is_python_script(program) else program)
+    if found and os.path.dirname(found) != os.path.dirname(program) and (folder := environment_of(found)):
+        return folder
+    if not _is_shell(program) and kind_of(program) is not ProgramKind.SCRIPT:
+        return None
+    script = " ".join([*spec.command, *map(_head, spec.command[:3])])
+    words = (word for word in re.findall(r"[\w./-]+", script) if word.endswith("/bin/activate"))
+    named = (environment_of(word) for word in words if not os.path.isabs(word))
+    return next(filter(None, named), None) or active_environment(script)
+
+
 def _is_python_script(path: str) -> bool:
     text = _head(path)
-    return bool(re.match(r"#!.*env .*python", text)) or (
-        path.endswith(".py") and os.path.isfile(path) and text[:2] != "#!"
-    )
+    is_bare = path.endswith(".py") and os.path.isfile(path) and not text.startswith("#!")
+    return is_bare or bool(re.match(r"#!.*env .*python", text))
 
 
 def _with_software(spec: JobSpec, inputs: Inputs, tell: Callable[[str], None]) -> JobSpec:

@@ -163,7 +163,7 @@ class TestEnvironments:
         Path("x.py").touch()
         monkeypatch.setenv("PATH", str(tmp_path / "env/bin"))
         spec, told = staged(program)
-        assert (spec.activate, "is active" in told[0]) == (f"{tmp_path}/env", True)
+        assert (spec.activate, "had given --activate" in told[0]) == (f"{tmp_path}/env", True)
         assert "give --activate" in staged(program, transfer=False)[1][0]
 
     @pytest.mark.parametrize(
@@ -176,6 +176,9 @@ class TestEnvironments:
         if is_base:
             os.mkdir("env/condabin")
         assert bool(staged("sh", "-c", script)[0].activate) == used
+
+    def test_one_that_a_script_activates_is_used(self):
+        assert staged("sh", "-c", ". env/bin/activate; python3")[0].activate == os.path.abspath("env")
 
     @pytest.mark.parametrize(
         ("path", "complaint"), [("sub", "neither a conda"), ("none", "cannot find none")]

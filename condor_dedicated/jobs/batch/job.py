@@ -184,9 +184,8 @@ class Batch:
         every = {name: value for name, value in own_variables().items() if not re.match("SLURM|SRUN_", name)}
         export = self.options.get("export", "ALL")
         login = {name: every[name] for name in _LOGIN if name in every and export.upper() != "NIL"}
-        return {**login, **exported(export, every)}, exported(
-            re.sub(r"(?i)(^|,)ALL(?=,|$)", "", export), every
-        )
+        named = exported(re.sub(r"(?i)(^|,)ALL(?=,|$)", "", export), every)
+        return {**login, **exported(export, every)}, named
 
     def _held_back(self, sending: Sending, named: Mapping[str, str], spec: JobSpec) -> str:
         variables = split_variables(self._variables, self._text)[1].keys() - named - spec.environment.keys()
@@ -195,18 +194,12 @@ class Batch:
 
     def _active_environment(self) -> str | None:
         """One that the nodes get in no other way."""
-        active = (
-            active_environment(self._text)
-            if {"VIRTUAL_ENV", "CONDA_PREFIX"} & self._variables.keys()
-            else None
-        )
-        copied = [self._job.folder, *self._job.send]
-        is_copied = active and any(Path(active).is_relative_to(top) for top in copied)
-        return (
-            None
-            if is_copied and not Ignore(self.folder, self._job.ignored).covers(active or "", True)
-            else active
-        )
+        job, active = self._job, active_environment(self._text)
+        if not active or self._variables.keys().isdisjoint(("VIRTUAL_ENV", "CONDA_PREFIX")):
+            return None
+        rules = Ignore(job.folder, job.ignored), Ignore("/", job.credentials)
+        is_copied = any(Path(active).is_relative_to(top) for top in (job.folder, *job.send))
+        return None if is_copied and not any(rule.covers(active, True) for rule in rules) else active
 
     def _with_options(self, spec: JobSpec, sending: Sending) -> JobSpec:
         options, lines = self.options, [f"+{BATCH} = true"]
