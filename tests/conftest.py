@@ -11,7 +11,12 @@ settings.register_profile("brief", settings.get_profile("seeded"), max_examples=
 settings.load_profile("brief" if sys.platform == "win32" else "seeded")
 
 
+# Each of their tests waits for minutes, so they must not be the last to start.
+LONGEST = ("test_lost_hosts_pool.py", "test_recovery_pool.py", "test_trial.py")
+
+
 def pytest_collection_modifyitems(config, items):
+    items.sort(key=lambda item: item.path.name not in LONGEST)
     if sys.platform == "win32":
         foreign = {item for item in items if any(map(item.get_closest_marker, ("pool", "wine", "unix")))}
         foreign |= {item for item in items if "bindings" in item.fixturenames}
