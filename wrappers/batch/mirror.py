@@ -26,14 +26,14 @@ class Mirror(Copy):
     def __init__(self, root: str, batch: BatchJob, target: str, strays: str, shared_account: bool) -> None:
         super().__init__(root, {"": strays, batch.folder[1:]: target}, self._is_skipped)
         self._batch, self._left_out = batch, batch.left_out(shared_account)
-        self.copied = [batch.folder, *batch.send]
+        self.copied = dict.fromkeys([batch.folder, *batch.send])
         self.own: Set[str] = set()  # paths that travel in another way
         self.dangling: List[str] = []  # links to what only the submit host has
-        self._chirp: Chirp
 
     def fetch_all(self, chirp: Chirp, busy: Callable[[], None]) -> None:
-        batch, self._chirp = self._batch, chirp
-        self.copied += [end for end in dict.fromkeys(batch.links.values()) if not self._has_own(end)]
+        batch = self._batch
+        ends = (end for end in batch.links.values() if not self._has_own(chirp, end, must_write=True))
+        self.copied.update(dict.fromkeys(ends))
         if self.place(batch.folder[1:]) == batch.folder:
             self.origins.update({top[1:]: top for top in self.copied if not is_under(top, [batch.folder])})
         entries, size = {}, 0
@@ -63,11 +63,6 @@ class Mirror(Copy):
                         if stat.S_ISDIR(status.mode):
                             waiting += [posixpath.join(path, name) for name in chirp.names(path)]
 
-    def fetch(self, chirp: Chirp, path: str, *more: object, **named: object) -> None:
-        self._chirp = chirp
-        if path not in self.own:
-            super().fetch(chirp, path, *more, **named)  # type: ignore[arg-type]
-
     def open(self, path: str) -> IO[bytes]:
         """An environment's scripts name the real folder again, or the next job would not find it."""
         file = super().open(path)
@@ -96,29 +91,27 @@ class Mirror(Copy):
         stays = link.startswith(f"{self.top}/") and self.place(real[1:]) == real
         return real if stays else super()._link_there(path)
 
-    def _link_here(self, path: str, link: str) -> str:
+    def _link_here(self, chirp: Chirp, path: str, link: str) -> str:
         named = posixpath.normpath(posixpath.join("/", posixpath.dirname(path), link))
         end = self._batch.links.get(named, named)
         is_copied = is_under(end, self.copied) or os.path.lexists(self.top + end)
-        if not is_copied and self._has_own(end):
+        if not is_copied and self._has_own(chirp, end, must_write=False):
             return end
-        if not is_copied and self._chirp.mode(end):
+        if not is_copied and chirp.mode(end):
             self.dangling.append(f"/{path} is a link to {end}")
         return link if end == named and not posixpath.isabs(link) else self.top + end
 
-    def _has_own(self, path: str) -> bool:
+    def _has_own(self, chirp: Chirp, path: str, must_write: bool) -> bool:
         """Whether this node has that very file, or the system's of that name, to which nothing is written."""
         with suppress(OSError):
-            ours, theirs = os.stat(path), self._chirp.status(path, follow=True)
-            folder = self._chirp.status(self._batch.folder)
-            if theirs and (ours.st_ino, int(ours.st_mtime)) == (theirs.inode, theirs.mtime):
-                is_users = folder and theirs.owner == folder.owner
-                return os.access(
-                    path, os.R_OK | (os.W_OK if is_users and path in self._batch.links.values() else 0)
-                )
-            return not theirs or (
-                bool(folder and theirs.owner != folder.owner) and not os.access(path, os.W_OK)
-            )
+            ours, theirs = os.stat(path), chirp.status(path, follow=True)
+            folder = chirp.status(self._batch.folder)
+            if not theirs or not folder:
+                return True
+            is_users = theirs.owner == folder.owner
+            if (ours.st_ino, int(ours.st_mtime)) == (theirs.inode, theirs.mtime):
+                return os.access(path, os.R_OK | (os.W_OK if is_users and must_write else 0))
+            return not is_users and not os.access(path, os.W_OK)
         return False
 
     def _is_skipped(self, path: str) -> bool:

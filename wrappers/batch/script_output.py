@@ -77,16 +77,17 @@ class Stream:
     def close(self) -> str:
         """Returns what went wrong. A process that has escaped its job may keep the pipe open."""
         for _ in range(3):
-            self._blocks.join()
+            with self._taking:  # which the reader holds while it waits for the sender
+                pass
             self._reader.join(1)
         self._take(b"")
         self._blocks.put(b"")
         self._sender.join()
-        name = self._trouble and hand_over(self._job, self._host, self._spare)
-        rest = f"is in {name}" if name else "is lost"
-        return (
-            self._trouble
-            and f"cannot write to {self._path} ({self._trouble}); the rest of that output {rest}"
+        if not self._trouble:
+            return ""
+        name = hand_over(self._job, self._host, self._spare)
+        return f"cannot write to {self._path} ({self._trouble}); the rest is " + (
+            f"in {name}" if name else "lost"
         )
 
     def _read(self, pipe: int) -> None:
@@ -127,7 +128,6 @@ class Stream:
                 if self._trouble:
                     with suppress(OSError), open(os.path.join(self._job.sandbox, self._spare), "ab") as spare:
                         spare.write(block)
-                self._blocks.task_done()
             _close(file)
 
 

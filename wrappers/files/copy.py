@@ -81,7 +81,7 @@ class Copy:
     ) -> None:
         """Make ours what theirs is, unless it has changed here. A push settles that."""
         local = f"{self.top}/{path}"
-        if not self._clear(path, status) or not status:
+        if self._skip(path) or not self._clear(path, status) or not status:
             return
         size, digest = 0, FOLDER
         if stat.S_ISDIR(status.mode):
@@ -89,7 +89,7 @@ class Copy:
             os.chmod(local, stat.S_IMODE(status.mode) | 0o700)
         elif stat.S_ISLNK(status.mode):
             link = chirp.read_link(place)
-            os.symlink(self._link_here(path, link), local)
+            os.symlink(self._link_here(chirp, path, link), local)
             digest = LINK + link
         elif stat.S_ISREG(status.mode):
             try:
@@ -138,7 +138,7 @@ class Copy:
         inside = (link + "/").startswith(self.top + "/")
         return os.path.relpath(link, os.path.dirname(local)) if inside else link
 
-    def _link_here(self, path: str, link: str) -> str:
+    def _link_here(self, chirp: Chirp, path: str, link: str) -> str:
         return link
 
     def _adapt(self, path: str) -> None:

@@ -94,7 +94,7 @@ class Push:
         folders = [path for path in changed if stat.S_ISDIR(changed[path].st_mode)]
         others = sorted(changed.keys() - set(folders), key=lambda path: (changed[path].st_size, path))
         if self._midway:
-            small = [path for path in others if changed[path].st_size <= MOST_MIDWAY]
+            small = [path for path in others if changed[path].st_size <= MOST_MIDWAY and "\n" not in path]
             others, self._leaves_some = small, len(small) < len(others)
         for path in sorted({*folders, *(posixpath.dirname(p) for p in others if p not in files.origins)}):
             with self._trying(path):
@@ -103,6 +103,8 @@ class Push:
         for path in others:  # small ones first, in case the disk fills
             with self._trying(path):
                 arrivals += self._send(path, changed[path])
+        if self._midway and self.faults:  # the step's end will tell whether they last
+            arrivals, self.faults = [one for one in arrivals if not one.theirs], []
         for arrival in sorted(arrivals, key=lambda one: posixpath.split(one.place)):
             with self._trying(arrival.path):
                 self._land(arrival)
@@ -166,8 +168,8 @@ class Push:
             return []
         if self._midway and theirs:
             # What it held may have gone into a file that is too large to travel now.
-            may_be_moved = self._leaves_some and given.midway != SENT and not self._has_grown(path)
-            if not replaces or may_be_moved:
+            is_kept = given.midway == SENT or (stat.S_ISREG(status.st_mode) and self._has_grown(path))
+            if not replaces or (self._leaves_some and not is_kept):
                 return []
         draft = ""
         if not ours.startswith(LINK):

@@ -67,10 +67,11 @@ def hand_over(job: JobContext, host: SubmitHost, name: str) -> str:
     """
     files = Copy(job.sandbox, {"": "."}, lambda path: path != name)
     try:
-        sent = Exchange(files, host).push()[name]
+        sent = Exchange(files, host).push().get(name, "")
     except ChirpRefusal:
         sent = ""
     except OSError:
         return name
-    os.unlink(os.path.join(job.sandbox, name))
+    with suppress(FileNotFoundError):
+        os.unlink(os.path.join(job.sandbox, name))
     return sent

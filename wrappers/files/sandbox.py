@@ -6,7 +6,7 @@ import re
 import shutil
 import stat
 from contextlib import suppress
-from typing import Callable, Dict, Iterable, Iterator, List, Set
+from typing import Callable, Container, Dict, Iterable, Iterator, List, Set
 
 from ..interface import DRAFT
 from ..job import JobContext
@@ -148,5 +148,8 @@ def same_file(one: str, other: str) -> bool:
     return False
 
 
-def is_under(path: str, names: Iterable[str]) -> bool:
-    return any(path == name or path.startswith(name + "/") for name in names)
+def is_under(path: str, names: Container[str]) -> bool:
+    """Whether it is one of them, or lies in one."""
+    while path and path not in names:
+        path = path.rpartition("/")[0]
+    return bool(path)

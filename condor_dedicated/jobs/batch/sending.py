@@ -6,7 +6,7 @@ import os
 import posixpath
 import re
 import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -32,6 +32,7 @@ class Sending:
         self._named = list(dict.fromkeys(self._paths_in(text, job)))
         self._credentials, self._links = Ignore("/", file_patterns()), list[str]()
         self._bytes = self._files = 0
+        self._ends: set[str] = set()  # of the links that are followed
         self.held_back: list[str] = []
         self.job = job._replace(
             send=[_sent(path, job.folder) for path in send], credentials=file_patterns(), links={}
@@ -41,6 +42,7 @@ class Sending:
             return
         self.job = self.job._replace(ignored=_ignored(Path(job.folder, IGNORE_FILE)))
         self._take_named()
+        self._tests = self.job.left_out(False), self.job.left_out(True)
         if all(map(self._count, [job.folder, *self.job.send])):
             while self._links:
                 self._follow(self._links.pop())
@@ -50,7 +52,7 @@ class Sending:
         """The user's own files that the script names, and that no node gets."""
         if self.size is None:
             return []
-        had = [self.job.folder, *self.job.send, *self.job.links.values(), "/dev", "/proc"]
+        had = {self.job.folder, *self.job.send, *self._ends, "/dev", "/proc"}
         own = (path for path in self._named if os.stat(path).st_uid == os.geteuid() != 0)
         apart = [path for path in own if not _is_in(self.job.folder, [path]) and not _is_in(path, had)]
         return [path for path in apart if not _is_in(os.path.dirname(path), apart)]
@@ -87,7 +89,7 @@ class Sending:
 
     def _count(self, top: str) -> bool:
         """False as soon as there is too much."""
-        left_out, is_secret = self.job.left_out(False), self.job.left_out(True)
+        left_out, is_secret = self._tests
         waiting = [top]
         while waiting and self._bytes <= MOST_BYTES and self._files <= MOST_FILES:
             with suppress(OSError):
@@ -126,12 +128,13 @@ class Sending:
         if _is_in(named, [job.folder, *job.send]) or not os.path.exists(end):
             return
         before = self._bytes, self._files, len(self._links)
-        if _is_in(end, [job.folder, *job.send, *job.links.values()]):
+        if _is_in(end, [job.folder, *job.send]) or _is_in(end, self._ends):
             job.links[named] = end
         elif self._is_credential(end):
             self.held_back.append(link)
         elif not _is_in(job.folder, [end]) and not _is_in(self._home, [end]) and self._count(end):
             job.links[named] = end
+            self._ends.add(end)
         else:
             self._bytes, self._files = before[:2]
             del self._links[before[2] :]
@@ -160,5 +163,7 @@ def _ignored(file: Path) -> list[str]:
     return lines
 
 
-def _is_in(path: str, folders: Sequence[str]) -> bool:
-    return any(f"{path}/".startswith(os.path.join(folder, "")) for folder in folders)
+def _is_in(path: str, folders: Container[str]) -> bool:
+    while path not in folders and path != (above := os.path.dirname(path)):
+        path = above
+    return path in folders

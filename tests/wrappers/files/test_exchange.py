@@ -168,7 +168,7 @@ def test_what_is_ignored_or_a_credential_is_not_copied_unless_it_is_sent(site):
 
 
 def test_a_write_through_a_link_or_to_a_sent_folder_reaches_the_real_file(site, monkeypatch):
-    monkeypatch.setattr(mirror.Mirror, "_has_own", lambda *_: False)
+    monkeypatch.setattr(mirror.Mirror, "_has_own", lambda *_, **__: False)
     far, case, unsent = (site.folder / name for name in ("far/file", "case", "unsent"))
     for path in (far, case / "in", unsent / "in"):
         put(path, "old")
@@ -206,6 +206,21 @@ def test_while_a_step_runs_nothing_is_removed_and_a_second_writer_still_clashes(
     assert other.push(midway=True) == {}
     other.push()
     assert list(other.clashes.values()) == [True]
+
+
+def test_a_file_that_is_refused_while_a_step_runs_waits_for_its_end(site):
+    def before(request, arguments):
+        if request == "write" and arguments[1] == b"big":
+            raise OSError(errno.ENOSPC, "full")
+
+    node, site.server.before = site.node(), before
+    for name, text in {"a\nb": "x", "log": "x", "new": "x", "big": "big"}.items():
+        put(node.top / name, text)
+    assert list(node.push(midway=True).values()) == ["new"]
+    for name in ("a\nb", "big"):
+        (node.top / name).unlink()
+    node.push()
+    assert (texts(site.real), node.notes) == ({**GIVEN, "log": "x", "new": "x"}, [])
 
 
 def test_a_folder_past_the_limit_is_refused(site, monkeypatch):
