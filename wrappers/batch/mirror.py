@@ -17,6 +17,7 @@ from ..files.sandbox import CACHES, is_under
 from ..software import relocate_file
 from .description import MOST_BYTES, MOST_FILES, BatchJob, is_own
 
+_MARKS = ("pyvenv.cfg", "conda-meta")  # of a venv and of a conda environment
 _LARGEST_SCRIPT = 2**20  # bytes
 
 
@@ -44,7 +45,7 @@ class Mirror(Copy):
             if size > MOST_BYTES or len(entries) > MOST_FILES:
                 most = f"{MOST_BYTES >> 30} GiB or {MOST_FILES} files"
                 raise Failure(f"does not see {batch.folder}, and copies no more than {most}")
-        for path in sorted(entries, key=lambda path: (not _marks_environment(path), path)):
+        for path in sorted(entries, key=self.order):
             self.fetch(chirp, path, f"/{path}", entries[path])
             busy()
         os.makedirs(self.top + batch.folder, exist_ok=True)
@@ -62,6 +63,10 @@ class Mirror(Copy):
                         yield path[1:], status
                         if stat.S_ISDIR(status.mode):
                             waiting += [posixpath.join(path, name) for name in chirp.names(path)]
+
+    def order(self, path: str) -> List[Tuple[bool, str]]:
+        """An environment must be known for one when its other files arrive."""
+        return [(name not in _MARKS, name) for name in path.split("/")]
 
     def open(self, path: str) -> IO[bytes]:
         """An environment's scripts name the real folder again, or the next job would not find it."""
@@ -81,7 +86,7 @@ class Mirror(Copy):
         """A venv or a conda environment, whose files name its path."""
         while path and is_under(f"/{path}", self.copied):
             path = posixpath.dirname(path)
-            if any(os.path.exists(f"{self.top}/{path}/{mark}") for mark in ("pyvenv.cfg", "conda-meta")):
+            if any(os.path.exists(f"{self.top}/{path}/{mark}") for mark in _MARKS):
                 return True
         return False
 
@@ -118,7 +123,3 @@ class Mirror(Copy):
         is_cache = CACHES.fullmatch(posixpath.basename(path)) and not is_under(f"/{path}", self.copied)
         holds_copy = is_cache and any(is_under(top, [f"/{path}"]) for top in self.copied)
         return path in self.own or is_own(path) or bool(is_cache and not holds_copy)
-
-
-def _marks_environment(path: str) -> bool:
-    return posixpath.basename(path) in ("pyvenv.cfg", "conda-meta")

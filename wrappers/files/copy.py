@@ -4,7 +4,7 @@ import os
 import posixpath
 import stat
 from contextlib import suppress
-from typing import IO, Callable, Dict, Iterator, NamedTuple, Optional, Tuple
+from typing import IO, Callable, Dict, Iterator, List, NamedTuple, Optional, Tuple
 
 from ..chirp import Chirp, ChirpRefusal, FileStatus
 from ..tree import Entry, walk
@@ -75,6 +75,10 @@ class Copy:
             return open(local, "rb")
         finally:
             os.chmod(local, mode)
+
+    def order(self, path: str) -> List[Tuple[bool, str]]:
+        """The key by which to fetch: a folder before its content."""
+        return [(True, name) for name in path.split("/")]
 
     def fetch(
         self, chirp: Chirp, path: str, place: str, status: Optional[FileStatus], midway: str = ""

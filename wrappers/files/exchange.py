@@ -73,7 +73,7 @@ class Exchange:
         with self.host.connect() as chirp:
             found = {path: chirp.status(files.place(path)) for path in names}
             gone = sorted((path for path in found if not found[path]), reverse=True)
-            for path in [*gone, *sorted(filter(found.get, found))]:
+            for path in [*gone, *sorted(filter(found.get, found), key=files.order)]:
                 files.fetch(chirp, path, files.place(path), found[path], FETCHED if midway else "")
 
 
@@ -248,7 +248,7 @@ class Push:
                 return self._note(f"{why} {shown(place)}; {own}")
             kept = self._steps.set_aside(place)
             self._note(f"{shown(place)} was there before the job, and is kept as {shown(kept)}")
-        self._chirp.rename(name, place)
+        self._steps.rename(name, place)
         self._files.names[path] = posixpath.basename(place)
         return None
 

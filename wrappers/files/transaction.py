@@ -92,7 +92,7 @@ class Transaction:
         if digest.startswith(LINK):
             self._chirp.symlink(digest[len(LINK) :], name)
         else:
-            self._chirp.rename(draft, name)
+            self.rename(draft, name)
             self._drafts.remove(draft)
         self._names.add(posixpath.basename(name).lower())
         return name
@@ -104,9 +104,15 @@ class Transaction:
 
     def set_aside(self, place: str) -> str:
         name = self._free_name(place, [], ".~{}~")
-        self._chirp.rename(place, name)
+        self.rename(place, name)
         self._names.add(posixpath.basename(name).lower())
         return name
+
+    def rename(self, old: str, new: str) -> None:
+        """Under LimitDirectoryAccess, the shadow takes a backslash in a new name for a slash."""
+        if "\\" in posixpath.basename(new) and not self._chirp.mode(new):
+            self._chirp.symlink(posixpath.basename(old), new)
+        self._chirp.rename(old, new)
 
     def remove_folder(self, place: str) -> None:
         self._unlock()

@@ -193,6 +193,14 @@ def test_a_venv_names_the_copy_on_a_node_and_the_real_folder_at_home(site):
     assert (site.real / "env/bin/tool").read_text() == f"#!{site.real}/env/bin/python"
 
 
+def test_a_venv_that_one_node_makes_works_on_another(site):
+    one, other = site.node(), site.node()
+    put(one.top / "env/pyvenv.cfg", "")
+    put(one.top / "env/bin/activate", f"PATH={one.top}/env/bin")
+    other.pull(one.push())
+    assert (other.top / "env/bin/activate").read_text() == f"PATH={other.top}/env/bin"
+
+
 def test_while_a_step_runs_nothing_is_removed_and_a_second_writer_still_clashes(site, monkeypatch):
     monkeypatch.setattr(exchange, "MOST_MIDWAY", 20)
     one, other = site.node(), site.node()
