@@ -29,6 +29,11 @@ def write(*words, stdin=b""):
     return done.returncode, done.stderr.decode()
 
 
+def launcher_arguments(file):
+    """But for the umask, which is that of whoever runs the tests."""
+    return [word for word in json.loads(Path(file).read_text()) if not word.startswith("--umask=")]
+
+
 def test_the_options_reach_the_submit_file_and_the_launcher():
     options = "-N 4 -c 4 --memory 1.5g --disk 20 --gpus 2 --retries 3 --threads-per-rank 2 --one-per-host"
     more = "--mpi MPICH --ports 5000-5000 --mpiexec-option=-v --requirements HasIB -i in.dat"
@@ -40,7 +45,7 @@ def test_the_options_reach_the_submit_file_and_the_launcher():
     assert lines["on_exit_remove"].endswith("NumJobStarts > 3")
     arguments, *inputs = lines["transfer_input_files"].split(", ")
     assert inputs == ["prog", "in.dat"]
-    assert json.loads(Path(arguments).read_text()) == shlex.split(
+    assert launcher_arguments(arguments) == shlex.split(
         "--mpi=mpich --ports=5000-5000 --ranks-per-node=2 --threads-per-rank=2 --retries=3"
         " --mpiexec-option=-v -- ./prog -c $(X)"
     )
@@ -87,4 +92,4 @@ def test_text_is_refused_or_has_no_macro_but_the_escape(text):
 def test_verbose_reaches_the_launcher():
     words = ["--verbose", "run", "-N1", "--platform=unix", "--no-stdin", "--write=job.sub", "prog"]
     subprocess.run([sys.executable, "-m", "condor_dedicated", *words], check=True)
-    assert json.loads(Path("job.sub.files/condor_mpirun.json").read_text()) == ["--verbose", "--", "./prog"]
+    assert launcher_arguments("job.sub.files/condor_mpirun.json") == ["--verbose", "--", "./prog"]

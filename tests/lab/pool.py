@@ -152,12 +152,13 @@ class Pool:
     def ask_schedd(self, script, user="root"):
         """If a schedd and a negotiator first call each other at the same moment, both wait for 20 s.
 
-        A client's authentication then fails or times out, and nothing was done.
+        A client's authentication or query then fails or times out, and nothing was done.
         """
 
         def answer():
             done = self.submit.attempt(script, user)
-            return None if re.search("AUTHENTICATE:100[36]", done.stderr + done.stdout) else done
+            stalled = re.search("AUTHENTICATE:100[36]|Failed to fetch ads", done.stderr + done.stdout)
+            return None if stalled else done
 
         done = wait_for(answer, "the schedd to authenticate")
         assert done.returncode == 0, f"{script}\n{done.stdout}{done.stderr}"
