@@ -49,14 +49,15 @@ class NodeTasks:
         if self._delivering:
             self._last.join()
             return
-        notes = []
         try:
             if self._sandbox and self._sandbox.find_results(discard):
-                delivered = self._sandbox.deliver({}, (), suffix=f".node{self._job.node}")
-                notes = [*delivered.notes[:5], delivered.fault]
+                self.tell_alone(self._sandbox.deliver({}, (), suffix=f".node{self._job.node}"))
         except OSError as error:
-            notes = [f"cannot bring back its results: {error}"]
-        for note in filter(None, notes):
+            self.tell_alone(messages.Delivered([], {}, f"cannot bring back its results: {error}"))
+
+    def tell_alone(self, delivered: messages.Delivered) -> None:
+        """What node 0 would have put into the job's log."""
+        for note in filter(None, [*delivered.notes[:5], delivered.fault]):
             log_to_job(self._job, f"{self._job.name(self._job.node)}: {note}")
 
     def _answer(self, task: Callable[[Message], Message], request: Message, what: str) -> None:

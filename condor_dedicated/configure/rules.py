@@ -57,10 +57,6 @@ class Rules:
     def clauses(self) -> list[Clause]:
         return [*(clause for one in self.divisions.values() for clause in one.clauses), *self.replaced]
 
-    @property
-    def waivers(self) -> list[Clause]:
-        return [clause for clause in self.clauses if clause.why_waived]
-
 
 def divide(config: SiteConfig | None, keep: KeepStart) -> Rules:
     """`config` is None for a host whose files are not known."""

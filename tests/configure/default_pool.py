@@ -1,11 +1,13 @@
 """Helpers for tests on three hosts with partitionable slots and HTCondor's own timers."""
 
+from contextlib import contextmanager
+
 import pytest
 
 from tests.configure.on_host import init
 from tests.lab.host import wait_for
 from tests.lab.image import SUITES
-from tests.lab.pool import SITE_CONFIG
+from tests.lab.pool import SITE_CONFIG, Pool
 
 SMALL = "request_memory = 64\n"
 
@@ -19,6 +21,13 @@ def init_everywhere(pool):
     reports = pool.each(lambda host: init(host, "--reconfig"), [*pool.execs, pool.submit])
     init(pool.cm, "--reconfig")
     return reports
+
+
+@contextmanager
+def pool_after_init(suite):
+    with Pool(nodes=3, suite=suite, default_timers=True) as pool:
+        init_everywhere(pool.start())
+        yield pool
 
 
 def empty_out(pool):

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from tests.configure import burst
-from tests.configure.default_pool import SMALL, ask, each_release, init_everywhere
+from tests.configure.default_pool import SMALL, ask, each_release, pool_after_init
 from tests.configure.on_host import init
 from tests.lab.host import wait_for
 from tests.lab.pool import Pool, serial
@@ -16,8 +16,7 @@ pytestmark = pytest.mark.pool
 
 @pytest.fixture(scope="module", params=each_release("claims"))
 def pool(request):
-    with Pool(nodes=3, suite=request.param, default_timers=True) as pool:
-        init_everywhere(pool.start())
+    with pool_after_init(request.param) as pool:
         yield pool
 
 

@@ -8,22 +8,21 @@ from tests.configure.default_pool import (
     ask,
     each_release,
     empty_out,
-    init_everywhere,
     on,
+    pool_after_init,
     slots,
     two_cycles,
 )
 from tests.configure.on_host import init, refusal
 from tests.lab.host import wait_for
-from tests.lab.pool import IDLE, RUNNING, Pool, parallel, serial
+from tests.lab.pool import IDLE, RUNNING, parallel, serial
 
 pytestmark = pytest.mark.pool
 
 
 @pytest.fixture(scope="module", params=each_release("reserve"))
 def started(request):
-    with Pool(nodes=3, suite=request.param, default_timers=True) as pool:
-        init_everywhere(pool.start())
+    with pool_after_init(request.param) as pool:
         yield pool
 
 

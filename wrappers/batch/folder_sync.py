@@ -33,11 +33,12 @@ class FolderSync:
 
     def sync_midway(self, nodes: Sequence[int]) -> float:
         """Let the script and a running step see each other's small files. Returns the seconds taken."""
+        if not self._needed:
+            return 0
         with self._lock:
             start = time.monotonic()
-            if self._needed:
-                self._pull(dict.fromkeys(nodes, self._push(0, midway=True)), midway=True)
-            for node in nodes if self._needed else ():
+            self._pull(dict.fromkeys(nodes, self._push(0, midway=True)), midway=True)
+            for node in nodes:
                 self._pull({0: self._push(node, midway=True)}, midway=True)
             return time.monotonic() - start
 

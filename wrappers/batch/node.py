@@ -13,7 +13,7 @@ from ..files.rescue import submit_host
 from ..files.sandbox import is_under
 from ..interface import STEP_FLAG
 from ..job import JobContext
-from ..log import log, log_to_job
+from ..log import log
 from ..messages import Message, NodeAllocated, Send
 from ..node import GRACE, THREAD_VARIABLES, LocalNode
 from ..options import Options
@@ -37,9 +37,10 @@ class BatchNode(LocalNode):
     def __init__(self, job: JobContext, options: Options, report: Send) -> None:
         self._launcher = os.path.abspath(sys.argv[0])
         self._script = os.path.abspath(options.command[0])
-        self.folder = WorkingFolder(job, submit_host(job, options))
+        host = submit_host(job, options)
+        self.folder = WorkingFolder(job, host)
         self._places = self.folder.places
-        self._script_output = ScriptOutput(job, submit_host(job, options))
+        self._script_output = ScriptOutput(job, host)
         super().__init__(job, options, report)
 
     def handle(self, message: Message) -> None:
@@ -100,9 +101,7 @@ class BatchNode(LocalNode):
         super().clean_up()
 
     def deliver_alone(self, discard: bool) -> None:
-        delivered = self._push_last()
-        for note in filter(None, [*delivered.notes[:5], delivered.fault]):
-            log_to_job(self._job, f"{self._job.name(self._job.node)}: {note}")
+        self.tasks.tell_alone(self._push_last())
 
     def _text(self, text: str) -> str:
         return relocated(with_dag_variables(text, self._job), self._places)

@@ -5,6 +5,7 @@ or replaced, so a kill at any moment loses no version of a file.
 """
 
 import hashlib
+import math
 import os
 import posixpath
 import stat
@@ -15,6 +16,7 @@ from typing import IO, Callable, Iterable, Iterator, List, NamedTuple, Optional,
 
 from ..chirp import BLOCK, Chirp, ChirpRefusal, FileStatus
 from ..interface import DRAFT
+from ..processes import polling
 
 FOLDER, LINK = "folder", "link to "  # in place of a file's digest
 _LOCK = f"{DRAFT}lock"
@@ -154,16 +156,16 @@ class Transaction:
 
     def _await(self, lock: str) -> None:
         """A lock that nobody renews is that of a job that was killed."""
-        seen, since, pause = None, time.monotonic(), 0.01
-        while not self._chirp.touch(lock):
+        seen, since = None, time.monotonic()
+        for _ in polling(math.inf, 0.01, 1.3, 0.5):
+            if self._chirp.touch(lock):
+                return
             status = self._chirp.status(lock)
             if status != seen:
                 seen, since = status, time.monotonic()
             elif status and time.monotonic() > since + _STALE_AFTER:
                 with suppress(ChirpRefusal):
                     self._chirp.unlink(lock)
-            time.sleep(pause)
-            pause = min(1.3 * pause, 0.5)
 
     def _unlock(self) -> None:
         if self._locked:

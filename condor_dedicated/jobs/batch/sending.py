@@ -30,12 +30,13 @@ class Sending:
     def __init__(self, job: BatchJob, send: Sequence[str], text: str, is_shared: bool) -> None:
         self._home = os.path.realpath(os.path.expanduser("~"))
         self._named = list(dict.fromkeys(self._paths_in(text, job)))
-        self._credentials, self._links = Ignore("/", file_patterns()), list[str]()
+        patterns = file_patterns()
+        self._credentials, self._links = Ignore("/", patterns), list[str]()
         self._bytes = self._files = 0
         self._ends: set[str] = set()  # of the links that are followed
         self.held_back: list[str] = []
         self.job = job._replace(
-            send=[_sent(path, job.folder) for path in send], credentials=file_patterns(), links={}
+            send=[_sent(path, job.folder) for path in send], credentials=patterns, links={}
         )
         self.size: int | None = None
         if is_shared:

@@ -176,10 +176,10 @@ def _write_dag(batch: Batch, spec: JobSpec, dependency: Dependency | None, submi
 
 def _remove_old_folders(parent: Path, records: Records) -> None:
     with suppress(OSError, ToolError):
-        folders = list(parent.glob("condor-dedicated-*"))
         for journal in [*parent.glob(f"*/{JOURNAL}*"), *parent.glob(f"*/task*/{JOURNAL}*")]:
             if _has_ended(journal.parent):
                 JobFolder(journal.parent).remove_drafts()
+        folders = parent.glob("condor-dedicated-*")
         old = [path for path in folders if _last_change(path) < time.time() - _KEPT_FOR]
         queued = {(job.tag or "")[:10] for job in records.queued(f"{BATCH} =?= true")} if old else ()
         for path in old:
