@@ -8,7 +8,7 @@ import typer
 from condor_dedicated.cli.job_options import leaving_queued, show_report, stopping_on_signals, tell
 from condor_dedicated.cli.options import NameOption, PoolOption, TimeoutOption
 from condor_dedicated.cli.output import failing_with
-from condor_dedicated.util.launcher import FAILED
+from condor_dedicated.launcher.shared.interface import FAILED
 
 if TYPE_CHECKING:
     from condor_dedicated.condor.records import JobId
@@ -41,7 +41,7 @@ def attach(
       condor-dedicated attach 123
       condor-dedicated attach "$(condor-dedicated run -N 4 --detach -- ./prog)"
     """
-    from condor_dedicated.jobs.attach import attach as follow
+    from condor_dedicated.jobs.control.attach import attach as follow
     from condor_dedicated.jobs.run import Terminal
     from condor_dedicated.workflow import SnapshotSource
 

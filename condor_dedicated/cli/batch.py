@@ -18,8 +18,8 @@ from condor_dedicated.cli.job_options import (
 )
 from condor_dedicated.cli.options import NameOption, PoolOption, TimeoutOption
 from condor_dedicated.cli.output import failing_with, say
-from condor_dedicated.util.launcher import FAILED
-from condor_dedicated.util.slurm import SBATCH, read_options
+from condor_dedicated.launcher.shared.interface import FAILED
+from condor_dedicated.launcher.shared.slurm_options import SBATCH, read_options
 
 _OF_SBATCH = "sbatch's options"  # in the context's meta
 
@@ -109,11 +109,11 @@ def batch(
       condor-dedicated batch --dependency afterok:123 plot.sh
       condor-dedicated batch --write job.sub job.sh '$(case)'    for DAGMan, with VARS case="..."
     """
-    from condor_dedicated.jobs.batch.job import Batch
-    from condor_dedicated.jobs.batch.script import read_script
-    from condor_dedicated.jobs.batch.submit import submit_batch, wait_for_batch, write_batch
+    from condor_dedicated.jobs.model.spec import InvalidOption
     from condor_dedicated.jobs.run import Terminal
-    from condor_dedicated.jobs.spec import InvalidOption
+    from condor_dedicated.slurm.batch_job import Batch
+    from condor_dedicated.slurm.sbatch import submit_batch, wait_for_batch, write_batch
+    from condor_dedicated.slurm.script import read_script
     from condor_dedicated.util.errors import Problem
     from condor_dedicated.workflow import SnapshotSource
 
@@ -158,7 +158,7 @@ def dependency(conditions: str) -> None:
     """Wait until a batch job's --dependency is met. Its DAGMan job runs this first."""
     from condor_dedicated.condor.records import Records
     from condor_dedicated.condor.tools import Tools
-    from condor_dedicated.jobs.batch.dependency import Dependency
+    from condor_dedicated.jobs.control.dependency import Dependency
 
     with failing_with(1):
         Dependency.parse(conditions).wait(Records(Tools(timeout=120), None), tell)

@@ -27,7 +27,7 @@ def cancel(
       condor-dedicated cancel 123
       condor-dedicated cancel 123_4 125
     """
-    from condor_dedicated.jobs.cancel import cancel as end
+    from condor_dedicated.jobs.control.cancel import cancel as end
     from condor_dedicated.workflow import SnapshotSource
 
     status = 0

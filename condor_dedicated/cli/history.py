@@ -40,7 +40,7 @@ def history(
       condor-dedicated history --all-users --limit 1000 --format json
     """
     from condor_dedicated.condor.records import user_name
-    from condor_dedicated.jobs.history import named_jobs, recent_jobs
+    from condor_dedicated.jobs.control.history import named_jobs, recent_jobs
     from condor_dedicated.report.history import history_document, history_lines
     from condor_dedicated.workflow import SnapshotSource
 

@@ -20,8 +20,8 @@ from condor_dedicated.configure.settings import (
     checked_group,
     checked_schedd,
 )
+from condor_dedicated.launcher.shared.interface import parse_port_range
 from condor_dedicated.util.errors import Problem
-from condor_dedicated.util.launcher import parse_port_range
 from condor_dedicated.util.platform import THIS_PLATFORM, Platform
 
 CHANGED = 2

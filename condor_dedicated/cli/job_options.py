@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Optional, TextIO
 import typer
 
 from condor_dedicated.cli.output import note
-from condor_dedicated.jobs.spec import InvalidOption, JobSpec
-from condor_dedicated.util.launcher import UNIX_MPIS, WINDOWS_MPIS
+from condor_dedicated.jobs.model.spec import InvalidOption, JobSpec
+from condor_dedicated.launcher.shared.interface import UNIX_MPIS, WINDOWS_MPIS
 from condor_dedicated.util.platform import Platform
 
 if TYPE_CHECKING:
@@ -131,7 +131,7 @@ def show_report(report: "Report", stream: TextIO) -> None:
 @contextmanager
 def leaving_queued(job: object) -> Iterator[None]:
     """Say that a signal ends only the waiting."""
-    from condor_dedicated.jobs.interrupts import Interrupted
+    from condor_dedicated.util.interrupts import Interrupted
 
     try:
         yield
@@ -144,7 +144,7 @@ def leaving_queued(job: object) -> Iterator[None]:
 @contextmanager
 def stopping_on_signals() -> Iterator[None]:
     """Exit as a shell reports a signal, once the blocks inside have removed their job."""
-    from condor_dedicated.jobs.interrupts import Interrupted, interruptible
+    from condor_dedicated.util.interrupts import Interrupted, interruptible
 
     try:
         with interruptible():

@@ -18,9 +18,9 @@ from condor_dedicated.cli.job_options import (
 )
 from condor_dedicated.cli.options import NameOption, PoolOption, TimeoutOption
 from condor_dedicated.cli.output import failing_with
-from condor_dedicated.jobs.spec import InvalidOption
-from condor_dedicated.jobs.srun_options import SrunOptions, instead_of
-from condor_dedicated.util.launcher import FAILED
+from condor_dedicated.jobs.model.spec import InvalidOption
+from condor_dedicated.launcher.shared.interface import FAILED
+from condor_dedicated.slurm.srun_options import SrunOptions, instead_of
 
 # Everything from PROGRAM on is the program's, with or without `--`.
 SETTINGS = {"allow_interspersed_args": False}

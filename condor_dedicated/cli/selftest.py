@@ -38,7 +38,7 @@ def selftest(
       condor-dedicated selftest -N 8 --mpi mpich --format json
       condor-dedicated selftest --platform windows --ports 50000-50100
     """
-    from condor_dedicated.jobs.selftest import SelfTest, exit_status
+    from condor_dedicated.health.selftest import SelfTest, exit_status
     from condor_dedicated.report.documents import document
     from condor_dedicated.workflow import SnapshotSource
 

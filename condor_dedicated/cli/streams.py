@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, BinaryIO
 
-from condor_dedicated.util.launcher import FAILED
+from condor_dedicated.launcher.shared.interface import FAILED
 
 _COULD_NOT_TELL = 3
 _SIGPIPE = 141

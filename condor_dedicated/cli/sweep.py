@@ -12,11 +12,11 @@ import typer
 from condor_dedicated.cli.job_options import job_options, job_spec, show_report, stopping_on_signals, tell
 from condor_dedicated.cli.options import NameOption, PoolOption, TimeoutOption
 from condor_dedicated.cli.output import failing_with
-from condor_dedicated.jobs.spec import InvalidOption
-from condor_dedicated.util.launcher import FAILED
+from condor_dedicated.jobs.model.spec import InvalidOption
+from condor_dedicated.launcher.shared.interface import FAILED
 
 if TYPE_CHECKING:
-    from condor_dedicated.jobs.sweep.spec import SweepSpec
+    from condor_dedicated.sweep.spec import SweepSpec
     from condor_dedicated.workflow import SnapshotSource
 
 # Everything from PROGRAM on is the program's, with or without `--`.
@@ -110,10 +110,10 @@ def _spec(
     max_running: Optional[int],
     options: dict[str, Any],
 ) -> "SweepSpec":
-    from condor_dedicated.jobs.sweep.parameters import combined, read_each
-    from condor_dedicated.jobs.sweep.spec import SweepSpec
-    from condor_dedicated.jobs.sweep.table import read_table
-    from condor_dedicated.jobs.sweep.template import placeholders
+    from condor_dedicated.sweep.parameters import combined, read_each
+    from condor_dedicated.sweep.spec import SweepSpec
+    from condor_dedicated.sweep.table import read_table
+    from condor_dedicated.sweep.template import placeholders
 
     nodes, folder, checkpoint = (options.pop(name) for name in ("nodes", "output_dir", "checkpoint"))
     if nodes and options["retries"] is None:
@@ -129,9 +129,9 @@ def _spec(
 
 
 def _run(spec: "SweepSpec", source: "SnapshotSource", wait: bool) -> int:
-    from condor_dedicated.jobs.interrupts import Interrupted
-    from condor_dedicated.jobs.sweep.control import follow
-    from condor_dedicated.jobs.sweep.start import start
+    from condor_dedicated.sweep.control import follow
+    from condor_dedicated.sweep.start import start
+    from condor_dedicated.util.interrupts import Interrupted
 
     cluster = start(spec, source, tell, lambda report: show_report(report, sys.stderr))
     if cluster is None:
@@ -145,8 +145,8 @@ def _run(spec: "SweepSpec", source: "SnapshotSource", wait: bool) -> int:
 
 
 def _collect(folder: Path, file: Optional[str]) -> int:
-    from condor_dedicated.jobs.sweep.collect import collect
-    from condor_dedicated.jobs.sweep.store import STDOUT
+    from condor_dedicated.jobs.model.sweep_folder import STDOUT
+    from condor_dedicated.sweep.collect import collect
 
     out = io.TextIOWrapper(sys.stdout.buffer, "utf-8", newline="")
     try:

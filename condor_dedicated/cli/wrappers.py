@@ -26,7 +26,7 @@ def wrappers(
       condor-dedicated wrappers /usr/local/libexec/condor-mpi
       condor-dedicated wrappers --platform windows .
     """
-    from condor_dedicated.jobs.launchers import write_launchers
+    from condor_dedicated.jobs.submit.launchers import write_launchers
     from condor_dedicated.util.platform import THIS_PLATFORM
 
     with failing_with(1, format is Format.JSON):

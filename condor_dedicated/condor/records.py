@@ -18,9 +18,9 @@ from condor_dedicated.condor.names import schedd_of
 from condor_dedicated.condor.queries import history
 from condor_dedicated.condor.queue import COMPLETED, LOST_REASON, REMOVED, SCHEDULER_UNIVERSE, TAG, JobHandle
 from condor_dedicated.condor.tools import ToolError, Tools
+from condor_dedicated.launcher.shared.interface import LAUNCHER
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.files import decode
-from condor_dedicated.util.launcher import LAUNCHER
 from condor_dedicated.util.text import shortened
 
 BATCH, TASK, SWEEP = "CondorDedicatedBatch", "CondorDedicatedTask", "CondorDedicatedSweep"

@@ -15,9 +15,9 @@ from condor_dedicated.classads.long_form import Attributes
 from condor_dedicated.condor.config.config_val import on_disk
 from condor_dedicated.condor.submit_rights import refusal
 from condor_dedicated.condor.tools import ToolOutput, Tools
+from condor_dedicated.launcher.shared.interface import LAUNCHER
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.files import decode, encoding_of
-from condor_dedicated.util.launcher import LAUNCHER
 from condor_dedicated.util.text import shortened
 
 # What only condor_submit knows is added to each ad, under these names.

@@ -1,1 +1,1 @@
-"""Writes, submits and follows a parallel job."""
+"""A job, from what the user asked for to how it ended."""

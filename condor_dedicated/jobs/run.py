@@ -11,15 +11,15 @@ from typing import BinaryIO
 from condor_dedicated.classads.ad import quote
 from condor_dedicated.diagnosis.results import Report, Severity, Verdict
 from condor_dedicated.jobs import doctor
-from condor_dedicated.jobs.folder import JobFolder
-from condor_dedicated.jobs.follow import exit_status, follow
-from condor_dedicated.jobs.interrupts import Interrupted
-from condor_dedicated.jobs.monitor import JobEnd, JobOutcome
-from condor_dedicated.jobs.relay import OutputRelay
-from condor_dedicated.jobs.spec import JobSpec
-from condor_dedicated.jobs.staging import stage
-from condor_dedicated.jobs.submission import Submission
+from condor_dedicated.jobs.control.follow import exit_status, follow
+from condor_dedicated.jobs.control.monitor import JobEnd, JobOutcome
+from condor_dedicated.jobs.control.relay import OutputRelay
+from condor_dedicated.jobs.model.spec import JobSpec
+from condor_dedicated.jobs.submit.folder import JobFolder
+from condor_dedicated.jobs.submit.staging import stage
+from condor_dedicated.jobs.submit.submission import Submission
 from condor_dedicated.util.errors import Problem
+from condor_dedicated.util.interrupts import Interrupted
 from condor_dedicated.workflow import SnapshotSource
 
 _MOST_DROPS = 5

@@ -13,10 +13,10 @@ from itertools import chain, islice
 from pathlib import PureWindowsPath
 
 from condor_dedicated.classads.ad import Ad, quote
+from condor_dedicated.launcher.shared.interface import LAUNCHER, OPTIONS, UNIX_LAUNCHERS, WINDOWS_LAUNCHERS
 from condor_dedicated.programs.files import ProgramKind, imports, is_batch, kind_of, needed_dlls
 from condor_dedicated.programs.windows_dlls import mpi_of
 from condor_dedicated.programs.wrapper_scripts import WrapperKind, ssh_lacks_dsa, wrapper_kind
-from condor_dedicated.util.launcher import LAUNCHER, OPTIONS, UNIX_LAUNCHERS, WINDOWS_LAUNCHERS
 
 # The notes. Stored snapshots hold them, and one that is absent is not known.
 EXECUTABLE_KIND = "SeenExecutableKind"

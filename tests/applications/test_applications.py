@@ -9,8 +9,8 @@ import pytest
 
 from tests.lab import image
 from tests.lab.pool import DEDICATED, Pool
+from tests.launcher.mpis import DEBIAN, build, from_conda, greeting, needs_conda
 from tests.support.workdir import WorkDir
-from tests.wrappers.mpis import DEBIAN, build, from_conda, greeting, needs_conda
 
 pytestmark = pytest.mark.pool
 DATA = Path(__file__).parents[1] / "data/programs"

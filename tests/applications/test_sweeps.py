@@ -7,9 +7,9 @@ import pytest
 
 from tests.lab import image
 from tests.lab.pool import DEDICATED, Pool
+from tests.launcher.mpis import from_conda, needs_conda
 from tests.support.teaching_lab import outlasts_its_hosts
 from tests.support.workdir import WorkDir
-from tests.wrappers.mpis import from_conda, needs_conda
 
 pytestmark = pytest.mark.pool
 

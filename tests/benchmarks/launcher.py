@@ -10,8 +10,8 @@ import os
 import statistics
 from pathlib import Path
 
-from tests.wrappers.jobs import SPREAD, WAIT_FOR_ALL, Job, running_pool
-from tests.wrappers.mpis import from_conda
+from tests.launcher.jobs import SPREAD, WAIT_FOR_ALL, Job, running_pool
+from tests.launcher.mpis import from_conda
 
 LOCAL = {
     "openmpi": "mpiexec.openmpi --oversubscribe --bind-to none",

@@ -84,7 +84,8 @@ def launcher_variables(checkout, folder):
     for name, value in {**values, "ARGUMENTS_FILE": str(folder / "words")}.items():
         words = [] if name in ("PROBE", "ARGUMENTS_FILE") else ["false"]
         variable = {f"CONDOR_MPIRUN_{name}": value}
-        code = f"from wrappers.options import parse as p; assert p({words}, {variable}) != p(['false'], {{}})"
+        code = "from condor_dedicated.launcher.node.options import parse as p\n"
+        code += f"assert p({words}, {variable}) != p(['false'], {{}})"
         if subprocess.run([sys.executable, "-c", code], cwd=checkout).returncode == 0:
             yield f"launcher reads CONDOR_MPIRUN_{name}"
 

@@ -6,7 +6,7 @@ import tempfile
 import pytest
 
 from condor_dedicated.cli.main import app
-from condor_dedicated.jobs.credentials import split_variables
+from condor_dedicated.jobs.submit.credentials import split_variables
 from tests.support.fake_history import FakeHistory
 from tests.support.fake_schedd import FakeSchedd
 

@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 
 from condor_dedicated.condor.records import JobId
 from condor_dedicated.condor.tools import ToolOutput, ToolTimeout
-from condor_dedicated.jobs.attach import attach
-from condor_dedicated.jobs.lock import FolderLock
-from condor_dedicated.jobs.relay import GrowingFiles
+from condor_dedicated.jobs.control.attach import attach
+from condor_dedicated.jobs.control.relay import GrowingFiles
 from condor_dedicated.jobs.run import Terminal
+from condor_dedicated.util.lock import FolderLock
 from condor_dedicated.workflow import SnapshotSource
 
 BATCH = {"CondorDedicatedBatch": True}

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from condor_dedicated.condor.tools import ToolOutput
-from condor_dedicated.jobs.sweep.store import SweepSubmission
+from condor_dedicated.jobs.model.sweep_folder import SweepSubmission
 from tests.contracts import conforming
 from tests.support.event_log import event, termination
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.condor.event_log import EventType, JobEvent
-from condor_dedicated.jobs.monitor import ActionType, JobEnd, JobMonitor
+from condor_dedicated.jobs.control.monitor import ActionType, JobEnd, JobMonitor
 from tests.support.event_log import termination
 
 CLUSTERS = (1, 2, 3)

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from condor_dedicated.jobs.relay import ResumedStream
+from condor_dedicated.jobs.control.relay import ResumedStream
 
 
 @pytest.fixture

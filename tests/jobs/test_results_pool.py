@@ -5,13 +5,13 @@ from pathlib import Path
 
 import pytest
 
+from condor_dedicated.launcher.run.local_node import GRACE
 from tests.contracts import conforming
 from tests.lab.host import wait_for
 from tests.lab.image import SUITES
 from tests.lab.pool import DEDICATED, Pool
+from tests.launcher.mpis import DEBIAN, build, greeting
 from tests.support.workdir import WorkDir
-from tests.wrappers.mpis import DEBIAN, build, greeting
-from wrappers.node import GRACE
 
 pytestmark = pytest.mark.pool
 DATA = Path(__file__).parents[1] / "data/sent"

@@ -9,7 +9,7 @@ import pytest
 
 from condor_dedicated.condor.tools import ToolOutput
 from condor_dedicated.diagnosis.results import Verdict
-from condor_dedicated.jobs.probe import StageStatus, probed_stages, read_probe
+from condor_dedicated.health.probe import StageStatus, probed_stages, read_probe
 from tests.support.fake_schedd import report
 
 RIGHT = "rank 1 of 2: sum 3\nrank 0 of 2: sum 3\n"

@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from condor_dedicated.jobs.spec import JobSpec
-from condor_dedicated.jobs.srun_options import SrunOptions
-from wrappers.node import ranks_and_threads
-from wrappers.options import parse
+from condor_dedicated.jobs.model.spec import JobSpec
+from condor_dedicated.launcher.node.options import parse
+from condor_dedicated.launcher.run.local_node import ranks_and_threads
+from condor_dedicated.slurm.srun_options import SrunOptions
 
 OWN = dict.fromkeys(["mpi", "cpus", "ranks_per_node", "threads_per_rank", "memory", "disk", "gpus"])
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from condor_dedicated.cli.job_options import OPTIONS
-from condor_dedicated.jobs.spec import InvalidOption, JobSpec
-from condor_dedicated.jobs.staging import stage
+from condor_dedicated.jobs.model.spec import InvalidOption, JobSpec
+from condor_dedicated.jobs.submit.staging import stage
 from condor_dedicated.programs import files
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.platform import Platform

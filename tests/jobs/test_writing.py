@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from condor_dedicated.jobs.quoting import environment, file_name
+from condor_dedicated.jobs.submit.quoting import environment, file_name
 from condor_dedicated.util.errors import Problem
 
 

@@ -10,7 +10,7 @@ import pytest
 from typer.main import get_command
 
 from condor_dedicated.cli.main import app
-from condor_dedicated.jobs.launchers import write_launchers
+from condor_dedicated.jobs.submit.launchers import write_launchers
 from tests.lab import image
 from tests.packaging.test_install import attempt, python39, run
 from tests.support.corpus import program

@@ -6,16 +6,16 @@ import zipfile
 
 import pytest
 
+from condor_dedicated.launcher.shared.interface import FAILED
 from condor_dedicated.programs.files import needed_dlls
-from condor_dedicated.util.launcher import FAILED
 from tests.lab import wine
 from tests.lab.pool import DEDICATED, Pool
+from tests.launcher.windows import standins
+from tests.launcher.windows.standins import AWKWARD
+from tests.launcher.windows.test_pool import AS_OWNER, EXECUTE, WRAPPER
 from tests.support import packages
 from tests.support.corpus import program
 from tests.support.workdir import WorkDir
-from tests.wrappers.windows import standins
-from tests.wrappers.windows.standins import AWKWARD
-from tests.wrappers.windows.test_pool import AS_OWNER, EXECUTE, WRAPPER
 
 pytestmark = [pytest.mark.network, pytest.mark.wine, pytest.mark.xdist_group("package-windows")]
 

@@ -3,7 +3,7 @@
 import pytest
 
 from condor_dedicated.classads.ad import Ad, quote
-from condor_dedicated.jobs.launchers import write_launchers
+from condor_dedicated.jobs.submit.launchers import write_launchers
 from condor_dedicated.programs import notes
 from condor_dedicated.util.platform import Platform
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from condor_dedicated.condor import records
 from condor_dedicated.condor.tools import ToolOutput
-from condor_dedicated.jobs import attach, resubmission, tasks
+from condor_dedicated.jobs.control import attach, resubmission, tasks
 from tests.support import event_log
 from tests.support.fake_schedd import FakeJob, FakeSchedd
 

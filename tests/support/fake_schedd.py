@@ -9,7 +9,10 @@ from pathlib import Path
 
 from condor_dedicated.condor.tools import ToolOutput, Tools
 from condor_dedicated.diagnosis.results import JobVerdict, Report, Verdict
-from condor_dedicated.jobs import doctor, follow, selftest, submission
+from condor_dedicated.health import selftest
+from condor_dedicated.jobs import doctor
+from condor_dedicated.jobs.control import follow
+from condor_dedicated.jobs.submit import submission
 from tests.support import event_log
 
 

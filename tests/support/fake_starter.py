@@ -14,11 +14,14 @@ import time
 from pathlib import Path
 from unittest import mock
 
-from condor_dedicated.jobs.launchers import write_launchers
+from condor_dedicated.jobs.submit.launchers import write_launchers
+from condor_dedicated.launcher import main
+from condor_dedicated.launcher.net import link
+from condor_dedicated.launcher.node import processes
+from condor_dedicated.launcher.run import coordinator, launch
 from condor_dedicated.util.platform import Platform
 from tests.lab.host import wait_for
 from tests.support.fake_chirp import FakeChirp
-from wrappers import coordinator, launch, link, main, processes
 
 _SIGNALS = ("SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT")
 

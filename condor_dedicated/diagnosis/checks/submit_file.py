@@ -14,11 +14,11 @@ from condor_dedicated.diagnosis.model.pool import Pool
 from condor_dedicated.diagnosis.model.slots import Slot
 from condor_dedicated.diagnosis.registry import Results, Stage, rule
 from condor_dedicated.diagnosis.results import Finding, Fix, warning
+from condor_dedicated.launcher.shared.interface import LAUNCHER
 from condor_dedicated.programs import notes
 from condor_dedicated.programs.wrapper_scripts import WrapperKind
 from condor_dedicated.snapshot.attributes import Needs
 from condor_dedicated.snapshot.model import Gap
-from condor_dedicated.util.launcher import LAUNCHER
 from condor_dedicated.util.text import duration
 
 # What condor_submit makes of $(Node).

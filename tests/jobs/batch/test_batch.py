@@ -10,10 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from condor_dedicated.diagnosis.results import Verdict
-from condor_dedicated.jobs.batch import sending
-from condor_dedicated.jobs.batch.dependency import Dependency
-from condor_dedicated.jobs.batch.options import JobArray
-from condor_dedicated.jobs.batch.script import read_script
+from condor_dedicated.jobs.control.dependency import Dependency
+from condor_dedicated.jobs.submit import sending
+from condor_dedicated.slurm.options import JobArray
+from condor_dedicated.slurm.script import read_script
 from condor_dedicated.util.errors import Problem
 from tests.support.fake_schedd import report
 

@@ -10,8 +10,8 @@ from condor_dedicated.cli import sweep as module
 from condor_dedicated.condor.tools import ToolOutput, Tools, ToolTimeout
 from condor_dedicated.diagnosis.results import Verdict
 from condor_dedicated.jobs import doctor
-from condor_dedicated.jobs.lock import FolderLock
-from condor_dedicated.jobs.sweep import control
+from condor_dedicated.sweep import control
+from condor_dedicated.util.lock import FolderLock
 from condor_dedicated.workflow import SnapshotSource
 from tests.support.event_log import termination
 from tests.support.fake_schedd import report

@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from condor_dedicated.jobs.spec import InvalidOption
-from condor_dedicated.jobs.sweep.names import TaskNames
-from condor_dedicated.jobs.sweep.parameters import MOST_TASKS, combined, read_each
-from condor_dedicated.jobs.sweep.template import Template, placeholders
+from condor_dedicated.jobs.model.spec import InvalidOption
+from condor_dedicated.sweep.names import TaskNames
+from condor_dedicated.sweep.parameters import MOST_TASKS, combined, read_each
+from condor_dedicated.sweep.template import Template, placeholders
 
 
 @pytest.mark.parametrize(

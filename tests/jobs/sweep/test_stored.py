@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from condor_dedicated.jobs.sweep.collect import collect
-from condor_dedicated.jobs.sweep.progress import exit_code, progress_line
-from condor_dedicated.jobs.sweep.states import SubmissionLog, TaskState, read_logs
-from condor_dedicated.jobs.sweep.store import SweepFolder
+from condor_dedicated.jobs.model.sweep_folder import SweepFolder
+from condor_dedicated.sweep.collect import collect
+from condor_dedicated.sweep.progress import exit_code, progress_line
+from condor_dedicated.sweep.states import SubmissionLog, TaskState, read_logs
 from condor_dedicated.util.errors import Problem
 
 STORED = Path(__file__).parents[2] / "data/sweeps"

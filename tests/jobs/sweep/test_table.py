@@ -7,8 +7,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from condor_dedicated.jobs.sweep import table
-from condor_dedicated.jobs.sweep.parameters import Parameters
+from condor_dedicated.sweep import table
+from condor_dedicated.sweep.parameters import Parameters
 from condor_dedicated.util.errors import Problem
 
 PLAIN = "mesh,t,label\nwing.msh,1.50,Müller\ntail.msh,2,007\n"

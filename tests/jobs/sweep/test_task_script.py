@@ -12,11 +12,11 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from condor_dedicated.jobs.spec import JobSpec
-from condor_dedicated.jobs.sweep.parameters import Parameters
-from condor_dedicated.jobs.sweep.spec import StagedSweep, SweepSpec
-from condor_dedicated.jobs.sweep.store import Task
-from condor_dedicated.jobs.sweep.task_script import CHECKPOINT, WORKDIR, UnixScript
+from condor_dedicated.jobs.model.spec import JobSpec
+from condor_dedicated.jobs.model.sweep_folder import Task
+from condor_dedicated.sweep.parameters import Parameters
+from condor_dedicated.sweep.spec import StagedSweep, SweepSpec
+from condor_dedicated.sweep.task_script import CHECKPOINT, WORKDIR, UnixScript
 
 pytestmark = pytest.mark.unix
 _numbers = itertools.count()

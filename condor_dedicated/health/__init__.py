@@ -1,0 +1,1 @@
+"""Proving that the pool runs parallel jobs."""

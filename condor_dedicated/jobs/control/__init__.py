@@ -1,0 +1,1 @@
+"""Following, mending, cancelling and listing jobs."""

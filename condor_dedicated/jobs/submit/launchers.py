@@ -1,0 +1,63 @@
+"""Builds the launcher's source into self-contained executables, the same bytes each time."""
+
+from __future__ import annotations
+
+import io
+import zipfile
+from collections.abc import Iterable
+from pathlib import Path
+
+from condor_dedicated.launcher.shared.interface import LAUNCHER, UNIX_LAUNCHERS, WINDOWS_LAUNCHERS
+from condor_dedicated.util.errors import Problem
+from condor_dedicated.util.files import shipped, write_atomically
+from condor_dedicated.util.platform import Platform
+from condor_dedicated.util.text import listing
+
+
+def write_launchers(folder: Path, platform: Platform, names: Iterable[str] | None = None) -> list[Path]:
+    """Write the launchers called `names` (default: all) into `folder`, which is created if need be."""
+    known, suffix, header = UNIX_LAUNCHERS, "", _wrapper("start.sh")
+    if Platform(platform) is Platform.WINDOWS:
+        known, suffix = WINDOWS_LAUNCHERS, ".cmd"
+        header = _wrapper("start.cmd").replace("\n", "\r\n")
+    wanted = list(known if names is None else names)
+    if unknown := [name for name in wanted if name not in known]:
+        raise Problem(f"no launcher is called {listing(unknown)}; there are {listing(known)}")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise Problem(f"cannot create the folder {folder}: {error.strerror}") from None
+    for name in wanted:
+        _install(folder / f"{name}{suffix}", header.encode() + _archive(known[name]))
+    return [folder / f"{name}{suffix}" for name in wanted]
+
+
+def _wrapper(name: str) -> str:
+    return (shipped("wrappers") / name).read_text("ascii")
+
+
+def _install(path: Path, content: bytes) -> None:
+    """Replace the name and not what it points to: a link may lead to one of HTCondor's own scripts."""
+    try:
+        write_atomically(path, content, 0o755)
+    except OSError as error:
+        raise Problem(f"cannot write {path}: {error.strerror}") from None
+
+
+def _archive(usual_mpi: str | None) -> bytes:
+    source = shipped("launcher")
+    files = {
+        f"{LAUNCHER}/{path.relative_to(source).as_posix()}": path.read_text(encoding="utf-8")
+        for path in source.rglob("*.py")
+    }
+    packages = sorted(name.rpartition("/")[0] for name in files if name.endswith("/__init__.py"))
+    files["__main__.py"] = _wrapper("main.py.in").format(
+        name=LAUNCHER, packages=packages, usual_mpi=usual_mpi
+    )
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:  # stored: compressed bytes depend on the zlib at hand
+        for name, text in sorted(files.items()):
+            entry = zipfile.ZipInfo(name)
+            entry.create_system, entry.external_attr = 3, 0o100644 << 16
+            archive.writestr(entry, text)
+    return content.getvalue()

@@ -1,0 +1,280 @@
+"""Decides which files go to the nodes, and under which names the job finds them there."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from condor_dedicated.jobs.model.spec import JobSpec
+from condor_dedicated.jobs.submit.credentials import held_back, split_variables
+from condor_dedicated.jobs.submit.folder import own_variables
+from condor_dedicated.jobs.submit.quoting import file_name
+from condor_dedicated.jobs.submit.software import active_environment, environment_of, is_environment, pack
+from condor_dedicated.launcher.shared.interface import LAUNCHER
+from condor_dedicated.programs.files import ProgramKind, kind_of, needed_dlls
+from condor_dedicated.programs.windows_dlls import mpi_of
+from condor_dedicated.util.errors import Problem
+from condor_dedicated.util.files import decode
+from condor_dedicated.util.platform import THIS_PLATFORM, Platform
+from condor_dedicated.util.text import listing
+
+_URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
+_NOT_ON_WINDOWS = re.compile(r'[<>:"\\|?*\x00-\x1f]|[. ]$|^(con|prn|aux|nul|com[1-9]|lpt[1-9])(\.|$)', re.I)
+# Old Visual C++ runtimes are installed in Windows's own folder, but are no part of it.
+_REDISTRIBUTABLE = re.compile(r"(msvc[rp]|vcomp)\d+\.dll")
+
+# The files to send. All land at the top of a node's sandbox, so the key is a path's last part.
+Inputs = dict[str, str]
+
+
+def stage(spec: JobSpec, tell: Callable[[str], None]) -> JobSpec:
+    """`spec` with its program and set-up script as the nodes name them, and all to send in `inputs`."""
+    inputs: Inputs = {}
+    index = spec.program_index
+    for warning in _warnings(spec.command[index:]):
+        tell(f"warning: {warning}")
+    spec = _with_umask(spec)
+    _check_output_dir(spec)
+    if spec.shared_fs:
+        if held := sorted(split_variables(own_variables())[1].keys() - spec.environment):
+            tell(f"{held_back(listing(held))}. --env NAME sends one")
+        return _with_software(replace(spec, transfer=False), inputs, tell)
+    spec = _with_software(_with_own_environment(spec, tell), inputs, tell)
+    command = spec.command and (*spec.command[:index], _program(spec, inputs), *spec.command[index + 1 :])
+    for path in spec.inputs:
+        _add(inputs, path)
+    setup = _add(inputs, spec.setup) if spec.setup and _is_local(spec.setup) else spec.setup
+    if spec.platform is Platform.WINDOWS:
+        _check_windows_names(inputs)
+        for message in _add_dlls(inputs, spec.dll_path):
+            tell(message)
+    words = dict.fromkeys(command[index + 1 :])
+    local = (word for word in words if not os.path.isabs(word) and os.path.isfile(word))
+    for word in [word for word in local if Path(word).parts[0] not in inputs][:3]:
+        tell(f"the nodes will not find {word}; if the program reads it, send it with --input")
+    return replace(spec, command=command, setup=setup, inputs=tuple(inputs.values()))
+
+
+def stage_environment(spec: JobSpec, active: str | None, tell: Callable[[str], None]) -> JobSpec:
+    """As `stage`, for a job whose program and files the launcher fetches by itself.
+
+    It runs in the environment `active`, unless it names another.
+    """
+    inputs: Inputs = {}
+    if active and not spec.activate and not spec.container:
+        tell(f"{active} is active, so this is as if you had given --activate for that")
+        spec = replace(spec, activate=active)
+    spec = _with_umask(spec)
+    _check_output_dir(spec)
+    spec = _with_software(replace(spec, transfer=False) if spec.shared_fs else spec, inputs, tell)
+    setup = _add(inputs, spec.setup) if spec.setup and _is_local(spec.setup) else spec.setup
+    return replace(spec, setup=setup, inputs=tuple(inputs.values()))
+
+
+def _with_umask(spec: JobSpec) -> JobSpec:
+    os.umask(mask := os.umask(0o077))
+    return (
+        spec
+        if Platform.WINDOWS in (spec.platform, THIS_PLATFORM)
+        else replace(spec, umask=f"{mask & 0o77:03o}")
+    )
+
+
+def _check_output_dir(spec: JobSpec) -> None:
+    if spec.output_dir and os.path.exists(spec.output_dir) and not os.path.isdir(spec.output_dir):
+        raise Problem(f"cannot put results into {spec.output_dir}: it is no folder")
+
+
+def _warnings(command: Sequence[str]) -> Iterator[str]:
+    if ":" in command[1:-1]:
+        yield (
+            f"`:` starts no second program here: every rank runs {command[0]}, and gets it as an argument. "
+            "`condor-dedicated batch` runs a script with `mpirun a : b`"
+        )
+    for path in command[:2]:
+        if re.search(r"(?m)^#SBATCH\s", _head(path)):
+            yield (
+                f"{path} has #SBATCH lines, which run ignores: each rank runs the whole script. "
+                f"To run it once: condor-dedicated batch {shlex.quote(path)}"
+            )
+
+
+def _head(path: str) -> str:
+    """The start of a file, or nothing if there is none."""
+    if os.path.isfile(path):
+        with suppress(OSError), open(path, "rb") as file:
+            return decode(file.read(2**16))
+    return ""
+
+
+def _is_shell(program: str) -> bool:
+    return bool(re.fullmatch(r"(ba|da|k|z|t?c)?sh|env|time|timeout|make", os.path.basename(program)))
+
+
+def _with_own_environment(spec: JobSpec, tell: Callable[[str], None]) -> JobSpec:
+    """A program of a conda environment or a venv does not work without the rest of it."""
+    if not spec.command or spec.activate or spec.container or spec.platform is Platform.WINDOWS:
+        return spec
+    program = spec.command[spec.program_index]
+    if os.path.dirname(program) and os.path.isfile(program):
+        folder = environment_of(program)
+        if folder and spec.transfer is None and (_is_local(program) or _is_own(folder)):
+            tell(f"{program} is part of {folder}, so this is as if you had given --activate for that")
+            return replace(spec, activate=folder)
+    folder = _needed_environment(spec, program)
+    if folder and spec.transfer is not False:
+        tell(f"the program uses {folder}, so this is as if you had given --activate for that")
+        return replace(spec, activate=folder)
+    if folder:
+        tell(f"warning: the nodes will run their own programs; for those of {folder}, give --activate")
+    return spec
+
+
+def _needed_environment(spec: JobSpec, program: str) -> str | None:
+    """The one that the program would come from here, or that a script activates, or else the active one."""
+    found = shutil.which("python3" if _is_python_script(program) else program)
+    if found and os.path.dirname(found) != os.path.dirname(program) and (folder := environment_of(found)):
+        return folder
+    if not _is_shell(program) and kind_of(program) is not ProgramKind.SCRIPT:
+        return None
+    script = " ".join([*spec.command, *map(_head, spec.command[:3])])
+    words = (word for word in re.findall(r"[\w./-]+", script) if word.endswith("/bin/activate"))
+    named = (environment_of(word) for word in words if not os.path.isabs(word))
+    return next(filter(None, named), None) or active_environment(script)
+
+
+def _is_python_script(path: str) -> bool:
+    text = _head(path)
+    is_bare = path.endswith(".py") and os.path.isfile(path) and not text.startswith("#!")
+    return is_bare or bool(re.match(r"#!.*env .*python", text))
+
+
+def _with_software(spec: JobSpec, inputs: Inputs, tell: Callable[[str], None]) -> JobSpec:
+    """With --activate or --container as the nodes name it. What is not here must be on the nodes."""
+    given = spec.activate or spec.container
+    if not given:
+        return spec
+    path, archive = os.path.abspath(given), None
+    if not os.path.exists(path):
+        if not os.path.isabs(given):
+            raise Problem(f"cannot find {given}; for one that only the nodes have, give its full path")
+    elif spec.activate and not is_environment(path):
+        raise Problem(
+            f"{given} is neither a conda environment nor a venv: it has no conda-meta or pyvenv.cfg"
+        )
+    elif spec.transfer is not False and os.path.isdir(path):
+        archive = str(pack(path, tell))
+    elif spec.transfer is not False and (spec.transfer or _is_local(given)):
+        path = _add(inputs, given)
+    return replace(spec, archive=archive, activate=spec.activate and path, container=spec.container and path)
+
+
+def _add(inputs: Inputs, path: str) -> str:
+    """Send a file, a folder or a URL, and return its path on the nodes."""
+    name = Path(path).name
+    if not _URL.match(path):
+        path = Path(path).as_posix()  # with a final slash, HTCondor would send a folder's contents
+        if name in ("", ".."):
+            raise Problem(f"cannot send {path}: name the files or folders in it")
+        if not os.path.exists(path):
+            raise Problem(f"cannot send {path}: there is no such file")
+        if not os.access(path, os.R_OK):
+            raise Problem(f"cannot send {path}: you may not read it")
+    file_name(path)
+    if name.partition(".")[0] == LAUNCHER:
+        raise Problem(f"cannot send {path}: that name is the launcher's, which run adds by itself")
+    other = inputs.setdefault(name, path)
+    if os.path.realpath(other) != os.path.realpath(path):
+        raise Problem(f"cannot send both {other} and {path}: on the nodes, each would be ./{name}")
+    return f"./{name}"
+
+
+def _program(spec: JobSpec, inputs: Inputs) -> str:
+    """The program as the nodes name it. For Windows, `.exe` may be left out, as at its prompt."""
+    program, transfer = spec.command[spec.program_index], spec.transfer
+    windows = spec.platform is Platform.WINDOWS
+    if not program:
+        raise Problem("the program's name is empty")
+    if windows and not os.path.isfile(program) and os.path.isfile(f"{program}.exe"):
+        program += ".exe"
+    if (
+        spec.activate
+        and os.path.dirname(program)
+        and Path(os.path.abspath(program)).is_relative_to(spec.activate)
+    ):
+        return os.path.abspath(program)
+    if transfer is None:
+        installed = windows and re.match(r"[A-Za-z]:[\\/]", program) and not os.path.isfile(program)
+        transfer = not installed and _is_local(program)
+    if not transfer:
+        return program
+    if os.path.isdir(program):
+        raise Problem(f"{program} is a folder, not a program")
+    name, kind = _add(inputs, program), kind_of(program) if windows else None
+    if kind is ProgramKind.ELF or (kind is ProgramKind.SCRIPT and not program.lower().endswith(".py")):
+        raise Problem(f"{program} is for Unix, so Windows nodes cannot run it: give a Windows build")
+    return name
+
+
+def _is_local(path: str) -> bool:
+    if not os.path.dirname(path):
+        return os.path.isfile(path)
+    if not os.path.isabs(path) and not path.startswith("/"):
+        return True
+    # What is installed works only in its place: the system's programs, and a virtual environment's link.
+    if os.path.islink(path) or not os.path.isfile(path):
+        return False
+    return _is_own(path)
+
+
+def _is_own(path: str) -> bool:
+    return not hasattr(os, "geteuid") or os.stat(path).st_uid == os.geteuid() != 0
+
+
+def _check_windows_names(inputs: Inputs) -> None:
+    seen: dict[str, str] = {}
+    for name, path in inputs.items():
+        if "://" not in path and _NOT_ON_WINDOWS.search(name):
+            raise Problem(f"cannot send {path}: Windows allows no file of that name")
+        if (other := seen.setdefault(name.lower(), path)) != path:
+            raise Problem(f"cannot send both {other} and {path}: Windows takes them for one name")
+
+
+def _add_dlls(inputs: Inputs, folders: Sequence[str]) -> Iterator[str]:
+    """Send the DLLs that the inputs import, with a message for each. An MPI's must match the node's smpd."""
+    for folder in folders:
+        if not os.path.isdir(folder):
+            raise Problem(f"cannot look for DLLs in {folder}: there is no such folder")
+    sent = {name.lower(): path for name, path in inputs.items()}
+    binaries = [path for path in sent.values() if kind_of(path) is ProgramKind.PE]
+    beside = [os.path.dirname(path) or "." for path in binaries]
+    known = {**_dlls_in([*beside, *folders, ".", *os.get_exec_path()] if binaries else []), **sent}
+    needed: dict[str, str] = {}
+    for binary in binaries:
+        needed = needed_dlls(binary, lambda name: None if mpi_of(name) else known.get(name)) | needed
+    for name in [name for name in needed if name not in sent and not mpi_of(name)]:
+        if name in known:
+            _add(inputs, known[name])
+            yield f"sending {known[name]}, which {needed[name]} needs"
+        else:
+            yield f"cannot find {name}, which {needed[name]} needs; unless the nodes have it, give --dll-path"
+
+
+def _dlls_in(folders: Sequence[str]) -> dict[str, str]:
+    """By name in lower case. The first folder wins."""
+    found: dict[str, str] = {}
+    system = os.environ.get("SYSTEMROOT")
+    for folder in dict.fromkeys(folders):
+        of_windows = system and Path(folder).is_relative_to(system)
+        with suppress(OSError):
+            for name in sorted(os.listdir(folder)):
+                lower = name.lower()
+                if lower.endswith(".dll") and (not of_windows or _REDISTRIBUTABLE.fullmatch(lower)):
+                    found.setdefault(lower, os.path.join(folder, name))
+    return found

@@ -1,0 +1,53 @@
+"""Sends the Python of the Windows package along with a job, for the launcher on nodes that have none."""
+
+from __future__ import annotations
+
+import shutil
+import zipfile
+import zlib
+from dataclasses import replace
+from pathlib import Path
+
+from condor_dedicated.jobs.model.spec import JobSpec
+from condor_dedicated.programs.notes import LAUNCHERS_PYTHON
+from condor_dedicated.util.errors import Problem
+
+_IN_PACKAGE = f"condor-dedicated/{LAUNCHERS_PYTHON}/"
+
+
+def with_python(spec: JobSpec, folder: Path) -> JobSpec:
+    """Copy the Python of `spec.send_python` into the job's folder, and add it to the inputs."""
+    if spec.send_python is None:
+        return spec
+    target = folder / LAUNCHERS_PYTHON
+    try:
+        _copy(Path(spec.send_python), target)
+    except (OSError, zipfile.BadZipFile, zlib.error) as error:
+        why = getattr(error, "strerror", None) or error
+        advice = "Give condor-dedicated's .zip for Windows, or the folder that it unpacks to"
+        raise Problem(f"cannot take Python from {spec.send_python}: {why}. {advice}") from None
+    return replace(spec, inputs=(*spec.inputs, target.as_posix()))
+
+
+def _copy(package: Path, target: Path) -> None:
+    absent = OSError(f"it has no {LAUNCHERS_PYTHON}")
+    if package.is_dir():
+        places = (package / _IN_PACKAGE, package / LAUNCHERS_PYTHON, package)
+        found = (place.resolve() for place in places if (place / "python.exe").is_file())
+        source = next((place for place in found if place.name == LAUNCHERS_PYTHON), None)
+        if source is None:
+            raise absent
+        if source != target.resolve():
+            shutil.rmtree(target, ignore_errors=True)
+            shutil.copytree(source, target, copy_function=shutil.copyfile)
+            for made in (target, *target.glob("*/")):  # or a read-only source could not be removed again
+                made.chmod(0o755)
+        return
+    with zipfile.ZipFile(package) as archive:
+        if f"{_IN_PACKAGE}python.exe" not in archive.namelist():
+            raise absent
+        shutil.rmtree(target, ignore_errors=True)
+        for member in archive.infolist():
+            if member.filename.startswith(_IN_PACKAGE) and member.filename != _IN_PACKAGE:
+                member.filename = member.filename.removeprefix(_IN_PACKAGE)
+                archive.extract(member, target)

@@ -1,0 +1,71 @@
+"""The commands that stand in for Slurm's and the MPI's on the script's PATH."""
+
+import os
+import re
+import shlex
+import sys
+from typing import Dict, List
+
+from ..node.environment import NodeEnvironment
+from ..shared.interface import FAILED, STEP_FLAG
+
+SLURM_COMMANDS = ("srun", "sbcast", "scontrol")
+_MPIRUNS = [name + suffix for name in ("mpirun", "mpiexec") for suffix in ("", ".openmpi", ".mpich")]
+COMMANDS = (*SLURM_COMMANDS, "mpiexec.hydra", "orterun", "prterun", *_MPIRUNS)
+# Not through sh, which drops the functions that bash has exported.
+_COMMAND = """\
+#!{python} -IS
+import runpy, sys
+sys.argv[:1] = {words!a}
+runpy.run_path(sys.argv[0], run_name="__main__")
+"""
+# `module load` and `conda activate` put the real mpirun in front of ours. Under another shell that one
+# then runs, finds itself in a Slurm job, and starts its daemons with our srun.
+_BASH_ENV = """\
+{earlier}
+set -o functrace
+trap {trap} DEBUG
+{guard}
+"""
+# A script that goes on after a failed `cd` does to the job's folder what was meant for another.
+NO_FOLDER = "condor_no_folder"
+_GUARD = """\
+{name}() {{
+    command {name} "$@" || {{ _status=$?; {check} "$PWD" "$@" || exit {failed}; return $_status; }}
+}}
+"""
+
+
+def folder_of_commands(own_folder: str) -> str:
+    return os.path.join(own_folder, "bin")
+
+
+def write_commands(env: NodeEnvironment, launcher: str, settings: str, in_copy: bool) -> Dict[str, str]:
+    """Returns the variables that the script needs to find them."""
+    folder = folder_of_commands(env.folder)
+    os.makedirs(folder, exist_ok=True)
+    for name in (*COMMANDS, NO_FOLDER):
+        words = [launcher, STEP_FLAG, settings, name]
+        env.write(f"bin/{name}", _COMMAND.format(python=sys.executable, words=words))
+    first, earlier = shlex.quote(f"{folder}:"), env.variables.get("BASH_ENV")
+    trap = f"{{ [[ ${{PATH-}} == {first}* ]] || PATH={first}${{PATH-}}; }} 2>/dev/null"
+    source = f"[ ! -r {shlex.quote(earlier)} ] || . {shlex.quote(earlier)}" if earlier else ""
+    guard = _guard(env, "cd") + _guard(env, "pushd") if in_copy else ""
+    text = _BASH_ENV.format(earlier=source, trap=shlex.quote(trap), guard=guard)
+    return {
+        "PATH": f"{folder}:{env.variables.get('PATH', os.defpath)}",
+        "BASH_ENV": env.write("bash_env", text),
+    }
+
+
+def guarded(env: NodeEnvironment, script: str) -> List[str]:
+    """The words that start the script. Unlike bash, sh reads no file of ours by itself."""
+    with open(script, "rb") as file:
+        line = os.fsdecode(file.readline(256))
+    found = re.fullmatch(r"#!\s*((?:/usr/bin/env\s+|/\S*/)(?:da|k)?sh(?:\s+-[a-z]+)?)\s*", line)
+    return [*found[1].split(), "-c", _guard(env, "cd") + '. "$0"', script] if found else [script]
+
+
+def _guard(env: NodeEnvironment, name: str) -> str:
+    check = shlex.quote(os.path.join(folder_of_commands(env.folder), NO_FOLDER))
+    return _GUARD.format(name=name, check=check, failed=FAILED)

@@ -1,0 +1,224 @@
+"""A node of a batch job: it has the job's folder and variables, and runs the script or its part of steps."""
+
+import json
+import os
+import posixpath
+import sys
+import threading
+from typing import Callable, Dict, List, Optional
+
+from ..files.rescue import submit_host
+from ..files.sandbox import is_under
+from ..net import messages
+from ..net.messages import Message, NodeAllocated, Send
+from ..node.failure import Failure
+from ..node.job import JobContext
+from ..node.log import log
+from ..node.options import Options
+from ..node.processes import CommandLine, background, raise_memlock
+from ..run.local_node import GRACE, THREAD_VARIABLES, LocalNode
+from ..runtime.software import activate, locate
+from ..shared.description import FORMAT, BatchJob, file_name, relocated
+from ..shared.interface import STEP_FLAG
+from .commands import guarded, write_commands
+from .scontrol import duration
+from .script_output import ScriptOutput
+from .step import Step, StepSettings, step_mark
+from .step_line import Allocation
+from .variables import of_allocation, of_job, short_name, with_dag_variables
+from .working_folder import WorkingFolder
+
+_KILL_WAIT = 30  # seconds from SIGTERM to SIGKILL for the script, as in Slurm
+
+
+class BatchNode(LocalNode):
+    """The local node of a batch job. It reports NodeAllocated once it is ready."""
+
+    def __init__(self, job: JobContext, options: Options, report: Send) -> None:
+        self._launcher = os.path.abspath(sys.argv[0])
+        self._script = os.path.abspath(options.command[0])
+        host = submit_host(job, options)
+        self.folder = WorkingFolder(job, host)
+        self._places = self.folder.places
+        self._script_output = ScriptOutput(job, host)
+        super().__init__(job, options, report)
+
+    def handle(self, message: Message) -> None:
+        if isinstance(message, messages.RunStep):
+            background(self._answer, lambda: self._run_step(message))
+        elif isinstance(message, messages.PushFolder):
+            background(self._answer, lambda: self.folder.push(message.midway))
+        elif isinstance(message, messages.PullFolder):
+            background(self._answer, lambda: self.folder.pull(message.names, message.midway))
+        elif isinstance(message, messages.Deliver):
+            background(lambda: self._report(self._push_last()))
+        else:
+            super().handle(message)
+
+    def start_script(self, allocation: Allocation, contact: messages.Contact) -> int:
+        """Returns its process id."""
+        env = self._env
+        env.variables.update(of_allocation(allocation))
+        self._record.update(
+            TimeLimit=duration(int(self._options.time)) if self._options.time else "UNLIMITED",
+            NumNodes=str(len(allocation.hosts)),
+            NumCPUs=str(sum(allocation.cores)),
+            NumTasks=str(sum(allocation.tasks)),
+            CPUs=str(allocation.cpus_per_task),
+            Command=relocated(self.batch.script, self._places) or "(null)",
+            WorkDir=env.variables["PWD"],
+        )
+        settings = StepSettings(env.variables, self._step_options, allocation, contact, record=self._record)
+        own = write_commands(
+            env, self._launcher, env.write("steps.json", settings.encoded()), bool(self._places)
+        )
+        if self.batch.input:
+            path = file_name(relocated(self.batch.input, self._places), env.variables)
+            try:
+                os.dup2(os.open(path, os.O_RDONLY), 0)
+            except OSError as error:
+                raise Failure(f"cannot read the script's input {path}: {error.strerror}") from None
+        arguments = [self._text(word) for word in self._options.command[1:]]
+        script = os.path.join(env.folder, "slurm_script")
+        words = guarded(env, script) if self._places else [script]
+        command = CommandLine([*words, *arguments], {**env.variables, **own})
+        return self._processes.start(
+            command, lambda status: self._report(messages.CommandEnded(status)), True
+        )
+
+    def end(self, orderly: bool) -> None:
+        self._processes.end(0, 1 if orderly else _KILL_WAIT if not self._job.node else GRACE)
+
+    def end_step(self, number: int) -> None:
+        """Whatever a step has left here, when its launcher was killed."""
+        self._processes.branch(step_mark(number)).end(0, GRACE)
+
+    def close_output(self) -> Optional[str]:
+        return self._script_output.close()
+
+    def clean_up(self) -> None:
+        self.folder.close()
+        super().clean_up()
+
+    def deliver_alone(self, discard: bool) -> None:
+        self.tasks.tell_alone(self._push_last())
+
+    def _text(self, text: str) -> str:
+        return relocated(with_dag_variables(text, self._job), self._places)
+
+    def _readiness(self) -> Message:
+        job, env, options = self._job, self._env, self._options
+        self.batch = batch = _read_batch(options.batch or "")
+        slurm = of_job(job, batch, options)
+        target = posixpath.normpath(posixpath.join(batch.submit_dir, options.output_dir or batch.folder))
+        start = relocated(batch.chdir, {batch.folder: target})
+        files = [with_dag_variables(file_name(name, slurm), job) for name in (batch.output, batch.error)]
+        output, error = (posixpath.normpath(posixpath.join(start, name)) for name in files)
+        if not job.node:
+            resumes = bool(options.checkpoint and job.number("NumJobStarts"))
+            self._script_output.open(output, error, batch.append or resumes)
+            self._record = {"StdOut": output, "StdErr": error}
+        raise_memlock()
+        self.clean_up()
+        os.makedirs(os.path.join(env.folder, "tmp"), 0o700)
+        with open(self._script, "rb") as file:
+            script = os.fsdecode(file.read())
+        self._take_variables()
+        here = (posixpath.normpath(posixpath.join(batch.chdir, name)) for name in files)
+        self._take_folder(target, dict(zip((output, error), here)))
+        env.variables.update(slurm, SLURM_SUBMIT_DIR=batch.submit_dir)
+        env.variables = {name: self._text(value) for name, value in env.variables.items()}
+        if not env.variables["SLURM_SUBMIT_DIR"].startswith(self._places.get(batch.folder, "")):
+            env.variables["SLURM_SUBMIT_DIR"] = self._places[batch.folder]
+        self._set_up()
+        env.write("slurm_script", relocated(script, self._places))
+        env.variables["PWD"] = relocated(batch.chdir, self._places)
+        os.chdir(env.variables["PWD"])
+        self.tasks.begin(None, os.path.join(env.folder, "output") if options.checkpoint else None)
+        copies = (self._places.get(path, path) for path in (batch.folder, *batch.send))
+        self._own_places = [*copies, env.folder, job.sandbox]
+        return NodeAllocated(short_name(job.host), job.cores, self._own_places, not self._places)
+
+    def _take_variables(self) -> None:
+        """Slurm sets no numbers of threads. HTCondor would bring back what is in its own TMPDIR."""
+        from ..node.shared_folder import read_variables
+
+        env, options = self._env, self._options
+        for name in THREAD_VARIABLES.split():
+            if not self._job.sets(name):
+                env.variables.pop(name, None)
+        env.variables.update(dict.fromkeys(("TMPDIR", "TMP", "TEMP"), os.path.join(env.folder, "tmp")))
+        env.variables.update(read_variables(self._job, options) if options.environment_file else {})
+
+    def _take_folder(self, target: str, outputs: Dict[str, str]) -> None:
+        """`outputs` has each file of the script's output, and the path by which the script knows it."""
+        batch, options, variables = self.batch, self._options, self._env.variables
+        if batch.held_back and not self._job.node and not self._job.runs_as_owner:
+            log(batch.held_back)
+        tops = [batch.folder, *batch.send]
+        unseen = next((top for top in tops if not self.folder.is_shared(top, not options.shared_fs)), None)
+        if not unseen and not options.output_dir:
+            return
+        if options.shared_fs:
+            raise Failure(f"does not share {unseen} with the submit host; leave out --shared-fs")
+        copied = {file: path for file, path in outputs.items() if is_under(path, tops)}
+        mirror = self.folder.copy(batch, target, copied.values(), self._busy)
+        for file in copied.keys() & self._script_output.streams:
+            self._script_output.streams[file].show_in(mirror.top + copied[file])
+        for link in mirror.dangling[:5] if not self._job.node else ():
+            log(f"{link}, which the nodes do not have; if the script needs it, give --send")
+        if any(is_under(top, [variables.get("HOME") or "-"]) for top in tops):
+            variables["HOME"] = mirror.top + variables["HOME"]
+
+    def _set_up(self) -> None:
+        env, options = self._env, self._options
+        if not os.path.isdir(env.variables.get("HOME", "")) or env.variables["HOME"] == self._job.sandbox:
+            env.variables["HOME"] = os.path.join(self.folder.root, "home")
+            os.makedirs(env.variables["HOME"], exist_ok=True)
+        env.source(options.setup or env.write("setup.sh", ""))  # which also defines `module`
+        if options.activate:
+            activate(env, self._busy)
+        image = options.container and locate(options.container, env, self._busy)
+        kept = ("mpi", "prefix", "mpiexec_option", "network", "ports", "timeout", "verbose")
+        self._step_options = Options(**{name: getattr(options, name) for name in kept})._replace(
+            container=image, shared_fs=not self._places
+        )
+
+    def _answer(self, task: Callable[[], Message]) -> None:
+        try:
+            self._report(task())
+        except Failure as failure:
+            self._fail(failure)
+        except Exception as error:  # whatever it is, node 0 must not wait
+            self._fail(Failure(f"cannot keep its copy of {self.batch.folder} up to date: {error}"))
+
+    def _push_last(self) -> messages.Delivered:
+        try:
+            return self.folder.push_last()
+        except Exception as error:  # whatever it is, node 0 must not wait
+            return messages.Delivered([], {}, f"cannot bring back its results ({error})")
+
+    def _run_step(self, request: messages.RunStep) -> Message:
+        env, ended = self._env, threading.Event()
+        step = Step.decoded(request.description).relocated(dict(zip(request.places, self._own_places)))
+        settings = StepSettings(env.variables, self._step_options, None, request.contact, step)
+        path = env.write(f"step.{step.number}.json", settings.encoded())
+        command = CommandLine([sys.executable, "-I", "-S", self._launcher, STEP_FLAG, path], env.variables)
+        said: List[bytes] = []
+        self._processes.start(command, lambda _: ended.set(), sink=lambda _, text: said.append(text))
+        ended.wait()
+        os.unlink(path)
+        if said:
+            self._report(messages.Output(2, b"".join(said).decode("latin-1")))
+        return messages.StepRan(request.step)
+
+
+def _read_batch(path: str) -> BatchJob:
+    try:
+        with open(path, "rb") as file:
+            batch = BatchJob(**json.loads(os.fsdecode(file.read())))
+    except (OSError, ValueError, TypeError) as error:
+        raise Failure(f"cannot read the description of a batch job from {path}: {error}") from None
+    if batch.format != FORMAT:
+        raise Failure(f"{path} has format {batch.format}, and this launcher reads {FORMAT}")
+    return batch

@@ -1,0 +1,89 @@
+"""A step, which is a run of the launcher of its own within the job: what its nodes are told."""
+
+import json
+import os
+from typing import Any, Dict, List, Mapping, NamedTuple, Optional, Sequence
+
+from ..net.messages import Contact, PlaceStep
+from ..node.job import JobContext
+from ..node.options import Options
+from ..shared.description import relocated
+from .step_line import Allocation, Program, StepLine
+
+
+class Step(NamedTuple):
+    """A call of srun or mpirun that has its nodes. The script's node is the first, even with no rank."""
+
+    number: int
+    nodes: List[int]  # of the job
+    hosts: List[str]
+    counts: List[int]
+    line: StepLine  # its variables are only those that differ from the script's first ones
+    unset: List[str]
+    stdin: Optional[str]  # where it cannot simply be inherited
+
+    def encoded(self) -> str:
+        """Its bytes, as Latin-1. Under Python 3.6, a process with another locale reads other text."""
+        return os.fsencode(json.dumps(self, ensure_ascii=False)).decode("latin-1")
+
+    @classmethod
+    def decoded(cls, text: str) -> "Step":
+        return cls.of(json.loads(os.fsdecode(text.encode("latin-1"))))
+
+    @classmethod
+    def of(cls, fields: Sequence[Any]) -> "Step":
+        step = cls(*fields)
+        line = StepLine(*step.line)
+        programs = [Program(*program) for program in line.programs]
+        return step._replace(line=line._replace(shape=PlaceStep(*line.shape), programs=programs))
+
+    def relocated(self, places: Mapping[str, str]) -> "Step":
+        """With this node's folders for those of the script's node."""
+
+        def moved(value: Any) -> Any:
+            if isinstance(value, str):
+                return relocated(value, places)
+            if isinstance(value, dict):
+                return {name: moved(one) for name, one in value.items()}
+            return [moved(one) for one in value] if isinstance(value, (list, tuple)) else value
+
+        return Step.of(self._replace(line=moved(self.line)))
+
+
+def step_mark(number: int) -> str:
+    """What the step's processes are known by, among their node's."""
+    return f"step{number}."
+
+
+class StepSettings(NamedTuple):
+    """The file that such a run starts from. On the script's node it has no `step` yet."""
+
+    variables: Dict[str, str]  # the script's first ones, on this node
+    options: Options
+    allocation: Optional[Allocation]
+    contact: Contact  # of the StepServer, or else of the step's first node
+    step: Optional[Step] = None
+    record: Dict[str, str] = {}  # noqa: RUF012  # for `scontrol show job`
+
+    def encoded(self) -> str:
+        return json.dumps(self, ensure_ascii=False)
+
+    @classmethod
+    def read(cls, path: str) -> "StepSettings":
+        with open(path, "rb") as file:
+            variables, options, allocation, contact, step, record = json.loads(os.fsdecode(file.read()))
+        nodes = allocation and Allocation(*allocation)
+        return cls(variables, Options(*options), nodes, Contact(*contact), step and Step.of(step), record)
+
+
+class StepContext(JobContext):
+    """The job as a step sees it. Its nodes are the step's, and messages call them by the job's numbers."""
+
+    def __init__(self, variables: Mapping[str, str], step: Step) -> None:
+        super().__init__(variables)
+        self.step, self._whole = step, JobContext(variables)
+        self.node, self.size = step.nodes.index(self.node), len(step.nodes)
+        self.folder += f".{step.number}"
+
+    def name(self, *nodes: int) -> str:
+        return self._whole.name(*(self.step.nodes[node] for node in nodes))

@@ -1,0 +1,268 @@
+"""The course of a step: on the script's node as srun or mpirun, and on each other node as a worker."""
+
+import os
+import re
+import shutil
+import signal
+import socket
+import stat
+import sys
+from contextlib import suppress
+from typing import Dict, List, Optional, Sequence, Tuple, Union
+
+from ..mpi.none import SlurmTasks
+from ..net import messages
+from ..net.link import Link
+from ..net.messages import Contact, Exit, Message
+from ..node.failure import Failure, raising_on_signal
+from ..node.log import log, name_log
+from ..node.options import Options
+from ..node.processes import background, mark_as
+from ..run.coordinator import Coordinator
+from ..run.launch import Launch, conclude
+from ..run.limits import keep_time
+from ..run.rendezvous import connect
+from ..run.worker import Worker
+from ..shared.description import file_name
+from ..shared.interface import FAILED
+from .commands import NO_FOLDER, SLURM_COMMANDS, folder_of_commands
+from .mpirun_line import read_mpirun
+from .sbcast import as_srun
+from .scontrol import scontrol
+from .srun_line import read_srun
+from .step import Step, StepContext, StepSettings, step_mark
+from .step_line import StepLine
+from .step_node import StepNode, open_output
+
+_MOST_INPUT = 2**23
+_SLURM_RELEASE = "24.11.0"  # whose srun this one follows. Open MPI chooses its options by it
+
+
+def step_main(path: str, words: Sequence[str]) -> int:
+    """`words` are a command of the script's, and are missing for a worker."""
+    if os.open(os.devnull, os.O_RDONLY) == 0:  # Hydra calls srun with no standard input
+        os.set_inheritable(0, True)
+    settings = StepSettings.read(path)
+    if settings.step:
+        return _work(settings, settings.step)
+    name, *arguments = words
+    name_log(name if name in SLURM_COMMANDS else "condor_mpirun")
+    environment = _script_variables(settings, os.path.dirname(path))
+    assert settings.allocation
+    try:
+        if name == "scontrol":
+            return scontrol(arguments, settings.variables, settings.record)
+        if name == NO_FOLDER:
+            return _report_folder(settings, arguments)
+        if name == "sbcast":
+            name, arguments = "srun", as_srun(arguments, len(settings.allocation.hosts))
+        if len(arguments) == 1 and re.fullmatch("--?(V|version|h|help|info)", arguments[0]):
+            return _describe(name, arguments, environment)
+        if name == "srun":
+            line = read_srun(arguments, environment, settings.allocation)
+        else:
+            line = read_mpirun(name, arguments, environment, settings.allocation)
+        for warning in line.warnings:
+            log(f"warning: {warning}")
+        return _lead(settings, line._replace(chdir=os.path.abspath(line.chdir)))
+    except (ValueError, OSError, Failure) as error:
+        log(f"error: {error}" if name in SLURM_COMMANDS else f"{name}: {error}")
+        return 1
+
+
+def _script_variables(settings: StepSettings, own_folder: str) -> Dict[str, str]:
+    """Without what leads to our commands, as the real mpiexec is to be found."""
+    variables, ours = dict(os.environ), folder_of_commands(own_folder)
+    variables["PATH"] = ":".join(one for one in variables.get("PATH", os.defpath).split(":") if one != ours)
+    if variables.get("BASH_ENV", "").startswith(own_folder):
+        del variables["BASH_ENV"]
+        variables.update({name: value for name, value in settings.variables.items() if name == "BASH_ENV"})
+    return variables
+
+
+def _describe(name: str, arguments: Sequence[str], environment: Dict[str, str]) -> int:
+    if name == "srun":
+        print(f"slurm {_SLURM_RELEASE} (the srun of condor-dedicated batch)")
+        return 0
+    real = shutil.which(name, path=environment["PATH"])
+    if not real:
+        raise Failure("this node has none")
+    return os.execve(real, [real, *arguments], environment)
+
+
+def _report_folder(settings: StepSettings, words: Sequence[str]) -> int:
+    """After a failed `cd`. The words are the current folder and its arguments. 0 lets the script go on."""
+    server = _server(settings)
+    server.send(messages.FolderMissing(os.path.realpath(os.path.join(words[0], words[-1]))))
+    return 0 if server.receive() == Exit(0) else FAILED
+
+
+def _server(settings: StepSettings) -> Link:
+    contact = settings.contact
+    return Link(socket.create_connection(contact[:2]), bytes.fromhex(contact.key), accepting=False)
+
+
+def _is_watched() -> bool:
+    """Whether the script has put this step, or anything else, in the background. That ignores SIGQUIT."""
+    with suppress(OSError), open(f"/proc/{os.getppid()}/task/{os.getppid()}/children") as children:
+        for child in children.read().split():
+            with suppress(OSError), open(f"/proc/{child}/status", "rb") as status:
+                ignored = status.read().partition(b"SigIgn:")[2].split()[0]
+                if int(ignored, 16) >> (signal.SIGQUIT - 1) & 1:
+                    return True
+    return signal.getsignal(signal.SIGQUIT) == signal.SIG_IGN
+
+
+def _enter(settings: StepSettings, step: Step) -> Tuple[StepContext, Options]:
+    """Give this process the step's variables. The mark by which its node ends it stays."""
+    own = {
+        name: value for name, value in os.environ.items() if name.startswith(("CONDOR_MPIRUN_", "_CONDOR_"))
+    }
+    variables = {name: value for name, value in settings.variables.items() if name not in step.unset}
+    os.environ.clear()
+    os.environ.update({**variables, **step.line.variables, **own})
+    mark_as(step_mark(step.number))
+    line, options = step.line, settings.options
+    options = options._replace(
+        command=line.programs[0].words,
+        default_mpi=SlurmTasks.name if line.is_srun else line.mpi,
+        mpiexec_option=[*options.mpiexec_option, *line.mpiexec_options],
+        programs=[program.ranks for program in line.programs],
+    )
+    return StepContext(settings.variables, step), options
+
+
+def _lead(settings: StepSettings, line: StepLine) -> int:
+    assert settings.allocation
+    server, before = _server(settings), settings.variables
+    if line.input:
+        os.dup2(os.open(line.input, os.O_RDONLY), 0)
+    stdin = _take_input() if line.is_srun and line.shape.ranks > 1 else None
+    server.send(line.shape)
+    placed = server.receive()
+    if not isinstance(placed, messages.StepPlaced):
+        raise Failure(str(placed[0]))
+    nodes = [node for node, ranks in enumerate(placed.counts) if ranks or not node]
+    hosts, counts = (
+        [settings.allocation.hosts[node] for node in nodes],
+        [placed.counts[node] for node in nodes],
+    )
+    stdin = _take_input() if stdin is None and not counts[0] else stdin
+    changed = {name: value for name, value in line.variables.items() if before.get(name) != value}
+    unset = [name for name in before if name not in line.variables and name not in ("PATH", "HOME")]
+    step = Step(placed.step, nodes, hosts, counts, line._replace(variables=changed), unset, stdin)
+    job, options = _enter(settings, step)
+    _redirect(line, {**line.variables, "SLURM_STEP_ID": str(step.number)})
+    coordinator = StepCoordinator(job, options, server)
+    return coordinator.run()
+
+
+def _take_input() -> Optional[str]:
+    """For ranks that cannot inherit it. Of a large file, only the first rank gets anything."""
+    with suppress(OSError):
+        status = os.fstat(0)
+        if stat.S_ISCHR(status.st_mode) or (stat.S_ISREG(status.st_mode) and status.st_size > _MOST_INPUT):
+            return None
+        content = sys.stdin.buffer.read(_MOST_INPUT + 1)
+        if len(content) > _MOST_INPUT:
+            raise Failure(f"a step takes no more than {_MOST_INPUT >> 20} MiB from a pipe; give it a file")
+        return os.fsdecode(content)
+    return None
+
+
+def _redirect(line: StepLine, variables: Dict[str, str]) -> None:
+    """Our own messages go along, as in Slurm's files for a whole step."""
+    for stream, pattern in ((1, line.output), (2, line.error)):
+        if pattern and not re.search("%[0-9]*[tnN]", pattern):
+            path = os.path.join(line.chdir, file_name(pattern, variables))
+            os.dup2(1 if stream == 2 and pattern == line.output else open_output(path, line.append), stream)
+
+
+class StepCoordinator(Coordinator):
+    """The first node of a step. It meets the others through the job's own launcher, and leaves no trace."""
+
+    def __init__(self, job: StepContext, options: Options, server: Link) -> None:
+        self._step, self._server, self._is_watched = job.step, server, _is_watched()
+        self._finished: List[Message] = []
+        super().__init__(job, options, lambda post: StepNode(job, options, post))
+
+    def run(self) -> int:
+        line = self._step.line
+        for name in ("SIGUSR1", "SIGUSR2"):
+            signal.signal(getattr(signal, name), lambda number, _: self._pass_signal(number))
+        if line.time:
+            background(keep_time, line.time, "srun --time", self.options, self.post)
+        listening = background(self._listen)
+        try:
+            launch = StepLaunch(self, line.is_srun and not line.kill_on_bad_exit)
+            with raising_on_signal("the step "):
+                self.open()
+                orderly = launch.run()
+            status = conclude(self, orderly, launch.handle, launch.outcome)
+        except Failure as failure:
+            log(f"error: {failure}" if line.is_srun else str(failure))
+            self.stop(orderly=False)
+            status = 128 + failure.signal if failure.signal else failure.status
+        for link in list(self._links.values()):
+            link.send(Exit(status))
+        self._server.send(Exit(status))
+        self.local.clean_up()
+        listening.join()  # until the nodes' files are back
+        return status if self._finished else status or FAILED
+
+    def _pass_signal(self, number: int) -> None:
+        background(self.post, messages.SignalRanks(signal.Signals(number).name))
+
+    def _announce(self, contact: Contact) -> None:
+        self._server.send(messages.StartStep(self._step.encoded(), contact, self._is_watched))
+
+    def _listen(self) -> None:
+        with suppress(OSError):
+            while not self._finished:
+                message = self._server.receive()
+                if isinstance(message, Exit):
+                    self._finished.append(message)
+                elif not isinstance(message, messages.WorkerEnded):
+                    self.post(message)
+                elif self._step.nodes.index(message.node) not in self.arrived:
+                    name = self.job.name(self._step.nodes.index(message.node))
+                    self.post(messages.EndRun(f"{name} did not join the step", FAILED))
+
+
+class StepLaunch(Launch):
+    """A launch in which, as under srun, the tasks of a program with no MPI go on when one has failed."""
+
+    def __init__(self, coordinator: Coordinator, independent: bool) -> None:
+        super().__init__(coordinator)
+        self._independent = independent
+
+    def _rank_ended(self, who: str, status: int) -> None:
+        if not self._independent or not isinstance(self._coordinator.local.mpi, SlurmTasks):
+            super()._rank_ended(who, status)
+        elif status:
+            log(f"error: {who} ended with status {status}")
+
+
+class StepWorker(Worker):
+    """Any other node of a step. Its own messages go to its node's launcher, and so to the script's output."""
+
+    def __init__(self, job: StepContext, options: Options, contact: Contact) -> None:
+        self._contact = contact
+        super().__init__(job, options, lambda report: StepNode(job, options, report))
+
+    def _join(self) -> Union[Link, Exit]:
+        """The first node tells of a worker that fails to come, unless it has failed itself."""
+        try:
+            return connect(self._job.node, self._contact, 30)
+        except OSError as error:
+            raise Failure(str(error)) from None
+
+    def _keeps_head_waiting(self) -> bool:
+        return False
+
+    def _give_up(self, failure: Failure) -> None:
+        self._node.end(orderly=False)
+
+
+def _work(settings: StepSettings, step: Step) -> int:
+    return StepWorker(*_enter(settings, step), settings.contact).run()

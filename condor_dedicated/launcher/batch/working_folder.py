@@ -1,0 +1,153 @@
+"""The job's folder as a node has it: the real one where that is shared, and otherwise a copy."""
+
+import os
+import posixpath
+import stat
+import threading
+from contextlib import suppress
+from typing import Callable, Dict, Iterable, Mapping, Optional
+
+from ..files.exchange import Changes, Exchange
+from ..files.rescue import push_last
+from ..files.sandbox import is_under
+from ..files.transaction import FOLDER, SubmitHost
+from ..net.chirp import Chirp
+from ..net.messages import Delivered, Synced
+from ..node.job import JobContext
+from ..shared.description import BatchJob
+from ..shared.interface import DRAFT
+from .mirror import Mirror
+
+
+class WorkingFolder:
+    """The folder that the script works in. In messages between nodes, a path is its bytes as Latin-1."""
+
+    def __init__(self, job: JobContext, host: SubmitHost) -> None:
+        self._job, self._host = job, host
+        self.root = os.path.realpath(os.path.join(job.folder, "root"))
+        self.places: Dict[str, str] = {}  # each real path that has a copy, and that copy
+        self.mirror: Optional[Mirror] = None
+        self._syncing = threading.Lock()
+
+    def is_shared(self, path: str, must_write: bool) -> bool:
+        """A node may have a folder of its own under that path, or run the job as nobody."""
+        seen = os.access(path, os.R_OK | (os.W_OK if must_write else 0))
+        mark = f"{path if os.path.isdir(path) else posixpath.dirname(path)}/{DRAFT}{os.urandom(8).hex()}"
+        if seen:
+            with suppress(OSError), self._host.connect() as chirp:
+                chirp.touch(mark)
+                seen = os.path.lexists(mark)
+                chirp.unlink(mark)
+        return seen
+
+    def copy(self, batch: BatchJob, target: str, outputs: Iterable[str], busy: Callable[[], None]) -> Mirror:
+        """`outputs` are the script's. No node but the script's is given them, as it would replace them."""
+        strays = f"{target}/condor_mpirun.results.{self._job.attribute('ClusterId')}"
+        mirror = Mirror(self.root, batch, target, strays, not self._job.runs_as_owner)
+        os.makedirs(self.root)
+        with self._host.connect() as chirp:
+            mirror.fetch_all(chirp, busy)
+        for path in (output[1:] for output in outputs):
+            mirror.own.update([] if self._job.node else [path])
+            if mirror.given.pop(path, None) and self._job.node:
+                os.unlink(f"{self.root}/{path}")
+        self._exchange = Exchange(mirror, self._host, shared=True)
+        self.mirror = mirror
+        self.places.update({top: self.root + top for top in (batch.folder, *batch.send)})
+        return mirror
+
+    def real_folder(self, path: str) -> Optional[str]:
+        """The submit host's folder that a path of this node would stand for, if there is one."""
+        real = path[len(self.root) :] if is_under(path, [self.root]) else path
+        with suppress(OSError), self._host.connect() as chirp:
+            status = chirp.status(real, follow=True)
+            if status and stat.S_ISDIR(status.mode) and not self._is_removed(real):
+                return real
+        return None
+
+    def close(self) -> None:
+        """Before the copy is removed, which a push would take for the script's doing."""
+        with self._syncing:
+            self.mirror = None
+
+    def pull(self, names: Optional[Mapping[str, str]], midway: bool) -> Synced:
+        with self._syncing:
+            if self.mirror:
+                self._exchange.pull(
+                    self._differences() if names is None else _recoded(names, _decoded), midway
+                )
+        return Synced({}, {})
+
+    def push(self, midway: bool) -> Synced:
+        """On a shared folder, nothing tells what has changed."""
+        with self._syncing:
+            if not self.mirror:
+                return Synced(None, {})
+            names = self._exchange.push(midway=midway)
+            return Synced(_recoded(names, _encoded), self._new_clashes())
+
+    def push_last(self) -> Delivered:
+        with self._syncing:
+            if not self.mirror:
+                return Delivered([], {}, "")
+            fault = push_last(self._job, self._exchange, self._changed, self._exchange.push)
+            with suppress(OSError), self._host.connect() as chirp:
+                self._settle_strays(chirp, self.mirror)
+            inside = next(iter(self.places)) + "/"
+            notes = [note.replace(inside, "") for note in self._exchange.notes]
+            return Delivered(notes, self._new_clashes(), fault)
+
+    def _new_clashes(self) -> Dict[str, bool]:
+        clashes, self._exchange.clashes = self._exchange.clashes, {}
+        return {_encoded(path): differs for path, differs in clashes.items()}
+
+    def _changed(self) -> Changes:
+        files = self._exchange.files
+        return {path: status for path, status in files.entries() if files.is_changed(path, status)}
+
+    def _differences(self) -> Dict[str, str]:
+        assert self.mirror
+        with self._host.connect() as chirp:
+            found = dict(self.mirror.listing(chirp))
+        known = {path: given.status for path, given in self.mirror.given.items()}
+        paths = (path for path in {*found, *known} if is_under(f"/{path}", self.mirror.copied))
+        return {path: posixpath.basename(path) for path in paths if found.get(path, 0) != known.get(path)}
+
+    def _is_removed(self, real: str) -> bool:
+        """By the script, since the last push."""
+        return bool(self.mirror and real[1:] in self.mirror.given)
+
+    def _settle_strays(self, chirp: Chirp, mirror: Mirror) -> None:
+        """Name what the job has left beside its folder. Node 0 removes the folders that only led there."""
+        strays, tops = mirror.origins[""], [top for top in mirror.origins if top]
+        outside = (
+            path for path, given in mirror.given.items() if given.digest != FOLDER and not given.status
+        )
+        left = [path for path in outside if not is_under(path, tops)]
+        if left:
+            self._exchange.notes.append(
+                f"files such as /{left[0]} lie outside the job's folder; see {strays}"
+            )
+        elif not self._job.node and chirp.mode(strays):
+            _prune(chirp, strays)
+
+
+def _prune(chirp: Chirp, folder: str) -> None:
+    with suppress(OSError):
+        for path in (f"{folder}/{name}" for name in chirp.names(folder)):
+            if stat.S_ISDIR(chirp.mode(path)):
+                _prune(chirp, path)
+    with suppress(OSError):
+        chirp.remove_folder(folder)
+
+
+def _encoded(path: str) -> str:
+    return os.fsencode(path).decode("latin-1")
+
+
+def _decoded(path: str) -> str:
+    return os.fsdecode(path.encode("latin-1"))
+
+
+def _recoded(names: Mapping[str, str], recode: Callable[[str], str]) -> Dict[str, str]:
+    return {recode(path): recode(name) for path, name in names.items()}

@@ -1,0 +1,1 @@
+"""One node: its job, options, environment, processes and output."""

@@ -1,0 +1,1 @@
+"""The course of a job on its nodes, from their meeting to their exit."""

@@ -1,0 +1,69 @@
+"""What ends a run from outside: its time limit, and a request from the submit host."""
+
+import math
+import re
+import time
+from contextlib import suppress
+from functools import reduce
+from operator import mul
+from typing import Iterator, Tuple
+
+from ..net.chirp import Chirp
+from ..net.messages import EndRun, Send, SignalRanks
+from ..node.job import JobContext
+from ..node.log import log
+from ..node.options import Options
+from ..node.processes import background, polling
+from ..shared.interface import CANCEL_FILE, CANCELLED, TIME_LIMIT
+
+# The usual way to say a time limit with periodic_remove, without its spaces and brackets.
+_REMOVE_AFTER = re.compile(
+    r"(?i)(?:JobStatus(?:==|=\?=)2&&)?(?:time|CurrentTime)-"
+    r"(?:JobCurrentStart(?:Executing)?Date|EnteredCurrentStatus|ShadowBday)>=?([0-9]+(?:\*[0-9]+)*)"
+)
+
+
+def watch_limits(job: JobContext, options: Options, report: Send) -> None:
+    """Report SignalRanks and EndRun when they are due."""
+    limits = sorted(_limits(job, options))
+    if limits:
+        background(keep_time, *limits[0], options, report)
+    if options.job_folder:
+        background(_await_cancel, job, f"{options.job_folder}/{CANCEL_FILE}", report)
+
+
+def _limits(job: JobContext, options: Options) -> Iterator[Tuple[int, str]]:
+    """The shadow enforces none of the job's own, as its copy of a parallel job's ad stays Idle."""
+    if options.time:
+        yield options.time, "--time"
+    for attribute in ("AllowedExecuteDuration", "AllowedJobDuration"):
+        if job.number(attribute) > 0:
+            yield job.number(attribute), attribute
+    found = _REMOVE_AFTER.fullmatch(re.sub(r"[\s()]", "", job.expression("PeriodicRemove")))
+    if found:
+        yield reduce(mul, map(int, found[1].split("*"))), "PeriodicRemove"
+    elif re.search(r"(?i)JobStatus *=\??= *2", job.expression("PeriodicRemove")):
+        log("HTCondor does not see JobStatus == 2 in a parallel job's periodic_remove; give --time")
+
+
+def keep_time(seconds: int, source: str, options: Options, report: Send) -> None:
+    def sleep(span: float) -> None:
+        for _ in polling(span, 0.1, 1):
+            pass
+
+    name, before = options.signal or ("", 0)
+    sleep(seconds - before)
+    if name:
+        report(SignalRanks(name))
+    sleep(min(before, seconds))
+    report(EndRun(f"the time limit of {seconds} s is reached ({source})", TIME_LIMIT))
+
+
+def _await_cancel(job: JobContext, path: str, report: Send) -> None:
+    """Removing the file tells its writer that the job is ending."""
+    time.sleep(1)
+    for _ in polling(math.inf, 2, 1, 2):
+        with suppress(OSError), Chirp(job.sandbox) as chirp:
+            chirp.unlink(path)
+            return report(EndRun("the job is cancelled", CANCELLED))
+    return None

@@ -1,0 +1,250 @@
+"""What every node does, node 0 included: get ready, run what it is told to, and clean up."""
+
+import os
+import shlex
+import shutil
+import time
+from contextlib import suppress
+from typing import Callable, Dict, List, Optional, Sequence, Tuple
+
+from ..files.sandbox import Sandbox, same_file
+from ..mpi.base import RANK, Mpi
+from ..mpi.choice import MpiChoice, choose_mpi, installed
+from ..mpi.scripts import MpiexecScripts
+from ..net import messages
+from ..net.messages import Message, Peer, Ready, Send
+from ..node.environment import NodeEnvironment
+from ..node.failure import Failure
+from ..node.job import JobContext
+from ..node.network import Interface
+from ..node.options import Options
+from ..node.output import ForwardedOutput, LineBuffer, NodeOutput
+from ..node.processes import CommandLine, ProcessTree, Sink, background, raise_memlock
+from ..runtime import choose_runtime
+from ..runtime.host import HostRuntime
+from ..shared.interface import CHECKPOINT_FOLDER, CONTACT_FILE
+from .tasks import NodeTasks
+
+# HTCondor sets each of these to the slot's cores, which is too many once the slot has several ranks.
+THREAD_VARIABLES = (
+    "CUBACORES GOMAXPROCS JULIA_NUM_THREADS MKL_NUM_THREADS NUMEXPR_NUM_THREADS OMP_NUM_THREADS "
+    "OMP_THREAD_LIMIT OPENBLAS_NUM_THREADS PYTHON_CPU_COUNT ROOT_MAX_THREADS TF_LOOP_PARALLEL_ITERATIONS "
+    "TF_NUM_THREADS"
+)
+GRACE = 5  # seconds from SIGTERM to SIGKILL
+
+
+def ranks_and_threads(cores: int, options: Options, node: int = 0, nodes: int = 1) -> Tuple[int, int]:
+    """Ranks on this node, and threads for each."""
+    ranks = options.ranks_per_node or max(1, cores // (options.threads_per_rank or 1))
+    if options.ranks:
+        if options.ranks < nodes or (options.ranks_per_node and options.ranks > ranks * nodes):
+            each = f" of {ranks} ranks" if options.ranks_per_node else ""
+            raise Failure(f"mpiexec -n {options.ranks} does not fit {nodes} nodes{each}")
+        ranks = options.ranks // nodes + (node < options.ranks % nodes)
+    return ranks, options.threads_per_rank or max(1, cores // ranks)
+
+
+class LocalNode:
+    """The node that this launcher runs on. It gets ready at once, and reports Ready, Probed or Failed."""
+
+    processes_class, environment_class = ProcessTree, NodeEnvironment
+    _installed: Callable[[NodeEnvironment], Sequence[Mpi]] = staticmethod(installed)
+    mpi: Mpi
+    scripts: Optional[MpiexecScripts] = None
+
+    def __init__(self, job: JobContext, options: Options, report: Send) -> None:
+        self._job, self._options, self._report = job, options, report
+        self._processes = self.processes_class()
+        self._processes.adopt_orphans()
+        self._env = self.environment_class(job, options, self._processes)
+        self._stdin = None if os.name == "nt" else _stdin_file()
+        self.output, self._forwarded = NodeOutput(), ForwardedOutput(report)
+        self.tasks = NodeTasks(job, options, report)
+        self._last_busy = time.monotonic()
+        background(self._get_ready)
+
+    def handle(self, message: Message) -> None:
+        try:
+            if isinstance(message, messages.TryConnections):
+                background(lambda: self._report(self._probe.try_connections(message.targets)))
+            elif isinstance(message, messages.StartDaemon):
+                command = self.mpi.daemon(message.line, message.head, self._me, self._environment())
+                self._start(command, message.agent)
+            elif isinstance(message, messages.StartRanks):
+                for variables in message.ranks:
+                    words = [os.path.join(self._env.folder, RANK)]
+                    with_stdin = variables[self.mpi.rank_variable] == "0"
+                    self._start(CommandLine(words, {**self._environment(), **variables}), 0, with_stdin)
+            elif isinstance(message, messages.OutputTaken):
+                self._forwarded.taken()
+            elif isinstance(message, messages.SignalRanks) and self.scripts:
+                self.scripts.signal_ranks(message.name)
+            elif isinstance(message, messages.ReleaseRanks) and self.scripts:
+                self.scripts.release_ranks()
+            else:
+                self.tasks.handle(message)
+        except Failure as failure:
+            self._fail(failure)
+
+    def launch_commands(self, peers: Sequence[Peer]) -> List[CommandLine]:
+        return self.mpi.launch(peers, self._environment())
+
+    def run_command(self, command: CommandLine, last: bool) -> None:
+        def ended(status: int) -> None:
+            self._report(messages.CommandEnded(status))
+
+        sink = self.output.write if last and self.scripts else None
+        self._processes.start(command, ended, last and not self._stdin, sink)
+
+    def end(self, orderly: bool) -> None:
+        """After an orderly run the daemons end by themselves, and nothing that is left needs time."""
+        self._forwarded.end()
+        self._processes.end(*((2, 1) if orderly else (0, GRACE)))
+        self._processes.flush(GRACE)
+        self.output.flush()
+        if self.scripts:
+            self.scripts.close()
+
+    def deliver_alone(self, discard: bool) -> None:
+        self.tasks.deliver_alone(discard)
+
+    def close_output(self) -> Optional[str]:
+        """Returns why a part of it is not where it should be."""
+        return None
+
+    def clean_up(self) -> None:
+        shutil.rmtree(self._env.folder, ignore_errors=True)
+
+    def _start(self, command: CommandLine, agent: int, with_stdin: bool = False) -> None:
+        sink: Sink = self.output.write if self.mpi.noise or not self.mpi.carries_output else None
+        if self._job.node and not self.mpi.carries_output:
+            sink = self._forwarded.write
+        lines = LineBuffer(sink) if sink and self.mpi.whole_lines else None
+
+        def ended(status: int) -> None:
+            if lines:
+                lines.flush()
+            self._report(messages.DaemonEnded(agent, status))
+
+        self._processes.start(command, ended, with_stdin, lines.write if lines else sink)
+
+    def _fail(self, failure: Failure) -> None:
+        self._report(messages.Failed(str(failure), failure.status))
+
+    def _busy(self) -> None:
+        if time.monotonic() > self._last_busy + 0.5:
+            self._last_busy = time.monotonic()
+            self._report(messages.Busy())
+
+    def _get_ready(self) -> None:
+        # A job that runs again is sent what is in its spool folder, and would send that back as a result.
+        shutil.rmtree(os.path.join(self._job.sandbox, CHECKPOINT_FOLDER), ignore_errors=True)
+        with suppress(OSError):
+            os.unlink(os.path.join(self._job.sandbox, CONTACT_FILE))
+        try:
+            self._report(self._readiness())
+        except Failure as failure:
+            self._fail(failure)
+        except Exception as error:  # whatever it is, the other nodes must not wait for this one
+            self._fail(Failure(f"cannot get ready: {error}"))
+
+    def _readiness(self) -> Message:
+        env, options = self._env, self._options
+        if options.environment_file or options.shared_fs:
+            self._take_submitters_place()
+        if options.setup:
+            env.source(options.setup)
+        if options.probe:
+            from .probe import NodeProbe
+
+            self._probe = NodeProbe(env)
+            return self._probe.result(self._installed(env))
+        ready = self._prepare()
+        if options.checkpoint:
+            self.output.copies = os.path.join(env.folder, "output")
+        in_sandbox = same_file(os.curdir, self._job.sandbox)
+        sandbox = (
+            Sandbox(self._job, options, env.variables.get("HOME", ""), self._busy) if in_sandbox else None
+        )
+        self.tasks.begin(sandbox, self.output.copies)
+        return ready
+
+    def _take_submitters_place(self) -> None:
+        from ..node.shared_folder import enter_submit_folder, read_variables
+
+        if self._options.environment_file:
+            variables = read_variables(self._job, self._options)
+            self._env.variables.update(variables)
+            self._env.given.update(variables)
+            self._env.mend_home()
+        if self._options.shared_fs:
+            enter_submit_folder(self._job, self._options.job_folder or "")
+
+    def _prepare(self) -> Ready:
+        env, job = self._env, self._job
+        ranks, threads = self._counts()
+        raise_memlock()
+        self.clean_up()  # an evicted run's folder, brought back with its files
+        os.mkdir(env.folder, 0o700)
+        runtime = choose_runtime(env, self._busy)
+        self.mpi, guessed, certain = self._choose_mpi(runtime)
+        self.output.noise = self.mpi.noise
+        interface = self.mpi.interface()
+        settings = {**runtime.rank_environment(), **self.mpi.rank_environment(interface)}
+        settings.update(self._thread_counts(threads))
+        settings["TMPDIR"] = env.variables.get("TMPDIR")
+        env.prepend("PATH", env.folder)
+        self.scripts = MpiexecScripts(env, self._report)
+        if not certain and ranks * job.size > 1:
+            self.scripts.check_world(self.mpi)
+        self.scripts.write_rank(self._command(runtime), settings, self.mpi, self._stdin)
+        self._me = self._peer(interface, ranks, _ipc_domain(env.folder))
+        return Ready(self._me, guessed, {})
+
+    def _counts(self) -> Tuple[int, int]:
+        return ranks_and_threads(self._job.cores, self._options, self._job.node, self._job.size)
+
+    def _choose_mpi(self, runtime: HostRuntime) -> MpiChoice:
+        program = runtime.find_program()
+        self._words = program.words
+        return choose_mpi(program, self._env)
+
+    def _command(self, runtime: HostRuntime) -> str:
+        """What a rank's script runs."""
+        return self._rank_command(runtime.wrap(self._words[:1]), self._words[1:])
+
+    def _rank_command(self, program: Sequence[str], arguments: Sequence[str]) -> str:
+        return self.mpi.rank_command(*(" ".join(map(shlex.quote, words)) for words in (program, arguments)))
+
+    def _peer(self, interface: Interface, ranks: int, ipc_domain: str) -> Peer:
+        _, address, subnet = interface
+        node, mpi, folder = self._job.node, self.mpi, self._env.folder
+        return Peer(node, address, subnet, ranks, mpi.name, mpi.prefix, ipc_domain, folder)
+
+    def _thread_counts(self, threads: int) -> Dict[str, str]:
+        forced = self._options.threads_per_rank
+        return {n: str(threads) for n in THREAD_VARIABLES.split() if forced or not self._user_sets(n)}
+
+    def _user_sets(self, variable: str) -> bool:
+        changed = self._env.variables.get(variable) != os.environ.get(variable)
+        return changed or variable in self._env.given or self._job.sets(variable)
+
+    def _environment(self) -> Dict[str, str]:
+        """For the MPI's own processes. Their session files must not meet those of a node on the same host."""
+        return {**self._env.variables, "TMPDIR": self._env.folder}
+
+
+Start = Callable[[Send], LocalNode]  # makes this host's node, which reports through Send
+
+
+def _stdin_file() -> Optional[str]:
+    """Rank 0 opens the job's input itself where it can: Hydra gives up on a rank that reads slowly."""
+    path = os.path.realpath("/proc/self/fd/0")
+    return path if path == os.devnull or (os.path.isfile(path) and os.access(path, os.R_OK)) else None
+
+
+def _ipc_domain(own_folder: str) -> str:
+    """This node's user and namespaces, which a site may keep apart for each slot."""
+    spaces = [os.path.basename(os.path.realpath(f"/proc/self/ns/{kind}")) for kind in ("pid", "ipc")]
+    return " ".join([str(os.stat(own_folder).st_uid), *spaces])

@@ -1,0 +1,125 @@
+"""A Windows node, and the smpd that it runs."""
+
+import subprocess
+from contextlib import suppress
+from typing import Callable, Dict, List, Optional, Sequence
+
+from ..net.messages import Aborted, Message, Peer, Ready, SmpdTried, StartSmpd
+from ..node.failure import Failure
+from ..node.network import Interface
+from ..node.processes import CommandLine, background, polling
+from ..run.local_node import LocalNode, ranks_and_threads
+from ..runtime import choose_runtime
+from ..shared.interface import FAILED, NODE_LOST
+from .environment import WindowsEnvironment, command_of, linked_mpis
+from .mpis import SmpdMpi, choose_mpi, installed, port_is_free, reserve_port
+from .processes import WindowsProcessTree
+from .ranks import RANK_FILE, RANK_TEXT, RANK_WORDS, RankServer
+from .system import disable_error_dialogs
+
+_GPU_VARIABLES = ("CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "_CONDOR_ASSIGNEDGPUS")
+
+
+class Smpd:
+    """The job's one smpd on a host. `died` gets its exit status if it answers and later ends unasked."""
+
+    def __init__(self, mpi: SmpdMpi, interface: Interface, died: Callable[[int], None]) -> None:
+        self._mpi, self._interface, self._died = mpi, interface, died
+        self._processes = WindowsProcessTree()
+        self._serving = False
+
+    def start(self, environment: Dict[str, str], seconds: float) -> bool:
+        """Return once it answers. False if something else got the port first."""
+        mpi, address = self._mpi, self._interface.address
+        command = mpi.server(self._interface, environment)
+        self._process = self._processes.popen(command, stdin=subprocess.DEVNULL, stdout=2, stderr=2)
+        turns = polling(seconds, 0.02, 1.3)
+        if not any(mpi.answers(address, self._processes) or self._process.poll() is not None for _ in turns):
+            raise Failure(f"its smpd did not answer on port {mpi.port} within {seconds:g} s")
+        self._serving = self._process.poll() is None
+        if not self._serving and port_is_free(mpi.port, address):
+            raise Failure(f"its smpd ended with status {self._process.returncode} before it answered")
+        background(self._watch)
+        return self._serving
+
+    def _watch(self) -> None:
+        status = self._process.wait()
+        if self._serving:
+            self._died(status)
+
+    def stop(self) -> None:
+        """The ranks go with it."""
+        serving, self._serving = self._serving, False
+        if serving and self._process.poll() is not None:  # `_watch` may not have woken yet
+            self._died(self._process.returncode)
+        elif serving:
+            with suppress(Failure):
+                self._mpi.shut_down(self._interface.address, self._processes)
+        self._processes.end(0, 5)
+
+
+class WindowsNode(LocalNode):
+    """A Windows node. It runs an smpd if it is the job's first on its host."""
+
+    processes_class, environment_class = WindowsProcessTree, WindowsEnvironment
+    _installed = staticmethod(installed)
+    mpi: SmpdMpi
+    _env: WindowsEnvironment
+    _smpd: Optional[Smpd] = None
+
+    def handle(self, message: Message) -> None:
+        if isinstance(message, StartSmpd):
+            background(self._try_smpd, message)
+        else:
+            super().handle(message)
+
+    def answers(self, address: str) -> bool:
+        return self.mpi.answers(address, self._processes)
+
+    def launch_commands(self, peers: Sequence[Peer]) -> List[CommandLine]:
+        if self.mpi.port:
+            return super().launch_commands(peers)
+        return [CommandLine(RANK_WORDS, self._environment())]
+
+    def end(self, orderly: bool) -> None:
+        if self._smpd:
+            self._smpd.stop()
+        super().end(orderly)
+
+    def _prepare(self) -> Ready:
+        env = self._env
+        disable_error_dialogs()
+        words = command_of(env)
+        self.mpi, guessed = choose_mpi(linked_mpis(words), env)
+        self._interface = interface = self.mpi.interface()
+        ranks, threads = ranks_and_threads(self._job.cores, self._options, self._job.node, self._job.size)
+        variables = {name: env.variables[name] for name in _GPU_VARIABLES if name in env.variables}
+        variables.update(self._thread_counts(threads))
+        env.write_batch(RANK_FILE, RANK_TEXT)
+        env.prepend("PATH", env.folder)
+        self._rank_server = RankServer(choose_runtime(env).wrap(words), self._report)
+        self._rank_server.variables[0] = variables
+        env.variables.update(self._rank_server.environment)
+        return Ready(self._peer(interface, ranks, ipc_domain=""), guessed, variables)
+
+    def _try_smpd(self, request: StartSmpd) -> None:
+        try:
+            if self._smpd:  # another host could not have the port before
+                self._smpd.stop()
+            self.mpi.port = request.port
+            self._rank_server.variables = dict(request.ranks)
+            self._report(SmpdTried(port_taken=bool(request.ranks) and not self._start_smpd()))
+        except Failure as failure:
+            self._fail(failure)
+        except OSError as error:
+            self._fail(Failure(f"cannot start its smpd: {error}"))
+
+    def _start_smpd(self) -> bool:
+        if not reserve_port(self.mpi.port, self._interface.address):
+            return False
+        self._smpd = Smpd(self.mpi, self._interface, self._smpd_died)
+        return self._smpd.start(self._environment(), self._options.timeout * 0.8)
+
+    def _smpd_died(self, status: int) -> None:
+        code = NODE_LOST if self._rank_server.began else FAILED
+        self._report(Aborted(f"its smpd ended with status {status}", code))

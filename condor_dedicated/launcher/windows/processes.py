@@ -1,0 +1,45 @@
+import threading
+from subprocess import Popen
+from typing import Any, Optional
+
+from ..node.failure import ENDING, Failure
+from ..node.processes import CommandLine, ProcessTree, wait_until
+from .system import SUSPENDED, JobObject
+
+
+class WindowsProcessTree(ProcessTree):
+    """The processes that a Windows node starts, held in a job object."""
+
+    _codec = "oem", "replace"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._object = JobObject()
+        self._adopting = threading.Lock()
+
+    def end(self, wait: float, grace: float) -> None:
+        """Windows has no signal that asks a process to end, so `grace` is only a bound."""
+        with self._adopting:
+            self._ending = True
+        wait_until(lambda: all(child.poll() is not None for child in self._children), wait)
+        self._object.terminate()
+        wait_until(self._object.is_empty, grace)
+
+    def popen(self, command: CommandLine, **settings: Any) -> "Popen[bytes]":
+        with self._adopting:
+            if self._ending:
+                raise Failure(ENDING)
+            child = None
+            try:
+                child = Popen(command.words, env=command.environment, creationflags=SUSPENDED, **settings)
+                self._object.adopt(child.pid)
+            except OSError as error:
+                if child:
+                    child.kill()
+                raise Failure(f"cannot run {command.words[0]}: {error.strerror}") from None
+            self._children.append(child)
+        return child
+
+    def _spawn(self, command: CommandLine, stdin: Optional[int], pipe: Optional[int]) -> "Popen[bytes]":
+        # Streams that are not named reach a child only by way of a console.
+        return self.popen(command, stdin=stdin or 0, stdout=pipe or 1, stderr=pipe or 2)

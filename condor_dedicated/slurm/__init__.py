@@ -1,0 +1,1 @@
+"""Slurm's options and batch scripts, and the jobs that they make."""

@@ -1,0 +1,245 @@
+"""Joins a script, sbatch's options and our own into the jobs that could run it, and writes one of them."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import socket
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from condor_dedicated.condor.records import BATCH
+from condor_dedicated.jobs.control.dependency import Dependency
+from condor_dedicated.jobs.model.spec import JobSpec
+from condor_dedicated.jobs.submit.credentials import held_back, split_variables
+from condor_dedicated.jobs.submit.folder import JobFolder, own_variables
+from condor_dedicated.jobs.submit.sending import Sending
+from condor_dedicated.jobs.submit.software import active_environment
+from condor_dedicated.jobs.submit.staging import stage_environment
+from condor_dedicated.launcher.shared.description import DAG_VARIABLE, BatchJob
+from condor_dedicated.launcher.shared.ignore import Ignore
+from condor_dedicated.launcher.shared.interface import LAUNCHER
+from condor_dedicated.launcher.shared.slurm_options import exported
+from condor_dedicated.slurm.layout import Layout, layouts
+from condor_dedicated.slurm.options import JobArray, mebibytes, unhonoured
+from condor_dedicated.slurm.script import BatchScript
+from condor_dedicated.util.errors import Problem
+from condor_dedicated.util.files import write_atomically
+from condor_dedicated.util.platform import THIS_PLATFORM, Platform
+from condor_dedicated.util.text import listing
+
+_SCRIPT, _DESCRIPTION = f"{LAUNCHER}.script", f"{LAUNCHER}.batch"
+_RETRIES_WITH_REQUEUE = 3
+_LOGIN = ("HOME", "USER", "LOGNAME", "SHELL")  # which Slurm loads where nothing is exported
+# condor_submit defines these by itself.
+_OWN_MACROS = re.compile(
+    r"(?i)cluster(id)?|proc(ess|id)|node|step|row|item(index)?|dollar|arch|opsys\w*|is(linux|windows)|year|month|day"
+    r"|submit_\w+|job\w*|dag\w+|request_\w+|(full_)?hostname|input|output|error|log|arguments|environment"
+    r"|executable|universe|description|batch_name|requirements|machine_count|spool"
+)
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A layout, and what to say if it is taken in place of a better one that could never start."""
+
+    layout: Layout
+    warnings: tuple[str, ...] = ()
+
+
+class Batch:
+    """A script that is to be submitted. `spec` has our own options, and the script's command.
+
+    An option that cannot be honoured raises ValueError or InvalidOption.
+    """
+
+    def __init__(
+        self,
+        script: BatchScript,
+        flags: Sequence[tuple[str, str]],
+        spec: JobSpec,
+        one_per_host: bool | None,
+        send: Sequence[str],
+        tell: Callable[[str], None],
+    ) -> None:
+        if THIS_PLATFORM is Platform.WINDOWS:
+            raise Problem("batch runs Unix shell scripts, and needs a Unix submit host")
+        memory = {"mem", "mem-per-cpu", "mem-per-gpu"}
+        overruled = memory if memory & dict(flags).keys() else set()
+        options = {**{name: value for name, value in script.options if name not in overruled}, **dict(flags)}
+        self._script, self.options, self._one_per_host = script, options, one_per_host
+        warnings = [*script.warnings, *unhonoured(options)]
+        self.array = JobArray.parse(options["array"]) if "array" in options else None
+        self.dependency = Dependency.parse(options["dependency"]) if options.get("dependency") else None
+        self.name = options.get("job-name") or os.path.basename(script.name)
+        self._arguments = spec.command[1:]
+        self._text = "\n".join([os.fsdecode(script.content), *self._arguments, options.get("input", "")])
+        sending = Sending(self._description(), send, self._text, spec.shared_fs)
+        self._variables, named = self._exported()
+        self._job, self.size = (
+            sending.job._replace(held_back=self._held_back(sending, named, spec)),
+            sending.size,
+        )
+        self._spec = replace(self._with_options(spec, sending), environment={**named, **spec.environment})
+        self._layouts = layouts(options, self._spec)
+        self._inputs = stage_environment(self._spec, self._active_environment(), tell)
+        if unsent := sending.unsent():
+            warnings.append(
+                f"the script names {listing(unsent)}, outside the job's folder. "
+                "Unless the nodes share that with this host, give --send for it"
+            )
+        if self._job.held_back:
+            tell(self._job.held_back)
+        for warning in warnings:
+            tell(f"warning: {warning}")
+
+    @property
+    def folder(self) -> str:
+        return self._job.folder
+
+    def choices(self, in_dag: bool) -> Iterator[list[Choice]]:
+        """Groups of equally good ones, the most faithful first."""
+        options, hosts = self.options, self._one_per_host
+        apart = hosts if hosts is not None else "nodes" in options or "nodelist" in options
+        for serial in (True, False) if in_dag and self.array else (False,):
+            every = [one for one in self._layouts if one.spec.nodes == 1 or not serial]
+            best = [_changed(one, serial=serial, one_per_host=apart and one.spec.nodes > 1) for one in every]
+            yield [Choice(one) for one in best]
+            warnings: tuple[str, ...] = ()
+            if "exclusive" in options and "ntasks" not in options and "ntasks-per-node" not in options:
+                continue  # its size is that of the hosts
+            if "exclusive" in options:
+                warnings = ("--exclusive ignored: the pool cannot give this job whole hosts",)
+                best = [_changed(one, exclusive=False) for one in best]
+                yield [Choice(one, warnings) for one in best]
+            if hosts is None and apart and "nodelist" not in options and not serial:
+                warnings += ("the pool cannot give each node a host of its own, so some may share one",)
+                yield [
+                    Choice(_changed(one, one_per_host=False), warnings) for one in best if one.spec.nodes > 1
+                ]
+
+    def write(self, layout: Layout, folder: JobFolder, in_dag: bool = False) -> JobSpec:
+        """Write the files that all tasks share. Returns the staged job."""
+        variables = {**layout.variables, **(self.array.variables() if self.array else {})}
+        variables["SLURM_SUBMIT_HOST"] = socket.gethostname()
+        job = self._job._replace(
+            tasks=layout.tasks,
+            cores=layout.cores,
+            cpus_per_task=layout.cpus_per_task,
+            own_dag=in_dag,
+            variables={name: str(value) for name, value in variables.items()},
+        )
+        files = {
+            _SCRIPT: self._script.content,
+            _DESCRIPTION: os.fsencode(json.dumps(job._asdict(), indent=1, ensure_ascii=False)),
+        }
+        for name, content in files.items():
+            write_atomically(folder.path / name, content, 0o600)
+        staged = self._inputs
+        spec = replace(
+            layout.spec,
+            umask=staged.umask,
+            setup=staged.setup,
+            activate=staged.activate,
+            container=staged.container,
+            archive=staged.archive,
+            inputs=(*staged.inputs, *((folder.path / name).as_posix() for name in files)),
+            fetched_bytes=self.size or 0,
+            reaches=(*layout.spec.reaches, folder.path.as_posix()),
+        )
+        return replace(folder.write_variables(spec, self._variables, self._text), environment={})
+
+    def dag_variables(self) -> list[str]:
+        """The names in `$(name)`, where DAGMan's VARS may stand."""
+        texts = [*self._arguments, *(self.options.get(name, "") for name in ("export", "output", "error"))]
+        names = dict.fromkeys(re.findall(r"(?a)\$\(([A-Za-z_]\w*)\)", "\n".join(texts)))
+        return [name for name in names if not _OWN_MACROS.fullmatch(name)]
+
+    def _description(self) -> BatchJob:
+        options, here = self.options, os.getcwd()
+        chdir = os.path.realpath(options.get("chdir", here))
+        if not os.path.isdir(chdir):
+            raise ValueError(f"--chdir: there is no folder {chdir}")
+        if options.get("open-mode", "append") not in ("append", "truncate"):
+            raise ValueError("--open-mode is append or truncate")
+        output = options.get("output") or ("slurm-%A_%a.out" if self.array else "slurm-%j.out")
+        output, error = (
+            os.devnull if name == "none" else name for name in (output, options.get("error") or output)
+        )
+        return BatchJob(
+            self.name,
+            here if Path(chdir).is_relative_to(here) else chdir,
+            here,
+            chdir,
+            output,
+            error,
+            options.get("input"),
+            append=options.get("open-mode") == "append",
+            signal_script=bool(re.match("(?i)R?BR?:", options.get("signal", ""))),
+            script=self._script.path,
+        )
+
+    def _exported(self) -> tuple[dict[str, str], dict[str, str]]:
+        """All that --export passes on, and those that it names."""
+        every = {name: value for name, value in own_variables().items() if not re.match("SLURM|SRUN_", name)}
+        export = self.options.get("export", "ALL")
+        login = {name: every[name] for name in _LOGIN if name in every and export.upper() != "NIL"}
+        named = exported(re.sub(r"(?i)(^|,)ALL(?=,|$)", "", export), every)
+        return {**login, **exported(export, every)}, named
+
+    def _held_back(self, sending: Sending, named: Mapping[str, str], spec: JobSpec) -> str:
+        variables = split_variables(self._variables, self._text)[1].keys() - named - spec.environment.keys()
+        names = [*sorted(variables), *map(os.path.relpath, sending.held_back)]
+        return f"{held_back(listing(names, 12))}. --env NAME or --send PATH sends one" if names else ""
+
+    def _active_environment(self) -> str | None:
+        """One that the nodes get in no other way."""
+        job, active = self._job, active_environment(self._text)
+        if not active or self._variables.keys().isdisjoint(("VIRTUAL_ENV", "CONDA_PREFIX")):
+            return None
+        rules = Ignore(job.folder, job.ignored), Ignore("/", job.credentials)
+        is_copied = any(Path(active).is_relative_to(top) for top in (job.folder, *job.send))
+        return None if is_copied and not any(rule.covers(active, True) for rule in rules) else active
+
+    def _with_options(self, spec: JobSpec, sending: Sending) -> JobSpec:
+        options, lines = self.options, [f"+{BATCH} = true"]
+        if account := options.get("account"):
+            if not re.fullmatch(r"[\w.@+-]+", account):
+                raise ValueError(f"--account={account[:80]} cannot be the name of an accounting group")
+            lines.append(f"accounting_group = {account}")
+        limit = options.get("time", "0")
+        disk = mebibytes("--tmp", options.get("tmp", "0"))
+        requeue = [name for name in options if name in ("requeue", "no-requeue")][-1:]
+        return replace(
+            spec,
+            command=(f"./{_SCRIPT}", *self._arguments),
+            shown_command=("--wrap", options["wrap"])
+            if "wrap" in options
+            else (self._script.name, *self._arguments),
+            batch=_DESCRIPTION,
+            batch_name=self.name,
+            reaches=(self._job.folder, *sending.reaches(), *self._output_folders()),
+            time=None if limit.lower() in ("0", "-1", "infinite", "unlimited") else limit,
+            signal=re.sub("(?i)^[BR]{1,2}:", "", options["signal"]) if "signal" in options else None,
+            disk=f"{disk + ((self.size or 0) >> 20) + 1}M" if disk else None,
+            retries=spec.retries or _RETRIES_WITH_REQUEUE * (requeue == ["requeue"]),
+            submit_lines=(*lines, *spec.submit_lines),
+        )
+
+    def _output_folders(self) -> Iterator[str]:
+        for name in {self._job.output, self._job.error} - {os.devnull}:
+            yield os.path.dirname(re.split(r"%|\$\(", os.path.join(self._job.chdir, name))[0])
+
+
+def dag_variable_lines(names: Sequence[str]) -> list[str]:
+    return [
+        line
+        for name in names
+        for line in (f"if defined {name}", f'+{DAG_VARIABLE}{name} = "$({name})"', "endif")
+    ]
+
+
+def _changed(layout: Layout, **fields: bool) -> Layout:
+    return replace(layout, spec=replace(layout.spec, **fields))  # type: ignore[arg-type]

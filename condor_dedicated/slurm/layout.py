@@ -1,0 +1,137 @@
+"""From sbatch's counts of nodes, tasks, cores, memory and GPUs to the slots that HTCondor is asked for."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from condor_dedicated.classads.ad import quote
+from condor_dedicated.jobs.model.spec import JobSpec
+from condor_dedicated.launcher.shared.hostlist import expand_hosts
+from condor_dedicated.launcher.shared.slurm_options import count, count_range
+from condor_dedicated.slurm.options import gpus, is_host_in, mebibytes
+
+_MOST_NODES = 99999
+# With no request, HTCondor would give a node of any size a hundred megabytes or so. A request is rounded
+# up to 128, so the share is rounded down.
+_SHARE_OF_MEMORY = (
+    "max({{128, int(TARGET.TotalSlotMemory * min({{1, {} / real(TARGET.TotalSlotCpus)}}) / 128) * 128}})"
+)
+_VARIABLES = {
+    "account": "SLURM_JOB_ACCOUNT",
+    "cpus-per-gpu": "SLURM_CPUS_PER_GPU",
+    "cpus-per-task": "SLURM_CPUS_PER_TASK",
+    "dependency": "SLURM_JOB_DEPENDENCY",
+    "export": "SLURM_EXPORT_ENV",
+    "gpus": "SLURM_GPUS",
+    "gpus-per-node": "SLURM_GPUS_PER_NODE",
+    "gpus-per-task": "SLURM_GPUS_PER_TASK",
+    "ntasks-per-node": "SLURM_NTASKS_PER_NODE",
+    "partition": "SLURM_JOB_PARTITION",
+    "qos": "SLURM_JOB_QOS",
+}
+_SIZES = {"mem": "SLURM_MEM_PER_NODE", "mem-per-cpu": "SLURM_MEM_PER_CPU", "mem-per-gpu": "SLURM_MEM_PER_GPU"}
+
+
+@dataclass(frozen=True)
+class Layout:
+    """One way to give the script what it asks for. `tasks` and `cores` are by node, or None for all."""
+
+    spec: JobSpec
+    tasks: list[int] | None
+    cores: list[int] | None
+    cpus_per_task: int
+    variables: Mapping[str, object]
+
+
+def layouts(options: Mapping[str, str], spec: JobSpec) -> list[Layout]:
+    """`spec` with each number of nodes that would do, the fewest first. Raises ValueError."""
+    request = _Request(options)
+    return [request.on(nodes, spec) for nodes in request.node_counts()]
+
+
+class _Request:
+    """The counts that sbatch's options give, each 0 where it is not given."""
+
+    def __init__(self, options: Mapping[str, str]) -> None:
+        self._options = options
+        self._tasks, self._each = self._number("ntasks"), self._number("ntasks-per-node")
+        self._cpus = self._number("cpus-per-task") or 1
+        names = [name for name in ("gres", "gpus-per-node", "gpus", "gpus-per-task") if name in options]
+        found = {name: gpus(f"--{name}", options[name]) for name in names}
+        self._gpus = {name: number for name, (number, _) in found.items()}
+        self._gpu_types = sorted({kind for _, kind in found.values() if kind})
+        if not self._tasks and not self._each and self._gpus.get("gpus-per-task"):
+            self._tasks = self._gpus.get("gpus", 0) // self._gpus["gpus-per-task"]
+        self._sizes = {name: mebibytes(f"--{name}", options[name]) for name in _SIZES if name in options}
+        if len(self._sizes) > 1:
+            raise ValueError(f"--{' and --'.join(self._sizes)} exclude each other")
+
+    def _number(self, name: str) -> int:
+        return count(f"--{name}", self._options[name]) if name in self._options else 0
+
+    def node_counts(self) -> list[int]:
+        options, tasks, each = self._options, self._tasks, self._each
+        named = len(set(expand_hosts(options.get("nodelist", ""))))
+        least, most = (
+            count_range("--nodes", options["nodes"]) if "nodes" in options else (named or 1, named or tasks)
+        )
+        if named and least > named:
+            raise ValueError(f"--nodelist names {named} of {least} nodes; name them all, or none")
+        if tasks and each:
+            if tasks > each * most:
+                raise ValueError(f"{tasks} tasks do not fit {most} nodes of --ntasks-per-node={each}")
+            least = most = max(least, math.ceil(tasks / each))
+        least = min(least, tasks or least)
+        most = min(most, tasks, _MOST_NODES) if tasks else least
+        if least > _MOST_NODES:
+            raise ValueError(f"a job has at most {_MOST_NODES} nodes")
+        return sorted({most, *(least << power for power in range(20) if least << power < most)})
+
+    def on(self, nodes: int, spec: JobSpec) -> Layout:
+        options, total = self._options, self._tasks or nodes * (self._each or 1)
+        tasks = [total // nodes + (node < total % nodes) for node in range(nodes)]
+        devices = max(
+            self._gpus.get("gres", 0),
+            self._gpus.get("gpus-per-node", 0),
+            math.ceil(self._gpus.get("gpus", 0) / nodes),
+            self._gpus.get("gpus-per-task", 0) * tasks[0],
+        )
+        least = max(self._number("mincpus"), self._number("cpus-per-gpu") * devices)
+        cores, exclusive = [max(count * self._cpus, least) for count in tasks], "exclusive" in options
+        variables: dict[str, object] = {
+            _VARIABLES[name]: options[name] for name in _VARIABLES if name in options
+        }
+        variables |= {_SIZES[name]: size for name, size in self._sizes.items()}
+        counted = bool(self._tasks or self._each)
+        variables |= dict.fromkeys(("SLURM_NTASKS", "SLURM_NPROCS") * counted, total)
+        spec = replace(
+            spec,
+            nodes=nodes,
+            cpus=cores[0],
+            gpus=devices,
+            exclusive=exclusive,
+            requirements=(*spec.requirements, *self._requirements()),
+            submit_lines=(*self._submit_lines(cores[0], devices), *spec.submit_lines),
+        )
+        own_tasks = tasks if counted or not exclusive else None
+        return Layout(spec, own_tasks, None if exclusive else cores, self._cpus, variables)
+
+    def _requirements(self) -> list[str]:
+        signs = {"nodelist": "", "exclude": "!"}
+        return [
+            sign + is_host_in(self._options[name]) for name, sign in signs.items() if self._options.get(name)
+        ]
+
+    def _submit_lines(self, cores: int, devices: int) -> list[str]:
+        units = {"mem": 1, "mem-per-cpu": cores, "mem-per-gpu": devices}
+        memory: object = sum(size * units[name] for name, size in self._sizes.items())
+        if not memory:  # --mem=0 is all of it
+            whole = self._sizes.get("mem") == 0 or "exclusive" in self._options
+            memory = _SHARE_OF_MEMORY.format("TARGET.TotalCpus" if whole else cores)
+        lines = [f"request_memory = {memory}"]
+        if self._gpu_types:
+            tests = (f'regexp({quote(kind.replace("_", ".?"))}, DeviceName, "i")' for kind in self._gpu_types)
+            lines.append(f"require_gpus = {' && '.join(tests)}")
+        return lines

@@ -1,0 +1,168 @@
+"""Turns the options of Slurm's srun into fields of a JobSpec, or says what takes their place."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from condor_dedicated.jobs.model.spec import InvalidOption
+from condor_dedicated.launcher.shared.mpiexec_line import read_mpiexec_line
+from condor_dedicated.slurm.options import gpus, mebibytes
+
+_NEEDLESS = "leave it out"
+_INSTEAD = {
+    "-o --output": "redirect the output with `> FILE`, or use `batch -o FILE`",
+    "--error": "redirect the errors with `2> FILE`, or use `batch -e FILE`",
+    "-p --partition -q --qos --reservation -M --clusters": (
+        "HTCondor has one queue; leave it out, or choose the slots with --requirements EXPR"
+    ),
+    "-C --constraint": "choose the slots with --requirements EXPR",
+    "-w --nodelist -F --nodefile": """use --requirements 'member(Machine, {"HOST", ...})'""",
+    "-x --exclude": """use --requirements '!member(Machine, {"HOST", ...})'""",
+    "--exclusive": "give -c all the cores of a host, or use --one-per-host",
+    "-A --account": "use --submit-line 'accounting_group = NAME'",
+    "-G": "use --gpus N, which counts for each node and not for the job",
+    "--mem-per-gpu": "use --mem SIZE, for each node",
+    "--cpus-per-gpu --mincpus": "use -c N, for each node",
+    "--nice --priority": "use --submit-line 'priority = N'",
+    "--mail-user --mail-type": "use --submit-line 'notification = complete', and notify_user likewise",
+    "-D --chdir": "change to that folder first, and add --shared-fs to run in it",
+    "--export": "use --env NAME[=VALUE], or --shared-fs for all variables",
+    "-a --array": "use `sweep`, or `batch --array`",
+    "-d --dependency --wrap --multi-prog": "use `batch`",
+    "-I --immediate": "use --max-wait SECONDS",
+    "--requeue": "use --retries N",
+    "--pty --x11": "a parallel job has no terminal; condor_ssh_to_job JOB opens one beside it",
+    "-l --label": "use --mpiexec-option=-l for MPICH, or --mpiexec-option=--tag-output for Open MPI",
+    "--cpu-bind --cpu_bind --mem-bind --hint -m --distribution": "give mpiexec's own with --mpiexec-option",
+    "-O --overcommit -s --oversubscribe": "use --ranks-per-node N, which may be more than -c",
+    "-u --unbuffered -K --kill-on-bad-exit --no-requeue --overlap --exact": _NEEDLESS,
+    "--ntasks-per-core --ntasks-per-socket --threads-per-core": "use --ntasks-per-node N",
+}
+
+
+def instead_of(flag: str) -> str | None:
+    """What to do for an option of Slurm's that run does not have."""
+    return next((advice for flags, advice in _INSTEAD.items() if flag in flags.split()), None)
+
+
+@dataclass(frozen=True)
+class SrunOptions:
+    """The options that run shares with srun, and that are no plain field of a JobSpec."""
+
+    ntasks: int | None = None
+    ntasks_per_node: int | None = None
+    cpus_per_task: int | None = None
+    mem: str | None = None
+    mem_per_cpu: str | None = None
+    tmp: str | None = None
+    gres: str | None = None
+    gpus_per_node: int | None = None
+    gpus_per_task: int | None = None
+
+    def applied(self, fields: Mapping[str, Any]) -> dict[str, Any]:
+        """`fields` are those of run's own options, and None where one was not given."""
+        if re.fullmatch(r"pmi2?|pmix(_v\d)?|cray_shasta", (fields["mpi"] or "").lower()):
+            raise InvalidOption(
+                "it names an MPI here, which is found from the program; leave it out", "--mpi"
+            )
+        found = {**fields, **self._layout(fields)}
+        if not found["nodes"]:
+            raise InvalidOption("give the number of nodes with -N (--nodes), or that of ranks with -n")
+        cpus = found["cpus"] or 1
+        tasks = found["ranks_per_node"] or max(1, cpus // (found["threads_per_rank"] or 1))
+        found["memory"] = _one_of(
+            {
+                "--memory": found["memory"],
+                "--mem": _size(self.mem, "--mem"),
+                "--mem-per-cpu": _size(self.mem_per_cpu, "--mem-per-cpu", cpus),
+            }
+        )
+        found["disk"] = _one_of({"--disk": found["disk"], "--tmp": _size(self.tmp, "--tmp")})
+        found["gpus"] = _one_of(
+            {
+                "--gpus": found["gpus"],
+                "--gres": _gpus(self.gres),
+                "--gpus-per-node": self.gpus_per_node,
+                "--gpus-per-task": self.gpus_per_task and self.gpus_per_task * tasks,
+            }
+        )
+        return found
+
+    def _layout(self, fields: Mapping[str, Any]) -> dict[str, Any]:
+        """As in Slurm, a node has one task unless these say otherwise, and a task one core."""
+        counts = {"-n": self.ntasks, "--ntasks-per-node": self.ntasks_per_node}
+        flag = next((f for f, n in {**counts, "--cpus-per-task": self.cpus_per_task}.items() if n), None)
+        if flag is None:
+            return {}
+        if fields["cpus"]:
+            raise InvalidOption(
+                f"-c counts the cores of a node here, not of a task; with {flag}, use --cpus-per-task alone"
+            )
+        most = _one_of(
+            {"--ranks-per-node": fields["ranks_per_node"], "--ntasks-per-node": self.ntasks_per_node}
+        )
+        threads = _one_of(
+            {"--threads-per-rank": fields["threads_per_rank"], "--cpus-per-task": self.cpus_per_task}
+        )
+        nodes = fields["nodes"] or (math.ceil(self.ntasks / (most or 1)) if self.ntasks else 1)
+        tasks = self.ntasks or nodes * (most or 1)
+        each = math.ceil(tasks / nodes)
+        if tasks < nodes or each > (most or each):
+            raise InvalidOption(
+                f"{tasks} tasks do not fit {nodes} nodes{f' of {most}' if most else ''}", "-n"
+            )
+        return {
+            "nodes": nodes,
+            "cpus": each * (threads or 1),
+            "ranks_per_node": each,
+            "threads_per_rank": threads or (1 if tasks % nodes else None),
+            "command": _for_ranks(fields["command"], tasks, tasks % nodes != 0, flag),
+        }
+
+
+def _for_ranks(command: Sequence[str], ranks: int, uneven: bool, flag: str) -> list[str]:
+    """The launcher shares out an uneven number of ranks when the command is mpiexec's."""
+    try:
+        line = read_mpiexec_line(command)
+    except ValueError:  # JobSpec says what is wrong
+        return list(command)
+    if line and (line.ranks_per_node or line.ranks not in (None, ranks)):
+        raise InvalidOption(f"{flag} gives {ranks} ranks, so leave out the count after {command[0]}")
+    if not uneven:
+        return list(command)
+    return [command[0] if line else "mpiexec", "-n", str(ranks), *command[1 if line else 0 :]]
+
+
+def _one_of(given: Mapping[str, Any]) -> Any:
+    flags = [flag for flag, value in given.items() if value is not None]
+    if len(flags) > 1:
+        raise InvalidOption(f"{flags[0]} and {flags[1]} exclude each other")
+    return given[flags[0]] if flags else None
+
+
+def _size(text: str | None, flag: str, times: int = 1) -> str | None:
+    if text is None:
+        return None
+    with suppress(ValueError):
+        if size := mebibytes(flag, text):
+            return f"{size * times}M"
+    raise InvalidOption(f"give a size such as 500M or 2G, not {text!r}", flag)
+
+
+def _gpus(gres: str | None) -> int | None:
+    if gres is None:
+        return None
+    with suppress(ValueError):
+        number, kind = gpus("--gres", gres)
+        if not kind:
+            return number
+    raise InvalidOption(
+        "give gpu:N. Ask for a kind of GPU with --submit-line 'require_gpus = EXPR', and for another "
+        "resource with --submit-line 'request_NAME = N'",
+        "--gres",
+    )
