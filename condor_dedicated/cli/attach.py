@@ -1,11 +1,10 @@
 """condor-dedicated attach"""
 
-import sys
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from condor_dedicated.cli.job_options import leaving_queued, show_report, stopping_on_signals, tell
+from condor_dedicated.cli.job_options import leaving_queued, stopping_on_signals, terminal
 from condor_dedicated.cli.options import NameOption, PoolOption, TimeoutOption
 from condor_dedicated.cli.output import failing_with
 from condor_dedicated.launcher.shared.interface import FAILED
@@ -24,9 +23,7 @@ def job_id(text: str) -> "JobId":
 
 
 def attach(
-    job: Annotated[
-        str, typer.Argument(metavar="JOB", help="Its number, or JOB_TASK for a task of an array.")
-    ],
+    job: Annotated[str, typer.Argument(metavar="JOB", help="Its number, or JOB_TASK for one task.")],
     pool: PoolOption = None,
     name: NameOption = None,
     timeout: TimeoutOption = 30,
@@ -41,13 +38,11 @@ def attach(
       condor-dedicated attach 123
       condor-dedicated attach "$(condor-dedicated run -N 4 --detach -- ./prog)"
     """
-    from condor_dedicated.jobs.control.attach import attach as follow
-    from condor_dedicated.jobs.run import Terminal
+    from condor_dedicated.condor.records import Records
+    from condor_dedicated.jobs.control.follow import attach as follow
+    from condor_dedicated.jobs.control.job import Job
     from condor_dedicated.workflow import SnapshotSource
 
     wanted, source = job_id(job), SnapshotSource(pool, name, timeout)
-    terminal = Terminal(
-        None, sys.stdout.buffer, sys.stderr.buffer, tell, lambda report: show_report(report, sys.stderr)
-    )
     with stopping_on_signals(), failing_with(FAILED), leaving_queued(wanted):
-        raise typer.Exit(follow(wanted, source, terminal))
+        raise typer.Exit(follow(Job.find(wanted, Records(source.tools, source.schedd)), source, terminal()))

@@ -9,12 +9,14 @@ import typer
 from typer.core import TyperCommand
 
 from condor_dedicated.cli.job_options import (
+    ForceOption,
     job_options,
     job_spec,
     leaving_queued,
-    show_report,
     stopping_on_signals,
     tell,
+    terminal,
+    usage_errors,
 )
 from condor_dedicated.cli.options import NameOption, PoolOption, TimeoutOption
 from condor_dedicated.cli.output import failing_with, say
@@ -45,21 +47,13 @@ class BatchCommand(TyperCommand):
         return super().parse_args(ctx, [*ours, "--", *args[len(args) - len(rest) :]])
 
 
-@job_options(
-    *("output_dir", "shared_fs", "activate", "container", "checkpoint", "retries", "requirements"),
-    *(
-        "submit_lines",
-        "mpi",
-        "prefix",
-        "setup",
-        "mpiexec_options",
-        "network",
-        "ports",
-        "node_timeout",
-        "force",
-        "allow_clash",
-    ),
-)
+_JOB_OPTIONS = """
+    output_dir shared_fs activate container checkpoint retries requirements submit_lines mpi prefix setup
+    mpiexec_options network ports node_timeout allow_clash
+"""
+
+
+@job_options(*_JOB_OPTIONS.split())
 def batch(
     context: typer.Context,
     command: Annotated[
@@ -85,6 +79,7 @@ def batch(
         Optional[list[str]],
         typer.Option(metavar="PATH", help="A further file or folder that the nodes need. Repeatable."),
     ] = None,
+    force: ForceOption = False,
     pool: PoolOption = None,
     name: NameOption = None,
     timeout: TimeoutOption = 30,
@@ -109,10 +104,10 @@ def batch(
       condor-dedicated batch --dependency afterok:123 plot.sh
       condor-dedicated batch --write job.sub job.sh '$(case)'    for DAGMan, with VARS case="..."
     """
+    from condor_dedicated.jobs.control.follow import attach
     from condor_dedicated.jobs.model.spec import InvalidOption
-    from condor_dedicated.jobs.run import Terminal
     from condor_dedicated.slurm.batch_job import Batch
-    from condor_dedicated.slurm.sbatch import submit_batch, wait_for_batch, write_batch
+    from condor_dedicated.slurm.sbatch import submit_batch, write_batch
     from condor_dedicated.slurm.script import read_script
     from condor_dedicated.util.errors import Problem
     from condor_dedicated.workflow import SnapshotSource
@@ -125,11 +120,9 @@ def batch(
         raise typer.BadParameter("--wrap takes the place of SCRIPT")
     if wrap is None and path == "-" and (sys.stdin is None or sys.stdin.isatty()):
         raise typer.BadParameter("give a script", param_hint="SCRIPT")
-    spec = job_spec(env, nodes=1, command=["script", *arguments], detach=True, **options)
+    with usage_errors():
+        spec = job_spec(env, command=["script", *arguments], **options)
     source = SnapshotSource(pool, name, timeout)
-    terminal = Terminal(
-        None, sys.stdout.buffer, sys.stderr.buffer, tell, lambda report: show_report(report, sys.stderr)
-    )
     with stopping_on_signals(), failing_with(FAILED):
         if wrap is not None:
             script = read_script("wrap", io.BytesIO(os.fsencode(f"#!/bin/sh\n{wrap}\n")))
@@ -144,21 +137,11 @@ def batch(
         except InvalidOption as error:
             raise Problem(f"not submitted: {f'{error.flag}: ' if error.flag else ''}{error}") from None
         if write:
-            return write_batch(job, write, spec.shared_fs, tell)
-        cluster = submit_batch(job, source, terminal)
-        say(str(cluster))
+            return write_batch(job, write, tell)
+        queued = submit_batch(job, source, terminal(), force)
+        say(str(queued.id))
         sys.stdout.flush()
         if wait or "wait" in job.options:
-            with leaving_queued(cluster):
-                raise typer.Exit(wait_for_batch(cluster, source, terminal))
+            with leaving_queued(queued.id):
+                raise typer.Exit(attach(queued, source, terminal(), show_output=False))
     return None
-
-
-def dependency(conditions: str) -> None:
-    """Wait until a batch job's --dependency is met. Its DAGMan job runs this first."""
-    from condor_dedicated.condor.records import Records
-    from condor_dedicated.condor.tools import Tools
-    from condor_dedicated.jobs.control.dependency import Dependency
-
-    with failing_with(1):
-        Dependency.parse(conditions).wait(Records(Tools(timeout=120), None), tell)

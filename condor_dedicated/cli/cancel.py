@@ -12,7 +12,7 @@ from condor_dedicated.util.errors import Problem
 
 def cancel(
     jobs: Annotated[
-        list[str], typer.Argument(metavar="JOB...", help="Its number, or JOB_TASK for a task of an array.")
+        list[str], typer.Argument(metavar="JOB...", help="Its number, or JOB_TASK for one task.")
     ],
     pool: PoolOption = None,
     name: NameOption = None,
@@ -27,14 +27,16 @@ def cancel(
       condor-dedicated cancel 123
       condor-dedicated cancel 123_4 125
     """
+    from condor_dedicated.condor.records import Records
+    from condor_dedicated.condor.tools import Tools
     from condor_dedicated.jobs.control.cancel import cancel as end
-    from condor_dedicated.workflow import SnapshotSource
+    from condor_dedicated.jobs.control.job import Job
 
     status = 0
     with stopping_on_signals():
         for wanted in [job_id(job) for job in jobs]:
             try:
-                end(wanted, SnapshotSource(pool, name, timeout), tell)
+                end(Job.find(wanted, Records(Tools(pool, timeout), name)), tell)
             except (Problem, OSError) as problem:
                 tell(str(problem))
                 status = 1

@@ -5,20 +5,20 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from inspect import Parameter, Signature, signature
-from typing import TYPE_CHECKING, Annotated, Any, Optional, TextIO
+from typing import TYPE_CHECKING, Annotated, Any, BinaryIO, Optional, TextIO
 
 import typer
 
 from condor_dedicated.cli.output import note
-from condor_dedicated.jobs.model.spec import InvalidOption, JobSpec
+from condor_dedicated.jobs.model.spec import InvalidOption, JobSpec, mebibytes, seconds
 from condor_dedicated.launcher.shared.interface import UNIX_MPIS, WINDOWS_MPIS
 from condor_dedicated.util.platform import Platform
 
 if TYPE_CHECKING:
     from condor_dedicated.diagnosis.results import Report
+    from condor_dedicated.jobs.control.output import Terminal
 
 Handler = Callable[..., None]
-_RETRIES_WITH_CHECKPOINT = 3
 
 
 def _option(kind: Any, flags: str, metavar: Optional[str], help: str, **limits: Any) -> Any:
@@ -36,6 +36,7 @@ def _list(flags: str, metavar: str, help: str) -> Any:
 PlatformOption = Annotated[
     Optional[Platform], typer.Option("--platform", help="That of the execute nodes. Default: this host's.")
 ]
+ForceOption = Annotated[bool, typer.Option("--force", help="Submit even a job that cannot start.")]
 # By the field of JobSpec that each one sets. A command takes them with @job_options.
 OPTIONS = {
     "nodes": _number("--nodes -N", "How many nodes."),
@@ -74,10 +75,11 @@ OPTIONS = {
         int, "--node-timeout", "SECONDS", "The longest wait for a node.", min=1, max=86400
     ),
     "max_wait": _option(float, "--max-wait", "SECONDS", "Give up if it is idle for longer."),
-    "force": _option(bool, "--force", None, "Submit even a job that cannot start."),
-    "detach": _option(bool, "--detach", None, "Submit, print the job's number and exit."),
-    "keep": _option(bool, "--keep", None, "Keep the submit file, log and output files."),
 }
+
+
+def flag_of(name: str) -> str:
+    return str(OPTIONS[name].__metadata__[0].default)
 
 
 def job_options(*names: str, **defaults: object) -> Callable[[Handler], Handler]:
@@ -95,21 +97,42 @@ def job_options(*names: str, **defaults: object) -> Callable[[Handler], Handler]
 
 
 def job_spec(environment: Optional[Sequence[str]] = None, **options: Any) -> JobSpec:
-    """An option that was not given keeps JobSpec's default."""
+    """An option that was not given keeps JobSpec's default. Raises InvalidOption."""
     import logging
 
     variables, verbose = {}, logging.getLogger(__name__).isEnabledFor(logging.DEBUG)
     for name, equals, value in (setting.partition("=") for setting in environment or ()):
         if not equals and name not in os.environ:
-            raise typer.BadParameter(f"{name!r} is not set here: give NAME=VALUE", param_hint="--env")
+            raise InvalidOption(f"{name!r} is not set here: give NAME=VALUE", "--env")
         variables[name] = value if equals else os.environ[name]
     given = {name: value for name, value in options.items() if value is not None}
     given |= {name: tuple(value) for name, value in given.items() if isinstance(value, list)}
-    given.setdefault("retries", _RETRIES_WITH_CHECKPOINT if given.get("checkpoint") else 0)
+    for name in ("memory", "disk"):
+        if isinstance(given.get(name), str):
+            given[name] = mebibytes(f"--{name}", given[name], least=1)
+    if "time" in given:
+        given["time"] = seconds(given["time"])
+    if given.get("checkpoint") and not given.get("serial"):
+        from condor_dedicated.jobs.model.recovery import RETRIES
+
+        given.setdefault("retries", RETRIES)
+    return JobSpec().updated(environment=variables, verbose=verbose, **given)
+
+
+@contextmanager
+def usage_errors() -> Iterator[None]:
     try:
-        return JobSpec(environment=variables, verbose=verbose, **given)
+        yield
     except InvalidOption as error:
         raise typer.BadParameter(str(error), param_hint=error.flag and repr(error.flag)) from None
+
+
+def terminal(stdin: Optional[BinaryIO] = None) -> "Terminal":
+    from condor_dedicated.jobs.control.output import Terminal
+
+    return Terminal(
+        stdin, sys.stdout.buffer, sys.stderr.buffer, tell, lambda report: show_report(report, sys.stderr)
+    )
 
 
 def tell(message: str) -> None:

@@ -10,15 +10,15 @@ from typer.core import TyperCommand
 
 from condor_dedicated.cli.job_options import (
     OPTIONS,
+    ForceOption,
     job_options,
     job_spec,
-    show_report,
     stopping_on_signals,
-    tell,
+    terminal,
+    usage_errors,
 )
 from condor_dedicated.cli.options import NameOption, PoolOption, TimeoutOption
 from condor_dedicated.cli.output import failing_with
-from condor_dedicated.jobs.model.spec import InvalidOption
 from condor_dedicated.launcher.shared.interface import FAILED
 from condor_dedicated.slurm.srun_options import SrunOptions, instead_of
 
@@ -60,6 +60,11 @@ def run(
     gpus_per_node: Annotated[Optional[int], _count("--gpus-per-node", "as --gpus.", 0)] = None,
     gpus_per_task: Annotated[Optional[int], _count("--gpus-per-task", "GPUs for each rank.", 0)] = None,
     job_name: Annotated[Optional[str], _text("--job-name -J", "NAME", "what condor_q shows.")] = None,
+    force: ForceOption = False,
+    detach: Annotated[
+        bool, typer.Option("--detach", help="Submit, print the job's number and exit.")
+    ] = False,
+    keep: Annotated[bool, typer.Option("--keep", help="Keep the submit file, log and output files.")] = False,
     no_stdin: Annotated[bool, typer.Option("--no-stdin", help="Do not read standard input.")] = False,
     write: Annotated[
         Optional[str], typer.Option(metavar="FILE", help="Write the submit file, and submit nothing.")
@@ -85,7 +90,7 @@ def run(
       condor-dedicated run -N 4 --write job.sub -- ./prog
       condor-dedicated run -N 2 --platform windows -- prog.exe
     """
-    from condor_dedicated.jobs.run import Terminal, run_job, write_job
+    from condor_dedicated.jobs.run import run_job, write_job
     from condor_dedicated.workflow import SnapshotSource
 
     for word in options["environment"] or ():
@@ -95,18 +100,15 @@ def run(
     srun = SrunOptions(
         ntasks, ntasks_per_node, cpus_per_task, mem, mem_per_cpu, tmp, gres, gpus_per_node, gpus_per_task
     )
-    try:
-        spec = job_spec(**srun.applied({**options, "command": command}), batch_name=job_name)
-    except InvalidOption as error:
-        raise typer.BadParameter(str(error), param_hint=error.flag and repr(error.flag)) from None
-    if write is not None and (spec.detach or write in ("", "-") or os.path.isdir(write)):
+    with usage_errors():
+        spec = job_spec(**srun.applied({**options, "command": command}), name=job_name)
+    if write is not None and (detach or write in ("", "-") or os.path.isdir(write)):
         raise typer.BadParameter("--write needs the name of a file, and excludes --detach")
-    stdin = None if no_stdin or sys.stdin is None or sys.stdin.isatty() else sys.stdin.buffer
-    terminal = Terminal(
-        stdin, sys.stdout.buffer, sys.stderr.buffer, tell, lambda report: show_report(report, sys.stderr)
-    )
+    if detach and spec.limits.max_wait:
+        raise typer.BadParameter("--detach and --max-wait exclude each other")
+    streams = terminal(None if no_stdin or sys.stdin is None or sys.stdin.isatty() else sys.stdin.buffer)
     with stopping_on_signals(), failing_with(FAILED):
         if write:
-            write_job(spec, write, terminal)
+            write_job(spec, write, streams)
         else:
-            raise typer.Exit(run_job(spec, SnapshotSource(pool, name, timeout), terminal))
+            raise typer.Exit(run_job(spec, SnapshotSource(pool, name, timeout), streams, force, detach, keep))

@@ -6,7 +6,14 @@ from typing import Annotated, Any
 
 import typer
 
-from condor_dedicated.cli.job_options import job_options, job_spec, show_report, stopping_on_signals, tell
+from condor_dedicated.cli.job_options import (
+    job_options,
+    job_spec,
+    show_report,
+    stopping_on_signals,
+    tell,
+    usage_errors,
+)
 from condor_dedicated.cli.options import Format, FormatOption, NameOption, PoolOption, TimeoutOption
 from condor_dedicated.cli.output import failing_with, say, say_json
 
@@ -42,7 +49,8 @@ def selftest(
     from condor_dedicated.report.documents import document
     from condor_dedicated.workflow import SnapshotSource
 
-    spec, as_json = job_spec(nodes=nodes, **options), format is Format.JSON
+    with usage_errors():
+        spec, as_json = job_spec(nodes=nodes, **options), format is Format.JSON
     with stopping_on_signals(), failing_with(3, as_json):
         test = SelfTest(spec, SnapshotSource(pool, name, timeout), tell)
         stages = []

@@ -1,18 +1,27 @@
 """condor-dedicated sweep"""
 
 import io
+import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Optional
 
 import typer
 
-from condor_dedicated.cli.job_options import job_options, job_spec, show_report, stopping_on_signals, tell
+from condor_dedicated.cli.job_options import (
+    ForceOption,
+    flag_of,
+    job_options,
+    job_spec,
+    leaving_queued,
+    stopping_on_signals,
+    tell,
+    terminal,
+    usage_errors,
+)
 from condor_dedicated.cli.options import NameOption, PoolOption, TimeoutOption
 from condor_dedicated.cli.output import failing_with
-from condor_dedicated.jobs.model.spec import InvalidOption
+from condor_dedicated.jobs.model.spec import InvalidOption, JobSpec
 from condor_dedicated.launcher.shared.interface import FAILED
 
 if TYPE_CHECKING:
@@ -25,9 +34,12 @@ _JOB_OPTIONS = """
     nodes cpus memory disk gpus one_per_host requirements platform dll_path send_python inputs transfer
     environment output_dir allow_clash shared_fs activate container time signal checkpoint retries
     submit_lines ranks_per_node threads_per_rank mpi prefix setup mpiexec_options network ports
-    node_timeout force
+    node_timeout
 """
-_RETRIES = 10  # of a parallel task, as nobody is there to start it again
+_FOR_PARALLEL = """
+    one_per_host ranks_per_node threads_per_rank prefix mpiexec_options network ports node_timeout send_python
+    retries allow_clash
+"""
 
 
 @job_options(*_JOB_OPTIONS.split())
@@ -58,6 +70,10 @@ def sweep(
     file: Annotated[
         Optional[str], typer.Option(metavar="NAME", help="The file of each task to collect. Default: stdout.")
     ] = None,
+    column: Annotated[
+        Optional[list[str]], typer.Option(metavar="NAME", help="Collect only this result. Repeatable.")
+    ] = None,
+    force: ForceOption = False,
     pool: PoolOption = None,
     name: NameOption = None,
     timeout: TimeoutOption = 30,
@@ -78,78 +94,67 @@ def sweep(
     """
     from condor_dedicated.workflow import SnapshotSource
 
-    given = [each, table, command, max_running, wait, decimal_comma, verbatim, *options.values()]
+    given = [each, table, command, max_running, wait, decimal_comma, verbatim, force, *options.values()]
     if collect is not None and any(given):
-        raise typer.BadParameter("--collect runs nothing, and takes only --file")
-    if collect is None and (file is not None or not command or not (each or table)):
-        raise typer.BadParameter(
-            "give --each or --table, and a program; or --collect, with or without --file"
-        )
+        raise typer.BadParameter("--collect runs nothing, and takes only --file and --column")
+    if collect is None and (file is not None or column or not command or not (each or table)):
+        raise typer.BadParameter("give --each or --table, and a program; or --collect, with its own options")
     if table is None and (decimal_comma or verbatim):
         raise typer.BadParameter("--decimal-comma and --verbatim need --table")
-    with stopping_on_signals(), failing_with(FAILED), _usage_errors():
+    with stopping_on_signals(), failing_with(FAILED), usage_errors():
         if collect is not None:
-            raise typer.Exit(_collect(Path(collect), file))
-        spec = _spec(command or [], each or [], table, (decimal_comma, verbatim), max_running, options)
-        raise typer.Exit(_run(spec, SnapshotSource(pool, name, timeout), wait))
+            raise typer.Exit(_collect(Path(collect), file, column or []))
+        job = _job(command=command, most_running=max_running, **options)
+        spec = _spec(job, each or [], table, decimal_comma, verbatim)
+        raise typer.Exit(_run(spec, SnapshotSource(pool, name, timeout), force, wait))
 
 
-@contextmanager
-def _usage_errors() -> Iterator[None]:
-    try:
-        yield
-    except InvalidOption as error:
-        raise typer.BadParameter(str(error), param_hint=error.flag and repr(error.flag)) from None
+def _job(nodes: Optional[int], output_dir: Optional[str], **options: Any) -> JobSpec:
+    from condor_dedicated.jobs.model.recovery import RETRIES_IN_SWEEP
+
+    if nodes and options["retries"] is None:
+        options["retries"] = RETRIES_IN_SWEEP
+    for flag in (flag_of(name) for name in _FOR_PARALLEL.split() if options[name] and not nodes):
+        raise InvalidOption(f"{flag} is for parallel tasks, so it needs -N")
+    if not nodes and (options["mpi"] or "none").lower() != "none":
+        raise InvalidOption(f"--mpi {options['mpi']} is for parallel tasks, so it needs -N")
+    return job_spec(nodes=nodes, serial=not nodes, sweep=os.path.realpath(output_dir or "."), **options)
 
 
 def _spec(
-    command: list[str],
-    each: list[str],
-    table: Optional[str],
-    reading: tuple[bool, bool],
-    max_running: Optional[int],
-    options: dict[str, Any],
+    job: JobSpec, each: list[str], table: Optional[str], decimal_comma: bool, verbatim: bool
 ) -> "SweepSpec":
     from condor_dedicated.sweep.parameters import combined, read_each
     from condor_dedicated.sweep.spec import SweepSpec
     from condor_dedicated.sweep.table import read_table
     from condor_dedicated.sweep.template import placeholders
 
-    nodes, folder, checkpoint = (options.pop(name) for name in ("nodes", "output_dir", "checkpoint"))
-    if nodes and options["retries"] is None:
-        options["retries"] = _RETRIES
-    job = job_spec(command=command, nodes=nodes or 1, **options)
     parts = [read_each(text) for text in each]
     if table is not None:
-        asked = placeholders([*job.command, *job.inputs, *job.environment.values()])
+        asked = placeholders([*job.program.command, *job.files.inputs, *job.program.environment.values()])
         wanted = [name for name in asked if (name,) not in (part.names for part in parts)]
-        parts.insert(0, read_table(table, wanted, *reading))
-    parameters = combined(parts, parallel=bool(nodes))
-    return SweepSpec(job, parameters, Path(folder or "."), bool(nodes), tuple(checkpoint or ()), max_running)
+        parts.insert(0, read_table(table, wanted, decimal_comma, verbatim))
+    return SweepSpec(job, combined(parts, parallel=not job.resources.serial))
 
 
-def _run(spec: "SweepSpec", source: "SnapshotSource", wait: bool) -> int:
-    from condor_dedicated.sweep.control import follow
+def _run(spec: "SweepSpec", source: "SnapshotSource", force: bool, wait: bool) -> int:
+    from condor_dedicated.jobs.control.follow import attach
     from condor_dedicated.sweep.start import start
-    from condor_dedicated.util.interrupts import Interrupted
 
-    cluster = start(spec, source, tell, lambda report: show_report(report, sys.stderr))
-    if cluster is None:
+    job = start(spec, source, terminal(), force)
+    if job is None:
         return 0
-    print(cluster, flush=True)
-    try:
-        return follow(spec.output_dir, source, tell) if wait else 0
-    except Interrupted:
-        tell(f"the sweep goes on; see `condor-dedicated attach {cluster}`, or `cancel {cluster}`")
-        raise
+    print(job.id, flush=True)
+    with leaving_queued(job.id):
+        return attach(job, source, terminal()) if wait else 0
 
 
-def _collect(folder: Path, file: Optional[str]) -> int:
+def _collect(folder: Path, file: Optional[str], columns: list[str]) -> int:
     from condor_dedicated.jobs.model.sweep_folder import STDOUT
     from condor_dedicated.sweep.collect import collect
 
     out = io.TextIOWrapper(sys.stdout.buffer, "utf-8", newline="")
     try:
-        return 0 if collect(folder, file or STDOUT, out, tell) else 1
+        return 0 if collect(folder, file or STDOUT, out, tell, columns) else 1
     finally:
         out.detach()

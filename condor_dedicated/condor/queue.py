@@ -3,24 +3,24 @@
 from __future__ import annotations
 
 import re
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from condor_dedicated.classads.ad import Ad, quote
 from condor_dedicated.classads.long_form import parse_long
-from condor_dedicated.condor.crashes import crashes_on_missing_job
+from condor_dedicated.condor.names import host_of
+from condor_dedicated.condor.releases import CRASHES_ON_MISSING_JOB, Release, parse_release
 from condor_dedicated.condor.tools import ToolError, Tools
 
 TAG = "CondorDedicatedRun"
 IDLE, RUNNING, REMOVED, COMPLETED, HELD = 1, 2, 3, 4, 5
 SCHEDULER_UNIVERSE, PARALLEL_UNIVERSE = 7, 11
-# How the RemoveReason of a job that we remove starts
-CANCEL_REASON, LOST_REASON = "cancelled", "no answer from"
 _FIELDS = (
-    "ClusterId,JobStatus,HoldReason,TransferringOutput,JobUniverse,ChirpBatchOutput,ChirpBatchError,"
-    "GlobalJobId,QDate,ShadowBday,JobCurrentStartDate,RemoteHosts,LeaveJobInQueue"
+    "ClusterId,JobStatus,JobUniverse,GlobalJobId,ShadowBday,JobCurrentStartDate,RemoteHosts,LeaveJobInQueue"
 )
 _KEPT = (
     "job {0} stays in the queue as removed, as this release's schedd would crash without it. "
@@ -28,18 +28,22 @@ _KEPT = (
 )
 
 
-@dataclass(frozen=True)
-class ScheddStart:
-    """The time at which a schedd last started, by its own clock, and its release: major, then the rest."""
+class Schedd(NamedTuple):
+    """What the collector has on a schedd. `started` is by the schedd's own clock."""
 
-    time: int
-    release: int
-    rest: tuple[int, ...] = ()
+    started: int
+    release: Release | None
+    address: str
+    idle_jobs: int
 
-    def crashes_without(self, job: Ad) -> bool:
-        """Whether it still looks for this job's slots, and would crash if the job were gone."""
-        began = max(job.integer("JobCurrentStartDate") or self.time, job.integer("ShadowBday") or 0)
-        return began < self.time and crashes_on_missing_job((self.release, *self.rest))
+    def awaits(self, job: Ad) -> bool:
+        """Whether this running job began before the schedd's restart, and has had no shadow since."""
+        began = max(job.integer("JobCurrentStartDate") or self.started, job.integer("ShadowBday") or 0)
+        return began < self.started
+
+
+def installed_release(tools: Tools) -> Release | None:
+    return parse_release(tools.attempt("condor_version").out)
 
 
 @dataclass(frozen=True)
@@ -50,11 +54,6 @@ class JobHandle:
     schedd: str | None
     constraint: str
 
-    @classmethod
-    def tagged(cls, tools: Tools, schedd: str | None, tag: str) -> JobHandle:
-        """The `tag` in a job's ad is known even if condor_submit never gave the job's number."""
-        return cls(tools, schedd, f"{TAG} == {quote(tag)}")
-
     def submit(self, file: Path) -> int:
         """The job's cluster."""
         output = self.tools.attempt("condor_submit", *self._where, "-terse", "-file", str(file))
@@ -64,14 +63,14 @@ class JobHandle:
         return int(found[1])
 
     def narrowed(self, constraint: str) -> JobHandle:
-        return replace(self, constraint=f"{self.constraint} && {constraint}")
+        return replace(self, constraint=f"({self.constraint}) && ({constraint})")
 
-    def query(self, fields: str = _FIELDS) -> dict[int, Ad]:
+    def query(self) -> dict[int, Ad]:
         """The state of each cluster that is in the queue, which is that of its first proc.
 
         A job that `remove` has had to leave there counts as gone.
         """
-        return {ad.integer("ClusterId") or 0: ad for ad in reversed(self.ads(fields)) if not _is_kept(ad)}
+        return {ad.integer("ClusterId") or 0: ad for ad in reversed(self.ads(_FIELDS)) if not _is_kept(ad)}
 
     def ads(self, fields: str, *options: str) -> list[Ad]:
         """Those of every proc."""
@@ -83,35 +82,47 @@ class JobHandle:
             raise ToolError(f"condor_q: {output.complaint}")
         return ads
 
-    def schedd_start(self, job: Ad) -> ScheddStart | None:
-        """That of the job's schedd, if the collector says."""
-        for line in self.schedd_values(job, "true", "DaemonStartTime", "CondorVersion"):
-            if found := re.match(r"([0-9]+) \$CondorVersion: ([0-9]+)\.([0-9]+)\.([0-9]+)", line):
-                return ScheddStart(int(found[1]), int(found[2]), (int(found[3]), int(found[4])))
+    def clusters(self) -> list[int]:
+        """Those that still have something to run, the oldest first. A job factory may have no proc."""
+        alive = self.narrowed(f"JobStatus =!= {REMOVED} && JobStatus =!= {COMPLETED}")
+        ads = [*alive.ads("ClusterId"), *alive.ads("ClusterId", "-factory")]
+        return sorted({ad.integer("ClusterId") or 0 for ad in ads})
+
+    def schedd_of(self, job: Ad) -> Schedd | None:
+        name = (job.string("GlobalJobId") or "").partition("#")[0]
+        fields = "DaemonStartTime,CondorVersion,MyAddress,TotalIdleJobs"
+        for ad in self._advertised(f"Name == {quote(name)}", fields, "-schedd"):
+            return Schedd(
+                ad.integer("DaemonStartTime") or 0,
+                parse_release(ad.string("CondorVersion")),
+                ad.string("MyAddress") or "",
+                ad.integer("TotalIdleJobs") or 0,
+            )
         return None
 
-    def schedd_values(self, job: Ad, condition: str, *attributes: str) -> list[str]:
-        """A line with these attributes of the job's schedd, if its ad in the collector meets `condition`."""
-        name = (job.string("GlobalJobId") or "").partition("#")[0]
-        return self._status("-schedd", f"Name == {quote(name)} && {condition}", *attributes)
-
     def has_lost_slots(self, job: Ad) -> bool:
-        """Whether the collector lists a host of this running job, and the job's slot there is not busy."""
-        slots = (job.string("RemoteHosts") or "").split(",")
-        hosts = ", ".join(map(quote, sorted({slot.rpartition("@")[2] for slot in slots})))
-        rows = [
-            line.split()
-            for line in self._status("-startd", f"member(Machine, {{{hosts}}})", "Name", "Activity")
-        ]
-        listed = {row[0].rpartition("@")[2] for row in rows if row}
-        return any(slot.rpartition("@")[2] in listed and [slot, "Busy"] not in rows for slot in slots)
+        """Whether the collector lists a host of this running job, and no slot there is at work on the job."""
+        hosts = {host_of(slot) for slot in (job.string("RemoteHosts") or "").split(",")}
+        slots = self._advertised(
+            f"member(Machine, {{{', '.join(map(quote, hosts))}}})", "Machine,Activity,JobId"
+        )
+        at_work = {
+            slot.string("Machine")
+            for slot in slots
+            if slot.string("Activity") != "Idle"
+            and (slot.string("JobId") or "").startswith(f"{job.integer('ClusterId')}.")
+        }
+        return any(slot.string("Machine") not in at_work for slot in slots)
 
-    def _status(self, kind: str, constraint: str, *attributes: str) -> list[str]:
-        words = (*self.tools.pool_arguments, kind, "-constraint", constraint, "-af", *attributes)
-        try:
-            return self.tools.run("condor_status", *words).splitlines()
-        except ToolError:
-            return []
+    def _advertised(self, constraint: str, fields: str, *kind: str) -> list[Ad]:
+        """Slots, unless `kind` is given. With -startd, 23.8 and later would give one ad a host."""
+        words = (*self.tools.pool_arguments, *kind, "-constraint", constraint, "-attributes", fields, "-long")
+        with suppress(ToolError):
+            return parse_long(self.tools.run("condor_status", *words))[0]
+        return []
+
+    def edit(self, *assignments: str) -> None:
+        self.tools.run("condor_qedit", *self._job, *assignments)
 
     def reschedule(self) -> None:
         """Ask the schedd to look at its queue now. From 25.14 on it takes no notice."""
@@ -146,12 +157,19 @@ class JobHandle:
             for ad in ads
             if (ad.integer("JobStatus"), ad.integer("JobUniverse")) == (RUNNING, PARALLEL_UNIVERSE)
         ]
-        start = self.schedd_start(running[0]) if running else None
-        clusters = [ad.integer("ClusterId") or 0 for ad in running if start and start.crashes_without(ad)]
+        schedd = self.schedd_of(running[0]) if running else None
+        if schedd is None or schedd.release not in CRASHES_ON_MISSING_JOB:
+            return []
+        clusters = [ad.integer("ClusterId") or 0 for ad in running if schedd.awaits(ad)]
         for cluster in clusters:
-            one = self.narrowed(f"ClusterId == {cluster}")
-            self.tools.run("condor_qedit", *one._job, "LeaveJobInQueue=true", 'RemoteHosts=""')
+            self.narrowed(f"ClusterId == {cluster}").edit("LeaveJobInQueue=true", 'RemoteHosts=""')
         return clusters
+
+    def remove_factory(self, cluster: int, reason: str) -> None:
+        """By its number, as a factory would replace the procs that a constraint removes."""
+        output = self.tools.attempt("condor_rm", *self._where, str(cluster), *_because(reason))
+        if output.status and self.clusters():
+            raise ToolError(f"condor_rm: {output.complaint}")
 
     def force_remove(self, cluster: int, reason: str, tell: Callable[[str], None]) -> None:
         """Remove a job with a host that does not answer, and free its other slots.
@@ -163,6 +181,13 @@ class JobHandle:
         # This fails only if the job has gone meanwhile. It sets the reason anew.
         if one.query():
             self.tools.attempt("condor_rm", *one._job, *_because(reason), "-forcex")
+
+    def await_departure(self) -> None:
+        """Until a job has left the queue, HTCondor still writes into its folder."""
+        deadline = time.monotonic() + self.tools.timeout
+        with suppress(ToolError):
+            while self.query() and time.monotonic() < deadline:
+                time.sleep(0.1)
 
     @property
     def rm_command(self) -> str:

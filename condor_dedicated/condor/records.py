@@ -3,34 +3,34 @@
 from __future__ import annotations
 
 import getpass
-import json
 import os
 import re
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from condor_dedicated.classads.ad import Ad, quote
 from condor_dedicated.condor.names import schedd_of
 from condor_dedicated.condor.queries import history
-from condor_dedicated.condor.queue import COMPLETED, LOST_REASON, REMOVED, SCHEDULER_UNIVERSE, TAG, JobHandle
+from condor_dedicated.condor.queue import COMPLETED, REMOVED, SCHEDULER_UNIVERSE, TAG, JobHandle
 from condor_dedicated.condor.tools import ToolError, Tools
 from condor_dedicated.launcher.shared.interface import LAUNCHER
 from condor_dedicated.util.errors import Problem
-from condor_dedicated.util.files import decode
-from condor_dedicated.util.text import shortened
 
-BATCH, TASK, SWEEP = "CondorDedicatedBatch", "CondorDedicatedTask", "CondorDedicatedSweep"
+# Our own attributes of a job
+BATCH, SWEEP, TASK_NAME = "CondorDedicatedBatch", "CondorDedicatedSweep", "CondorDedicatedTaskName"
+WAITS, TIME_LIMIT_SECONDS = "CondorDedicatedWaits", "CondorDedicatedTimeLimit"
 FIELDS = (
-    f"{TAG},{BATCH},{TASK},{SWEEP},ClusterId,ProcId,Owner,JobStatus,JobUniverse,Iwd,UserLog,Cmd,Args,Arguments,"
-    "JobDescription,JobBatchName,QDate,JobStartDate,JobCurrentStartDate,EnteredCurrentStatus,CompletionDate,"
-    "ServerTime,RemoteWallClockTime,RemoteUserCpu,RemoteSysCpu,ResidentSetSize_RAW,NumJobStarts,LastJobStatus,"
-    "ExitCode,ExitBySignal,ExitSignal,HoldReason,RemoveReason,MinHosts,RequestCpus,TotalSubmitProcs,StreamOut,"
-    "ChirpMpiCpuSeconds,ChirpMpiPeakRankMemoryMb,ChirpMpiFailure,ChirpMpiFiles,ChirpBatchOutput,ChirpBatchError,"
-    "CondorDedicatedTaskName,DAGNodeName,DAGManJobId,DAG_NodesTotal,DAG_NodesDone,DAG_NodesFailed,DAG_JobsSubmitted"
+    f"{TAG},{BATCH},{SWEEP},{TASK_NAME},{WAITS},ClusterId,ProcId,GlobalJobId,Owner,JobStatus,JobUniverse,Iwd,"
+    "UserLog,Cmd,Args,Arguments,JobDescription,JobBatchName,QDate,JobStartDate,JobCurrentStartDate,ShadowBday,"
+    "EnteredCurrentStatus,CompletionDate,ServerTime,RemoteWallClockTime,RemoteUserCpu,RemoteSysCpu,RemoteHosts,"
+    "ResidentSetSize_RAW,NumJobStarts,LastJobStatus,ExitCode,ExitBySignal,ExitSignal,HoldReason,RemoveReason,"
+    "MinHosts,RequestCpus,TotalSubmitProcs,StreamOut,TransferringOutput,DAGNodeName,DAGManJobId,DAG_NodesTotal,"
+    "ChirpMpiCpuSeconds,ChirpMpiPeakRankMemoryMb,ChirpMpiFailure,ChirpMpiFiles,ChirpBatchOutput,ChirpBatchError"
 )
 _WRITE_DELAY = 600  # seconds by which the history may be out of order
 
@@ -50,18 +50,23 @@ class JobId(NamedTuple):
             raise ValueError(f"{text!r} is not a job's number, such as 123, or 123_4 for a task")
         return cls(int(found[1]), int(found[3]) if found[2] else None, found[2] == ".")
 
-    def settled(self, job: JobRecord) -> JobId:
-        """condor_q's `123.0` is the whole job, unless that has several procs."""
-        whole = self.is_proc and not self.task and (job.ad.integer("TotalSubmitProcs") or 1) == 1
-        return JobId(self.cluster, None if whole else self.task)
-
     def __str__(self) -> str:
         return str(self.cluster) if self.task is None else f"{self.cluster}_{self.task}"
 
 
+def node_name(task: int | None) -> str:
+    """That of a task in our DAGs, and of its folder. A job that only has a dependency is the task None."""
+    return f"task{'' if task is None else task}"
+
+
+def task_of_node(name: str) -> int | None:
+    number = name.removeprefix("task")
+    return int(number) if number.isdecimal() else None
+
+
 @dataclass(frozen=True)
 class JobRecord:
-    """What the queue or the history has on one job."""
+    """What the queue or the history has on one proc."""
 
     ad: Ad
 
@@ -69,15 +74,14 @@ class JobRecord:
     def cluster(self) -> int:
         return self.ad.integer("ClusterId") or 0
 
-    @property
+    @cached_property
     def id(self) -> JobId:
         """A node of one of our DAGs goes by the DAG's number."""
-        ad = self.ad
-        if (self.tag or self.sweep) and (dag := ad.integer("DAGManJobId")):
-            node = re.fullmatch("task([0-9]{1,9})", ad.string("DAGNodeName") or "")
-            return JobId(dag, int(node[1]) if self.sweep and node else ad.integer(TASK))
-        several = (self.sweep and not self.is_dag) or (ad.integer("TotalSubmitProcs") or 1) > 1
-        return JobId(self.cluster, ad.integer("ProcId") if several else ad.integer(TASK))
+        if self.is_node:
+            return JobId(
+                self.ad.integer("DAGManJobId") or 0, task_of_node(self.ad.string("DAGNodeName") or "")
+            )
+        return JobId(self.cluster, self.ad.integer("ProcId") if self.has_procs else None)
 
     @property
     def status(self) -> int | None:
@@ -86,32 +90,6 @@ class JobRecord:
     @property
     def has_ended(self) -> bool:
         return self.status in (REMOVED, COMPLETED)
-
-    @property
-    def exit_code(self) -> int | None:
-        """As a shell gives it. A job that is queued again or removed may have that of an earlier try."""
-        if self.status != COMPLETED:
-            return None
-        signal = self.ad.integer("ExitSignal") if self.ad.boolean("ExitBySignal") else None
-        return self.ad.integer("ExitCode") if signal is None else 128 + signal
-
-    @property
-    def lost_a_host(self) -> bool:
-        """Whether it was removed for that, by a follower or by the rule that its launcher sets."""
-        reason = self.ad.string("RemoveReason") or "" if self.status == REMOVED else ""
-        return reason.startswith(LOST_REASON) or "ifThenElse(ShadowBday =?= " in reason
-
-    @property
-    def remove_reason(self) -> str:
-        reason = self.ad.string("RemoveReason") or "HTCondor gave no reason"
-        return "a host did not answer" if self.lost_a_host and not reason.startswith(LOST_REASON) else reason
-
-    @property
-    def ending(self) -> str:
-        """How it has ended, to follow `job N`."""
-        if self.status == REMOVED:
-            return f"was removed: {self.remove_reason}"
-        return f"has ended with {'no exit code' if self.exit_code is None else f'exit code {self.exit_code}'}"
 
     @property
     def owner(self) -> str:
@@ -131,18 +109,34 @@ class JobRecord:
         return self.ad.string(SWEEP)
 
     @property
-    def is_batch(self) -> bool:
-        return bool(self.ad.boolean(BATCH))
+    def kind(self) -> str:
+        """The command that wrote its submit file, also with --write, or `other`."""
+        if self.sweep:
+            return "sweep"
+        if self.ad.boolean(BATCH):
+            return "batch"
+        return "run" if self.tag or self.ad.string("Args") == f"--arguments-file {LAUNCHER}.json" else "other"
 
     @property
-    def is_dag(self) -> bool:
+    def is_ours(self) -> bool:
+        """Whether run, batch or sweep also submitted it."""
+        return bool(self.tag or self.sweep)
+
+    @property
+    def is_dagman(self) -> bool:
         """Whether it is the DAGMan job of an array, a dependency or a sweep of parallel tasks."""
-        return bool(self.is_batch or self.sweep) and self.ad.integer("JobUniverse") == SCHEDULER_UNIVERSE
+        return self.is_ours and self.ad.integer("JobUniverse") == SCHEDULER_UNIVERSE
 
     @property
-    def has_folder(self) -> bool:
-        """Whether run or batch wrote its files, also for --write."""
-        return bool(self.tag or self.ad.string("Args") == f"--arguments-file {LAUNCHER}.json")
+    def is_node(self) -> bool:
+        return self.is_ours and "DAGManJobId" in self.ad
+
+    @property
+    def has_procs(self) -> bool:
+        """Whether each proc of its cluster is a task."""
+        if self.is_dagman or self.is_node:
+            return False
+        return bool(self.sweep) or (self.ad.integer("TotalSubmitProcs") or 1) > 1
 
     @property
     def iwd(self) -> Path:
@@ -151,37 +145,6 @@ class JobRecord:
     @property
     def log(self) -> Path:
         return self.iwd / (self.ad.string("UserLog") or "job.log")
-
-    @property
-    def folder(self) -> Path:
-        return self.log.parent
-
-    def why_not_run(self) -> str:
-        """For DAGMan's job, which tells in its error file of a dependency that failed."""
-        path = self.folder / "err.0"
-        with suppress(OSError):
-            if path.is_file() and (lines := decode(path.read_bytes()).strip().splitlines()):
-                return shortened(
-                    lines[-1].rpartition("will never run: ")[2].removeprefix("condor-dedicated: ")
-                )
-        return f"DAGMan did not submit it; see {self.folder}"
-
-    def launcher_arguments(self) -> list[str]:
-        """Empty where its folder is gone, or private."""
-        path = self.folder / f"{LAUNCHER}.json"
-        with suppress(OSError, ValueError):
-            words = json.loads(decode(path.read_bytes())) if self.has_folder and path.is_file() else None
-            if isinstance(words, list):
-                return [str(word) for word in words]
-        return []
-
-    def launcher_option(self, flag: str) -> str | None:
-        for word in self.launcher_arguments():
-            if word == "--":
-                break
-            if word.startswith(f"{flag}="):
-                return word.partition("=")[2]
-        return None
 
 
 def user_name() -> str:
@@ -201,7 +164,7 @@ class Records:
         self.tools, self.schedd = tools, schedd and schedd_of(schedd)
 
     def handle(self, constraint: str) -> JobHandle:
-        return JobHandle(self.tools, self.schedd, f"({constraint})")
+        return JobHandle(self.tools, self.schedd, constraint)
 
     def queued(self, constraint: str, *options: str) -> list[JobRecord]:
         return [JobRecord(ad) for ad in self.handle(constraint).ads(FIELDS, *options)]
@@ -226,20 +189,10 @@ class Records:
         where = self.schedd or "this host's schedd"
         raise Problem(f"there is no job {cluster} in the queue or the history of {where}")
 
-    def past_since(self, job: JobRecord, constraint: str, time: int | None = None) -> list[JobRecord]:
-        """The same user's jobs that have ended since that time, or else since this one was submitted."""
-        since = f"EnteredCurrentStatus < {(time or job.ad.integer('QDate') or 0) - _WRITE_DELAY}"
-        return self.past(*by_owner(job.owner), "-constraint", constraint, "-since", since)
-
-    def successor(self, job: JobRecord) -> JobRecord | None:
-        """The last job that was submitted in place of this one, from the same folder."""
-        if not job.tag or job.is_dag or "DAGManJobId" in job.ad:
-            return None
-        later = f"{TAG} == {quote(job.tag)} && ClusterId > {job.cluster}"
-        found = self.queued(later)
-        with suppress(ToolError):  # a schedd may keep no history
-            found = found or self.past_since(job, later)
-        return max(found, key=lambda one: one.cluster, default=None)
+    def past_since(self, owner: str, constraint: str, time: int) -> list[JobRecord]:
+        """That user's jobs that have ended since that time, by the schedd's clock."""
+        since = f"EnteredCurrentStatus < {time - _WRITE_DELAY}"
+        return self.past(*by_owner(owner), "-constraint", constraint, "-since", since)
 
 
 def by_owner(name: str) -> Sequence[str]:

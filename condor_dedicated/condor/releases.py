@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import NamedTuple
+from dataclasses import dataclass
 
 Release = tuple[int, int, int]
 _FIRST, _LAST = (0, 0, 0), (9999, 0, 0)
@@ -15,7 +15,8 @@ def parse_release(condor_version: str | None) -> Release | None:
     return (int(found[1]), int(found[2]), int(found[3])) if found else None
 
 
-class Releases(NamedTuple):
+@dataclass(frozen=True)
+class Releases:
     """Ranges of releases, each without its end. An unknown release is in none."""
 
     ranges: tuple[tuple[Release, Release], ...]

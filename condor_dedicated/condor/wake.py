@@ -6,52 +6,45 @@ last look. It does look when a held job is released.
 
 from __future__ import annotations
 
-import re
 from contextlib import suppress
 
 from condor_dedicated.classads.ad import quote
 from condor_dedicated.condor.config.config_val import in_daemon
 from condor_dedicated.condor.event_log import WAKE_REASON
 from condor_dedicated.condor.queue import IDLE, PARALLEL_UNIVERSE, TAG, JobHandle
+from condor_dedicated.condor.releases import IGNORES_RESCHEDULE
 from condor_dedicated.condor.tools import ToolError
 
-_IGNORES_RESCHEDULE = (25, 14)
 _SOON = 15  # seconds
-_WAITING = f"JobStatus == {IDLE} && JobUniverse == {PARALLEL_UNIVERSE} && CurrentHosts == 0"
 
 
 def wake_schedd(handle: JobHandle) -> None:
     """For jobs that lack only the schedd's next pass."""
     handle.reschedule()
-    _release_if_asleep(handle, "true")
+    _release_if_asleep(handle, least_idle=0)
 
 
 def announce_submission(handle: JobHandle) -> None:
     """For a job that has just been submitted."""
-    _release_if_asleep(handle, "TotalIdleJobs > 0")
+    _release_if_asleep(handle, least_idle=1)
 
 
-def _release_if_asleep(handle: JobHandle, condition: str) -> None:
+def hold_and_release(handle: JobHandle) -> None:
+    """The schedd tests and holds in one step, so a job that has just started is left alone."""
+    try:
+        handle.narrowed(f"JobStatus == {IDLE} && CurrentHosts == 0").hold(WAKE_REASON)
+    finally:
+        handle.narrowed(f"regexp({quote(f'^{WAKE_REASON}')}, HoldReason)").release()
+
+
+def _release_if_asleep(handle: JobHandle, least_idle: int) -> None:
+    """If the schedd counts that many idle serial jobs, ignores condor_reschedule, and will not look soon."""
+    ours = handle.narrowed(f"{TAG} =!= undefined && JobUniverse == {PARALLEL_UNIVERSE}")
     with suppress(ToolError):
-        if not _is_asleep(handle, condition):
-            return
-        ours = handle.narrowed(f"{TAG} =!= undefined")
-        try:  # the schedd tests and holds in one step, so a job that has just started is left alone
-            ours.narrowed(_WAITING).hold(WAKE_REASON)
-        finally:
-            ours.narrowed(f"regexp({quote(f'^{WAKE_REASON}')}, HoldReason)").release()
-
-
-def _is_asleep(handle: JobHandle, condition: str) -> bool:
-    """Whether their schedd meets `condition`, ignores condor_reschedule, and will not soon look anyway."""
-    ads = handle.ads("GlobalJobId,JobStatus,JobUniverse")
-    idle = [
-        ad for ad in ads if (ad.integer("JobStatus"), ad.integer("JobUniverse")) == (IDLE, PARALLEL_UNIVERSE)
-    ]
-    for line in handle.schedd_values(idle[0], condition, "MyAddress", "CondorVersion") if idle else ():
-        found = re.match(r"(<\S+>) \$CondorVersion: ([0-9]+)\.([0-9]+)", line)
-        if found and (int(found[2]), int(found[3])) >= _IGNORES_RESCHEDULE:
-            interval = in_daemon(handle.tools, found[1], "schedd", ["SCHEDD_INTERVAL"]).get("SCHEDD_INTERVAL")
-            seconds = (interval and interval.value) or ""
-            return not (seconds.isdecimal() and int(seconds) <= _SOON)
-    return False
+        idle = ours.narrowed(f"JobStatus == {IDLE}").ads("GlobalJobId")
+        schedd = handle.schedd_of(idle[0]) if idle else None
+        if schedd and schedd.release in IGNORES_RESCHEDULE and schedd.idle_jobs >= least_idle:
+            interval = in_daemon(handle.tools, schedd.address, "schedd", ["SCHEDD_INTERVAL"])
+            seconds = interval["SCHEDD_INTERVAL"].value if "SCHEDD_INTERVAL" in interval else None
+            if not (seconds and seconds.isdecimal() and int(seconds) <= _SOON):
+                hold_and_release(ours)

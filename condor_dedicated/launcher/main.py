@@ -18,6 +18,7 @@ from .node.job import JobContext
 from .node.log import log, log_to_job
 from .node.options import HELP, Options, parse
 from .run.coordinator import Coordinator
+from .run.heartbeat import Heartbeat
 from .run.launch import Launch, conclude
 from .run.limits import watch_limits
 from .run.local_node import LocalNode, Start
@@ -87,6 +88,7 @@ def _start_node(job: JobContext, options: Options, report: Send) -> LocalNode:
 def _run_head(job: JobContext, options: Options, start: Start) -> int:
     """Node 0 gathers the nodes, runs mpiexec or the probe, and decides the job's exit code."""
     coordinator, ledger = Coordinator(job, options, start), Ledger(job.size)
+    heartbeat = Heartbeat(job)
     failure: Optional[Failure] = None
     try:
         status = _probe(coordinator) if options.probe else _run(coordinator, ledger)
@@ -113,6 +115,7 @@ def _run_head(job: JobContext, options: Options, start: Start) -> int:
         ledger.notes.insert(0, lost_output)
         failure, status = failure or Failure(lost_output), status or FAILED
     coordinator.exit_all(status, str(failure or ""), "; ".join(ledger.notes))
+    heartbeat.stop()
     return status
 
 

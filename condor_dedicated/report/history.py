@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import enum
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -16,22 +15,6 @@ _FIELDS = (
 _RIGHT_ALIGNED = ("EXIT", "NODES", "WAIT", "WALL", "CPU", "MEMORY")
 
 
-class JobState(str, enum.Enum):
-    """Where a job is, or how it ended. A sweep has the first state that one of its tasks has."""
-
-    RUNNING = "running"
-    IDLE = "idle"
-    HELD = "held"
-    FAILED = "failed"
-    TIMEOUT = "timeout"
-    NODE_LOST = "node-lost"
-    CANCELLED = "cancelled"
-    REMOVED = "removed"
-    NOT_RUN = "not-run"
-    UNKNOWN = "unknown"
-    COMPLETED = "completed"
-
-
 @dataclass(frozen=True)
 class HistoryRow:
     """A job, a task or a whole sweep. docs/schemas/history.json describes the fields."""
@@ -43,7 +26,7 @@ class HistoryRow:
     owner: str
     name: str | None
     command: str
-    state: JobState
+    state: str
     reason: str
     submitted: int | None
     folder: str | None
@@ -115,7 +98,7 @@ def _cells(row: HistoryRow, owners: bool) -> dict[str, str]:
         "JOB": row.id,
         **({"OWNER": _one_line(row.owner)} if owners else {}),
         "SUBMITTED": row.submitted and time.strftime("%m-%d %H:%M", time.localtime(row.submitted)),
-        "STATE": row.state.value,
+        "STATE": row.state,
         "EXIT": row.exit_code,
         "NODES": row.nodes and (f"{row.nodes}x{row.cores_per_node}" if row.cores_per_node else row.nodes),
         "WAIT": _clock(row.wait_seconds),

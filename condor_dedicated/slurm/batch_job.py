@@ -10,20 +10,19 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from condor_dedicated.condor.records import BATCH
-from condor_dedicated.jobs.control.dependency import Dependency
-from condor_dedicated.jobs.model.spec import JobSpec
+from condor_dedicated.jobs.model.recovery import RETRIES
+from condor_dedicated.jobs.model.spec import After, JobSpec, Tasks, mebibytes, seconds
 from condor_dedicated.jobs.submit.credentials import held_back, split_variables
 from condor_dedicated.jobs.submit.folder import JobFolder, own_variables
 from condor_dedicated.jobs.submit.sending import Sending
 from condor_dedicated.jobs.submit.software import active_environment
 from condor_dedicated.jobs.submit.staging import stage_environment
-from condor_dedicated.launcher.shared.description import DAG_VARIABLE, BatchJob
+from condor_dedicated.launcher.shared.description import BatchJob
 from condor_dedicated.launcher.shared.ignore import Ignore
 from condor_dedicated.launcher.shared.interface import LAUNCHER
 from condor_dedicated.launcher.shared.slurm_options import exported
 from condor_dedicated.slurm.layout import Layout, layouts
-from condor_dedicated.slurm.options import JobArray, mebibytes, unhonoured
+from condor_dedicated.slurm.options import array_variables, read_array, read_dependency, unhonoured
 from condor_dedicated.slurm.script import BatchScript
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.files import write_atomically
@@ -31,7 +30,6 @@ from condor_dedicated.util.platform import THIS_PLATFORM, Platform
 from condor_dedicated.util.text import listing
 
 _SCRIPT, _DESCRIPTION = f"{LAUNCHER}.script", f"{LAUNCHER}.batch"
-_RETRIES_WITH_REQUEUE = 3
 _LOGIN = ("HOME", "USER", "LOGNAME", "SHELL")  # which Slurm loads where nothing is exported
 # condor_submit defines these by itself.
 _OWN_MACROS = re.compile(
@@ -71,18 +69,20 @@ class Batch:
         options = {**{name: value for name, value in script.options if name not in overruled}, **dict(flags)}
         self._script, self.options, self._one_per_host = script, options, one_per_host
         warnings = [*script.warnings, *unhonoured(options)]
-        self.array = JobArray.parse(options["array"]) if "array" in options else None
-        self.dependency = Dependency.parse(options["dependency"]) if options.get("dependency") else None
-        self.name = options.get("job-name") or os.path.basename(script.name)
-        self._arguments = spec.command[1:]
-        self._text = "\n".join([os.fsdecode(script.content), *self._arguments, options.get("input", "")])
-        sending = Sending(self._description(), send, self._text, spec.shared_fs)
-        self._variables, named = self._exported()
-        self._job, self.size = (
-            sending.job._replace(held_back=self._held_back(sending, named, spec)),
-            sending.size,
+        self.tasks = read_array(options["array"]) if "array" in options else Tasks()
+        self.after, self.singleton = (
+            read_dependency(options["dependency"]) if options.get("dependency") else (After(), False)
         )
-        self._spec = replace(self._with_options(spec, sending), environment={**named, **spec.environment})
+        self.name = options.get("job-name") or os.path.basename(script.name)
+        self._arguments = spec.program.command[1:]
+        self._text = "\n".join([os.fsdecode(script.content), *self._arguments, options.get("input", "")])
+        sending = Sending(self._description(), send, self._text, spec.files.shared_fs)
+        self._variables, named = self._exported()
+        self._job = sending.job._replace(held_back=self._held_back(sending, named, spec))
+        self.size, self.shared_fs = sending.size, spec.files.shared_fs
+        self._spec = self._with_options(spec, sending).updated(
+            environment={**named, **spec.program.environment}
+        )
         self._layouts = layouts(options, self._spec)
         self._inputs = stage_environment(self._spec, self._active_environment(), tell)
         if unsent := sending.unsent():
@@ -99,13 +99,16 @@ class Batch:
     def folder(self) -> str:
         return self._job.folder
 
-    def choices(self, in_dag: bool) -> Iterator[list[Choice]]:
+    def choices(self) -> Iterator[list[Choice]]:
         """Groups of equally good ones, the most faithful first."""
         options, hosts = self.options, self._one_per_host
         apart = hosts if hosts is not None else "nodes" in options or "nodelist" in options
-        for serial in (True, False) if in_dag and self.array else (False,):
-            every = [one for one in self._layouts if one.spec.nodes == 1 or not serial]
-            best = [_changed(one, serial=serial, one_per_host=apart and one.spec.nodes > 1) for one in every]
+        for serial in (True, False) if self.tasks.numbers else (False,):
+            every = [one for one in self._layouts if one.spec.resources.nodes == 1 or not serial]
+            best = [
+                _changed(one, serial=serial, one_per_host=apart and one.spec.resources.nodes > 1)
+                for one in every
+            ]
             yield [Choice(one) for one in best]
             warnings: tuple[str, ...] = ()
             if "exclusive" in options and "ntasks" not in options and "ntasks-per-node" not in options:
@@ -117,18 +120,23 @@ class Batch:
             if hosts is None and apart and "nodelist" not in options and not serial:
                 warnings += ("the pool cannot give each node a host of its own, so some may share one",)
                 yield [
-                    Choice(_changed(one, one_per_host=False), warnings) for one in best if one.spec.nodes > 1
+                    Choice(_changed(one, one_per_host=False), warnings)
+                    for one in best
+                    if one.spec.resources.nodes > 1
                 ]
 
-    def write(self, layout: Layout, folder: JobFolder, in_dag: bool = False) -> JobSpec:
+    def write(self, layout: Layout, folder: JobFolder) -> JobSpec:
         """Write the files that all tasks share. Returns the staged job."""
-        variables = {**layout.variables, **(self.array.variables() if self.array else {})}
+        variables = {
+            **layout.variables,
+            **(array_variables(self.tasks.numbers) if self.tasks.numbers else {}),
+        }
         variables["SLURM_SUBMIT_HOST"] = socket.gethostname()
         job = self._job._replace(
             tasks=layout.tasks,
             cores=layout.cores,
             cpus_per_task=layout.cpus_per_task,
-            own_dag=in_dag,
+            own_dag=bool(self.tasks.numbers or self.after.conditions),
             variables={name: str(value) for name, value in variables.items()},
         )
         files = {
@@ -138,18 +146,19 @@ class Batch:
         for name, content in files.items():
             write_atomically(folder.path / name, content, 0o600)
         staged = self._inputs
-        spec = replace(
-            layout.spec,
-            umask=staged.umask,
-            setup=staged.setup,
-            activate=staged.activate,
-            container=staged.container,
-            archive=staged.archive,
-            inputs=(*staged.inputs, *((folder.path / name).as_posix() for name in files)),
+        spec = layout.spec.updated(
+            umask=staged.program.umask,
+            setup=staged.program.setup,
+            activate=staged.program.activate,
+            container=staged.program.container,
+            archive=staged.program.archive,
+            inputs=(*staged.files.inputs, *((folder.path / name).as_posix() for name in files)),
             fetched_bytes=self.size or 0,
-            reaches=(*layout.spec.reaches, folder.path.as_posix()),
+            reaches=(*layout.spec.files.reaches, folder.path.as_posix()),
         )
-        return replace(folder.write_variables(spec, self._variables, self._text), environment={})
+        return replace(
+            folder.write_variables(spec, self._variables, self._text), tasks=self.tasks, after=self.after
+        )
 
     def dag_variables(self) -> list[str]:
         """The names in `$(name)`, where DAGMan's VARS may stand."""
@@ -164,7 +173,7 @@ class Batch:
             raise ValueError(f"--chdir: there is no folder {chdir}")
         if options.get("open-mode", "append") not in ("append", "truncate"):
             raise ValueError("--open-mode is append or truncate")
-        output = options.get("output") or ("slurm-%A_%a.out" if self.array else "slurm-%j.out")
+        output = options.get("output") or ("slurm-%A_%a.out" if self.tasks.numbers else "slurm-%j.out")
         output, error = (
             os.devnull if name == "none" else name for name in (output, options.get("error") or output)
         )
@@ -190,7 +199,9 @@ class Batch:
         return {**login, **exported(export, every)}, named
 
     def _held_back(self, sending: Sending, named: Mapping[str, str], spec: JobSpec) -> str:
-        variables = split_variables(self._variables, self._text)[1].keys() - named - spec.environment.keys()
+        variables = (
+            split_variables(self._variables, self._text)[1].keys() - named - spec.program.environment.keys()
+        )
         names = [*sorted(variables), *map(os.path.relpath, sending.held_back)]
         return f"{held_back(listing(names, 12))}. --env NAME or --send PATH sends one" if names else ""
 
@@ -204,28 +215,27 @@ class Batch:
         return None if is_copied and not any(rule.covers(active, True) for rule in rules) else active
 
     def _with_options(self, spec: JobSpec, sending: Sending) -> JobSpec:
-        options, lines = self.options, [f"+{BATCH} = true"]
+        options, lines = self.options, []
         if account := options.get("account"):
             if not re.fullmatch(r"[\w.@+-]+", account):
                 raise ValueError(f"--account={account[:80]} cannot be the name of an accounting group")
             lines.append(f"accounting_group = {account}")
         limit = options.get("time", "0")
         disk = mebibytes("--tmp", options.get("tmp", "0"))
-        requeue = [name for name in options if name in ("requeue", "no-requeue")][-1:]
-        return replace(
-            spec,
+        said = [name for name in options if name in ("requeue", "no-requeue")]
+        is_requeued = said[-1] == "requeue" if said else bool(self.tasks.numbers)
+        shown = ("--wrap", options["wrap"]) if "wrap" in options else (self._script.name, *self._arguments)
+        return spec.updated(
             command=(f"./{_SCRIPT}", *self._arguments),
-            shown_command=("--wrap", options["wrap"])
-            if "wrap" in options
-            else (self._script.name, *self._arguments),
+            shown_command=shown,
             batch=_DESCRIPTION,
-            batch_name=self.name,
+            name=self.name,
             reaches=(self._job.folder, *sending.reaches(), *self._output_folders()),
-            time=None if limit.lower() in ("0", "-1", "infinite", "unlimited") else limit,
+            time=0 if limit.lower() in ("-1", "infinite", "unlimited") else seconds(limit),
             signal=re.sub("(?i)^[BR]{1,2}:", "", options["signal"]) if "signal" in options else None,
-            disk=f"{disk + ((self.size or 0) >> 20) + 1}M" if disk else None,
-            retries=spec.retries or _RETRIES_WITH_REQUEUE * (requeue == ["requeue"]),
-            submit_lines=(*lines, *spec.submit_lines),
+            disk=disk and disk + ((self.size or 0) >> 20) + 1,
+            retries=spec.limits.retries or (RETRIES if is_requeued else 0),
+            submit_lines=(*lines, *spec.resources.submit_lines),
         )
 
     def _output_folders(self) -> Iterator[str]:
@@ -233,13 +243,5 @@ class Batch:
             yield os.path.dirname(re.split(r"%|\$\(", os.path.join(self._job.chdir, name))[0])
 
 
-def dag_variable_lines(names: Sequence[str]) -> list[str]:
-    return [
-        line
-        for name in names
-        for line in (f"if defined {name}", f'+{DAG_VARIABLE}{name} = "$({name})"', "endif")
-    ]
-
-
 def _changed(layout: Layout, **fields: bool) -> Layout:
-    return replace(layout, spec=replace(layout.spec, **fields))  # type: ignore[arg-type]
+    return replace(layout, spec=layout.spec.updated(**fields))

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from condor_dedicated.classads.ad import quote
-from condor_dedicated.jobs.model.spec import JobSpec
+from condor_dedicated.jobs.model.spec import JobSpec, mebibytes
 from condor_dedicated.launcher.shared.hostlist import expand_hosts
 from condor_dedicated.launcher.shared.slurm_options import count, count_range
-from condor_dedicated.slurm.options import gpus, is_host_in, mebibytes
+from condor_dedicated.slurm.options import gpus, is_host_in
 
 _MOST_NODES = 99999
 # With no request, HTCondor would give a node of any size a hundred megabytes or so. A request is rounded
@@ -104,16 +104,15 @@ class _Request:
             _VARIABLES[name]: options[name] for name in _VARIABLES if name in options
         }
         variables |= {_SIZES[name]: size for name, size in self._sizes.items()}
-        counted = bool(self._tasks or self._each)
-        variables |= dict.fromkeys(("SLURM_NTASKS", "SLURM_NPROCS") * counted, total)
-        spec = replace(
-            spec,
+        if counted := bool(self._tasks or self._each):
+            variables |= {"SLURM_NTASKS": total, "SLURM_NPROCS": total}
+        spec = spec.updated(
             nodes=nodes,
             cpus=cores[0],
             gpus=devices,
             exclusive=exclusive,
-            requirements=(*spec.requirements, *self._requirements()),
-            submit_lines=(*self._submit_lines(cores[0], devices), *spec.submit_lines),
+            requirements=(*spec.resources.requirements, *self._requirements()),
+            submit_lines=(*self._submit_lines(cores[0], devices), *spec.resources.submit_lines),
         )
         own_tasks = tasks if counted or not exclusive else None
         return Layout(spec, own_tasks, None if exclusive else cores, self._cpus, variables)

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import math
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
 
 from condor_dedicated.classads.ad import quote
+from condor_dedicated.jobs.model.spec import After, Tasks
 from condor_dedicated.launcher.shared.hostlist import expand_hosts
 from condor_dedicated.launcher.shared.slurm_options import count
 
@@ -44,7 +43,7 @@ _INSTEAD = {
     "ntasks-per-gpu gpus-per-socket tres-per-task": "use --ntasks-per-node and --gpus-per-node",
     "overcommit": "ask for fewer tasks, and give srun --overcommit",
 }
-_SIZE = re.compile(r"([0-9]{1,9}(?:\.[0-9]{1,9})?)(?:([KMGT])(?:I?B)?)?")
+_CONDITION = re.compile(r"(?:(after|afterany|afterok|afternotok):)?([0-9]{1,9}(?::[0-9]{1,9})*)")
 
 
 def _advice(table: Mapping[str, str], name: str) -> str | None:
@@ -62,11 +61,19 @@ def unhonoured(options: Mapping[str, str]) -> Iterator[str]:
     return (f"{' and '.join(flags)} ignored: {why}" for why, flags in ignored.items())
 
 
-def mebibytes(flag: str, size: str) -> int:
-    found = _SIZE.fullmatch(size.strip().upper())
-    if not found:
-        raise ValueError(f"{flag} needs a size, such as 500M or 2G, not {size[:80]!r}")
-    return math.ceil(float(found[1]) * 1024.0 ** ("KMGT".index(found[2] or "M") - 1))
+def read_dependency(text: str) -> tuple[After, bool]:
+    """Also whether it has `singleton`."""
+    if "," in text and "?" in text:
+        raise ValueError("--dependency takes `,` or `?` between its parts, and not both")
+    parts, conditions = re.split("[,?]", text.replace("_*", "").lower()), []
+    for part in (part for part in parts if part != "singleton"):
+        if not (found := _CONDITION.fullmatch(part)):
+            kinds = "after, afterany, afterok or afternotok with whole jobs' numbers, or singleton"
+            raise ValueError(f"--dependency={part[:80]} cannot be honoured: give {kinds}")
+        conditions += [(found[1] or "afterany", int(job)) for job in found[2].split(":")]
+    if "singleton" in parts and "?" in text:
+        raise ValueError("--dependency cannot have singleton as one choice of several")
+    return After(tuple(conditions), "?" in text), "singleton" in parts
 
 
 def gpus(flag: str, value: str) -> tuple[int, str]:
@@ -89,34 +96,25 @@ def is_host_in(hosts: str) -> str:
     return f'(member(TARGET.Machine, {{{names}}}) || member(split(TARGET.Machine, ".")[0], {{{names}}}))'
 
 
-@dataclass(frozen=True)
-class JobArray:
-    """The indexes of an array's tasks, and how many may be in the queue at once, or 0 for any number."""
+def read_array(text: str) -> Tasks:
+    indexes, _, most = text.partition("%")
+    tasks: set[int] = set()
+    for part in indexes.strip("[]").split(","):
+        found = re.fullmatch(r"([0-9]{1,9})(?:-([0-9]{1,9})(?::([1-9][0-9]{0,8}))?)?", part.strip())
+        span = found and range(int(found[1]), int(found[2] or found[1]) + 1, int(found[3] or 1))
+        if not span:
+            raise ValueError(f"--array needs indexes such as 0-15, 1,3,8-20:4 or 1-100%5, not {text[:80]!r}")
+        tasks.update(span[: MOST_TASKS + 1])
+        if len(tasks) > MOST_TASKS:
+            raise ValueError(f"an array has at most {MOST_TASKS} tasks; for more, use `sweep`")
+    return Tasks(tuple(sorted(tasks)), count("--array's %", most, 0) if most else 0)
 
-    tasks: tuple[int, ...]
-    most: int
 
-    @classmethod
-    def parse(cls, text: str) -> JobArray:
-        indexes, _, most = text.partition("%")
-        tasks: set[int] = set()
-        for part in indexes.strip("[]").split(","):
-            found = re.fullmatch(r"([0-9]{1,9})(?:-([0-9]{1,9})(?::([1-9][0-9]{0,8}))?)?", part.strip())
-            span = found and range(int(found[1]), int(found[2] or found[1]) + 1, int(found[3] or 1))
-            if not span:
-                raise ValueError(
-                    f"--array needs indexes such as 0-15, 1,3,8-20:4 or 1-100%5, not {text[:80]!r}"
-                )
-            tasks.update(span[: MOST_TASKS + 1])
-            if len(tasks) > MOST_TASKS:
-                raise ValueError(f"an array has at most {MOST_TASKS} tasks; for more, use `sweep`")
-        return cls(tuple(sorted(tasks)), count("--array's %", most, 0) if most else 0)
-
-    def variables(self) -> dict[str, object]:
-        steps = {after - before for before, after in zip(self.tasks, self.tasks[1:])}
-        return {
-            "SLURM_ARRAY_TASK_COUNT": len(self.tasks),
-            "SLURM_ARRAY_TASK_MIN": self.tasks[0],
-            "SLURM_ARRAY_TASK_MAX": self.tasks[-1],
-            "SLURM_ARRAY_TASK_STEP": steps.pop() if len(steps) == 1 else 1,
-        }
+def array_variables(tasks: Sequence[int]) -> dict[str, object]:
+    steps = {after - before for before, after in zip(tasks, tasks[1:])}
+    return {
+        "SLURM_ARRAY_TASK_COUNT": len(tasks),
+        "SLURM_ARRAY_TASK_MIN": tasks[0],
+        "SLURM_ARRAY_TASK_MAX": tasks[-1],
+        "SLURM_ARRAY_TASK_STEP": steps.pop() if len(steps) == 1 else 1,
+    }

@@ -2,67 +2,63 @@
 
 from __future__ import annotations
 
-import os
-import shlex
 import shutil
-import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 from condor_dedicated.classads.ad import quote
 from condor_dedicated.condor.config.config_val import on_disk
-from condor_dedicated.condor.queue import TAG
-from condor_dedicated.condor.records import BATCH, TASK, Records
+from condor_dedicated.condor.event_log import EventLog, EventType
+from condor_dedicated.condor.records import BATCH, Records
 from condor_dedicated.condor.tools import ToolError
 from condor_dedicated.diagnosis.results import Report, Verdict
 from condor_dedicated.jobs import doctor
-from condor_dedicated.jobs.control.attach import attach
-from condor_dedicated.jobs.control.dependency import Dependency
+from condor_dedicated.jobs.control.dependency import start_watcher, with_ads
+from condor_dedicated.jobs.control.job import Job
+from condor_dedicated.jobs.control.output import Terminal
 from condor_dedicated.jobs.model.spec import JobSpec
-from condor_dedicated.jobs.run import Terminal, check_verdict
-from condor_dedicated.jobs.submit.dagman import dagman_commands
-from condor_dedicated.jobs.submit.folder import JobFolder, batch_name
-from condor_dedicated.jobs.submit.quoting import description, file_name
-from condor_dedicated.jobs.submit.submission import Submission
-from condor_dedicated.launcher.shared.description import JOB_FOLDERS, MOST_BYTES, MOST_FILES
-from condor_dedicated.launcher.shared.interface import JOURNAL, LAUNCHER
-from condor_dedicated.slurm.batch_job import Batch, Choice, dag_variable_lines
+from condor_dedicated.jobs.submission import Submission, check_verdict
+from condor_dedicated.jobs.submit.dag import write_dag
+from condor_dedicated.jobs.submit.folder import JobFolder
+from condor_dedicated.jobs.submit.submit_file import batch_name
+from condor_dedicated.launcher.shared.description import (
+    JOB_FOLDERS,
+    MOST_BYTES,
+    MOST_FILES,
+    dag_variables_command,
+)
+from condor_dedicated.launcher.shared.interface import JOURNAL, TASK
+from condor_dedicated.slurm.batch_job import Batch, Choice
 from condor_dedicated.util.errors import Problem
-from condor_dedicated.util.files import save_text, write_atomically
 from condor_dedicated.util.text import listing
 from condor_dedicated.workflow import SnapshotSource
 
 _KEPT_FOR = 7 * 86400  # seconds for which attach can still read a job's folder
 
 
-def write_batch(batch: Batch, file: str, shared_fs: bool, tell: Callable[[str], None]) -> None:
+def write_batch(batch: Batch, file: str, tell: Callable[[str], None]) -> None:
     """With no pool to ask, a script that leaves its nodes open gets one for each task."""
-    if batch.array or batch.dependency:
+    if batch.tasks.numbers or batch.after.conditions or batch.singleton:
         raise Problem(
             "--write makes one job; in a DAG, VARS and PARENT take the place of --array and --dependency"
         )
-    if batch.size is None and not shared_fs:
+    if batch.size is None and not batch.shared_fs:
         raise _too_large(batch)
     folder, names = JobFolder(Path(f"{file}.files")), batch.dag_variables()
     folder.create()
-    folder.write(batch.write(next(batch.choices(in_dag=False))[-1].layout, folder), file)
+    spec = folder.store(batch.write(next(batch.choices())[-1].layout, folder))
     # Several nodes of a DAG may run this one file at once.
-    text = Path(file).read_text("utf-8").replace(".$(Node)\n", ".$(Cluster).$(Node)\n")
-    head, queue, _ = text.rpartition("\nqueue\n")
-    save_text(file, "\n".join([head, *dag_variable_lines(names)]) + queue)
+    commands = folder.commands(spec, node="$(Cluster).$(Node)")
+    folder.write_job(spec, file, {**commands, **(dag_variables_command(names) if names else {})})
     variables = f"; VARS can set {listing(names)}" if names else ""
     tell(f"wrote {file} and {folder.path}, for condor_submit or DAGMan in this folder{variables}")
 
 
-def submit_batch(batch: Batch, source: SnapshotSource, terminal: Terminal) -> int:
-    """Returns the job's number."""
+def submit_batch(batch: Batch, source: SnapshotSource, terminal: Terminal, force: bool) -> Job:
     records, parent = Records(source.tools, source.schedd), Path(JOB_FOLDERS)
-    dependency = batch.dependency and batch.dependency.settled(records, batch_name(batch.name))
-    dependency = dependency if dependency and dependency.conditions else None
-    in_dag = bool(batch.array or dependency)
+    batch.after = with_ads(batch.after, records, batch_name(batch.name) if batch.singleton else None)
     try:
         parent.mkdir(exist_ok=True)
     except OSError as error:
@@ -70,63 +66,61 @@ def submit_batch(batch: Batch, source: SnapshotSource, terminal: Terminal) -> in
     _remove_old_folders(parent, records)
     try:
         with Submission(source, parent, terminal.tell) as submission:
-            spec = _choose(batch, submission, in_dag, terminal)
-            if in_dag:
-                _write_dag(batch, spec, dependency, submission)
-            cluster = submission.submit()
+            _choose(batch, submission, terminal, force)
+            if batch.tasks.numbers or batch.after.conditions:
+                _write_tasks(submission.spec, submission.folder)
+                write_dag(submission.spec, submission.folder, source.tools, Path())
+            job = submission.submit()
+            if batch.after.conditions:
+                start_watcher(records)
             submission.detached = True
-            return cluster
+            return job
     finally:
         with suppress(OSError):
             parent.rmdir()
 
 
-def wait_for_batch(cluster: int, source: SnapshotSource, terminal: Terminal) -> int:
-    """The job's exit code. As its output is not shown, the launcher's reason for ending it is."""
-    code = attach(cluster, source, terminal, show_output=False)
-    with suppress(Problem):
-        if code and not (job := Records(source.tools, source.schedd).find(cluster)).is_dag:
-            why = job.ad.string("ChirpMpiFailure") or f"the script ended with exit code {code}"
-            output = job.ad.string("ChirpBatchError") or os.devnull
-            terminal.tell(f"job {cluster}: {why}" + (f"; see {output}" if output != os.devnull else ""))
-    return code
+def _choose(batch: Batch, submission: Submission, terminal: Terminal, force: bool) -> None:
+    """In the first group that can run at all, write the first choice that can start now, or its first."""
+    needs_sharing = batch.size is None and not batch.shared_fs
+    sharing = (_shares_files(submission.source),) if needs_sharing else ()
 
+    def spec_of(choice: Choice) -> JobSpec:
+        spec = batch.write(choice.layout, submission.folder)
+        return spec.updated(requirements=(*spec.resources.requirements, *sharing))
 
-def _choose(batch: Batch, submission: Submission, in_dag: bool, terminal: Terminal) -> JobSpec:
-    """Within the first group that can run at all, the first choice that can start now, or else its first."""
-
-    def tried(choice: Choice) -> tuple[JobSpec, Report]:
-        spec = batch.write(choice.layout, submission.folder, in_dag)
-        if batch.size is None and not spec.shared_fs:
-            spec = replace(spec, requirements=(*spec.requirements, _shares_files(submission.source)))
-        return spec, submission.prepare(spec)
-
-    blocked: tuple[JobSpec, Report] | None = None
-    for group in batch.choices(in_dag):
-        possible: list[tuple[bool, int, Choice, JobSpec, Report]] = []
+    blocked: list[tuple[Choice, Report]] = []
+    waiting: list[tuple[Choice, Report]] = []
+    for group in batch.choices():
         for choice in group:
-            spec, report = tried(choice)
+            report = submission.prepare(spec_of(choice))
             verdict = doctor.verdict_of(report).verdict
             if verdict is Verdict.BLOCKED:
-                blocked = (spec, report) if not (blocked and spec.force) else blocked
-                continue
-            possible.append((verdict is Verdict.WAITING, len(possible), choice, spec, report))
-            if verdict is not Verdict.WAITING:
+                blocked.append((choice, report))
+            elif verdict is Verdict.WAITING:
+                waiting.append((choice, report))
+            else:
+                waiting = [(choice, report)]
                 break
-        if possible:
-            _, _, choice, spec, report = min(possible)
-            for warning in choice.warnings:
-                terminal.tell(f"warning: {warning}")
+        if waiting:
             break
-    else:
-        assert blocked
-        (spec, report), choice = blocked, next(filter(None, batch.choices(in_dag)))[0]
-        if batch.size is None and not spec.shared_fs:
-            raise _too_large(batch)
-    check_verdict(report, spec, terminal)
-    spec = replace(batch.write(choice.layout, submission.folder, in_dag), requirements=spec.requirements)
-    submission.folder.write(spec)
-    return spec
+    if not waiting and needs_sharing:
+        raise _too_large(batch)
+    choice, report = waiting[0] if waiting else blocked[0 if force else -1]
+    for warning in choice.warnings if waiting else ():
+        terminal.tell(f"warning: {warning}")
+    check_verdict(report, terminal, force, is_followed=False)
+    submission.write(spec_of(choice))
+
+
+def _write_tasks(spec: JobSpec, folder: JobFolder) -> None:
+    writer = folder.writer(spec)
+    for task in spec.tasks.nodes:
+        own = folder.of_task(task)
+        own.create()
+        own.write_arguments(spec, own.path.as_posix())
+        index = {} if task is None else {f"+{TASK}": str(task)}
+        own.submit_file.write_bytes(writer.text({**own.commands(spec), **index}).encode())
 
 
 def _shares_files(source: SnapshotSource) -> str:
@@ -142,59 +136,26 @@ def _too_large(batch: Batch) -> Problem:
     )
 
 
-def _write_dag(batch: Batch, spec: JobSpec, dependency: Dependency | None, submission: Submission) -> None:
-    """A cluster of the parallel universe is one job, so each task is a cluster, with a folder of its own."""
-    folder, nodes = submission.folder, []
-    for task in batch.array.tasks if batch.array else (None,):
-        own = JobFolder(folder.path / f"task{'' if task is None else task}", folder.tag)
-        own.create()
-        lines = [] if task is None else [f"+{TASK} = {task}"]
-        own.write(replace(spec, submit_lines=(*spec.submit_lines, *lines)), launcher=f"../{LAUNCHER}")
-        nodes.append(f"JOB {own.path.name} {own.submit_file.as_posix()}\n")
-    dag, start = folder.path / "batch.dag", folder.path / "dagman.sh"
-    save_text(str(dag), "".join(nodes))
-    waiting = [sys.executable, os.path.abspath(sys.argv[0]), "dependency", str(dependency)]
-    lines = ["#!/bin/sh", f"(unset CONDOR_INHERIT CONDOR_PRIVATE_INHERIT; {shlex.join(waiting)}) || exit 1"]
-    script = "\n".join([*lines[: 2 if dependency else 1], 'exec condor_dagman "$@"', ""])
-    write_atomically(start, os.fsencode(script), 0o700)
-    most = batch.array.most if batch.array else 0
-    commands = {
-        **dagman_commands(dag.as_posix(), submission.source.tools, most, one_idle=not spec.serial),
-        "batch_name": batch_name(batch.name),
-        "description": description(spec.shown_command),
-        f"+{TAG}": quote(folder.tag),
-        f"+{BATCH}": "true",
-        "executable": file_name(start.as_posix()),
-        "error": f"{folder.path.as_posix()}/err.0",
-        "log": folder.log.as_posix(),
-    }
-    save_text(
-        str(folder.submit_file),
-        "".join(f"{name} = {value}\n" for name, value in commands.items()) + "queue\n",
-    )
-
-
 def _remove_old_folders(parent: Path, records: Records) -> None:
     with suppress(OSError, ToolError):
         for journal in [*parent.glob(f"*/{JOURNAL}*"), *parent.glob(f"*/task*/{JOURNAL}*")]:
-            if _has_ended(journal.parent):
+            if _has_ended(parent / journal.relative_to(parent).parts[0]):
                 JobFolder(journal.parent).remove_drafts()
-        folders = parent.glob("condor-dedicated-*")
-        old = [path for path in folders if _last_change(path) < time.time() - _KEPT_FOR]
-        queued = {(job.tag or "")[:10] for job in records.queued(f"{BATCH} =?= true")} if old else ()
+        too_old = time.time() - _KEPT_FOR
+        logs = parent.glob("condor-dedicated-*/job.log")
+        old = [log.parent for log in logs if log.stat().st_mtime < too_old and _has_ended(log.parent)]
+        queued = records.queued(f"{BATCH} =?= true") if old else []
+        in_use = {f"condor-dedicated-{(job.tag or '')[:10]}" for job in queued}
         for path in old:
-            if path.name.rpartition("-")[2] not in queued:
+            if path.name not in in_use:
                 shutil.rmtree(path, ignore_errors=True)
 
 
-def _last_change(folder: Path) -> float:
-    return JobFolder(folder).log.stat().st_mtime if _has_ended(folder) else time.time()
-
-
 def _has_ended(folder: Path) -> bool:
-    """Only the job's log can tell, as another schedd may have it."""
-    with suppress(OSError):
-        return any(
-            line.startswith((b"005 ", b"009 ")) for line in JobFolder(folder).log.read_bytes().splitlines()
-        )
-    return False
+    """Only the job's log can tell, as another schedd may have it. All its clusters must have ended."""
+    submitted, ended = set(), set()
+    for event in EventLog(JobFolder(folder).log).read():
+        submitted.add(event.cluster)
+        if event.type in (EventType.TERMINATED, EventType.ABORTED):
+            ended.add(event.cluster)
+    return bool(ended) and submitted == ended

@@ -9,9 +9,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from condor_dedicated.jobs.model.spec import InvalidOption
+from condor_dedicated.jobs.model.spec import InvalidOption, mebibytes
 from condor_dedicated.launcher.shared.mpiexec_line import read_mpiexec_line
-from condor_dedicated.slurm.options import gpus, mebibytes
+from condor_dedicated.slurm.options import gpus
 
 _NEEDLESS = "leave it out"
 _INSTEAD = {
@@ -145,13 +145,8 @@ def _one_of(given: Mapping[str, Any]) -> Any:
     return given[flags[0]] if flags else None
 
 
-def _size(text: str | None, flag: str, times: int = 1) -> str | None:
-    if text is None:
-        return None
-    with suppress(ValueError):
-        if size := mebibytes(flag, text):
-            return f"{size * times}M"
-    raise InvalidOption(f"give a size such as 500M or 2G, not {text!r}", flag)
+def _size(text: str | None, flag: str, times: int = 1) -> int | None:
+    return None if text is None else mebibytes(flag, text, least=1) * times
 
 
 def _gpus(gres: str | None) -> int | None:

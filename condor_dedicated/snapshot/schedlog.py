@@ -14,7 +14,7 @@ from condor_dedicated.snapshot.secrets import scrubbed
 
 MOST_LINES = 2000
 _ZONE_STEP, _FARTHEST_ZONE = 900, 15 * 3600
-_TAIL_BYTES = 2 << 20
+TAIL_BYTES = 2 << 20
 
 # The stamp varies with DEBUG_TIME_FORMAT, D_SUB_SECOND and D_TIMESTAMP. Tags such as (pid:64) follow it.
 _LINE = re.compile(
@@ -44,8 +44,8 @@ def relevant(line: str) -> LogLine | None:
 
 def end_of(path: str) -> str:
     with open(path, "rb") as log:
-        log.seek(max(os.path.getsize(path) - _TAIL_BYTES, 0))
-        return log.read(_TAIL_BYTES).decode(errors="replace")
+        log.seek(max(os.path.getsize(path) - TAIL_BYTES, 0))
+        return log.read(TAIL_BYTES).decode(errors="replace")
 
 
 def tail(path: str) -> tuple[LogLine, ...]:

@@ -6,13 +6,14 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TextIO
 
+from condor_dedicated.jobs.model.status import JobResult, JobStatus
 from condor_dedicated.jobs.model.sweep_folder import SweepFolder
-from condor_dedicated.sweep.progress import cut_off_warning
-from condor_dedicated.sweep.states import TaskState, read_logs, statuses
+from condor_dedicated.jobs.model.task_states import is_by_policy
+from condor_dedicated.sweep.outcomes import Outcomes
 from condor_dedicated.sweep.template import Template
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.files import encoding_of
@@ -22,66 +23,83 @@ _MOST_COLUMNS = 1000
 _MOST_CHARACTERS = 32767  # of a line, and of a cell in Excel
 _LAST_LINE = "result"
 _ASSIGNMENT = re.compile(r"([^\W\d][^=,;:]{0,63}?)\s*=(?!=)\s*(.*)")
-_NUMBER = re.compile(r"[-+](?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
+# Also as C prints hexadecimal floats and NaNs, as Windows's C did, and as Fortran prints 1.5D+03 and 1.5-100.
+_NUMBER = re.compile(
+    r"(?i)[-+](?:(?:[0-9]+[.,]?[0-9]*|\.[0-9]+)(?:[edq][-+]?[0-9]+)?|[0-9]*\.[0-9]+[-+][0-9]{3}"
+    r"|0x[0-9a-f.]+p[-+]?[0-9]+|inf(?:inity)?|nan(?:\((?:ind|snan)\))?|1\.#(?:inf|ind|qnan)0*)"
+)
 
 
-def collect(folder: Path, file: str, out: TextIO, tell: Callable[[str], None]) -> bool:
-    """Write one row of CSV a task. Returns whether every task that succeeded has `file`."""
+def collect(
+    folder: Path, file: str, out: TextIO, tell: Callable[[str], None], wanted: Sequence[str] = ()
+) -> bool:
+    """Write one row of CSV a task, with all its results or those `wanted`. Returns whether all were there."""
     sweep = SweepFolder(folder)
-    definition, logs = sweep.definition(), read_logs(sweep)
+    definition, outcomes = sweep.definition(), Outcomes(sweep)
     tasks, name = definition.tasks, Template(file, definition.parameters)
-    found = statuses(tasks, logs)
-    columns: dict[str, str] = {}
+    statuses = outcomes.statuses(definition)
+    states = [_state(status) for status in statuses]
+    names: dict[str, str] = {}
     results, missing = [], []
-    for task, status in zip(tasks, found):
+    for task, state in zip(tasks, states):
         values: dict[str, str] = {}
-        if status.state in (TaskState.SUCCEEDED, TaskState.FAILED):
+        if state in ("succeeded", "failed"):
             path = sweep.path / task.name / name.fill(task.values)
             try:
-                values = {columns.setdefault(key, key): value for key, value in _values(path).items()}
+                values = {names.setdefault(key, key): value for key, value in _values(path, wanted).items()}
             except OSError as error:
-                missing += [f"{path}: {error.strerror}"] * (status.state is TaskState.SUCCEEDED)
-            if len(columns) > _MOST_COLUMNS:
-                raise Problem(
-                    f"with {path}, the results have more than {_MOST_COLUMNS} names, which is the limit"
-                )
+                if state == "succeeded":
+                    missing.append(f"{path}: {error.strerror}")
+            if len(names) > _MOST_COLUMNS:
+                raise Problem(f"with {path}, the results have more than {_MOST_COLUMNS} names; give --column")
         results.append(values)
-    header = list(definition.parameters)
-    for prefix, wanted in [
-        ("task.", "state"),
-        ("task.", "exit_code"),
-        *(("result.", key) for key in columns),
-    ]:
-        while wanted in header:
-            wanted = prefix + wanted
-        header.append(wanted)
-    writer = csv.writer(out, lineterminator="\n")
-    writer.writerow(map(_cell, header))
-    for task, status, values in zip(tasks, found, results):
+    columns, writer = list(dict.fromkeys(wanted or names)), csv.writer(out, lineterminator="\n")
+    writer.writerow(map(_cell, _header(definition.parameters, columns)))
+    for task, state, status, values in zip(tasks, states, statuses, results):
         code = "" if status.exit_code is None else str(status.exit_code)
-        writer.writerow(
-            map(_cell, [*task.values, status.state.value, code, *(values.get(c, "") for c in columns)])
-        )
-    others = Counter(status.state.value for status in found if status.state is not TaskState.SUCCEEDED)
-    if others:
-        states = listing(f"{number} {state}" for state, number in others.items())
-        tell(f"warning: not all of {count(len(tasks), 'task')} have succeeded: {states}")
-    if logs and (warning := cut_off_warning(logs[-1], tasks)):
+        writer.writerow(map(_cell, [*task.values, state, code, *(values.get(key, "") for key in columns)]))
+    if others := Counter(state for state in states if state != "succeeded"):
+        said = listing(f"{number} {state}" for state, number in others.items())
+        tell(f"warning: not all of {count(len(tasks), 'task')} have succeeded: {said}")
+    if warning := outcomes.warning(definition):
         tell(warning)
     if missing:
         tell(f"cannot read the result of {count(len(missing), 'task')} that succeeded, such as {missing[0]}")
-    return not missing
+    if absent := [key for key in columns if key not in names and "succeeded" in states]:
+        tell(f"warning: no task has a result called {listing(absent)}")
+    return not missing and not absent
 
 
-def _values(path: Path) -> dict[str, str]:
+def _state(status: JobStatus) -> str:
+    """The table has fewer words than `history`. Its exit codes tell a time limit and a lost node apart."""
+    if status.result is None:
+        return status.state.value
+    if status.result is JobResult.COMPLETED:
+        return "succeeded"
+    has_failed = status.result in (JobResult.FAILED, JobResult.TIMEOUT, JobResult.NODE_LOST)
+    return "failed" if has_failed or is_by_policy(status.reason) else "cancelled"
+
+
+def _header(parameters: Sequence[str], results: Sequence[str]) -> list[str]:
+    """A name that is taken gets a prefix."""
+    header = list(parameters)
+    for prefix, name in [("task.", "state"), ("task.", "exit_code"), *(("result.", key) for key in results)]:
+        while name in header:
+            name = prefix + name
+        header.append(name)
+    return header
+
+
+def _values(path: Path, wanted: Sequence[str]) -> dict[str, str]:
     """The `name = value` lines, of which the last with a name counts, or else the last line."""
     values: dict[str, str] = {}
     last = ""
     for line in filter(None, map(str.strip, _lines(path))):
         last = line
-        if "=" in line and len(values) <= _MOST_COLUMNS and (found := _ASSIGNMENT.fullmatch(line)):
+        found = _ASSIGNMENT.fullmatch(line) if "=" in line and len(values) <= _MOST_COLUMNS else None
+        if found and (not wanted or found[1] in wanted):
             values[found[1]] = found[2]
-    return values or ({_LAST_LINE: last} if last else {})
+    return values or ({_LAST_LINE: last} if last and (not wanted or _LAST_LINE in wanted) else {})
 
 
 def _lines(path: Path) -> Iterator[str]:
@@ -95,5 +113,5 @@ def _lines(path: Path) -> Iterator[str]:
 
 def _cell(text: str) -> str:
     """A spreadsheet would take it for a formula, unless it starts with an apostrophe."""
-    is_formula = text.lstrip().startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(text)
-    return "'" * is_formula + printable(text)
+    is_formula = text.lstrip().startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(text.strip())
+    return printable(f"'{text}" if is_formula else text)

@@ -8,10 +8,10 @@ import shutil
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from condor_dedicated.jobs.model.sweep_folder import Digests
 from condor_dedicated.launcher.shared.tree import walk
 from condor_dedicated.util.errors import Problem
 
-Digests = Mapping[str, list[str]]  # by path: a digest of its files' sizes and times, and one of their bytes
 _LARGEST_COPIED = 2**26  # bytes
 
 

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from decimal import Context, Decimal, localcontext
 
 from condor_dedicated.jobs.model.spec import InvalidOption
+from condor_dedicated.jobs.model.sweep_folder import Values
 from condor_dedicated.util.text import shortened
 
 MOST_TASKS = 200_000
 MOST_PARALLEL_TASKS = 10_000
-Values = tuple[str, ...]
 
 _NUMBER = r"(-?[0-9]{1,30}(?:\.[0-9]{1,30})?)"
 _RANGE = re.compile(rf"{_NUMBER} *\.\. *{_NUMBER}(?: *\.\. *{_NUMBER})?")

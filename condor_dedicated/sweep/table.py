@@ -10,7 +10,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from condor_dedicated.sweep.parameters import MOST_TASKS, Parameters, Values
+from condor_dedicated.jobs.model.sweep_folder import Values
+from condor_dedicated.sweep.parameters import MOST_TASKS, Parameters
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.files import decode
 from condor_dedicated.util.text import count, listing, shortened
@@ -44,6 +45,7 @@ def read_table(
         delimiter, header, headed = _layout(text, wanted)
         if not headed:
             raise Problem(_no_header(header, wanted))
+        _check_title(text, delimiter, header, wanted)
         rows = (row for row in _rows(text, delimiter, verbatim) if row.line > header.line)
         return _parameters(header, rows, wanted, decimal_comma, verbatim)
     except Problem as problem:
@@ -103,6 +105,34 @@ def _layout(text: str, wanted: Sequence[str]) -> tuple[str, _Row, bool]:
         raise Problem("it is empty")
     best, delimiter, header = max(candidates, key=lambda candidate: candidate[0])
     return delimiter, header, best[0] == len(asked) and bool(asked or best[1])
+
+
+def _check_title(text: str, delimiter: str, header: _Row, wanted: Sequence[str]) -> None:
+    """What stands above the header is left out, so none of it may be a task."""
+    head = list(itertools.islice(_rows(text[: 2**20], delimiter, verbatim=True), 2 * _HEAD))
+    below = [[cell.strip() for cell in row.cells] for row in head if row.line > header.line]
+    numeric = [all(map(_is_number, column)) for column in zip(*below)]
+    width, asked = sum(map(bool, header.cells)), {name.casefold() for name in wanted}
+    for line, cells in (row for row in head if row.line < header.line):
+        words = [word.strip(' "').casefold() for cell in cells for word in re.split(f"[{_DELIMITERS}]", cell)]
+        filled = [cell.strip() for cell in cells if cell.strip()]
+        if re.fullmatch("sep=.?", "".join(filled)):
+            continue
+        fits = len(filled) == width and all(_is_number(cell) for cell, must in zip(cells, numeric) if must)
+        is_title = (
+            width == 1
+            and not _is_number(filled[0])
+            and (any(numeric) or " " in filled[0] or line + 1 < header.line)
+        )
+        if (fits and not is_title) or sum(map(_is_number, words)) > 1 or (asked and asked.issubset(words)):
+            raise Problem(
+                f"line {line} looks like a part of a table, but the header is in line {header.line}. "
+                "Keep one header, above all rows"
+            )
+
+
+def _is_number(cell: str) -> bool:
+    return bool(_PLAIN_NUMBER.fullmatch(cell.strip()) or _DECIMAL_COMMA.fullmatch(cell.strip()))
 
 
 def _no_header(row: _Row, wanted: Sequence[str]) -> str:

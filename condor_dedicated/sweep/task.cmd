@@ -5,9 +5,11 @@ rem HTCondor starts this again after a checkpoint: in the same sandbox, or in a 
 setlocal EnableDelayedExpansion
 set "_SWEEP_CHIRP=!_CONDOR_BIN!\condor_chirp.exe"
 if "%~1" == "beat" goto beat
-set "_SWEEP_BEATING=!CD!\condor_sweep.beating"
-set "_SWEEP_WORK=!CD!\condor_sweep.task"
-set "_SWEEP_SAVED=!CD!\condor_sweep.checkpoint"
+rem Not CD, which may be a variable of the user's.
+for %%D in (.) do set "_SWEEP_TOP=%%~fD"
+set "_SWEEP_BEATING=!_SWEEP_TOP!\condor_sweep.beating"
+set "_SWEEP_WORK=!_SWEEP_TOP!\condor_sweep.task"
+set "_SWEEP_SAVED=!_SWEEP_TOP!\condor_sweep.checkpoint"
 if exist "!_SWEEP_WORK!" goto restore
 mkdir "!_SWEEP_WORK!"
 set _SWEEP_N=0

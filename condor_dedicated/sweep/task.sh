@@ -109,7 +109,13 @@ stop_beating() {
     rm "$own.beating" && (cd "$top" && "$chirp" set_job_attr CondorDedicatedHeartbeat 0)
 } >/dev/null 2>&1
 
-export_all() { for pair; do command export "$pair" 2>/dev/null; done; }
+export_all() { while [ $# -gt 0 ]; do command export "$1" 2>/dev/null; shift; done; }
+
+# The user's variables may have the names of ours, so none of ours is used after this.
+export_variables() {
+    [ ! -r "$credentials" ] || . "$credentials"
+    with_variables export_all
+}
 
 # In a process group of its own, so that its children can be ended too.
 run_directly() {
@@ -118,24 +124,24 @@ run_directly() {
     esac
     [ ! -f "$1" ] || [ -x "$1" ] || chmod u+x "$1"
     [ ! -f "$1" ] || case $1 in */*) ;; *) program=./$1; shift; set -- "$program" "$@" ;; esac
-    set -- /bin/sh -c 'echo $$ >"$0"
-        command -v "$1" >/dev/null && exec "$@"
-        printf "condor-dedicated: on %s: cannot find the program %s\n" "$(uname -n)" "$1" >&2
-        exit 125' "$own.pid" "$@"
-    setsid=$(command -v setsid) && set -- "$setsid" "$@"
-    with_variables export_all
+    /bin/sh -c 'echo $PPID' >"$own.pid"
+    set -- "$(uname -n)" "$(command -v setsid)" "$@"
+    export_variables
+    command -v "$3" >/dev/null || { say "on $1: cannot find the program $3"; exit 125; }
+    shift
+    [ "$1" ] || shift
     exec "$@"
 }
 
 # The launcher knows set-up scripts, environments and containers. It is told of one node, in a shared folder.
 run_by_launcher() {
     { cat "$_CONDOR_JOB_AD"; printf '%s\n' 'ProcId = 0' 'TotalSubmitProcs = 1' 'OrigIwd = "."' \
-        'UserLog = "."' "Environment = \"$variables\""; } >"$own.ad"
+        'UserLog = "."' 'CondorDedicatedHeartbeat = ""' "Environment = \"$variables\""; } >"$own.ad"
     [ "$limit" = 0 ] || set -- "--time=0:$left" "$@"
     [ "$signal" ] && [ "$left" -gt "$before" ] && set -- "--signal=$signal@$before" "$@"
     set -- /bin/sh "$top/condor_mpirun" --shared-fs "$@"
     export _CONDOR_JOB_AD="$own.ad" _CONDOR_PROCNO=0 _CONDOR_NPROCS=1 _CONDOR_REMOTE_SPOOL_DIR=.
-    with_variables export_all
+    export_variables
     exec "$@"
 }
 
@@ -152,7 +158,6 @@ else
     cd "$work" || fail "cannot make $work"
 fi
 with_checkpoint restore_checkpoint
-[ ! -r "$credentials" ] || . "$credentials"
 
 [ ! "$chirp" ] || { beat >/dev/null 2>&1 & heart=$!; trap stop_beating EXIT; }
 rm -f "$own.pid"
@@ -172,6 +177,10 @@ status=$?
 if [ -e "$own.late" ]; then
     say "the time limit of $limit s is reached (--time)"
     status=124
+elif [ "$chirp" ] && [ ! "$by_launcher" ]; then
+    case $status in # history is to know that these are the program's own
+    122 | 124 | 130) (cd "$top" && "$chirp" set_job_attr_delayed ChirpMpiFailure '""') >/dev/null 2>&1 ;;
+    esac
 fi
 
 cd "$work" || fail "the task's folder is gone"

@@ -11,15 +11,16 @@ import re
 import shlex
 import subprocess
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from condor_dedicated.jobs.model.spec import JobSpec
-from condor_dedicated.jobs.model.sweep_folder import Task
+from condor_dedicated.jobs.model.spec import JobSpec, Launch
+from condor_dedicated.jobs.model.sweep_folder import SweepTask
 from condor_dedicated.jobs.submit.credentials import split_variables
 from condor_dedicated.jobs.submit.folder import own_variables
 from condor_dedicated.jobs.submit.launchers import write_launchers
 from condor_dedicated.jobs.submit.quoting import environment
-from condor_dedicated.launcher.shared.interface import LAUNCHER, parse_signal, parse_time
+from condor_dedicated.launcher.shared.interface import LAUNCHER, parse_signal
 from condor_dedicated.programs.files import is_batch
 from condor_dedicated.sweep.spec import StagedSweep
 from condor_dedicated.sweep.template import Template
@@ -33,6 +34,7 @@ TASK_VARIABLE = "CONDOR_DEDICATED_TASK"
 _ONE_RANK = {"RANK": "0", "LOCAL_RANK": "0", "WORLD_SIZE": "1", "LOCAL_WORLD_SIZE": "1"}
 _ONE_RANK |= {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": "0"}  # any free port, as no other rank needs it
 _MOST_FOR_CMD = 8000  # characters in a command
+_OF_CMD = re.compile(r"(?i)errorlevel|_SWEEP_.*")
 _NOT_PLAIN = re.compile(r"[^A-Za-z0-9_.+=@%/:,-]+")
 
 
@@ -42,50 +44,50 @@ class UnixScript:
     command = "arguments"
 
     def __init__(self, sweep: StagedSweep, submission: Path) -> None:
-        spec, job = sweep.spec, sweep.spec.job
+        spec, job = sweep.spec, sweep.job
         self.path, self.helpers = submission / SCRIPT, list[Path]()
         self._used = sorted(
             {p for word in [*spec.command, *spec.environment.values()] for p in word.positions}
         )
-        environment(dict.fromkeys(job.environment, ""))  # refuses a name that is none
-        plain, held = split_variables(own_variables() if job.shared_fs else {})
-        fixed, credentials = {**plain, **(_ONE_RANK if job.mpi else {})}, submission / "credentials.sh"
+        environment(dict.fromkeys(job.program.environment, ""))  # refuses a name that is none
+        plain, held = split_variables(own_variables() if job.files.shared_fs else {})
+        fixed, credentials = {**plain, **(_ONE_RANK if job.launch.mpi else {})}, submission / "credentials.sh"
         if held:  # only a task that runs as the user can read this
             text = shlex.join(["export_all", *(f"{name}={value}" for name, value in held.items())])
             write_atomically(credentials, os.fsencode(text), 0o600)
         exports = [shlex.quote(f"{name}={value}") for name, value in fixed.items()]
         exports += [f"{name}={self._word(value)}" for name, value in spec.environment.items()]
         launcher = []
-        if job.setup or job.activate or job.container:
-            self.helpers = write_launchers(submission, job.platform, [LAUNCHER])
-            software = {name: getattr(job, name) for name in ("setup", "activate", "container", "archive")}
-            one_rank = JobSpec(1, ("-",), cpus=job.cpus, mpi="none", ranks_per_node=1, **software)
+        if job.program.setup or job.program.activate or job.program.container:
+            self.helpers = write_launchers(submission, job.resources.platform, [LAUNCHER])
+            program = replace(job.program, command=("-",), umask=None)
+            one_rank = JobSpec(program, launch=Launch(mpi="none", ranks_per_node=1))
             launcher = list(map(shlex.quote, one_rank.launcher_arguments()[:-1]))
-        signal, before = parse_signal(job.signal) if job.signal else ("", 0)
+        signal, before = parse_signal(job.limits.signal) if job.limits.signal else ("", 0)
         here = Path(os.path.realpath(os.curdir))
         settings = {
             "inputs": _names(sweep.common_inputs),
-            "limit": str(parse_time(job.time or "0")),
+            "limit": str(job.limits.time),
             "signal": signal.removeprefix("SIG"),
             "before": str(before),
-            "shared": str(here) if job.shared_fs else "",
+            "shared": str(here) if job.files.shared_fs else "",
             "mark": str(submission.parent if submission.is_relative_to(here) else here),
             "credentials": str(credentials) if held else "",
-            "mask": job.umask or "022",
+            "mask": job.program.umask or "022",
             "by_launcher": "yes" if launcher else "",
-            "variables": "".join(f" {name}=" for name in job.environment),
+            "variables": "".join(f" {name}=" for name in job.program.environment),
         }
         lines = [f"{name}={shlex.quote(value)}" for name, value in settings.items()]
         lines += [f'decode "${{{n}}}"; value{p}=$text' for n, p in enumerate(self._used, 3)]
         calls = {
             "with_command": [*launcher, *map(self._word, spec.command)],
             "with_variables": exports,
-            "with_checkpoint": (shlex.quote(posixpath.normpath(path)) for path in spec.checkpoint),
+            "with_checkpoint": (shlex.quote(posixpath.normpath(path)) for path in job.files.checkpoint),
         }
         lines += [f'{name}() {{ "$@" {" ".join(words)}; }}' for name, words in calls.items()]
         write_atomically(self.path, os.fsencode(_filled("task.sh", "# SETTINGS", lines)), 0o700)
 
-    def values(self, task: Task, own_inputs: Sequence[str]) -> str:
+    def values(self, task: SweepTask, own_inputs: Sequence[str]) -> str:
         words = [task.name, _names(own_inputs), *(task.values[position] for position in self._used)]
         return " ".join(["=" + _NOT_PLAIN.sub(_octal, word) for word in words])
 
@@ -101,19 +103,23 @@ class WindowsScript:
     command = "environment"
 
     def __init__(self, sweep: StagedSweep, submission: Path) -> None:
-        self._sweep, job = sweep, sweep.spec.job
+        self._sweep, job = sweep, sweep.job
         self.path, self.helpers = submission / f"{SCRIPT}.cmd", list[Path]()
-        self._interpreter = ["python"] if job.command[0].lower().endswith(".py") else []
+        for name in filter(_OF_CMD.fullmatch, job.program.environment):
+            raise Problem(
+                f"a task on Windows cannot have the variable {name}, which cmd would take for its own"
+            )
+        self._interpreter = ["python"] if job.program.command[0].lower().endswith(".py") else []
         self._fixed = {
-            **(_ONE_RANK if job.mpi else {}),
-            **({"_SWEEP_SETUP": _backslashed(job.setup)} if job.setup else {}),
+            **(_ONE_RANK if job.launch.mpi else {}),
+            **({"_SWEEP_SETUP": _backslashed(job.program.setup)} if job.program.setup else {}),
             **_numbered(
-                "_SWEEP_CHECKPOINT", map(_backslashed, map(posixpath.normpath, sweep.spec.checkpoint))
+                "_SWEEP_CHECKPOINT", map(_backslashed, map(posixpath.normpath, job.files.checkpoint))
             ),
         }
         write_atomically(self.path, _filled("task.cmd", "", []).replace("\n", "\r\n").encode(), 0o700)
 
-    def values(self, task: Task, own_inputs: Sequence[str]) -> str:
+    def values(self, task: SweepTask, own_inputs: Sequence[str]) -> str:
         spec = self._sweep.spec
         words = [word.fill(task.values) for word in spec.command]
         words[:1] = [*self._interpreter, _backslashed(words[0])]

@@ -36,20 +36,20 @@ def test_events_are_the_same_wherever_the_writer_pauses(cuts, newline):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "log")
         log = EventLog(path)
-        events = log.read()
+        events = list(log.read())
         for cut in [*sorted(cuts), len(content)]:
             path.write_bytes(content[:cut])
             events += log.read()
-    one, zero, killed, held, ended = events
+    _, one, zero, killed, held, ended = events
     assert [(e.node, e.host) for e in (one, zero)] == [(1, "exec1.lab.test"), (0, "exec2.lab.test")]
-    assert (killed.exit_code, held.reason) == (137, "Cannot read é")
+    assert (killed.exit_code, held.reason) == (137, "Cannot read é...")
     assert (ended.type, ended.exit_code) == (EventType.TERMINATED, 7)
 
 
 def read(content):
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "log").write_bytes(content)
-        return EventLog(Path(folder, "log")).read()
+        return list(EventLog(Path(folder, "log")).read())
 
 
 WORDS = st.text("abé .:(1)", min_size=1).map(str.strip).filter(bool)
@@ -63,8 +63,8 @@ def test_known_events_are_read_as_written_and_the_others_are_skipped(events):
     text = "".join(
         event_log.event(n, cluster, title, *lines, node=node) for n, cluster, node, title, lines in events
     )
-    got = [(e.type, e.cluster, e.node, e.title, list(e.lines)) for e in read(text.encode())]
-    assert got == [event for event in events if event[0] in set(EventType)]
+    got = [(e.type, e.cluster, e.node, e.text.split("\n\t")) for e in read(text.encode())]
+    assert got == [(*head, [title, *lines]) for *head, title, lines in events if head[0] in set(EventType)]
 
 
 @given(st.integers(0, len(LOG)), st.binary(max_size=20))

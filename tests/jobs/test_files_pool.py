@@ -1,12 +1,12 @@
 """The scripts in data/files, each of which says what is right, on a default pool after a bare init."""
 
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 from tests.configure.default_pool import each_release, init_everywhere
 from tests.lab.pool import Pool
+from tests.support.scripts import running
 
 pytestmark = pytest.mark.pool
 SCRIPTS = sorted(Path(__file__).parents[1].glob("data/files/*.sh"))
@@ -19,18 +19,8 @@ def outcomes(request):
             "for at in /small /full /tiny; do mkdir $at; mount -t tmpfs -o size=4m,mode=1777 none $at; done"
         )
         init_everywhere(pool.start())
-        pool.submit.run("mkdir scripts", "alice")
-
-        def run(script):
-            pool.submit.write(f"/home/alice/scripts/{script.name}", script.read_text())
-            line = f"mkdir {script.stem}; cd {script.stem}; bash ../scripts/{script.name} < /dev/null 2>&1"
-            return pool.submit.attempt(
-                f"{line} || {{ tail -n 30 slurm-*.out; ls -lAR; false; }}", "alice", 600
-            )
-
-        # Several idle parallel jobs can crash the schedd of 23.9.
-        with ThreadPoolExecutor(1 if request.param == "trixie" else 2) as threads:
-            yield {script: threads.submit(run, script) for script in SCRIPTS}
+        with running(pool, SCRIPTS, 1 if request.param == "trixie" else 2) as outcomes:
+            yield outcomes
 
 
 @pytest.mark.parametrize("script", SCRIPTS, ids=lambda script: script.stem)

@@ -9,7 +9,6 @@ import pytest
 from condor_dedicated.condor.tools import ToolOutput
 from condor_dedicated.jobs.model.sweep_folder import SweepSubmission
 from tests.contracts import conforming
-from tests.support.event_log import event, termination
 
 RAN = {
     "JobStartDate": 160,
@@ -22,12 +21,12 @@ USED = {"ChirpMpiCpuSeconds": 3661.4, "ChirpMpiPeakRankMemoryMb": 512}
 
 
 @pytest.fixture
-def listed(past, command):
+def listed(schedd, command):
     def listed(*words, status=0):
         got, out, _ = command("history", "--format", "json", *words)
         document = conforming("history", out)
         assert got == document["exit_status"] == status
-        assert {call[0] for call in past.calls} <= {"condor_q", "condor_history"}
+        assert {call[0] for call in schedd.calls} <= {"condor_q", "condor_history"}
         return document
 
     return listed
@@ -37,9 +36,9 @@ def ids(document):
     return [job["id"] for job in document["jobs"]]
 
 
-def test_the_table(past, command):
-    past.add(**RAN, **USED, JobDescription="./prog 'a b'\x9b2J").end(0)
-    past.add(
+def test_the_table(schedd, command):
+    schedd.add(**RAN, **USED, JobDescription="./prog 'a b'\x9b2J").end(0)
+    schedd.add(
         **RAN, JobStatus=2, JobCurrentStartDate=1000, ServerTime=1005, JobBatchName="sim", RemoteUserCpu=1
     )
     status, out, _ = command("history")
@@ -60,7 +59,7 @@ def test_the_table(past, command):
         ({"ExitCode": 124, "ChirpMpiFailure": "the time limit is reached"}, "timeout", 124),
         ({"ExitCode": 124, "ChirpMpiFailure": ""}, "failed", 124),
         ({"ExitCode": 122}, "node-lost", 122),
-        ({"JobStatus": 3, "RemoveReason": "no answer from b (by user alice)"}, "node-lost", None),
+        ({"JobStatus": 3, "RemoveReason": "no answer from b", "JobStartDate": 1}, "node-lost", 122),
         ({"ExitCode": 130}, "cancelled", 130),
         ({"ExitCode": 0, "JobStatus": 3, "RemoveReason": "via condor_rm"}, "removed", None),
         ({"JobStatus": 3, "RemoveReason": "cancelled (by user alice)"}, "cancelled", None),
@@ -69,15 +68,15 @@ def test_the_table(past, command):
         ({}, "failed", None),
     ],
 )
-def test_how_it_ended(past, listed, attributes, state, code):
-    past.add(**{"JobStatus": 4, **attributes})
+def test_how_it_ended(schedd, listed, attributes, state, code):
+    schedd.add(**{"JobStatus": 4, **attributes})
     (job,) = listed("7")["jobs"]
     assert (job["state"], job["exit_code"]) == (state, code)
 
 
-def test_htcondors_own_figures_count_only_for_a_serial_job(past, listed, command):
+def test_htcondors_own_figures_count_only_for_a_serial_job(schedd, listed, command):
     for universe in (11, 5):
-        past.add(
+        schedd.add(
             **RAN, JobUniverse=universe, RemoteUserCpu=2.0, RemoteSysCpu=1.0, ResidentSetSize_RAW=2000
         ).end(0)
     usage = [(job["cpu_seconds"], job["peak_memory_mb"], job["usage_from"]) for job in listed()["jobs"]]
@@ -85,18 +84,18 @@ def test_htcondors_own_figures_count_only_for_a_serial_job(past, listed, command
     assert command("history")[1].split()[-2:] == [">0:00:03", ">2M"]
 
 
-def test_the_command_of_a_job_that_the_first_release_detached(past, listed):
-    (past.add().folder / "condor_mpirun.json").write_text(
+def test_the_command_of_a_job_that_the_first_release_detached(schedd, listed):
+    (schedd.add().folder / "condor_mpirun.json").write_text(
         json.dumps(["--mpi=none", "--", "./a", "--", "b c"])
     )
-    (past.add(JobBatchName="a").folder / "condor_mpirun.json").write_text("{")
+    (schedd.add(JobBatchName="a").folder / "condor_mpirun.json").write_text("{")
     assert [job["command"] for job in listed()["jobs"]] == ["./a -- 'b c'", "a"]
 
 
-def test_whose_jobs_and_how_many(past, listed):
-    past.add()
+def test_whose_jobs_and_how_many(schedd, listed):
+    schedd.add()
     for owner in ("alice", "bob", "alice", "alice"):
-        past.add(Owner=owner).end(0)
+        schedd.add(Owner=owner).end(0)
     assert (ids(listed()), listed()["more"]) == (["7", "8", "10", "11"], False)
     assert (ids(listed("--limit=1")), listed("--limit=1")["more"]) == (["7", "11"], True)
     assert (ids(listed("-u", "bob")), len(ids(listed("-a"))), ids(listed("9", "7", "9"))) == (
@@ -107,37 +106,35 @@ def test_whose_jobs_and_how_many(past, listed):
     assert ids(listed("-u", "8")) == ids(listed("-u", "-x")) == []
 
 
-def test_it_looks_past_serial_jobs_but_not_for_ever(past, listed):
-    past.add().end(0)
+def test_it_looks_past_serial_jobs_but_not_for_ever(schedd, listed):
+    schedd.add().end(0)
     for _ in range(510):
-        past.jobs.append(job := copy.copy(past.jobs[0]))
-        job.ad = {"ClusterId": len(past.jobs) + 7, "Owner": "alice", "JobUniverse": 5}
+        schedd.jobs.append(job := copy.copy(schedd.jobs[0]))
+        job.ad = {"ClusterId": len(schedd.jobs) + 7, "Owner": "alice", "JobUniverse": 5}
     assert (ids(listed("--limit=1")), listed("--limit=1")["more"]) == ([], True)
     assert (ids(listed("--limit=2")), listed("--limit=2")["more"]) == (["7"], False)
 
 
-def test_what_cannot_be_read_is_said(past, listed, command):
-    past.add()
-    past.add().end(0)
+def test_what_cannot_be_read_is_said(schedd, listed, command):
+    schedd.add()
+    schedd.add().end(0)
     status, out, _ = command("history", "70", "--format", "json")
     assert (status, "no job 70" in conforming("error", out)["error"]) == (1, True)
-    past.faults["condor_q"] = ToolOutput(1, "", "Failed to connect")
+    schedd.faults["condor_q"] = ToolOutput(1, "", "Failed to connect")
     document = listed(status=3)
     assert (ids(document), document["not_checked"][0]["what"]) == (["8"], "the queue")
 
 
-def sweep_task(past, proc, code, size):
-    job = past.add(
-        **RAN, CondorDedicatedSweep=str(Path("out").absolute()), CondorDedicatedTaskName=f"n={proc}"
-    )
-    job.ad.update(ClusterId=7, ProcId=proc, TotalSubmitProcs=size, JobUniverse=5, RemoteUserCpu=1.5)
-    job.cluster = 7
-    job.end(code)
+def sweep_task(schedd, proc, code, size):
+    Path("out/.sweep").mkdir(parents=True, exist_ok=True)
+    ad = {"CondorDedicatedSweep": str(Path("out").absolute()), "CondorDedicatedTaskName": f"n={proc}"}
+    ad |= {"ProcId": proc, "TotalSubmitProcs": size, "JobUniverse": 5, "CondorDedicatedRun": None}
+    schedd.add(None, Path("out/.sweep/1").absolute(), 7, **RAN, **ad, RemoteUserCpu=1.5).end(code)
 
 
-def test_a_sweep_is_one_row_until_it_is_asked_for(past, listed):
+def test_a_sweep_is_one_row_until_it_is_asked_for(schedd, listed):
     for proc, code in enumerate([0, 4, 0]):
-        sweep_task(past, proc, code, 3)
+        sweep_task(schedd, proc, code, 3)
     (row,) = listed()["jobs"]
     assert (row["id"], row["state"], row["exit_code"], row["cpu_seconds"]) == ("7", "failed", 4, 4.5)
     assert (row["tasks"], row["partial"]) == ({"failed": 1, "completed": 2}, False)
@@ -145,15 +142,14 @@ def test_a_sweep_is_one_row_until_it_is_asked_for(past, listed):
     assert [row["name"] for row in listed("7_1", "7.0")["jobs"]] == ["n=0", "n=1"]
 
 
-def test_a_sweep_that_the_history_has_in_part_is_not_called_completed(past, listed):
-    sweep_task(past, 1, 0, 2)
+def test_a_sweep_that_the_history_has_in_part_is_not_called_completed(schedd, listed):
+    sweep_task(schedd, 1, 0, 2)
     (row,) = listed()["jobs"]
     assert (row["state"], row["exit_code"], row["partial"]) == ("unknown", None, True)
 
     submission = SweepSubmission(Path("out/.sweep/1"), [0, 1], 0, False, False, "submit", 7)
-    submission.path.mkdir(parents=True)
     submission.save()
-    ends = [event(5, 7, "Job terminated.", termination(code)) for code in (3, 0)]
-    submission.log.write_text(ends[0] + ends[1].replace(".000.", ".001."))
+    sweep_task(schedd, 0, 3, 2)
+    schedd.rotate_history(schedd.jobs[0])
     (row,) = listed()["jobs"]
     assert (row["state"], row["exit_code"], row["partial"]) == ("failed", 3, True)

@@ -26,7 +26,7 @@ def succeeds(job):
 def test_a_job_that_is_removed_is_not_said_to_start_again(schedd, run):
     def script(job):
         job.start("a", "b")
-        job.ad["JobStatus"] = 3
+        job.ad.update(JobStatus=3, RemoveReason="via condor_rm (by user alice)")
         job.log(4, "Job was evicted.")
         yield 20
         job.log(9, "Job was aborted.", "via condor_rm (by user alice)")
@@ -47,7 +47,7 @@ def test_a_job_that_is_dropped_before_it_starts_is_submitted_again_but_not_for_e
 
     schedd.scripts = [*[dropped] * drops, succeeds]
     got, _, err = run()
-    assert (got, "dropped job 7 before it started; submitting it again" in err) == (status, True)
+    assert (got, "job 7: dropped by HTCondor before it started; submitting it again" in err) == (status, True)
 
 
 def test_a_job_that_is_queued_again_without_an_event_is_followed_on(schedd, run):
@@ -62,11 +62,17 @@ def test_a_job_that_is_queued_again_without_an_event_is_followed_on(schedd, run)
     assert (status, err.count("will start again from the beginning: HTCondor has queued it again")) == (0, 1)
 
 
-@pytest.mark.parametrize(("slots", "jobs"), [("slot1@a Busy\nslot1@b Busy", 1), ("", 1), ("slot1@a Idle", 2)])
-def test_after_a_schedd_restart_a_job_is_given_up_only_if_its_slots_are_gone(schedd, run, slots, jobs):
+@pytest.mark.parametrize(
+    ("activities", "jobs"), [("Busy Busy", 1), ("Retiring Busy", 1), ("", 1), ("Busy Idle", 2)]
+)
+def test_after_a_schedd_restart_a_job_is_given_up_only_if_its_slots_are_gone(schedd, run, activities, jobs):
     def script(job):
         job.start("a", "b")
-        schedd.started, schedd.slots = 300, slots
+        schedd.started = 300
+        schedd.slots = [{"Machine": host, "Activity": "Idle"} for host in "ab" if activities]
+        schedd.slots += [
+            {"Machine": h, "Activity": a, "JobId": "7.0"} for h, a in zip("ab", activities.split())
+        ]
         yield 200
         job.ad["ShadowBday"] = 400
         yield 30
@@ -87,10 +93,10 @@ def test_a_job_of_which_only_node_0_is_reached_again_is_submitted_anew(schedd, r
 
     schedd.scripts = [script, succeeds]
     status, _, err = run()
-    assert (status, "job 7 is disconnected" in err, "job 7 lost some nodes" in err) == (0, True, True)
+    assert (status, "job 7 is disconnected" in err, "it lost some nodes" in err) == (0, True, True)
 
 
-@pytest.mark.parametrize(("release", "jobs"), [("23.9.6", 1), ("25.14.1", 2)])
+@pytest.mark.parametrize(("release", "jobs"), [("23.9.6", 1), ("24.0.9", 1), ("25.12.0", 1), ("25.14.1", 2)])
 def test_an_idle_job_is_submitted_again_where_a_restart_forgets_it(schedd, run, release, jobs):
     def script(job):
         schedd.started, schedd.release = 300, release
@@ -110,6 +116,8 @@ def test_ctrl_c_waits_for_the_files_if_the_launcher_answers(schedd, run, answers
         signal.raise_signal(signal.SIGINT)
 
     def ending(job):
+        while not Path(job.folder, "cancel").exists():
+            yield 0
         if answers:
             Path(job.arguments[0].removeprefix("--job-folder="), "cancel").unlink()
         yield 100

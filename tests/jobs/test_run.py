@@ -45,7 +45,7 @@ def test_output_and_the_exit_code_arrive_and_nothing_is_left(schedd, run):
         job.write("from 1\n", node=1)
         yield 1
         job.write("from 0\n")
-        job.write("warning\n", "error")
+        job.write("warning\n", "err")
         job.end(7)
 
     schedd.scripts = [script]
@@ -150,7 +150,7 @@ def test_a_held_job_is_removed_even_if_it_cannot_be_explained(schedd, run):
     schedd.diagnosis = crash
     schedd.scripts = [lambda job: job.ad.update(JobStatus=5, HoldReason="over quota")]
     status, _, err = run()
-    assert (status, schedd.removals, "job 7 was held: over quota" in err) == (125, [7], True)
+    assert (status, schedd.removals, "job 7 is held: over quota" in err) == (125, [7], True)
 
 
 def test_a_job_that_ends_during_a_query_keeps_its_exit_code(schedd, run, monkeypatch):
@@ -197,7 +197,7 @@ def test_a_retry_avoids_a_silent_host_if_it_can(schedd, run, without_b, avoided)
     assert run("--retries", "2")[:2] == (0, "first\nresult\n")
     second = schedd.jobs[1].settings
     assert ('TARGET.Machine != "b"' in second.get("requirements", "")) == avoided
-    assert second["on_exit_remove"].endswith("NumJobStarts > 1")
+    assert second["on_exit_remove"].endswith("NumJobStarts > 1)")
     assert schedd.queue() == []
 
 
@@ -205,7 +205,7 @@ def test_retries_run_out(schedd, run):
     schedd.scripts = [loses_b, loses_b]
     status, _, err = run("--retries", "1")
     assert (status, len(schedd.jobs), schedd.queue()) == (122, 2, [])
-    assert "removed job 8: no answer from b" in err
+    assert "job 8 has ended with exit code 122: no answer from b" in err
 
 
 def test_a_detached_job_stays_with_its_files(schedd, run):
@@ -227,7 +227,7 @@ def test_ctrl_c_removes_the_job(schedd, run):
 
     before, schedd.scripts = signal.getsignal(signal.SIGINT), [script]
     status, _, err = run()
-    assert (status, schedd.removals, os.listdir(), "removed job 7" in err) == (130, [7], [], True)
+    assert (status, schedd.removals, os.listdir(), "cancelled job 7" in err) == (130, [7], [], True)
     assert signal.getsignal(signal.SIGINT) is before
 
 
@@ -254,4 +254,4 @@ def test_a_job_that_cannot_be_removed_keeps_its_files(schedd, run):
 def test_the_schedd_is_asked_to_look_while_only_its_next_pass_is_missing(schedd, run, stage, asked):
     schedd.diagnosis = lambda clusters: report(Verdict.STARTING, cluster=7, stage=stage)
     schedd.scripts = [lambda job: succeeds(job, wait=20)]
-    assert (run()[0], schedd.reschedules) == (0, asked)
+    assert (run()[0], schedd.called("condor_reschedule")) == (0, asked)

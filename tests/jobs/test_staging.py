@@ -1,13 +1,12 @@
 """JobSpec's checks, and which files go to the nodes."""
 
 import os
-from dataclasses import fields
 from pathlib import Path
 
 import pytest
 
-from condor_dedicated.cli.job_options import OPTIONS
-from condor_dedicated.jobs.model.spec import InvalidOption, JobSpec
+from condor_dedicated.cli.job_options import OPTIONS, job_spec
+from condor_dedicated.jobs.model.spec import PART_WITH, InvalidOption, JobSpec
 from condor_dedicated.jobs.submit.staging import stage
 from condor_dedicated.programs import files
 from condor_dedicated.util.errors import Problem
@@ -25,11 +24,11 @@ def folder(tmp_path, monkeypatch):
 
 def staged(*command, platform=Platform.UNIX, **options):
     messages = []
-    return stage(JobSpec(1, command, platform=platform, **options), messages.append), messages
+    return stage(JobSpec().updated(command=command, platform=platform, **options), messages.append), messages
 
 
 def test_every_shared_flag_sets_a_field():
-    assert set(OPTIONS) <= {field.name for field in fields(JobSpec)}
+    assert set(OPTIONS) <= PART_WITH.keys()
 
 
 @pytest.mark.parametrize(
@@ -40,14 +39,13 @@ def test_every_shared_flag_sets_a_field():
         ({"mpi": "a b"}, "--mpi"),
         ({"ports": "1023-2000"}, "--ports"),
         ({"max_wait": 0}, "--max-wait"),
-        ({"max_wait": 1, "detach": True}, None),
         ({"dll_path": ("sub",), "platform": Platform.UNIX}, None),
         ({"cpus": 2, "threads_per_rank": 3}, None),
     ],
 )
 def test_an_unusable_spec_cannot_be_made(options, flag):
     with pytest.raises(InvalidOption) as raised:
-        JobSpec(1, **options)
+        job_spec(**options)
     assert raised.value.flag == flag
 
 
@@ -65,7 +63,7 @@ def test_an_unusable_spec_cannot_be_made(options, flag):
 )
 def test_a_program_is_sent_if_it_is_here(program, options, there, inputs):
     spec, _ = staged(program, **options)
-    assert (spec.command, spec.inputs) == ((there,), inputs)
+    assert (spec.program.command, spec.files.inputs) == ((there,), inputs)
 
 
 def test_an_argument_that_names_a_file_left_here_is_pointed_out():
@@ -92,7 +90,7 @@ def test_a_windows_program_brings_its_own_dlls_only(monkeypatch):
     imports = {"win.exe": ("kernel32.dll", "msmpi.dll", "own.dll"), "Own.DLL": ("absent.dll",)}
     monkeypatch.setattr(files.needed_dlls, "__defaults__", (lambda path: imports[Path(path).name],))
     spec, messages = staged("win", platform=Platform.WINDOWS, dll_path=("sub",))
-    assert spec.inputs == ("win.exe", "sub/Own.DLL")
+    assert spec.files.inputs == ("win.exe", "sub/Own.DLL")
     assert "cannot find absent.dll, which Own.DLL needs" in messages[-1]
 
 
@@ -120,12 +118,15 @@ def test_write_submits_nothing(schedd, command):
 )
 def test_options_of_the_launcher_are_checked_before_anything_is_queued(options):
     with pytest.raises(InvalidOption):
-        JobSpec(2, **{"platform": Platform.UNIX, **options})
+        job_spec(nodes=2, **{"platform": Platform.UNIX, **options})
 
 
 def test_the_program_behind_mpiexec_is_sent():
     spec, _ = staged("mpiexec", "-n", "2", "sub/prog", "-n")
-    assert (spec.command, spec.inputs) == (("mpiexec", "-n", "2", "./prog", "-n"), ("sub/prog",))
+    assert (spec.program.command, spec.files.inputs) == (
+        ("mpiexec", "-n", "2", "./prog", "-n"),
+        ("sub/prog",),
+    )
 
 
 def test_a_batch_script_and_a_colon_get_a_warning_and_stay_as_they_are():
@@ -133,7 +134,10 @@ def test_a_batch_script_and_a_colon_get_a_warning_and_stay_as_they_are():
     assert "job.sh has #SBATCH lines" in staged("./job.sh")[1][0]
     assert "job.sh has #SBATCH lines" in staged("bash", "job.sh")[1][0]
     spec, messages = staged("./elf", ":", "hostname")
-    assert (spec.command, "starts no second program" in messages[0]) == (("./elf", ":", "hostname"), True)
+    assert (spec.program.command, "starts no second program" in messages[0]) == (
+        ("./elf", ":", "hostname"),
+        True,
+    )
 
 
 @pytest.mark.unix
@@ -150,20 +154,20 @@ class TestEnvironments:
         Path("env/bin/__pycache__/a.pyc").touch()
         assert (len(told), staged("python3", activate="env/")) == (1, (first, []))
         Path("env/bin/new").touch()
-        assert staged("python3", activate="env")[0].archive not in (None, first.archive)
-        assert staged("python3", activate="env", transfer=False)[0].archive is None
+        assert staged("python3", activate="env")[0].program.archive not in (None, first.program.archive)
+        assert staged("python3", activate="env", transfer=False)[0].program.archive is None
 
     def test_its_program_is_not_sent_bare(self):
         spec, _ = staged("env/bin/python3")
-        assert (spec.command, spec.inputs) == ((f"{spec.activate}/bin/python3",), ())
-        assert Path(spec.archive).is_file()
+        assert (spec.program.command, spec.files.inputs) == ((f"{spec.program.activate}/bin/python3",), ())
+        assert Path(spec.program.archive).is_file()
 
     @pytest.mark.parametrize("program", ["python3", "./x.py"])
     def test_an_active_one_is_used(self, monkeypatch, tmp_path, program):
         Path("x.py").touch()
         monkeypatch.setenv("PATH", str(tmp_path / "env/bin"))
         spec, told = staged(program)
-        assert (spec.activate, "had given --activate" in told[0]) == (f"{tmp_path}/env", True)
+        assert (spec.program.activate, "had given --activate" in told[0]) == (f"{tmp_path}/env", True)
         assert "give --activate" in staged(program, transfer=False)[1][0]
 
     @pytest.mark.parametrize(
@@ -175,10 +179,10 @@ class TestEnvironments:
         monkeypatch.setenv("CONDA_PREFIX", os.path.abspath("env"))
         if is_base:
             os.mkdir("env/condabin")
-        assert bool(staged("sh", "-c", script)[0].activate) == used
+        assert bool(staged("sh", "-c", script)[0].program.activate) == used
 
     def test_one_that_a_script_activates_is_used(self):
-        assert staged("sh", "-c", ". env/bin/activate; python3")[0].activate == os.path.abspath("env")
+        assert staged("sh", "-c", ". env/bin/activate; python3")[0].program.activate == os.path.abspath("env")
 
     @pytest.mark.parametrize(
         ("path", "complaint"), [("sub", "neither a conda"), ("none", "cannot find none")]
@@ -186,3 +190,13 @@ class TestEnvironments:
     def test_what_is_none_is_refused(self, path, complaint):
         with pytest.raises(Problem, match=complaint):
             staged("python3", activate=path)
+
+
+def test_a_stored_spec_is_read_as_it_was_written():
+    spec = job_spec(
+        ["A=é"], command=["p", "\udc80"], time="1-0", memory="1.5G", checkpoint=["s"], platform=Platform.UNIX
+    )
+    spec = spec.updated(numbers=(1, 5), conditions=(("afterok", 3),), ads={"3": {"clusterid": "3"}})
+    assert JobSpec.from_json(spec.to_json()) == spec
+    with pytest.raises(ValueError, match="a later release"):
+        JobSpec.from_json(spec.to_json().replace('"format": 1', '"format": 2'))

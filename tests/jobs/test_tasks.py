@@ -8,24 +8,29 @@ from tests.jobs.test_attach import BATCH, batch_script
 from tests.jobs.test_cancel import obeys
 
 
-@pytest.fixture
-def array(past):
+@pytest.fixture(params=["job.log", "batch.dag.nodes.log"], ids=["", "released"])
+def array(schedd, request):
     """Queues DAGMan, which submits a task for each script, `gap` seconds apart."""
 
     def array(*scripts, gap=3, never=0):
         def dagman(dag):
-            nodes = []
+            nodes, log = [], str(dag.folder / request.param)
             for number, script in enumerate(scripts):
                 while dag.ad["JobStatus"] != 2:
                     yield 1
-                nodes.append(past.add(script, DAGManJobId=7, CondorDedicatedTask=number, **BATCH))
-                dag.ad["DAG_JobsSubmitted"] = len(nodes)
+                name = f"task{number}"
+                ad = {"DAGManJobId": 7, "DAGNodeName": name, "UserLog": log, "CondorDedicatedRun": "job7"}
+                nodes.append(schedd.add(script, dag.folder / name, **ad, **BATCH))
                 yield gap
             while any(node.queued for node in nodes):
                 yield 1
             dag.end(int(bool(never) or any(node.ad.get("ExitCode", 1) for node in nodes)))
 
-        return past.add(dagman, JobUniverse=7, JobStatus=2, DAG_NodesTotal=len(scripts) + never, **BATCH)
+        size = len(scripts) + never
+        dag = schedd.add(dagman, JobUniverse=7, JobStatus=2, DAG_NodesTotal=size, **BATCH)
+        for number in range(size):
+            (dag.folder / f"task{number}").mkdir()
+        return dag
 
     return array
 
@@ -50,31 +55,32 @@ def test_every_task_is_shown_once_in_whole_lines_and_the_highest_code_counts(arr
     )
 
 
-def test_one_task_is_waited_for_and_the_others_are_not(array, past, command):
+def test_one_task_is_waited_for_and_the_others_are_not(array, schedd, command):
     array(batch_script(1, 900), batch_script(0), gap=50)
-    status, out, err = command("attach", "7_1")
-    assert (status, out, "nothing in the queue yet" in err, len(past.queue())) == (0, "job 9 ends\n", True, 2)
+    status, out, _ = command("attach", "7_1")
+    assert (status, out, len(schedd.queue())) == (0, "job 9 ends\n", 2)
 
 
 @pytest.mark.parametrize("ran", [0, 1])
 def test_a_task_that_never_ran_is_no_success(array, command, ran):
-    dag = array(*[batch_script(0)] * ran, never=1)
-    dag.write("condor-dedicated: the job will never run: it depends on afterok:3\n", "error")
+    array(*[batch_script(0)] * ran, never=1)
     status, _, err = command("attach", "7")
-    assert (status, "only 1 of the 2 tasks" in err, "never ran: it depends on afterok:3" in err) == (
-        125,
-        bool(ran),
-        not ran,
-    )
+    assert (status, f"job 7_{ran} never ran" in err) == (125, True)
     assert ("7", "not-run") in states(command)
 
 
-def test_tasks_that_the_history_has_dropped_are_no_success(array, past, command):
-    array(batch_script(3), batch_script(0))
+def test_tasks_that_the_history_has_dropped_keep_their_outcomes(array, schedd, command):
+    dag = array(batch_script(3), batch_script(0))
     assert command("attach", "7")[0] == 3
-    del past.jobs[1]
+    schedd.rotate_history(dag)
     status, _, err = command("attach", "7")
-    assert (status, "no longer has every task" in err) == (125, True)
+    assert (status, "the history no longer names its file" in err) == (3, True)
+    assert states(command, "7") == [("7_0", "failed"), ("7_1", "completed")]
+
+
+def test_a_task_is_found_by_its_own_cluster(array, command):
+    array(batch_script(2), batch_script(0))
+    assert (command("attach", "7")[0], command("attach", "9")[:2]) == (2, (0, "job 9 ends\n"))
 
 
 def test_a_held_task_ends_the_wait_once_the_others_are_done(array, command):
@@ -87,18 +93,18 @@ def test_a_held_task_ends_the_wait_once_the_others_are_done(array, command):
     assert (status, out, "7_0 is held: no such file" in err) == (125, "job 9 ends\n", True)
 
 
-def test_cancel_lets_running_tasks_end_and_no_other_start(array, past, command):
+def test_cancel_lets_running_tasks_end_and_no_other_start(array, schedd, command):
     array(obeys, None, obeys, gap=3)
     for _ in range(5):
-        past.sleep(1)
+        schedd.sleep(1)
     assert states(command) == [("7", "idle"), ("7_0", "running"), ("7_1", "idle")]
     status, _, err = command("cancel", "7")
-    assert (status, "with 1 running task" in err, past.queue(), past.removals) == (0, True, [], [9, 7])
+    assert (status, "with 1 running task" in err, schedd.queue(), schedd.removals) == (0, True, [], [9, 7])
     assert states(command) == [("7", "cancelled"), ("7_0", "cancelled"), ("7_1", "cancelled")]
 
 
-def test_cancel_of_one_task(array, past, command):
+def test_cancel_of_one_task(array, schedd, command):
     array(None, None, None, gap=3)
     for _ in range(5):
-        past.sleep(1)
-    assert (command("cancel", "7_2")[0], command("cancel", "7_1")[0], past.removals) == (1, 0, [9])
+        schedd.sleep(1)
+    assert (command("cancel", "7_2")[0], command("cancel", "7_1")[0], schedd.removals) == (1, 0, [9])

@@ -40,9 +40,9 @@ def test_the_options_reach_the_submit_file_and_the_launcher():
     assert write(*options.split(), *more.split(), "./prog", "-c", "$(X)", stdin=b"\0")[0] == 0
     lines = dict(re.findall(r"^(\S+) = (.*)", Path("job.sub").read_text(), re.MULTILINE))
     amounts = [lines[name] for name in ("machine_count", "request_memory", "request_disk", "request_gpus")]
-    assert amounts == ["4", "1.5GB", "20MB", "2"]
+    assert amounts == ["4", "1536MB", "20MB", "2"]
     assert lines["requirements"].startswith("(HasIB) && (")
-    assert lines["on_exit_remove"].endswith("NumJobStarts > 3")
+    assert lines["on_exit_remove"].endswith("NumJobStarts > 3)")
     arguments, *inputs = lines["transfer_input_files"].split(", ")
     assert inputs == ["prog", "in.dat"]
     assert launcher_arguments(arguments) == shlex.split(

@@ -1,4 +1,4 @@
-"""What a job has used and how it ended, from its ad."""
+"""What a job has used and how it ended, from its ads."""
 
 from __future__ import annotations
 
@@ -10,82 +10,91 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from condor_dedicated.condor.queue import CANCEL_REASON, HELD, IDLE, PARALLEL_UNIVERSE, REMOVED, RUNNING
-from condor_dedicated.condor.records import JobRecord
-from condor_dedicated.launcher.shared.interface import CANCELLED, NODE_LOST, TIME_LIMIT
-from condor_dedicated.report.history import HistoryRow, JobState
+from condor_dedicated.condor.queue import PARALLEL_UNIVERSE, RUNNING
+from condor_dedicated.condor.records import TASK_NAME, JobId, JobRecord
+from condor_dedicated.jobs.control.job import Job
+from condor_dedicated.jobs.model.status import WORDS, JobResult, JobState, JobStatus, overall, status_of
+from condor_dedicated.jobs.model.task_states import Task
+from condor_dedicated.jobs.submit.folder import JobFolder
+from condor_dedicated.report.history import HistoryRow
 from condor_dedicated.util.text import count
 
 _Number = TypeVar("_Number", int, float)
-_BY_LAUNCHER = {CANCELLED: JobState.CANCELLED, TIME_LIMIT: JobState.TIMEOUT, NODE_LOST: JobState.NODE_LOST}
 
 
-def row_of(job: JobRecord, now: int) -> HistoryRow:
-    ad, (state, reason) = job.ad, _state(job)
-    now = ad.integer("ServerTime") or now
-    submitted, started = ad.integer("QDate"), ad.integer("JobStartDate")
-    ended = (ad.integer("CompletionDate") or ad.integer("EnteredCurrentStatus")) if job.has_ended else None
-    row = HistoryRow(
-        id=str(job.id),
-        cluster=job.cluster,
-        task=job.id.task,
-        kind="sweep" if job.sweep else "batch" if job.is_batch else "run" if job.has_folder else "other",
-        owner=job.owner,
-        name=ad.string("CondorDedicatedTaskName") or ad.string("JobBatchName"),
-        command=_command(job),
-        state=state,
-        reason=reason,
-        files=ad.string("ChirpMpiFiles") or None,
-        submitted=submitted,
-        ended=ended,
-        folder=job.sweep or (str(job.folder) if job.has_folder else None),
+def job_rows(job: Job, now: int, in_full: bool) -> list[HistoryRow]:
+    """A row for each ad that the job has seen, and one for its tasks that were never queued.
+
+    `in_full` adds the tasks that only its log still has, and never sums tasks up in one row.
+    """
+    records = sorted(job.tries.values(), key=lambda record: record.cluster)
+    rows = [_row_of(record, now) for record in records]
+    listed = {record.id.task: status_of(record) for record in records}
+    unlisted = {}
+    if len(listed) < job.size:
+        unlisted = {task: status for task, status in job.recorded_tasks().items() if task not in listed}
+    if job.is_listed_whole and not in_full:
+        return [_sum_of(job, rows, listed, unlisted, now)]
+    ran = {task for task in unlisted if task in job.states.starts or task in job.states.clusters}
+    if in_full:
+        rows += [_bare_row(job.record, JobId(job.id.cluster, task), unlisted[task]) for task in ran]
+    if rest := [status for task, status in unlisted.items() if task not in ran]:
+        status = overall(rest)
+        if not status.result and not status.reason:
+            status = status._replace(reason=status_of(job.record).reason or "it waits for its turn")
+        row = _bare_row(job.record, job.id, status)
+        rows.append(replace(row, wait_seconds=row.submitted and max(0, (row.ended or now) - row.submitted)))
+    return rows
+
+
+def _bare_row(record: JobRecord, name: JobId, status: JobStatus) -> HistoryRow:
+    """With none of the figures that only a task's own ad has."""
+    ad = record.ad
+    return HistoryRow(
+        id=str(name),
+        cluster=record.cluster,
+        task=name.task,
+        kind=record.kind,
+        owner=record.owner,
+        name=(ad.string(TASK_NAME) if name == record.id else None) or ad.string("JobBatchName"),
+        command=_command(record),
+        state=status.word.value,
+        exit_code=status.exit_code,
+        reason=status.reason,
+        submitted=ad.integer("QDate"),
+        ended=(ad.integer("CompletionDate") or ad.integer("EnteredCurrentStatus"))
+        if record.has_ended
+        else None,
+        folder=record.sweep or (None if record.kind == "other" else str(record.log.parent)),
     )
-    if job.is_dag:  # its own times and exit code are DAGMan's
-        return replace(row, wait_seconds=submitted and max(0, (ended or now) - submitted))
+
+
+def _row_of(record: JobRecord, now: int) -> HistoryRow:
+    ad, status = record.ad, status_of(record)
+    row, now, started = (
+        _bare_row(record, record.id, status),
+        ad.integer("ServerTime") or now,
+        ad.integer("JobStartDate"),
+    )
     wall = ad.integer("RemoteWallClockTime") or 0
-    if state is JobState.RUNNING:
+    if status.state is JobState.RUNNING:
         wall += max(0, now - (ad.integer("JobCurrentStartDate") or now))
-    elif ended and ad.integer("LastJobStatus") == RUNNING:  # a forced removal leaves the last try out
-        wall = max(wall, ended - (ad.integer("JobCurrentStartDate") or ended))
-    cpu, memory, source = _usage(job)
+    elif row.ended and ad.integer("LastJobStatus") == RUNNING:  # a forced removal leaves the last try out
+        wall = max(wall, row.ended - (ad.integer("JobCurrentStartDate") or row.ended))
+    cpu, memory, source = _usage(record)
     return replace(
         row,
-        exit_code=job.exit_code,
+        files=ad.string("ChirpMpiFiles") or None,
         nodes=ad.integer("MinHosts") or 1,
         cores_per_node=ad.integer("RequestCpus"),
         started=started,
         tries=ad.integer("NumJobStarts") or 0,
-        wait_seconds=submitted and max(0, (started or ended or now) - submitted),
+        wait_seconds=row.submitted and max(0, (started or row.ended or now) - row.submitted),
         wall_seconds=wall if started else None,
         cpu_seconds=cpu,
         peak_memory_mb=memory,
         usage_from=source,
     )
-
-
-def _state(job: JobRecord) -> tuple[JobState, str]:
-    ad, code = job.ad, job.exit_code
-    if job.status == HELD:
-        return JobState.HELD, ad.string("HoldReason") or ""
-    if job.lost_a_host:
-        return JobState.NODE_LOST, job.remove_reason
-    if job.status == REMOVED:
-        reason = job.remove_reason
-        return JobState.CANCELLED if reason.startswith(CANCEL_REASON) else JobState.REMOVED, reason
-    if job.is_dag:
-        if job.has_ended:
-            return JobState.NOT_RUN, job.why_not_run()
-        return JobState.IDLE, "it waits for a dependency or its turn"
-    if not job.has_ended:
-        return JobState.IDLE if job.status == IDLE else JobState.RUNNING, ""
-    if code == 0:
-        return JobState.COMPLETED, ""
-    if ad.boolean("ExitBySignal"):
-        return JobState.FAILED, f"signal {ad.integer('ExitSignal')} ended it"
-    # An empty one means that the code is the program's own. The first launchers set none.
-    failure = ad.string("ChirpMpiFailure")
-    by_launcher = bool(failure) or (failure is None and (job.has_folder or "ChirpMpiCpuSeconds" in ad))
-    return _BY_LAUNCHER.get(code or 0, JobState.FAILED) if by_launcher else JobState.FAILED, failure or ""
 
 
 def _usage(job: JobRecord) -> tuple[float | None, int | None, str | None]:
@@ -99,61 +108,55 @@ def _usage(job: JobRecord) -> tuple[float | None, int | None, str | None]:
     return cpu, math.ceil(kib / 1024) if kib else None, "htcondor"
 
 
-def _command(job: JobRecord) -> str:
+def _command(record: JobRecord) -> str:
     """The description is cut short, and has `?` for what a submit file cannot hold."""
-    ad, described = job.ad, job.ad.string("JobDescription")
-    if described and (job.is_batch or not ("?" in described or described.endswith("..."))):
-        return described
-    if "--" in (words := job.launcher_arguments()):
-        return shlex.join(words[words.index("--") + 1 :])
-    if described or job.has_folder:
+    ad, described = record.ad, record.ad.string("JobDescription") or ""
+    if record.kind == "run" and (not described or "?" in described or described.endswith("...")):
+        words = JobFolder(record.log.parent).launcher_arguments()
+        if "--" in words:
+            return shlex.join(words[words.index("--") + 1 :])
+    if described or record.kind != "other":
         return described or ad.string("JobBatchName") or ""
     program = os.path.basename(ad.string("Cmd") or "")
     return f"{program} {ad.string('Arguments') or ad.string('Args') or ''}".strip()
 
 
-def sweep_row(jobs: Sequence[JobRecord], now: int) -> HistoryRow:
-    """One row for the jobs of a sweep. Its wall and CPU time are those of all their tries, added up."""
-    rows = [row_of(job, now) for job in sorted(jobs, key=lambda job: job.cluster)]
-    tries = [row for row in rows if row.task is not None]
-    tasks = {row.task: row for row in tries}.values()
-    first, dag = (tries or rows)[0], next((job for job in jobs if job.is_dag), None)
-    size = dag.ad.integer("DAG_NodesTotal") if dag else jobs[0].ad.integer("TotalSubmitProcs")
-    unseen, over = max(0, (size or 0) - len(tasks)), all(row.ended for row in rows)
-    states = Counter(task.state for task in tasks)
-    states[JobState.UNKNOWN if over else JobState.IDLE] += unseen
-    codes = [task.exit_code for task in tasks if task.exit_code is not None]
-    started = min((row.started for row in tries if row.started), default=None)
-    whole = replace(
-        first,
-        id=str(jobs[0].id.cluster),
-        cluster=jobs[0].id.cluster,
-        task=None,
-        name=jobs[0].ad.string("JobBatchName"),
-        submitted=rows[0].submitted,
-        started=started,
-        ended=max(row.ended or 0 for row in rows) if over else None,
-        tries=_sum(row.tries for row in tries),
-        wait_seconds=started - rows[0].submitted if started and rows[0].submitted else rows[0].wait_seconds,
-        wall_seconds=_sum(row.wall_seconds for row in tries),
-        cpu_seconds=_sum(row.cpu_seconds for row in tries),
-        peak_memory_mb=max((row.peak_memory_mb or 0 for row in tries), default=0) or None,
-        usage_from=next((row.usage_from for row in tries if row.usage_from), None),
-        partial=bool(unseen),
+def _sum_of(
+    job: Job,
+    rows: Sequence[HistoryRow],
+    listed: Mapping[Task, JobStatus],
+    unlisted: Mapping[Task, JobStatus],
+    now: int,
+) -> HistoryRow:
+    """One row for all tasks. Its wall and CPU time are those of all their tries, added up."""
+    statuses = [*listed.values(), *unlisted.values()]
+    status, counts = overall(statuses), Counter(status.word for status in statuses)
+    if None in unlisted:  # it stands for all those that nothing tells apart
+        counts[unlisted[None].word] += job.size - len(statuses)
+    tasks = {word.value: counts[word] for word in WORDS if counts[word]}
+    said = ", ".join(f"{number} {word}" for word, number in tasks.items())
+    whole = _bare_row(
+        job.record, job.id, status._replace(reason=f"{count(sum(tasks.values()), 'task')}: {said}")
     )
-    return with_states(whole, states, codes)
-
-
-def with_states(sweep: HistoryRow, states: Mapping[JobState, int], codes: Sequence[int]) -> HistoryRow:
-    """`codes` has the exit code of each task that has one."""
-    counts = {state: states[state] for state in JobState if states.get(state)}
-    size, said = sum(counts.values()), (f"{number} {state.value}" for state, number in counts.items())
+    submitted = min((row.submitted for row in [whole, *rows] if row.submitted), default=now)
+    started = min((row.started for row in rows if row.started), default=None)
+    ended = max(row.ended or 0 for row in [whole, *rows]) if status.result else None
     return replace(
-        sweep,
-        state=next(iter(counts), sweep.state),
-        reason=f"{count(size, 'task')}: {', '.join(said)}" if size else sweep.reason,
-        exit_code=max(codes) if codes and sweep.ended and len(codes) == size else None,
-        tasks={state.value: number for state, number in counts.items()},
+        whole,
+        name=job.record.ad.string("JobBatchName"),
+        nodes=rows[0].nodes if rows else None,
+        cores_per_node=rows[0].cores_per_node if rows else None,
+        submitted=submitted,
+        started=started,
+        ended=ended,
+        tries=_sum(row.tries for row in rows),
+        wait_seconds=max(0, (started or ended or now) - submitted),
+        wall_seconds=_sum(row.wall_seconds for row in rows),
+        cpu_seconds=_sum(row.cpu_seconds for row in rows),
+        peak_memory_mb=max((row.peak_memory_mb or 0 for row in rows), default=0) or None,
+        usage_from=next((row.usage_from for row in rows if row.usage_from), None),
+        tasks=tasks,
+        partial=any(it.exit_code is not None or it.result is JobResult.UNKNOWN for it in unlisted.values()),
     )
 
 

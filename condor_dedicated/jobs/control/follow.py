@@ -1,138 +1,167 @@
-"""Drives the monitor: gives it the event log, the clock and the queue, and carries out its actions."""
+"""Follows a job to its end. Whatever ends the command leaves the job as it is."""
 
 from __future__ import annotations
 
+import math
 import os
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable
+from contextlib import suppress
 from functools import partial
-from pathlib import Path
 
-from condor_dedicated.classads.ad import Ad
-from condor_dedicated.condor.event_log import EventLog, last_try
-from condor_dedicated.condor.queue import JobHandle
+from condor_dedicated.condor.queue import IDLE
+from condor_dedicated.condor.records import WAITS
 from condor_dedicated.condor.tools import ToolError
 from condor_dedicated.condor.wake import wake_schedd
 from condor_dedicated.jobs import doctor
-from condor_dedicated.jobs.control.monitor import Action, ActionType, JobEnd, JobMonitor, JobOutcome
-from condor_dedicated.jobs.control.relay import OutputRelay
-from condor_dedicated.jobs.model.spec import JobSpec
-from condor_dedicated.jobs.submit.submission import Submission
+from condor_dedicated.jobs.control.dependency import start_watcher
+from condor_dedicated.jobs.control.job import Job
+from condor_dedicated.jobs.control.output import OutputView, Terminal, View
+from condor_dedicated.jobs.control.progress import ProgressView
+from condor_dedicated.jobs.control.recovery import Recovery
+from condor_dedicated.jobs.model.spec import Limits
+from condor_dedicated.jobs.model.status import JobState, highest, overall
+from condor_dedicated.jobs.model.task_states import Change
+from condor_dedicated.launcher.shared.interface import FAILED
+from condor_dedicated.util.errors import Problem
+from condor_dedicated.util.text import duration
 from condor_dedicated.workflow import SnapshotSource
 
-_POLL, _POLL_PER_JOB = 0.05, 0.002  # seconds
+# In seconds. The gaps between diagnoses double, as each one queries the whole pool.
+_FIRST_DIAGNOSIS, _SLOWEST_DIAGNOSIS = 5, 120
+_QUERY_INTERVAL = 15
+_PATIENCE = 30  # for DAGMan to submit a task beside those that are held
 _MOST_DIAGNOSED = 2
 
 
-class Follower:
-    """The driver of a monitor, for jobs that `handle` finds.
-
-    It removes a job that HTCondor would wait for in vain, if `may_remove(cluster)` agrees.
-    """
-
-    def __init__(
-        self,
-        source: SnapshotSource,
-        handle: JobHandle,
-        monitor: JobMonitor,
-        tell: Callable[[str], None],
-        may_remove: Callable[[int], bool] = lambda cluster: True,
-    ) -> None:
-        self.monitor, self._source, self._handle = monitor, source, handle
-        self._tell, self._may_remove = tell, may_remove
-        self._logs: dict[int, EventLog] = {}
-        self._relays: dict[int, OutputRelay] = {}
-        self._ads: dict[int, Ad] = {}
-        self._last_start = 0.0
-
-    def add(self, cluster: int, log: Path, relay: OutputRelay, midway: bool = False) -> None:
-        """Give `midway` for a job that may have been held or run before. Its past tries are passed over."""
-        self._logs[cluster], self._relays[cluster] = EventLog(log), relay
-        past = self._logs[cluster].read() if midway else ()
-        events, tries = last_try([event for event in past if event.cluster == cluster])
-        self.monitor.add(cluster, time.monotonic(), tries)
-        if midway:
-            self.monitor.query_by(time.monotonic() + 1)
-        for event in events:
-            self._perform(self.monitor.on_event(event, time.monotonic()))
-
-    def step(self) -> None:
-        """Pause, and then act on all that is new."""
-        time.sleep(max(_POLL, _POLL_PER_JOB * len(self.monitor.active)))
-        self._read_logs()
-        self._perform(self.monitor.on_clock(now := time.monotonic()))
-        for cluster in self.monitor.active:
-            self._relays[cluster].poll()
-            if self._relays[cluster].awaits_ad:
-                self.monitor.query_by(now + 0.5 + (now - self._last_start) / 4)
-
-    def _read_logs(self) -> None:
-        for cluster in list(self.monitor.active):
-            for event in self._logs[cluster].read():
-                if event.cluster == cluster:
-                    self._perform(self.monitor.on_event(event, time.monotonic()))
-
-    def _perform(self, actions: Iterable[Action]) -> None:
-        for action in actions:
-            try:
-                self._perform(self._answer(action))
-            except ToolError as error:
-                self._perform(self.monitor.on_schedd_error(str(error), time.monotonic()))
-
-    def _answer(self, action: Action) -> list[Action]:
-        monitor, cluster = self.monitor, action.cluster
-        if action.type is ActionType.TELL:
-            self._tell(action.message)
-        elif action.type is ActionType.START_OUTPUT:
-            self._last_start = time.monotonic()
-            self._relays[cluster].start(action.node)
-        elif action.type is ActionType.FINISH_OUTPUT:
-            self._relays[cluster].finish()
-        elif action.type is ActionType.DIAGNOSE:
-            idle = [one for one, job in monitor.active.items() if not job.hosts]
-            messages = doctor.why_idle(
-                self._source, idle[:_MOST_DIAGNOSED], partial(wake_schedd, self._handle)
-            )
-            return monitor.on_diagnosis(messages, time.monotonic())
-        elif action.type is ActionType.QUERY_QUEUE:
-            return self._query_queue()
-        elif action.type is ActionType.QUERY_SLOTS:
-            return monitor.on_slots_lost(cluster) if self._handle.has_lost_slots(self._ads[cluster]) else []
-        elif self._may_remove(cluster):
-            self._handle.force_remove(cluster, action.message, self._tell)
-            return monitor.on_force_removed(cluster)
-        else:
-            return monitor.on_left_alone(cluster, action.message)
-        return []
-
-    def _query_queue(self) -> list[Action]:
-        self._ads = ads = self._handle.query()
-        for cluster in ads.keys() & self._relays.keys():
-            self._relays[cluster].see(ads[cluster])
-        self._read_logs()  # they may say why a job has just left the queue
-        self._perform(self.monitor.on_queue(ads, time.monotonic()))
-        start = self._handle.schedd_start(next(iter(ads.values()))) if ads else None
-        return self.monitor.on_schedd_start(ads, start, time.monotonic()) if start else []
+def attach(job: Job, source: SnapshotSource, terminal: Terminal, show_output: bool = True) -> int:
+    """The job's exit status. If a task has no exit code, it counts as 125, and a message says why."""
+    job.check_followable()
+    job.catch_up()
+    view = ProgressView(job, terminal) if job.is_listed_whole else OutputView(job, terminal, show_output)
+    if why := Follower(job, view, source).follow():
+        raise Problem(
+            f"{why}. It is still in the queue; see `condor-dedicated doctor {job.id}`, or cancel it"
+        )
+    return exit_status(job, terminal)
 
 
-def follow(submission: Submission, spec: JobSpec, relays: Mapping[int, OutputRelay]) -> dict[int, JobOutcome]:
-    """Follow the clusters that are the keys of `relays`, until each has an outcome."""
-    monitor = JobMonitor(spec.max_wait, spec.max_run, bool(spec.checkpoint))
-    follower = Follower(submission.source, submission.handle, monitor, submission.tell)
-    for cluster, relay in relays.items():
-        follower.add(cluster, submission.folder.log, relay)
-    try:
-        while monitor.active:
-            follower.step()
-    finally:
-        ends = {outcome.end for outcome in monitor.outcomes.values()}
-        submission.ended = not monitor.active and ends <= {JobEnd.EXITED, JobEnd.NODE_LOST, JobEnd.DROPPED}
-    return monitor.outcomes
-
-
-def exit_status(code: int, tell: Callable[[str], None]) -> int:
-    """Ours, for a job's exit code. Windows has 32 bits; Unix would keep the last 8, which may all be 0."""
+def exit_status(job: Job, terminal: Terminal) -> int:
+    """Windows has exit codes of 32 bits. Unix would keep the last 8, which may all be 0."""
+    code = highest({FAILED if task.exit_code is None else task.exit_code for task in job.tasks().values()})
     if 0 <= code <= 255:
         return code
-    tell(f"the program's exit code was {code} (0x{code % 2**32:X})")
+    terminal.tell(f"the program's exit code was {code} (0x{code % 2**32:X})")
     return code if os.name == "nt" else 255
+
+
+class Follower:
+    """It shows a job, mends it, and says why it waits. `limits` bound each wait and each try."""
+
+    def __init__(self, job: Job, view: View, source: SnapshotSource, limits: Limits | None = None) -> None:
+        self._job, self._view, self._source, self._limits = job, view, source, limits or Limits()
+        self._told: set[str] = set()
+        self._recovery = Recovery(job, source, self._tell_once)
+        self._queried = self._moved = self._held_since = time.monotonic()
+        self._query_failed = False
+        self._fault: str | None = None
+        self._diagnosis_gap: float = _FIRST_DIAGNOSIS
+        self._next_diagnosis = self._moved + _FIRST_DIAGNOSIS
+
+    def follow(self) -> str | None:
+        """Returns why it has stopped, if the job is still in the queue."""
+        job, why = self._job, None
+        with self._view:
+            try:
+                if not job.is_over:
+                    self._recovery.may_act()  # others are to know that the job may be submitted again
+                while not job.is_over and not (why := self._why_stop()):
+                    time.sleep(self._view.pause)
+                    self._step()
+            finally:
+                job.lock.release()
+            self._view.finish()
+        return why
+
+    def _step(self) -> None:
+        job = self._job
+        self._take(job.read())
+        self._view.poll()
+        if not job.is_over and time.monotonic() > self._queried + self._query_gap():
+            try:
+                self._query_failed = False
+                self._take(job.query())
+                self._take(self._recovery.mend())
+                self._view.see_queue()
+            except ToolError as error:  # a schedd that restarts keeps its jobs
+                self._query_failed = True
+                self._tell_once(f"job {job.id} cannot be seen for now: {error}")
+            self._queried = time.monotonic()
+        if (
+            not job.is_over
+            and not job.states.counts[JobState.RUNNING]
+            and time.monotonic() > self._next_diagnosis
+        ):
+            self._explain()
+
+    def _take(self, changes: Iterable[Change]) -> None:
+        for change in changes:
+            self._view.show(change)
+            if change.status.state is not change.before.state or change.starts_try:
+                self._moved, self._diagnosis_gap = time.monotonic(), _FIRST_DIAGNOSIS
+                self._next_diagnosis = self._moved + _FIRST_DIAGNOSIS
+                self._told.clear()
+            if change.task is None and change.event and change.event.is_fault:
+                self._fault = (
+                    f"job {self._job.name_of(None)} failed: {change.event.title} {change.event.reason}"
+                )
+
+    def _query_gap(self) -> float:
+        job, longest = self._job, _QUERY_INTERVAL + len(self._job.queued) / 100
+        has_lost_node = job.states.last_run.has_lost_node and bool(job.states.runs)
+        if self._query_failed or has_lost_node:
+            return 5
+        if job.is_in_doubt or self._view.awaits_ads:
+            return min(0.5 + len(job.queued) / 100 + (time.monotonic() - self._moved) / 4, longest)
+        return longest
+
+    def _why_stop(self) -> str | None:
+        job, now, counts = self._job, time.monotonic(), self._job.states.counts
+        held_up = job.why_held_up()
+        if not held_up:
+            self._held_since = now
+        if self._fault or now > self._held_since + _PATIENCE:
+            return self._fault or held_up
+        if job.is_held:
+            return f"job {job.name_of(job.id.task)} {overall(job.tasks().values()).phrase}"
+        what, limit = (
+            ("end", self._limits.max_run) if counts[JobState.RUNNING] else ("start", self._limits.max_wait)
+        )
+        if now > self._moved + (limit or math.inf):
+            return f"job {job.name_of(None)} did not {what} in {duration(limit or 0)}"
+        return None
+
+    def _explain(self) -> None:
+        job = self._job
+        idle = [cluster for task, cluster in job.states.clusters.items() if not job.states.has_ended(task)]
+        idle = idle or [record.cluster for record in job.queued if record.status == IDLE][:1]
+        if idle:
+            wake = partial(wake_schedd, job.handle)
+            for message in doctor.why_idle(self._source, idle[:_MOST_DIAGNOSED], wake).values():
+                self._tell_once(message)
+        elif job.record.ad.boolean(WAITS):
+            self._tell_once(f"job {job.id} has nothing in the queue yet: it waits for a dependency")
+            with suppress(Problem):
+                if job.record.is_own:
+                    start_watcher(job.records)
+        elif job.states.paused:
+            self._tell_once(f"the schedd makes no more of the job's tasks: {job.states.paused}")
+        elif self._diagnosis_gap > 2 * _FIRST_DIAGNOSIS:
+            self._tell_once(f"job {job.id} has nothing in the queue yet: it waits for its turn")
+        self._diagnosis_gap = min(2 * self._diagnosis_gap, _SLOWEST_DIAGNOSIS)
+        self._next_diagnosis = time.monotonic() + self._diagnosis_gap
+
+    def _tell_once(self, message: str) -> None:
+        if message not in self._told:
+            self._told.add(message)
+            self._view.tell(message)

@@ -111,13 +111,6 @@ class OutputRelay:
                 stream.flush()
 
 
-class SilentRelay(OutputRelay):
-    """A relay that copies nothing."""
-
-    def start(self, node: int) -> None:
-        pass
-
-
 class GrowingFiles:
     """The files that batch scripts write, each copied once however many tasks or streams share it.
 

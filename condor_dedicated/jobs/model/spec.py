@@ -1,17 +1,21 @@
-"""What the user wants to run. Every command that submits a job makes one JobSpec."""
+"""What the user wants to run. Every command that submits a job makes one JobSpec, and stores it."""
 
 from __future__ import annotations
 
+import json
+import math
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
 
 from condor_dedicated.launcher.shared.interface import EXCLUSIVE, OPTIONS, UNIX_ONLY, parse_signal, parse_time
 from condor_dedicated.launcher.shared.mpiexec_line import read_mpiexec_line
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.platform import THIS_PLATFORM, Platform
 
-_CHECKED_HERE = ("--ports", "--time", "--signal", "--output-dir", "--checkpoint", "--activate", "--container")
+FORMAT = 1
+_CHECKED_HERE = ("--ports", "--signal", "--output-dir", "--checkpoint", "--activate", "--container")
 _SIZE = re.compile(r"([0-9]{1,9}(?:\.[0-9]{1,9})?) ?(?:([KMGT])(?:I?B)?)?")
 
 
@@ -23,147 +27,244 @@ class InvalidOption(Problem):
         self.flag = flag
 
 
+def mebibytes(flag: str, size: str, least: int = 0) -> int:
+    """From 500M, 1.5G or 2GiB. A bare number is in MiB."""
+    found = _SIZE.fullmatch(size.strip().upper())
+    amount = math.ceil(float(found[1]) * 1024.0 ** ("KMGT".index(found[2] or "M") - 1)) if found else -1
+    if amount < least:
+        raise InvalidOption(f"{size[:80]!r} is not a size, such as 500M or 2G", flag)
+    return amount
+
+
+def seconds(limit: str) -> int:
+    """From one of Slurm's forms of a time limit."""
+    try:
+        return parse_time(limit)
+    except ValueError as wanted:
+        raise InvalidOption(f"give {wanted}", "--time") from None
+
+
 @dataclass(frozen=True)
-class JobSpec:
-    """A parallel job, and how to follow it. Options that cannot work together raise InvalidOption.
+class Program:
+    """What runs, and in which environment."""
 
-    `requirements` and `submit_lines` are in HTCondor's syntax; all other text is taken literally.
-    """
-
-    nodes: int
     command: tuple[str, ...] = ()  # without one, the launcher only probes the nodes
-    batch_name: str | None = None  # by default, the program's name
-    # For each node
+    shown_command: tuple[str, ...] = ()  # in condor_q, in place of `command`
+    name: str | None = None  # by default, the program's
+    environment: Mapping[str, str] = field(default_factory=dict)
+    setup: str | None = None
+    activate: str | None = None
+    container: str | None = None
+    archive: str | None = None  # that environment or image, packed
+    umask: str | None = None
+
+    @property
+    def index(self) -> int:
+        """Where the program is in `command`, which may start with an mpiexec that the launcher replaces."""
+        line = read_mpiexec_line(self.command)
+        return line.program if line else 0
+
+
+@dataclass(frozen=True)
+class Resources:
+    """The slots. Amounts are for each node. `requirements` and `submit_lines` are in HTCondor's syntax."""
+
+    nodes: int = 1
     cpus: int = 1
-    memory: str | None = None
-    disk: str | None = None
+    memory: int = 0  # MiB, or 0 for the default
+    disk: int = 0
     gpus: int = 0
     one_per_host: bool = False
-    requirements: tuple[str, ...] = ()
+    exclusive: bool = False  # each node is a whole host
+    serial: bool = False  # a task of one node, in the vanilla universe
     platform: Platform = THIS_PLATFORM
-    # Files and the submit file
+    requirements: tuple[str, ...] = ()
+    submit_lines: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Files:
+    """What goes to the nodes, and what comes back."""
+
     inputs: tuple[str, ...] = ()
     transfer: bool | None = None  # whether to send the program; by default, if it is local
     dll_path: tuple[str, ...] = ()
     send_python: str | None = None  # the Windows package, whose Python the launcher is to run on
-    environment: Mapping[str, str] = field(default_factory=dict)
+    shared_fs: bool = False
+    output_dir: str | None = None
+    allow_clash: bool = False
     no_stream: bool = False
     discard_results: bool = False  # new files come back into the job's folder, whose path must be absolute
-    submit_lines: tuple[str, ...] = ()
-    # A field with the name of an option of the launcher is passed on to it.
+    checkpoint: tuple[str, ...] = ()
+    environment_file: str | None = None
+    credentials: str | None = None  # a file of variables that a node fetches if it may
+    reaches: tuple[str, ...] = ()  # more paths of this host that the launcher reads or writes
+    fetched_bytes: int = 0  # that each node fetches by itself
+
+
+@dataclass(frozen=True)
+class Limits:
+    """When the job is ended, and how often it is tried. Times are in seconds."""
+
+    time: int = 0
+    signal: str | None = None
+    retries: int = 0
+    max_wait: float | None = None  # for each wait in the queue, while the job is followed
+    max_run: float | None = None  # likewise for each try
+
+
+@dataclass(frozen=True)
+class Launch:
+    """How the launcher starts the ranks."""
+
     mpi: str | None = None
     prefix: str | None = None
-    setup: str | None = None
     network: str | None = None
     ports: str | None = None
     ranks_per_node: int | None = None
     threads_per_rank: int | None = None
     node_timeout: int | None = None
     mpiexec_options: tuple[str, ...] = ()
-    time: str | None = None
-    signal: str | None = None
-    output_dir: str | None = None
-    allow_clash: bool = False
-    umask: str | None = None  # set by staging
-    checkpoint: tuple[str, ...] = ()
-    retries: int = 0
-    shared_fs: bool = False
-    activate: str | None = None
-    container: str | None = None
-    archive: str | None = None  # set by staging
+    batch: str | None = None  # the description of a batch script
     verbose: bool = False
-    # Submitting and following
-    force: bool = False
-    detach: bool = False
-    keep: bool = False
-    max_wait: float | None = None  # seconds, for each wait in the queue
-    max_run: float | None = None  # seconds, for each try
-    # For a batch script
-    batch: str | None = None
-    environment_file: str | None = None
-    credentials: str | None = None
-    reaches: tuple[str, ...] = ()  # more paths of this host that the launcher reads or writes
-    shown_command: tuple[str, ...] = ()  # in condor_q, in place of `command`
-    exclusive: bool = False  # each node is a whole host
-    serial: bool = False  # a task of one node, in the vanilla universe
-    fetched_bytes: int = 0  # that each node fetches by itself
+
+
+@dataclass(frozen=True)
+class Tasks:
+    """Those of an array or a sweep, each of which is the rest of the JobSpec."""
+
+    numbers: Sequence[int] = ()
+    most_running: int = 0  # or 0 for any number
+    sweep: str | None = None  # its output folder
+
+    @property
+    def nodes(self) -> Sequence[int | None]:
+        """Those of its DAG. A job that only has a dependency is the task None."""
+        return self.numbers or (None,)
+
+
+@dataclass(frozen=True)
+class After:
+    """The jobs to wait for. All `conditions`, such as ("afterok", 12), must hold, or with `either` one."""
+
+    conditions: Sequence[tuple[str, int]] = ()
+    either: bool = False
+    ads: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # by number; they lead to the logs
+
+
+@dataclass(frozen=True)
+class JobSpec:
+    """A job. Options that cannot work together raise InvalidOption. Users' text is taken literally."""
+
+    program: Program = Program()
+    resources: Resources = Resources()
+    files: Files = Files()
+    limits: Limits = Limits()
+    launch: Launch = Launch()
+    tasks: Tasks = Tasks()
+    after: After = After()
 
     def __post_init__(self) -> None:
-        for flag, size in (("--memory", self.memory), ("--disk", self.disk)):
-            if size is not None and not size_with_unit(size):
-                raise InvalidOption(f"{size!r} is not a size, such as 500M or 2G", flag)
-        if self.mpi is not None and not re.fullmatch(r"[A-Za-z][\w-]*", self.mpi):
-            raise InvalidOption(f"{self.mpi!r} is not the name of an MPI", "--mpi")
+        files, launch = self.files, self.launch
+        if launch.mpi is not None and not re.fullmatch(r"[A-Za-z][\w-]*", launch.mpi):
+            raise InvalidOption(f"{launch.mpi!r} is not the name of an MPI", "--mpi")
         self._check_mpiexec()
         self._check_launcher_options()
-        if self.max_wait is not None and not self.max_wait > 0:
+        if self.limits.max_wait is not None and not self.limits.max_wait > 0:
             raise InvalidOption("give more than 0 seconds", "--max-wait")
-        if self.dll_path and self.platform is not Platform.WINDOWS:
+        if files.dll_path and not self.is_for_windows:
             raise InvalidOption("--dll-path needs --platform windows")
-        if self.send_python is not None and self.platform is not Platform.WINDOWS:
+        if files.send_python is not None and not self.is_for_windows:
             raise InvalidOption("--send-python needs --platform windows")
-        if self.detach and self.max_wait:
-            raise InvalidOption("--detach and --max-wait exclude each other")
-        if not self.ranks_per_node and (threads := self.threads_per_rank or 1) > self.cpus:
+        if not launch.ranks_per_node and (threads := launch.threads_per_rank or 1) > self.resources.cpus:
             raise InvalidOption(f"one rank of {threads} threads needs -c {threads}")
 
+    def updated(self, **values: Any) -> JobSpec:
+        """With these fields changed, each in the part that has it."""
+        parts: dict[str, dict[str, Any]] = {}
+        for name, value in values.items():
+            parts.setdefault(PART_WITH[name], {})[name] = value
+        return replace(self, **{part: replace(getattr(self, part), **own) for part, own in parts.items()})
+
+    def to_json(self) -> str:
+        return json.dumps({"format": FORMAT, **{name: vars(part) for name, part in vars(self).items()}})
+
+    @classmethod
+    def from_json(cls, text: bytes | str) -> JobSpec:
+        """Raises ValueError for what this release did not or could not write."""
+        stored = json.loads(text)
+        try:
+            if stored.pop("format") > FORMAT:
+                raise ValueError("a later release of condor-dedicated wrote it")
+            values = {name: _frozen(value) for part in stored.values() for name, value in part.items()}
+            return cls().updated(**{**values, "platform": Platform(values["platform"])})
+        except (LookupError, TypeError, AttributeError, InvalidOption) as error:
+            raise ValueError(f"it is damaged: {error}") from None
+
+    @property
+    def is_for_windows(self) -> bool:
+        return self.resources.platform is Platform.WINDOWS
+
+    def launcher_arguments(self) -> list[str]:
+        words = [flag if value is True else f"{flag}={value}" for flag, value in self._launcher_options()]
+        return [*words, "--", *self.program.command] if self.program.command else [*words, "--probe"]
+
+    def _launcher_options(self) -> list[tuple[str, object]]:
+        """A field with the name of an option of the launcher is passed on to it."""
+        launch, cpus, limit = self.launch, self.resources.cpus, self.limits.time
+        values = {**vars(self.program), **vars(self.files), **vars(self.limits), **vars(launch)}
+        values |= {"mpi": launch.mpi and launch.mpi.lower(), "timeout": launch.node_timeout}
+        values |= {
+            "time": limit and f"{limit // 3600}:{limit // 60 % 60:02}:{limit % 60:02}",
+            "checkpoint": None,
+        }
+        if self.resources.one_per_host and not self._counts_ranks():  # a node may get more cores than it asks
+            values["ranks_per_node"] = ranks = launch.ranks_per_node or cpus // (launch.threads_per_rank or 1)
+            values["threads_per_rank"] = launch.threads_per_rank or max(1, cpus // max(ranks, 1))
+        given = [(flag, values.get(option.field)) for flag, option in OPTIONS.items()]
+        given += [("--checkpoint", path) for path in self.files.checkpoint]
+        given += [("--mpiexec-option", word) for word in launch.mpiexec_options]
+        return [(flag, value) for flag, value in given if value or value == ""]
+
+    def _counts_ranks(self) -> bool:
+        line = read_mpiexec_line(self.program.command)
+        return bool(line and (line.ranks or line.ranks_per_node))
+
     def _check_launcher_options(self) -> None:
-        given = self._launcher_options()
+        files, limits, given = self.files, self.limits, self._launcher_options()
         for flag, value in given:
             try:
                 if flag in _CHECKED_HERE:
                     OPTIONS[flag].parse(str(value))
             except ValueError as wanted:
                 raise InvalidOption(f"give {wanted}", flag) from None
-        flags = {flag for flag, _ in given} | (
-            {"--input"} if self.inputs and not self.environment_file and not self.batch else set()
-        )
+        flags = {flag for flag, _ in given}
+        if files.inputs and not files.environment_file and not self.launch.batch:
+            flags.add("--input")
+        if self.resources.serial:  # HTCondor keeps a serial job's checkpoints, on Windows too
+            flags.discard("--checkpoint")
         for one, other in (*EXCLUSIVE, ("--shared-fs", "--input")):
             if one in flags and other in flags:
                 raise InvalidOption(f"{one} and {other} exclude each other")
-        if self.platform is Platform.WINDOWS and (unix_only := sorted(flags.intersection(UNIX_ONLY))):
+        if self.is_for_windows and (unix_only := sorted(flags.intersection(UNIX_ONLY))):
             raise InvalidOption(f"{unix_only[0]} does not work on Windows nodes")
-        if self.signal and not parse_signal(self.signal)[1] < parse_time(self.time or "0"):
+        if limits.signal and parse_signal(limits.signal)[1] >= limits.time:
             raise InvalidOption("give a --time that is longer than its seconds", "--signal")
-        if self.output_dir and any(re.match(r"(?i)\s*transfer_output_", line) for line in self.submit_lines):
+        lines = self.resources.submit_lines
+        if files.output_dir and any(re.match(r"(?i)\s*transfer_output_", line) for line in lines):
             raise InvalidOption("--output-dir takes all results, so it excludes transfer_output_ lines")
 
     def _check_mpiexec(self) -> None:
         try:
-            line = read_mpiexec_line(self.command)
+            line = read_mpiexec_line(self.program.command)
         except ValueError as error:
             raise InvalidOption(str(error)) from None
-        if line and line.ranks and line.ranks < self.nodes:
-            raise InvalidOption(f"mpiexec -n {line.ranks} has too few ranks for {self.nodes} nodes")
-
-    @property
-    def program_index(self) -> int:
-        """Where the program is in `command`, which may start with an mpiexec that the launcher replaces."""
-        line = read_mpiexec_line(self.command)
-        return line.program if line else 0
-
-    def launcher_arguments(self) -> list[str]:
-        words = [flag if value is True else f"{flag}={value}" for flag, value in self._launcher_options()]
-        return [*words, "--", *self.command] if self.command else [*words, "--probe"]
-
-    def _launcher_options(self) -> list[tuple[str, object]]:
-        ranks, threads = self.ranks_per_node, self.threads_per_rank
-        if self.one_per_host and not self._counts_ranks():  # a node may get more cores than it asked for
-            ranks = ranks or self.cpus // (threads or 1)
-            threads = threads or max(1, self.cpus // max(ranks, 1))
-        values = {**vars(self), "ranks_per_node": ranks, "threads_per_rank": threads, "checkpoint": None}
-        values |= {"mpi": self.mpi and self.mpi.lower(), "timeout": self.node_timeout}
-        given = [(flag, values.get(option.field)) for flag, option in OPTIONS.items()]
-        given += [("--checkpoint", path) for path in self.checkpoint]
-        given += [("--mpiexec-option", word) for word in self.mpiexec_options]
-        return [(flag, value) for flag, value in given if value or value == ""]
-
-    def _counts_ranks(self) -> bool:
-        line = read_mpiexec_line(self.command)
-        return bool(line and (line.ranks or line.ranks_per_node))
+        if line and line.ranks and line.ranks < self.resources.nodes:
+            raise InvalidOption(f"mpiexec -n {line.ranks} has too few ranks for {self.resources.nodes} nodes")
 
 
-def size_with_unit(size: str | None) -> str | None:
-    """As a submit file spells it, or None if it is no size. A bare number is in MiB."""
-    found = _SIZE.fullmatch((size or "").strip().upper())
-    return f"{found[1]}{found[2] or 'M'}B" if found and float(found[1]) else None
+PART_WITH = {name: part.name for part in fields(JobSpec) for name in vars(part.default)}
+
+
+def _frozen(value: Any) -> Any:
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value

@@ -1,31 +1,33 @@
 """A sweep's folder: one folder a task, and `.sweep`, which records the tasks and each submission of some.
 
-This is a stored format, which docs/sweeps.md describes. Later releases must read it.
+This is a stored format. Later releases must read it.
 """
 
 from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from condor_dedicated.sweep.inputs import Digests
-from condor_dedicated.sweep.names import TaskNames
-from condor_dedicated.sweep.parameters import MOST_TASKS, Values, too_many
+from condor_dedicated.condor.event_log import EventLog
+from condor_dedicated.jobs.model.recovery import RETRIES_IN_SWEEP, runs_again
+from condor_dedicated.jobs.model.task_states import TasksAre, TaskStates
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.files import write_atomically
 from condor_dedicated.util.lock import FolderLock
 
+Values = tuple[str, ...]
+Digests = Mapping[str, list[str]]  # by path: a digest of its files' sizes and times, and one of their bytes
 FORMAT = 1
 OWN_FOLDER = ".sweep"
 STDOUT, STDERR = "stdout", "stderr"
 
 
-class Task(NamedTuple):
+class SweepTask(NamedTuple):
     """One row of values. `name` is that of its folder."""
 
     name: str
@@ -39,21 +41,9 @@ class SweepDefinition:
     parameters: Sequence[str]
     command: Sequence[str]
     environment: dict[str, str]
-    tasks: list[Task] = field(default_factory=list)
+    tasks: list[SweepTask] = field(default_factory=list)
     inputs: Digests = field(default_factory=dict)
     common_inputs: Sequence[str] | None = None  # the paths of those of all tasks. None if not recorded
-
-    def numbers_of(self, rows: Sequence[Values]) -> list[int]:
-        """Adds a task for each row that is new."""
-        known = {task.values: number for number, task in enumerate(self.tasks)}
-        names = TaskNames(self.parameters, (task.name for task in self.tasks))
-        for row in rows:
-            if row not in known:
-                known[row] = len(self.tasks)
-                self.tasks.append(Task(names.add(row), row))
-        if len(self.tasks) > MOST_TASKS:
-            raise Problem(f"with those that the folder has, {too_many(len(self.tasks))}")
-        return [known[row] for row in rows]
 
 
 @dataclass(frozen=True)
@@ -68,9 +58,24 @@ class SweepSubmission:
     host: str
     cluster: int | None = None
 
-    @property
-    def log(self) -> Path:
-        return self.path / "job.log"
+    @classmethod
+    def load(cls, path: Path) -> SweepSubmission:
+        with _reading(path / "submission.json") as stored:
+            return cls(path, **stored)
+
+    def new_states(self) -> TaskStates:
+        """In the order of `tasks`. A serial task goes by its proc, and a parallel one by its number."""
+        if not self.parallel:
+            return TaskStates(self.cluster, range(len(self.tasks)), TasksAre.PROCS)
+        return TaskStates(
+            self.cluster, self.tasks, TasksAre.NODES, lambda end: runs_again(end, RETRIES_IN_SWEEP, True)
+        )
+
+    def read_states(self) -> TaskStates:
+        states = self.new_states()
+        for event in EventLog(self.path / "job.log").read():
+            states.take(event)
+        return states
 
     def save(self) -> None:
         fields = {name: value for name, value in vars(self).items() if name != "path"}
@@ -94,7 +99,7 @@ class SweepFolder:
         with _reading(self._file) as stored:
             if stored["format"] > FORMAT:
                 raise Problem(f"a later release of condor-dedicated wrote {self.path}; use that one")
-            tasks = [Task(row[0], tuple(row[1:])) for row in stored["tasks"]]
+            tasks = [SweepTask(row[0], tuple(row[1:])) for row in stored["tasks"]]
             if any(name in ("", ".", "..") or "/" in name or "\\" in name for name, _ in tasks):
                 raise ValueError("a task's name is a path")
             inputs = stored.get("inputs", {}), stored.get("common_inputs")
@@ -110,21 +115,17 @@ class SweepFolder:
 
     def submissions(self) -> list[SweepSubmission]:
         """The oldest first."""
-        found = []
-        for path in (self.own / str(number) for number in self._numbers()):
-            if (path / "submission.json").exists():
-                with _reading(path / "submission.json") as stored:
-                    found.append(SweepSubmission(path, **stored))
-        return found
+        paths = (self.own / str(number) for number in self._numbers())
+        return [SweepSubmission.load(path) for path in paths if (path / "submission.json").exists()]
 
     def next_submission(self) -> Path:
         return self.own / str(max(self._numbers(), default=0) + 1)
 
-    def has_results(self, task: Task) -> bool:
+    def has_results(self, task: SweepTask) -> bool:
         """Whether a task's results are still there."""
         return os.path.exists(f"{self.path}/{task.name}/{STDOUT}")
 
-    def make_empty(self, tasks: Sequence[Task], aside: Path) -> int:
+    def make_empty(self, tasks: Sequence[SweepTask], aside: Path) -> int:
         """Give each task an empty folder. Returns how many had files, which are now in `aside`."""
         moved = 0
         for task in tasks:

@@ -1,4 +1,4 @@
-"""Writes a job's own files: its submit file, the launcher, its arguments and its standard input."""
+"""A job's own files: its JobSpec, submit file and log, the launcher, its arguments and its standard input."""
 
 from __future__ import annotations
 
@@ -7,19 +7,17 @@ import os
 import re
 import shutil
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
-from condor_dedicated.classads.ad import quote
-from condor_dedicated.condor.queue import TAG
-from condor_dedicated.jobs.model.spec import JobSpec, size_with_unit
+from condor_dedicated.condor.records import node_name
+from condor_dedicated.jobs.model.spec import JobSpec
 from condor_dedicated.jobs.submit.credentials import split_variables
 from condor_dedicated.jobs.submit.launchers import write_launchers
-from condor_dedicated.jobs.submit.quoting import description, environment, escaped, file_list, file_name
-from condor_dedicated.jobs.submit.reach import reach_lines
+from condor_dedicated.jobs.submit.quoting import environment, escaped, file_list, file_name
+from condor_dedicated.jobs.submit.submit_file import Commands, JobWriter, public_variables
 from condor_dedicated.jobs.submit.windows_python import with_python
 from condor_dedicated.launcher.shared.interface import (
     CANCEL_FILE,
@@ -27,28 +25,16 @@ from condor_dedicated.launcher.shared.interface import (
     DRAFT,
     JOURNAL,
     LAUNCHER,
-    NODE_LOST,
 )
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.files import save_text, write_atomically
-from condor_dedicated.util.platform import THIS_PLATFORM, Platform
 
-_HEADER = "# Written by condor-dedicated run. Paths start from the folder in which it ran: submit it there."
 _STDIN_REMINDER = 3  # seconds
 # Variables that describe this host or this login, or that HTCondor sets for each slot.
 _OF_HOST = re.compile(
     r"(?i:_CONDOR_.*)|CONDOR_CONFIG|CONDOR_MPIRUN_.*|TMPDIR|TMP|TEMP|HOSTNAME|HOST|DISPLAY|PWD|OLDPWD|SSH_.*"
     r"|XDG_(RUNTIME_DIR|SESSION_.*)|DBUS_.*|(CUDA|ROCR|HIP|NVIDIA)_VISIBLE_DEVICES|GPU_DEVICE_ORDINAL"
 )
-# A line of the user's that set one of these would break the job, or our view of it.
-_RESERVED = {
-    *("universe", "executable", "arguments", "machine_count", "request_cpus", "requirements", "environment"),
-    *("should_transfer_files", "transfer_input_files", "input", "output", "error", "log", "log_xml"),
-    *("initialdir", "initial_dir", "queue"),
-}
-# Where it would hold a serial job for this, HTCondor starts a parallel one again and again.
-_OUT_OF_ROOM = "NoSpaceLeftForOutput"
-_NO_ROOM = 'regexp("(StreamHandler|output files).*(No space left|quota exceeded)", VacateReason) =?= true'
 
 
 class JobFolder:
@@ -57,6 +43,7 @@ class JobFolder:
     def __init__(self, path: Path, tag: str = "") -> None:
         self.path, self.tag = path, tag
         self.log, self.submit_file = path / "job.log", path / "job.sub"
+        self._spec = path / "job.json"
         # These go to the nodes. They are named after the launcher, so that they meet none of the user's.
         self.arguments, self.stdin = path / f"{LAUNCHER}.json", path / f"{LAUNCHER}.stdin"
         self.variables = path / f"{LAUNCHER}.environment"
@@ -85,27 +72,100 @@ class JobFolder:
         if not size:
             self.stdin.unlink()
 
-    def write(self, spec: JobSpec, submit_file: str | None = None, launcher: str | None = None) -> None:
-        """Write a staged job. The submit file and the launcher go into the folder, unless they are named."""
-        spec = with_python(spec, self.path)
-        if not spec.discard_results:  # the current folder's path goes into the job's ad
+    def of_task(self, task: int | None) -> JobFolder:
+        """That of a node of the job's DAG. All tasks write to the job's one log."""
+        own = JobFolder(self.path / node_name(task), self.tag)
+        own.log = self.log
+        return own
+
+    def relative_to(self, start: Path) -> JobFolder:
+        """A submit file names it so, as the path above may have a comma."""
+        return JobFolder(self.path.relative_to(start), self.tag) if start in self.path.parents else self
+
+    def check(self, spec: JobSpec) -> None:
+        """Refuse what no submit file can hold, before anything is written or standard input is read."""
+        self.writer(spec).text(self.commands(spec))
+
+    def store(self, spec: JobSpec) -> JobSpec:
+        """Write a staged job, with its launcher and variables. Returns the job that is stored."""
+        if not spec.files.discard_results:  # the current folder's path goes into the job's ad
             escaped(os.getcwd(), "the current folder's name", "Run the job from another folder")
-        launcher = launcher or write_launchers(self.path, spec.platform, [LAUNCHER])[0].name
-        words = [f"--job-folder={self.path.as_posix()}"] if self.tag else []
-        if (spec.shared_fs or spec.environment) and not spec.environment_file:
-            spec = self.write_variables(spec, own_variables() if spec.shared_fs else {})
-        save_text(str(self.arguments), json.dumps([*words, *spec.launcher_arguments()], indent=1) + "\n")
-        save_text(submit_file or str(self.submit_file), self.submit_text(spec, launcher))
+        spec = with_python(spec, self.path)
+        if (spec.files.shared_fs or spec.program.environment) and not spec.files.environment_file:
+            spec = self.write_variables(spec, own_variables() if spec.files.shared_fs else {})
+        write_launchers(self.path, spec.resources.platform, [LAUNCHER])
+        self.save_spec(spec)
+        return spec
+
+    def save_spec(self, spec: JobSpec) -> None:
+        write_atomically(self._spec, spec.to_json().encode(), 0o600)
+
+    def spec(self) -> JobSpec | None:
+        """None if the folder is gone or private, or an earlier release wrote it."""
+        try:
+            return JobSpec.from_json(self._spec.read_bytes())
+        except OSError:
+            return None
+        except ValueError as error:
+            raise Problem(f"cannot use {self._spec}: {error}") from None
+
+    def launcher_arguments(self) -> list[str]:
+        """Empty if the folder is gone or private."""
+        with suppress(OSError, ValueError, TypeError):
+            if self.arguments.is_file():
+                return [str(word) for word in json.loads(self.arguments.read_bytes())]
+        return []
+
+    def write_job(
+        self, spec: JobSpec, submit_file: str | None = None, commands: Commands | None = None
+    ) -> None:
+        """Write the submit file of a stored job, into the folder unless it is named, and its arguments."""
+        text = self.writer(spec).text(commands or self.commands(spec))
+        self.write_arguments(spec, self.path.as_posix())
+        save_text(submit_file or str(self.submit_file), text)
+
+    def write_arguments(self, spec: JobSpec, seen_as: str) -> None:
+        """`seen_as` is this folder's path from where the job starts."""
+        words = [f"--job-folder={seen_as}"] if self.tag or spec.tasks.sweep else []
+        self.arguments.write_text(json.dumps([*words, *spec.launcher_arguments()], indent=1) + "\n")
+
+    def writer(self, spec: JobSpec) -> JobWriter:
+        return JobWriter(
+            spec, self.tag, [self.path] if spec.files.discard_results else [self.path, os.curdir]
+        )
+
+    def commands(self, spec: JobSpec, node: str = "$(Node)") -> Commands:
+        """Those that name the files of a job that is submitted from the current folder."""
+        folder, node = file_name(self.path.as_posix()), "0" if spec.resources.serial else node
+        commands = {
+            "executable": file_name(self.launcher(spec).as_posix()),
+            "arguments": f"--arguments-file {self.arguments.name}",
+            "transfer_input_files": file_list([self.arguments.as_posix(), *spec.files.inputs]),
+            "output": f"{folder}/out.{node}",
+            "error": f"{folder}/err.{node}",
+            "log": file_name(self.log.as_posix()),
+        }
+        if public := public_variables(spec.program.environment):
+            commands["environment"] = environment(public)
+        if spec.files.discard_results:
+            commands["initialdir"] = folder
+        if self.stdin.exists():
+            commands["input"] = f"{folder}/{self.stdin.name}"
+        return commands
+
+    def launcher(self, spec: JobSpec) -> Path:
+        return self.log.with_name(f"{LAUNCHER}.cmd" if spec.is_for_windows else LAUNCHER)
 
     def write_variables(self, spec: JobSpec, exported: Mapping[str, str], script: str = "") -> JobSpec:
         """The job's own and `exported`, as everyone can read a job's ad. Returns a job that reads them."""
         plain, held = split_variables(exported, script)
-        write_atomically(self.variables, json.dumps({**plain, **spec.environment}, indent=1).encode(), 0o600)
+        variables = {**plain, **spec.program.environment}
+        write_atomically(self.variables, json.dumps(variables, indent=1).encode(), 0o600)
         if held:
             write_atomically(self.credentials, json.dumps(held, indent=1).encode(), 0o600)
-        return replace(
-            spec,
-            inputs=(*spec.inputs, self.variables.as_posix()),
+        return spec.updated(
+            inputs=(*spec.files.inputs, self.variables.as_posix()),
+            environment=public_variables(spec.program.environment),
             environment_file=self.variables.name,
             credentials=self.credentials.absolute().as_posix() if held else None,
         )
@@ -118,104 +178,12 @@ class JobFolder:
         with suppress(OSError):
             for journal in self.path.glob(f"{JOURNAL}*"):
                 for prefix in (start / name for name in os.fsdecode(journal.read_bytes()).split("\0")):
-                    for draft in (
-                        prefix.parent.glob(f"{prefix.name}*") if prefix.name.startswith(DRAFT) else ()
-                    ):
-                        draft.unlink()
+                    if prefix.name.startswith(DRAFT):
+                        for draft in prefix.parent.glob(f"{prefix.name}*"):
+                            draft.unlink()
                 journal.unlink()
-
-    def submit_text(self, spec: JobSpec, launcher: str = LAUNCHER) -> str:
-        """The submit file. Text that it cannot hold is a Problem."""
-        folder = file_name(self.path.as_posix())
-        name = spec.batch_name or Path(spec.command[spec.program_index]).name
-        public = public_variables(spec.environment)
-        command, node = spec.shown_command or spec.command, "0" if spec.serial else "$(Node)"
-        lines = [
-            _HEADER,
-            *(["universe = vanilla", "want_io_proxy = true"] if spec.serial else ["universe = parallel"]),
-            f"batch_name = {batch_name(name)}",
-            *([f"description = {description(command)}"] if command else []),
-            *([f"+{TAG} = {quote(self.tag)}"] if self.tag else []),
-            "",
-            "# The program and its arguments are in the JSON file.",
-            f"executable = {folder}/{launcher}",
-            f"arguments = --arguments-file {self.arguments.name}",
-            *([f"environment = {environment(public)}"] if public else []),
-            "",
-            *_resources(spec),
-            "",
-            *([f"initialdir = {folder}"] if spec.discard_results else []),
-            "should_transfer_files = yes",
-            "when_to_transfer_output = on_exit",
-            f"transfer_input_files = {file_list([self.arguments.as_posix(), *spec.inputs])}",
-            *([f"input = {folder}/{self.stdin.name}"] if self.stdin.exists() else []),
-            f"output = {folder}/out.{node}",
-            f"error = {folder}/err.{node}",
-            *([] if spec.no_stream else ["stream_output = true", "stream_error = true"]),
-            f"log = {folder}/{self.log.name}",
-            *reach_lines(spec, [self.path, *([] if spec.discard_results else [os.curdir])]),
-            "# Otherwise the job ends with node 0, and the other nodes' files are cut short.",
-            '+ParallelShutdownPolicy = "WAIT_FOR_ALL"',
-        ]
-        if spec.retries:
-            lines.append(f"# {NODE_LOST} is the launcher's exit code for a lost node.")
-            lines.append(f"on_exit_remove = ExitCode =!= {NODE_LOST} || NumJobStarts > {spec.retries}")
-        return "\n".join([*lines, *map(_submit_line, spec.submit_lines), "", "queue", ""])
 
 
 def own_variables() -> dict[str, str]:
     """Those of this process that also make sense on another host."""
     return {name: value for name, value in os.environ.items() if not _OF_HOST.fullmatch(name)}
-
-
-def public_variables(variables: Mapping[str, str]) -> dict[str, str]:
-    """Those that go into the job's ad, as they are needed before the launcher reads a file."""
-    environment(dict.fromkeys(variables, ""))  # refuses a name that is none
-    return {name: value for name, value in variables.items() if re.match(r"CONDOR_MPIRUN_|(?i:PATH$)", name)}
-
-
-def batch_name(name: str) -> str:
-    return re.sub(r"[^A-Za-z0-9_.+-]", "_", name)[:60]
-
-
-def _resources(spec: JobSpec) -> Iterator[str]:
-    clauses = [escaped(text, "--requirements", "Leave that out") for text in spec.requirements]
-    if not spec.serial:
-        yield f"machine_count = {spec.nodes}"
-        yield "# A job whose output did not fit on this host's disk is not started again."
-        yield f"+{_OUT_OF_ROOM} = {_NO_ROOM}"
-        yield f"periodic_remove = {_OUT_OF_ROOM}"
-        clauses.append(f"!{_OUT_OF_ROOM}")
-    if spec.exclusive:
-        yield f"request_cpus = max({{{spec.cpus}, int(TARGET.TotalCpus)}})"
-    elif spec.one_per_host:
-        yield "# One node a host: its first static slot, or more than half of its cores."
-        most = f"max({{{spec.cpus}, int(TARGET.TotalCpus / 2) + 1}})"
-        yield f'request_cpus = ifThenElse(TARGET.SlotType =?= "Static", {spec.cpus}, {most})'
-        clauses.append('TARGET.SlotType =!= "Static" || TARGET.SlotID == 1')
-    else:
-        yield f"request_cpus = {spec.cpus}"
-    fetched = spec.fetched_bytes + (os.path.getsize(spec.archive) if spec.archive else 0)
-    if fetched and not spec.disk:  # HTCondor counts only what it sends itself
-        yield f"request_disk = DiskUsage + {fetched // 900}"
-    amounts = {"memory": size_with_unit(spec.memory), "disk": size_with_unit(spec.disk), "gpus": spec.gpus}
-    yield from (f"request_{resource} = {amount}" for resource, amount in amounts.items() if amount)
-    if not (spec.memory or spec.serial):
-        yield "# Otherwise 23.9's default request_memory takes it from an idle claim's last job."
-        yield "+MemoryUsage = undefined"
-    # Unless the requirements name OpSys, condor_submit asks for the submit host's own.
-    if spec.platform is Platform.WINDOWS:
-        clauses.append('TARGET.OpSys == "WINDOWS"')
-    elif THIS_PLATFORM is Platform.WINDOWS:
-        clauses.append('TARGET.OpSys != "WINDOWS"')
-    if clauses:
-        yield f"requirements = {' && '.join(f'({clause})' for clause in clauses)}"
-
-
-def _submit_line(line: str) -> str:
-    found = re.fullmatch(r"\s*(\+?[\w.]+)\s*=.*", line) if line.isprintable() else None
-    if found is None or line.rstrip().endswith("\\"):
-        raise Problem(f"--submit-line needs one line of the form NAME = VALUE, not {line!r}")
-    if found[1].lower() in _RESERVED:
-        raise Problem(f"run sets {found[1]} itself: use its options, or --write FILE and edit that")
-    return line.strip()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import shlex
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.text import printable, shortened
@@ -34,6 +35,14 @@ def file_name(path: str) -> str:
     what, advice = f"the file name {shortened(path)!r}", "Rename it"
     _refuse(_IMPOSSIBLE_IN_LIST, path, what, advice)
     return escaped(path, what, advice)
+
+
+def path_text(path: Path) -> str:
+    """For a path that stands alone, and so may have a comma."""
+    text = path.as_posix()
+    if "\\" in text or text != text.strip():
+        raise Problem(f"HTCondor cannot use the folder {text!r}: it has a backslash, or a space at its end")
+    return escaped(text, f"the path {text!r}", "Choose another folder")
 
 
 def file_list(paths: Iterable[str]) -> str:

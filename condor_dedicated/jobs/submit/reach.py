@@ -10,7 +10,6 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from condor_dedicated.classads.ad import quote
 from condor_dedicated.jobs.model.spec import JobSpec
 from condor_dedicated.util.platform import THIS_PLATFORM, Platform
 
@@ -23,20 +22,19 @@ _OPENS_FILES = re.compile(
 _MOST_FILES = 50  # after which their folders stand for them
 
 
-def reach_lines(spec: JobSpec, folders: Iterable[str | Path], inputs: Iterable[str | Path] = ()) -> list[str]:
-    """For a job that writes to `folders`, and reads `inputs` and what `spec` names."""
-    if THIS_PLATFORM is Platform.WINDOWS or any(map(_OPENS_FILES.match, spec.submit_lines)):
-        return []
-    written = [*folders, *filter(None, [spec.output_dir]), *spec.reaches]
-    read = [*spec.inputs, *inputs, *filter(None, [spec.archive])]
+def reach(spec: JobSpec, folders: Iterable[str | Path], inputs: Iterable[str | Path]) -> str:
+    """LimitDirectoryAccess for a job that also writes to `folders` and reads `inputs`. Empty for no limit."""
+    if THIS_PLATFORM is Platform.WINDOWS or any(map(_OPENS_FILES.match, spec.resources.submit_lines)):
+        return ""
+    written = [*folders, *filter(None, [spec.files.output_dir]), *spec.files.reaches]
+    read = [*spec.files.inputs, *inputs, *filter(None, [spec.program.archive])]
     paths = {os.path.realpath(one) for path in read if "://" not in str(path) for one in _with_links(path)}
     paths = set(map(os.path.dirname, paths)) if len(paths) > _MOST_FILES else paths
     prefixes: list[str] = []
     for prefix in sorted({*_SYSTEM, *map(_prefix, [*paths, *map(_nearest, written)])}):
         if not prefixes or not prefix.startswith(prefixes[-1]):
             prefixes.append(prefix)
-    listed = ",".join(prefix if prefix.endswith("/") else f"{prefix}*" for prefix in prefixes)
-    return [f"+LimitDirectoryAccess = {quote(listed)}"]
+    return ",".join(prefix if prefix.endswith("/") else f"{prefix}*" for prefix in prefixes)
 
 
 def _with_links(path: str | Path) -> Iterator[str]:

@@ -8,7 +8,6 @@ import shlex
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 from condor_dedicated.jobs.model.spec import JobSpec
@@ -36,29 +35,48 @@ Inputs = dict[str, str]
 def stage(spec: JobSpec, tell: Callable[[str], None]) -> JobSpec:
     """`spec` with its program and set-up script as the nodes name them, and all to send in `inputs`."""
     inputs: Inputs = {}
-    index = spec.program_index
-    for warning in _warnings(spec.command[index:]):
+    index = spec.program.index
+    for warning in _warnings(spec.program.command[index:]):
         tell(f"warning: {warning}")
     spec = _with_umask(spec)
     _check_output_dir(spec)
-    if spec.shared_fs:
-        if held := sorted(split_variables(own_variables())[1].keys() - spec.environment):
+    if spec.files.shared_fs:
+        if held := sorted(split_variables(own_variables())[1].keys() - spec.program.environment):
             tell(f"{held_back(listing(held))}. --env NAME sends one")
-        return _with_software(replace(spec, transfer=False), inputs, tell)
+        return _with_software(spec.updated(transfer=False), inputs, tell)
     spec = _with_software(_with_own_environment(spec, tell), inputs, tell)
-    command = spec.command and (*spec.command[:index], _program(spec, inputs), *spec.command[index + 1 :])
-    for path in spec.inputs:
+    command = spec.program.command and (
+        *spec.program.command[:index],
+        _program(spec, inputs),
+        *spec.program.command[index + 1 :],
+    )
+    for path in spec.files.inputs:
         _add(inputs, path)
-    setup = _add(inputs, spec.setup) if spec.setup and _is_local(spec.setup) else spec.setup
-    if spec.platform is Platform.WINDOWS:
+    setup = (
+        _add(inputs, spec.program.setup)
+        if spec.program.setup and _is_local(spec.program.setup)
+        else spec.program.setup
+    )
+    if spec.is_for_windows:
         _check_windows_names(inputs)
-        for message in _add_dlls(inputs, spec.dll_path):
+        for message in _add_dlls(inputs, spec.files.dll_path):
             tell(message)
     words = dict.fromkeys(command[index + 1 :])
     local = (word for word in words if not os.path.isabs(word) and os.path.isfile(word))
     for word in [word for word in local if Path(word).parts[0] not in inputs][:3]:
         tell(f"the nodes will not find {word}; if the program reads it, send it with --input")
-    return replace(spec, command=command, setup=setup, inputs=tuple(inputs.values()))
+    return spec.updated(command=command, setup=setup, inputs=tuple(inputs.values()))
+
+
+def stage_inputs(paths: Sequence[str], spec: JobSpec) -> list[str]:
+    """What to send for these further inputs of a staged job."""
+    inputs: Inputs = {}
+    for path in paths:
+        _add(inputs, path)
+    if spec.is_for_windows:
+        _check_windows_names(inputs)
+        list(_add_dlls(inputs, spec.files.dll_path))
+    return list(inputs.values())
 
 
 def stage_environment(spec: JobSpec, active: str | None, tell: Callable[[str], None]) -> JobSpec:
@@ -67,28 +85,34 @@ def stage_environment(spec: JobSpec, active: str | None, tell: Callable[[str], N
     It runs in the environment `active`, unless it names another.
     """
     inputs: Inputs = {}
-    if active and not spec.activate and not spec.container:
+    if active and not spec.program.activate and not spec.program.container:
         tell(f"{active} is active, so this is as if you had given --activate for that")
-        spec = replace(spec, activate=active)
+        spec = spec.updated(activate=active)
     spec = _with_umask(spec)
     _check_output_dir(spec)
-    spec = _with_software(replace(spec, transfer=False) if spec.shared_fs else spec, inputs, tell)
-    setup = _add(inputs, spec.setup) if spec.setup and _is_local(spec.setup) else spec.setup
-    return replace(spec, setup=setup, inputs=tuple(inputs.values()))
+    spec = _with_software(spec.updated(transfer=False) if spec.files.shared_fs else spec, inputs, tell)
+    setup = (
+        _add(inputs, spec.program.setup)
+        if spec.program.setup and _is_local(spec.program.setup)
+        else spec.program.setup
+    )
+    return spec.updated(setup=setup, inputs=tuple(inputs.values()))
 
 
 def _with_umask(spec: JobSpec) -> JobSpec:
+    if Platform.WINDOWS in (spec.resources.platform, THIS_PLATFORM):
+        return spec
     os.umask(mask := os.umask(0o077))
-    return (
-        spec
-        if Platform.WINDOWS in (spec.platform, THIS_PLATFORM)
-        else replace(spec, umask=f"{mask & 0o77:03o}")
-    )
+    return spec.updated(umask=f"{mask & 0o77:03o}")
 
 
 def _check_output_dir(spec: JobSpec) -> None:
-    if spec.output_dir and os.path.exists(spec.output_dir) and not os.path.isdir(spec.output_dir):
-        raise Problem(f"cannot put results into {spec.output_dir}: it is no folder")
+    if (
+        spec.files.output_dir
+        and os.path.exists(spec.files.output_dir)
+        and not os.path.isdir(spec.files.output_dir)
+    ):
+        raise Problem(f"cannot put results into {spec.files.output_dir}: it is no folder")
 
 
 def _warnings(command: Sequence[str]) -> Iterator[str]:
@@ -119,18 +143,18 @@ def _is_shell(program: str) -> bool:
 
 def _with_own_environment(spec: JobSpec, tell: Callable[[str], None]) -> JobSpec:
     """A program of a conda environment or a venv does not work without the rest of it."""
-    if not spec.command or spec.activate or spec.container or spec.platform is Platform.WINDOWS:
+    if not spec.program.command or spec.program.activate or spec.program.container or spec.is_for_windows:
         return spec
-    program = spec.command[spec.program_index]
+    program = spec.program.command[spec.program.index]
     if os.path.dirname(program) and os.path.isfile(program):
         folder = environment_of(program)
-        if folder and spec.transfer is None and (_is_local(program) or _is_own(folder)):
+        if folder and spec.files.transfer is None and (_is_local(program) or _is_own(folder)):
             tell(f"{program} is part of {folder}, so this is as if you had given --activate for that")
-            return replace(spec, activate=folder)
+            return spec.updated(activate=folder)
     folder = _needed_environment(spec, program)
-    if folder and spec.transfer is not False:
+    if folder and spec.files.transfer is not False:
         tell(f"the program uses {folder}, so this is as if you had given --activate for that")
-        return replace(spec, activate=folder)
+        return spec.updated(activate=folder)
     if folder:
         tell(f"warning: the nodes will run their own programs; for those of {folder}, give --activate")
     return spec
@@ -143,7 +167,7 @@ def _needed_environment(spec: JobSpec, program: str) -> str | None:
         return folder
     if not _is_shell(program) and kind_of(program) is not ProgramKind.SCRIPT:
         return None
-    script = " ".join([*spec.command, *map(_head, spec.command[:3])])
+    script = " ".join([*spec.program.command, *map(_head, spec.program.command[:3])])
     words = (word for word in re.findall(r"[\w./-]+", script) if word.endswith("/bin/activate"))
     named = (environment_of(word) for word in words if not os.path.isabs(word))
     return next(filter(None, named), None) or active_environment(script)
@@ -157,22 +181,24 @@ def _is_python_script(path: str) -> bool:
 
 def _with_software(spec: JobSpec, inputs: Inputs, tell: Callable[[str], None]) -> JobSpec:
     """With --activate or --container as the nodes name it. What is not here must be on the nodes."""
-    given = spec.activate or spec.container
+    given = spec.program.activate or spec.program.container
     if not given:
         return spec
     path, archive = os.path.abspath(given), None
     if not os.path.exists(path):
         if not os.path.isabs(given):
             raise Problem(f"cannot find {given}; for one that only the nodes have, give its full path")
-    elif spec.activate and not is_environment(path):
+    elif spec.program.activate and not is_environment(path):
         raise Problem(
             f"{given} is neither a conda environment nor a venv: it has no conda-meta or pyvenv.cfg"
         )
-    elif spec.transfer is not False and os.path.isdir(path):
+    elif spec.files.transfer is not False and os.path.isdir(path):
         archive = str(pack(path, tell))
-    elif spec.transfer is not False and (spec.transfer or _is_local(given)):
+    elif spec.files.transfer is not False and (spec.files.transfer or _is_local(given)):
         path = _add(inputs, given)
-    return replace(spec, archive=archive, activate=spec.activate and path, container=spec.container and path)
+    return spec.updated(
+        archive=archive, activate=spec.program.activate and path, container=spec.program.container and path
+    )
 
 
 def _add(inputs: Inputs, path: str) -> str:
@@ -197,16 +223,16 @@ def _add(inputs: Inputs, path: str) -> str:
 
 def _program(spec: JobSpec, inputs: Inputs) -> str:
     """The program as the nodes name it. For Windows, `.exe` may be left out, as at its prompt."""
-    program, transfer = spec.command[spec.program_index], spec.transfer
-    windows = spec.platform is Platform.WINDOWS
+    program, transfer = spec.program.command[spec.program.index], spec.files.transfer
+    windows = spec.is_for_windows
     if not program:
         raise Problem("the program's name is empty")
     if windows and not os.path.isfile(program) and os.path.isfile(f"{program}.exe"):
         program += ".exe"
     if (
-        spec.activate
+        spec.program.activate
         and os.path.dirname(program)
-        and Path(os.path.abspath(program)).is_relative_to(spec.activate)
+        and Path(os.path.abspath(program)).is_relative_to(spec.program.activate)
     ):
         return os.path.abspath(program)
     if transfer is None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import shutil
 import zipfile
 import zlib
-from dataclasses import replace
 from pathlib import Path
 
 from condor_dedicated.jobs.model.spec import JobSpec
@@ -16,17 +15,17 @@ _IN_PACKAGE = f"condor-dedicated/{LAUNCHERS_PYTHON}/"
 
 
 def with_python(spec: JobSpec, folder: Path) -> JobSpec:
-    """Copy the Python of `spec.send_python` into the job's folder, and add it to the inputs."""
-    if spec.send_python is None:
+    """Copy the Python of `spec.files.send_python` into the job's folder, and add it to the inputs."""
+    if spec.files.send_python is None:
         return spec
     target = folder / LAUNCHERS_PYTHON
     try:
-        _copy(Path(spec.send_python), target)
+        _copy(Path(spec.files.send_python), target)
     except (OSError, zipfile.BadZipFile, zlib.error) as error:
         why = getattr(error, "strerror", None) or error
         advice = "Give condor-dedicated's .zip for Windows, or the folder that it unpacks to"
-        raise Problem(f"cannot take Python from {spec.send_python}: {why}. {advice}") from None
-    return replace(spec, inputs=(*spec.inputs, target.as_posix()))
+        raise Problem(f"cannot take Python from {spec.files.send_python}: {why}. {advice}") from None
+    return spec.updated(inputs=(*spec.files.inputs, target.as_posix()), send_python=None)
 
 
 def _copy(package: Path, target: Path) -> None:

@@ -31,7 +31,10 @@ trap {trap} DEBUG
 NO_FOLDER = "condor_no_folder"
 _GUARD = """\
 {name}() {{
-    command {name} "$@" || {{ _status=$?; {check} "$PWD" "$@" || exit {failed}; return $_status; }}
+    command {name} "$@" && return
+    _mpirun_status=$?
+    {check} "$PWD" "$@" || exit {failed}
+    return $_mpirun_status
 }}
 """
 

@@ -23,7 +23,9 @@ _READS_ATTRIBUTES = (b"MPI_Comm_get_attr", b"MPI_Attr_get", b"mpi_comm_get_attr"
 _LABEL = """\
 mkfifo {pipe} || exit
 (trap '' HUP INT QUIT TERM USR1 USR2 ALRM
-while IFS= read -r _line || [ -n "$_line" ]; do printf '%s: %s\\n' "$_label" "$_line"; done
+while IFS= read -r _mpirun_line || [ -n "$_mpirun_line" ]; do
+    printf '%s: %s\\n' "$_mpirun_label" "$_mpirun_line"
+done
 ) <{pipe} >&{stream} &"""
 
 
@@ -88,8 +90,10 @@ class StepNode(LocalNode):
         hosts, counts = [step.hosts[index] for index in own], [step.counts[index] for index in own]
         slurm = {**self._slurm, **of_step(step.number, hosts, counts, own.index(node))}
         lines = [f"export {name}={shlex.quote(value)}" for name, value in slurm.items() if _is_plain(name)]
-        local = f"(_rank / {len(own)})" if "node" in line.mpiexec_options else f"(_rank - {first})"
-        lines.append(f"export SLURM_PROCID=$_rank SLURM_LOCALID=$({local}) SLURM_TASK_PID=$$")
+        local = (
+            f"(_mpirun_rank / {len(own)})" if "node" in line.mpiexec_options else f"(_mpirun_rank - {first})"
+        )
+        lines.append(f"export SLURM_PROCID=$_mpirun_rank SLURM_LOCALID=$({local}) SLURM_TASK_PID=$$")
         if line.gpus_per_task and self._env.variables.get("CUDA_VISIBLE_DEVICES"):
             each = line.gpus_per_task
             fields = f"$((SLURM_LOCALID * {each} + 1))-$((SLURM_LOCALID * {each} + {each}))"
@@ -100,10 +104,14 @@ class StepNode(LocalNode):
         command = self._by_rank(runtime)
         if not line.label:
             return "\n".join([*lines, command])
-        out, err = (shlex.quote(os.path.join(self._env.folder, f"label{n}.")) + "$_rank" for n in (1, 2))
-        lines.append(f"_label=$(printf %{len(str(sum(counts) - 1))}d $_rank)")
+        out, err = (
+            shlex.quote(os.path.join(self._env.folder, f"label{n}.")) + "$_mpirun_rank" for n in (1, 2)
+        )
+        lines.append(f"_mpirun_label=$(printf %{len(str(sum(counts) - 1))}d $_mpirun_rank)")
         lines += [_LABEL.format(pipe=out, stream=1), _LABEL.format(pipe=err, stream=2)]
-        return "\n".join([*lines, f"{{ {command}\n}} >{out} 2>{err}", "_status=$?; wait; (exit $_status)"])
+        return "\n".join(
+            [*lines, f"{{ {command}\n}} >{out} 2>{err}", "_mpirun_status=$?; wait; (exit $_mpirun_status)"]
+        )
 
     def _by_rank(self, runtime: HostRuntime) -> str:
         # sh has dropped these, such as the functions that bash exports.
@@ -117,7 +125,9 @@ class StepNode(LocalNode):
         if len(branches) == 1:
             return branches[0][1]
         return (
-            "if " + "\nelif ".join(f'[ "$_rank" -lt {end} ]; then {text}' for end, text in branches) + "\nfi"
+            "if "
+            + "\nelif ".join(f'[ "$_mpirun_rank" -lt {end} ]; then {text}' for end, text in branches)
+            + "\nfi"
         )
 
     def _redirections(self, slurm: Dict[str, str], ranks: range) -> List[str]:
@@ -133,7 +143,7 @@ class StepNode(LocalNode):
                     opened.add(path)
                     words.append(f"{stream}>>{shlex.quote(path)}")
             cases.append(f"{rank}) exec {' '.join(words)} ;;")
-        return ["case $_rank in", *cases, "esac"]
+        return ["case $_mpirun_rank in", *cases, "esac"]
 
     def _input(self) -> List[str]:
         """srun gives its input to every task. Of an MPI's ranks, only the first reads it."""
@@ -143,7 +153,7 @@ class StepNode(LocalNode):
         with open(path, "wb") as file:
             file.write(os.fsencode(self._step.stdin))
         return [
-            f'[ "$_rank" != 0 ] || exec <{shlex.quote(path)}'
+            f'[ "$_mpirun_rank" != 0 ] || exec <{shlex.quote(path)}'
             if self.mpi.carries_output
             else f"exec <{shlex.quote(path)}"
         ]

@@ -7,7 +7,7 @@ from typing import Dict, Sequence
 
 from ..node.job import JobContext
 from ..node.options import Options
-from ..shared.description import DAG_VARIABLE, BatchJob
+from ..shared.description import BatchJob, read_dag_variables
 from ..shared.hostlist import compress_counts, compress_hosts
 from ..shared.interface import TASK
 from .step_line import Allocation
@@ -19,12 +19,8 @@ def short_name(host: str) -> str:
 
 def with_dag_variables(text: str, job: JobContext) -> str:
     """`$(name)` becomes what DAGMan's VARS gave the job. Any other stays as it is."""
-
-    def value(found: "re.Match[str]") -> str:
-        given = job.expression(DAG_VARIABLE + found[1])
-        return found[0] if given == "undefined" else re.sub(r'\\(["\\])', r"\1", given[1:-1])
-
-    return re.sub(r"\$\((\w+)\)", value, text)
+    given = read_dag_variables(job.expression("SubmitEventUserNotes")[1:-1].replace('\\"', '"'))
+    return re.sub(r"\$\((\w+)\)", lambda found: given.get(found[1], found[0]), text)
 
 
 def of_job(job: JobContext, batch: BatchJob, options: Options) -> Dict[str, str]:

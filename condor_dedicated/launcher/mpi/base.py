@@ -35,8 +35,8 @@ class Mpi:
     usual_prefixes: Sequence[str] = ()
     prefix_setting = ""  # the HTCondor setting that says where it is installed
     rank_variable = ""  # in a rank's environment
-    # Shell commands for the end of RANK. $_status is the program's, the pipe $_events leads to the launcher,
-    # and $_release gives a line once every rank has ended.
+    # Shell commands for the end of RANK. $_mpirun_status is the program's, the pipe $_mpirun_events leads to
+    # the launcher, and $_mpirun_release gives a line once every rank has ended.
     rank_epilogue = ""
     noise: Noise = ()  # what it prints that would only mislead
     carries_output = True  # from the other nodes to node 0

@@ -29,7 +29,7 @@ class Mpich(Mpi):
     rank_epilogue = """[ -x /bin/bash ] && exec /bin/bash -pc '
         [ $0 = 0 ] && read -t 5 <>"$1" && exit
         echo closing $3 $$ 1<>"$2"; exec {PMI_FD}>&-; sleep 2; echo closed $3 1<>"$2"
-        exit $0' $_status "$_release" "$_events" "$_rank" """
+        exit $0' $_mpirun_status "$_mpirun_release" "$_mpirun_events" "$_mpirun_rank" """
     # It blames the process that it killed first, and its own parts. The launcher names the rank that failed.
     noise = (
         (b"BAD TERMINATION", rb"\n?={83,85}\n= +BAD TERMINATION .*\n(?:= .*\n)+={83,85}\n"),

@@ -39,4 +39,4 @@ class Mpich1(Mpi):
 
     def rank_command(self, program: str, arguments: str) -> str:
         """The other ranks look for rank 0's address in their first arguments, and get the user's from it."""
-        return f'if [ "$_rank" = 0 ]; then {program} {arguments} "$@"; else {program} "$@"; fi'
+        return f'if [ "$_mpirun_rank" = 0 ]; then {program} {arguments} "$@"; else {program} "$@"; fi'

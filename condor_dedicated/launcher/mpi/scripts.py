@@ -31,21 +31,23 @@ _RANK = """\
 #!/bin/sh
 cd {start} || exit
 {settings}
-_rank=${{{rank_variable}:-0}}
-_release={release} _events={events}
+_mpirun_rank=${{{rank_variable}:-0}}
+_mpirun_release={release} _mpirun_events={events}
 {preamble}
-echo started "$_rank" $$ 1<>"$_events"
-_kind=ended
-trap _kind=stopped TERM INT HUP
+echo started "$_mpirun_rank" $$ 1<>"$_mpirun_events"
+_mpirun_kind=ended
+trap _mpirun_kind=stopped TERM INT HUP
 trap : USR1 USR2
 {command}
-_status=$?
-echo $_kind "$_rank" $_status 1<>"$_events"
+_mpirun_status=$?
+echo $_mpirun_kind "$_mpirun_rank" $_mpirun_status 1<>"$_mpirun_events"
 {epilogue}
-exit $_status
+exit $_mpirun_status
 """
 # mpiexec would end the other ranks, which may still be writing their part of the checkpoint.
-_AFTER_CHECKPOINT = f'[ $_status = {CHECKPOINTED} ] && read -r _line <>"$_release" && exit 0'
+_AFTER_CHECKPOINT = (
+    f'[ $_mpirun_status = {CHECKPOINTED} ] && read -r _mpirun_line <>"$_mpirun_release" && exit 0'
+)
 
 
 class MpiexecScripts:
@@ -74,7 +76,7 @@ class MpiexecScripts:
         """`command` is for the shell. The arguments never pass through mpiexec, and so arrive as they are."""
         lines = [f"unset {n}" if v is None else f"export {n}={shlex.quote(v)}" for n, v in settings.items()]
         own_input = f"exec <{shlex.quote(stdin)}" if stdin else ":"
-        preamble = [f'if [ "$_rank" = 0 ]; then {own_input}; else exec </dev/null; fi']
+        preamble = [f'if [ "$_mpirun_rank" = 0 ]; then {own_input}; else exec </dev/null; fi']
         preamble += self._world.shell_lines() if self._world else []
         text = _RANK.format(
             start=shlex.quote(os.getcwd()),

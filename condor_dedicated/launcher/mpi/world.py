@@ -22,7 +22,7 @@ class WorldCheck:
         pmi = [f"exec 7>>{shlex.quote(self._pmi)}", "export PMI_FD=7"]
         ompi = [
             "export OMPI_MCA_mpi_show_mca_params=enviro",
-            f'export OMPI_MCA_mpi_show_mca_params_file={shlex.quote(self._ompi)}"$_rank"',
+            f'export OMPI_MCA_mpi_show_mca_params_file={shlex.quote(self._ompi)}"$_mpirun_rank"',
         ]
         return pmi * (not isinstance(self._mpi, Mpich)) + ompi * (not isinstance(self._mpi, OpenMpi))
 

@@ -12,8 +12,8 @@ from .processes import CommandLine, ProcessOutput, ProcessTree
 # `module` is a shell function, which only login shells have. The script's own output goes to stderr.
 _SOURCE = """
 if ! command -v module >/dev/null; then
-    for _file in /etc/profile.d/modules.sh /etc/profile.d/lmod.sh /etc/profile.d/z00_lmod.sh; do
-        [ -r "$_file" ] && . "$_file" >&2 && break
+    for _mpirun_file in /etc/profile.d/modules.sh /etc/profile.d/lmod.sh /etc/profile.d/z00_lmod.sh; do
+        [ -r "$_mpirun_file" ] && . "$_mpirun_file" >&2 && break
     done
 fi
 . "$0" >&2 || exit

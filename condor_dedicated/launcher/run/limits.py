@@ -18,7 +18,8 @@ from ..shared.interface import CANCEL_FILE, CANCELLED, TIME_LIMIT
 
 # The usual way to say a time limit with periodic_remove, without its spaces and brackets.
 _REMOVE_AFTER = re.compile(
-    r"(?i)(?:JobStatus(?:==|=\?=)2&&)?(?:time|CurrentTime)-"
+    r"(?i)(?:PeriodicRemoveReason(?:=!=|isnt)undefined\|\|)?"  # the rule that run and batch add
+    r"(?:JobStatus(?:==|=\?=)2&&)?(?:time|CurrentTime)-"
     r"(?:JobCurrentStart(?:Executing)?Date|EnteredCurrentStatus|ShadowBday)>=?([0-9]+(?:\*[0-9]+)*)"
 )
 

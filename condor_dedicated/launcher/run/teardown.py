@@ -1,4 +1,4 @@
-"""The end of a parallel job, which the shadow brings too early for output and too late for a lost host."""
+"""The end of a run: recording its usage, waiting for the nodes' output, and giving up on a lost host."""
 
 import os
 import re
@@ -12,6 +12,7 @@ from ..net.messages import Output, Send, Stopped
 from ..node.job import JobContext
 from ..node.log import log, log_to_job
 from ..node.processes import polling
+from ..shared.interface import RULE_OF_LOST_RUN
 
 _LISTED_FOR = 1200  # seconds for which the collector may still list a host that is gone
 _REMOVE_AFTER = 20  # seconds; the shadow then acts within its PERIODIC_EXPR_INTERVAL
@@ -128,14 +129,14 @@ def abandon_run(job: JobContext, silent: Iterable[int], retry: bool) -> None:
     Only its periodic policy ends that wait: by removal, or for a retry by vacating. A hold waits too.
     The rule names this run, so it does nothing to another.
     """
-    this_run, now = f"ShadowBday =?= {job.expression('ShadowBday')}", int(time.time())
+    now = int(time.time())
     rules = {"PeriodicRemove": _REMOVE_AFTER}
     if retry:  # a release without PeriodicVacate removes the job a little later
         rules = {"PeriodicVacate": _REMOVE_AFTER, "PeriodicRemove": _REMOVE_AFTER + 600}
     with suppress(OSError), Chirp(job.sandbox, 5) as chirp:
         for attribute, delay in rules.items():
-            due = f"{this_run} && time() > {now + delay} && TransferringOutput =!= true"
-            chirp.set(attribute, f"ifThenElse({due}, true, {job.expression(attribute)})")
+            due = f"{job.expression('ShadowBday')} && time() > {now + delay} && TransferringOutput =!= true"
+            chirp.set(attribute, f"{RULE_OF_LOST_RUN}{due}, true, {job.expression(attribute)})")
         if retry:  # the shadow's copy of a parallel job's ad stays Idle, and it vacates only a running job
             chirp.set("JobStatus", "2")
         hosts = {job.host_of(node) for node in silent} - {None, job.host}

@@ -18,7 +18,9 @@ _PLACEHOLDER = 255  # conda builds under a prefix this long, and pads a shorter 
 _ACTIVATE = """\
 export {variable}={prefix} PATH={prefix}/bin:"${{PATH:-/usr/bin:/bin}}"
 unset PYTHONHOME
-for _script in {prefix}/etc/conda/activate.d/*.sh; do [ ! -r "$_script" ] || . "$_script"; done
+for _mpirun_script in {prefix}/etc/conda/activate.d/*.sh; do
+    [ ! -r "$_mpirun_script" ] || . "$_mpirun_script"
+done
 true
 """
 

@@ -1,5 +1,6 @@
 """What `batch` tells the launcher about a script."""
 
+import os
 import re
 from typing import Callable, Dict, List, Mapping, NamedTuple, Optional
 
@@ -10,7 +11,6 @@ FORMAT = 1
 # The most that is copied to a node that does not see the job's folder.
 MOST_BYTES, MOST_FILES = 2 * 2**30, 20000
 JOB_FOLDERS = ".condor-dedicated"  # in the submit folder, and never copied
-DAG_VARIABLE = "CondorDedicatedVar_"  # starts the name of a job attribute with one of DAGMan's VARS
 
 
 class BatchJob(NamedTuple):
@@ -47,6 +47,24 @@ class BatchJob(NamedTuple):
             return is_own(path) or any(r.matches(path, is_folder) for r in rules if (top, r) not in waived)
 
         return test
+
+
+def dag_variables_command(names: List[str]) -> Dict[str, str]:
+    """The submit command that puts DAGMan's VARS into the job's ad.
+
+    A value in `+Name = "$(name)"` would be parsed as a ClassAd. This command takes any text, so it holds
+    them all, with a random mark between them.
+    """
+    mark = os.urandom(8).hex()
+    settings = "".join(f"{name}=$({name}:{mark[::-1]}){mark}" for name in names)
+    return {"submit_event_user_notes": mark + settings}
+
+
+def read_dag_variables(notes: str) -> Dict[str, str]:
+    """Those that VARS has set. The others have the mark, reversed, as their value."""
+    mark = notes[:16]
+    settings = (setting.partition("=") for setting in notes.split(mark)) if mark else ()
+    return {name: value for name, _, value in settings if value != mark[::-1]}
 
 
 def is_own(path: str) -> bool:

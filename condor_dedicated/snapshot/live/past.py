@@ -7,8 +7,10 @@ import re
 import threading
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
+from pathlib import Path
 
 from condor_dedicated.classads.ad import Ad
+from condor_dedicated.condor.event_log import EventLog, EventType
 from condor_dedicated.condor.queries import history, jobs_of
 from condor_dedicated.condor.tools import Tools
 from condor_dedicated.snapshot import schedlog
@@ -19,7 +21,6 @@ MOST_PASSING = 1000
 _MOST_LOGS, _MOST_LINES = 20, 5
 _OF_PASSING = "ClusterId,ProcId,JobUniverse,JobCurrentStartDate,LastRemoteHost"
 # A shadow's exception, or an error of a starter.
-_EVENT = re.compile(r"^0(?:07|21) \((\d+)\.\d+\.\d+\) (\S+ \S+) (.*)\n\t(.*)", re.MULTILINE)
 _IN_SHADOW_LOG = re.compile(
     r"\((\d+)\.\d+\) \([\d>]+\): "
     r'(ERROR ".*"|.*(?:Failed to|FAILED|[Rr]efused|REFUSED|Error from|no longer talk).*)'
@@ -84,5 +85,7 @@ def _shadow_errors(path: str) -> Iterator[tuple[int, str, str]]:
 
 
 def _event_errors(path: str) -> Iterator[tuple[int, str, str]]:
-    for cluster, stamp, title, text in _EVENT.findall(_end_of(path)):
-        yield int(cluster), stamp, f"{title} {text}"
+    with suppress(OSError, ValueError):
+        for event in EventLog(Path(path), max(0, os.path.getsize(path) - schedlog.TAIL_BYTES)).read():
+            if event.type in (EventType.SHADOW_EXCEPTION, EventType.REMOTE_ERROR):
+                yield event.cluster, event.time, f"{event.title} {event.reason}"
