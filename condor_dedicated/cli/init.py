@@ -11,6 +11,7 @@ import typer
 from condor_dedicated.cli.options import Format, FormatOption, PoolOption, TimeoutOption
 from condor_dedicated.cli.output import failing_with, note, say, say_json
 from condor_dedicated.condor.config.fragment import Policy
+from condor_dedicated.condor.releases import parse_series
 from condor_dedicated.configure.settings import (
     MOST_SECONDS,
     KeepStart,
@@ -254,8 +255,8 @@ def _roles(given: list[str]) -> tuple[Role, ...]:
 
 
 def _release(text: str) -> tuple[int, int]:
-    if found := re.fullmatch(r"(\d{1,4})\.(\d{1,4})(\.\d+)?", text.strip()):
-        return int(found[1]), int(found[2])
+    if series := parse_series(text):
+        return series
     raise typer.BadParameter(f"{text!r} is not a release, such as 24.0", param_hint="--condor-version")
 
 

@@ -11,11 +11,12 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
-from condor_dedicated.classads.batch import ad_text, dialect_of, distinct
 from condor_dedicated.classads.engine import Question, Special, Value
 from condor_dedicated.classads.prepare import ANY_RELEASE, Dialect, prepare
 from condor_dedicated.classads.syntax import Projection
 from condor_dedicated.classads.tokens import is_plain
+from condor_dedicated.condor.questions import ad_text, dialect_of, distinct
+from condor_dedicated.condor.releases import HAS_FINAL_BINDINGS, parse_release
 
 _IMPORT = threading.Lock()
 
@@ -65,7 +66,7 @@ def _load() -> Any:
             warnings.simplefilter("ignore")  # release 24 warns that there is no configuration
             import classad2
 
-            if int(classad2.version().partition(".")[0]) < 24:  # a site's own may be release 23's preview
+            if parse_release(classad2.version()) not in HAS_FINAL_BINDINGS:  # a site may have its own
                 raise ImportError("the bindings are older than release 24")
             import htcondor2  # noqa: F401
     finally:

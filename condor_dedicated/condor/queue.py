@@ -10,7 +10,7 @@ from pathlib import Path
 
 from condor_dedicated.classads.ad import Ad, quote
 from condor_dedicated.classads.long_form import parse_long
-from condor_dedicated.condor.crashes import crashes_on_missing_job
+from condor_dedicated.condor.releases import CRASHES_ON_MISSING_JOB
 from condor_dedicated.condor.tools import ToolError, Tools
 
 TAG = "CondorDedicatedRun"
@@ -39,7 +39,7 @@ class ScheddStart:
     def crashes_without(self, job: Ad) -> bool:
         """Whether it still looks for this job's slots, and would crash if the job were gone."""
         began = max(job.integer("JobCurrentStartDate") or self.time, job.integer("ShadowBday") or 0)
-        return began < self.time and crashes_on_missing_job((self.release, *self.rest))
+        return began < self.time and (self.release, *self.rest) in CRASHES_ON_MISSING_JOB
 
 
 @dataclass(frozen=True)

@@ -20,11 +20,11 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from condor_dedicated.classads.ad import quote
-from condor_dedicated.classads.batch import ad_text, dialect_of, distinct
 from condor_dedicated.classads.engine import Question, Special, Value
 from condor_dedicated.classads.prepare import ANY_RELEASE, Dialect, attribute_name, prepare
 from condor_dedicated.classads.syntax import Projection
 from condor_dedicated.classads.tokens import is_plain
+from condor_dedicated.condor.questions import ad_text, dialect_of, distinct
 from condor_dedicated.condor.tools import ToolError, Tools
 
 TOOL = "condor_status"

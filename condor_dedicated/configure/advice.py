@@ -10,16 +10,16 @@ from condor_dedicated.classads.ad import Ad, quote
 from condor_dedicated.classads.engine import Question, is_true
 from condor_dedicated.classads.syntax import reach
 from condor_dedicated.condor.config.fragment import Policy
-from condor_dedicated.condor.crashes import crashes_with_several_idle
 from condor_dedicated.condor.engines import find_engine
 from condor_dedicated.condor.names import scheduler_of
+from condor_dedicated.condor.releases import CRASHES_WITH_SEVERAL_IDLE, PARTITIONABLE_BY_DEFAULT
 from condor_dedicated.condor.tools import Tools
 from condor_dedicated.configure.daemons import LocalSlot
 from condor_dedicated.configure.host import LocalHost
 from condor_dedicated.configure.plan import InitResult
 from condor_dedicated.configure.rules import Clause
 from condor_dedicated.configure.settings import KeepStart, Role, Settings, SlotLayout, Timers
-from condor_dedicated.configure.site import FIRST_PARTITIONABLE_BY_DEFAULT, Site
+from condor_dedicated.configure.site import Site
 from condor_dedicated.configure.site_config import SiteConfig
 from condor_dedicated.configure.subjects import Subjects
 from condor_dedicated.configure.timers import CLAIM_TIMEOUT
@@ -62,11 +62,8 @@ _NEGOTIATOR_TOO = (
 def advise(result: InitResult, host: LocalHost, tools: Tools, slots: Sequence[LocalSlot]) -> None:
     """Add notes to `result`. `slots` are the running ones, if they are to stay."""
     settings = result.settings
-    if (
-        _is_quick_schedd(result.installed)
-        and not _is_quick_schedd(settings)
-        and crashes_with_several_idle(host.release)
-    ):
+    slows_down = _is_quick_schedd(result.installed) and not _is_quick_schedd(settings)
+    if slows_down and host.release in CRASHES_WITH_SEVERAL_IDLE:
         result.notes.append(_NEGOTIATOR_TOO)
     if settings is None:
         return
@@ -132,7 +129,7 @@ def _is_quick_schedd(settings: Settings | None) -> bool:
 
 
 def _has_partitionable_slots(settings: Settings, known: bool | None) -> bool:
-    by_default = settings.is_at_least(FIRST_PARTITIONABLE_BY_DEFAULT)
+    by_default = settings.is_for(PARTITIONABLE_BY_DEFAULT)
     return settings.slots is SlotLayout.KEEP and (by_default if known is None else known)
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from condor_dedicated.condor.config import split_list, split_paths
 from condor_dedicated.condor.config.fragment import FILE_NAME
 from condor_dedicated.condor.config.locations import USUAL_FOLDER, root_config
 from condor_dedicated.condor.config.readers import ConfigReader, ConfigValReader, FileReader
+from condor_dedicated.condor.releases import Release, parse_release
 from condor_dedicated.condor.tools import Tools
 from condor_dedicated.configure.settings import Role
 from condor_dedicated.util.errors import Problem
@@ -24,11 +24,11 @@ class LocalHost:
     reader: ConfigReader
     folders: tuple[Path, ...]  # LOCAL_CONFIG_DIR, whose last entry is the administrator's
     roles: tuple[Role, ...] | None  # None if DAEMON_LIST is not known
-    release: tuple[int, ...]  # empty if it is not known
+    release: Release | None
 
     @property
     def version(self) -> tuple[int, int] | None:
-        return (self.release[0], self.release[1]) if self.release else None
+        return self.release[:2] if self.release else None
 
     @property
     def path(self) -> Path:
@@ -79,12 +79,11 @@ def find_host(tools: Tools) -> LocalHost:
             f"Set it in {root or 'the main configuration file'}, or write the fragment with --output"
         )
     daemons = split_list(basics.get("DAEMON_LIST"))
-    release = re.match(r"(\d+)\.(\d+)\.(\d+)", basics.get("CONDOR_VERSION", ""))
     return LocalHost(
         reader,
         tuple(Path(folder).absolute() for folder in folders or [USUAL_FOLDER[THIS_PLATFORM]]),
         tuple(role for role in Role if role.daemon in daemons) if "DAEMON_LIST" in basics else None,
-        tuple(map(int, release.groups())) if release else (),
+        parse_release(basics.get("CONDOR_VERSION")),
     )
 
 

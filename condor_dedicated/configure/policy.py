@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from condor_dedicated.classads.logic import joined
 from condor_dedicated.condor.config.fragment import Policy
+from condor_dedicated.condor.releases import HAS_MACRO_DEFAULTS, HAS_REPLACE_ALL
 from condor_dedicated.configure.rules import Division
-from condor_dedicated.configure.settings import FIRST_WITH_DEFAULTS, Settings
+from condor_dedicated.configure.settings import Settings
 
-_FIRST_WITH_REPLACE_ALL = (9, 0)
 _PARALLEL = "$(DEDICATED_JOB)"
 _ADMITTED = "MY.DedicatedAdmits =!= False"
 
@@ -42,7 +42,7 @@ def limit(name: str, division: Division, settings: Settings) -> str | None:
 
 def follows_changes(name: str, division: Division, settings: Settings) -> bool:
     """Whether the owner stays waived, and all else binds, however the site changes this setting."""
-    return name != "START" and bool(division.owner_names) and settings.is_at_least(_FIRST_WITH_REPLACE_ALL)
+    return name != "START" and bool(division.owner_names) and settings.is_for(HAS_REPLACE_ALL)
 
 
 def _less_waivers(name: str, division: Division, settings: Settings) -> str:
@@ -51,7 +51,7 @@ def _less_waivers(name: str, division: Division, settings: Settings) -> str:
     spared = _PARALLEL if settings.policy is Policy.OPPORTUNISTIC else "True"
     if division.kept is None:
         return site
-    if division.found is not None and settings.is_at_least(FIRST_WITH_DEFAULTS):
+    if division.found is not None and settings.is_for(HAS_MACRO_DEFAULTS):
         same = f"string([Site = {site}]) =?= string([Site = $(DEDICATED_{name}_FOUND)])"
         return f"ifThenElse({joined([spared, same], '&&')}, $(DEDICATED_{name}_KEPT), {site})"
     if spared == "True":

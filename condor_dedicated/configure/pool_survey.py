@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from concurrent.futures import ThreadPoolExecutor
 
 from condor_dedicated.condor.config.config_val import in_daemon
-from condor_dedicated.condor.crashes import crashes_with_several_idle
+from condor_dedicated.condor.releases import CRASHES_WITH_SEVERAL_IDLE, parse_release
 from condor_dedicated.condor.tools import ToolError, Tools
 from condor_dedicated.configure.timers import FRAGILE_COUNT, SCHEDD_PAUSE, PoolSurvey
 
@@ -47,8 +46,8 @@ def _rows(tools: Tools, *query: str) -> list[list[str]]:
 
 
 def _may_crash(version: str) -> bool:
-    found = re.search(r"Version: (\d+)\.(\d+)\.(\d+)", version)
-    return found is None or crashes_with_several_idle(tuple(map(int, found.groups())))
+    release = parse_release(version)
+    return release is None or release in CRASHES_WITH_SEVERAL_IDLE
 
 
 def _is_quick(tools: Tools, address: str) -> bool:

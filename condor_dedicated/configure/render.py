@@ -19,15 +19,10 @@ from condor_dedicated.condor.config.fragment import (
 )
 from condor_dedicated.condor.config.locations import USUAL_FOLDER
 from condor_dedicated.condor.names import scheduler_of
+from condor_dedicated.condor.releases import HAS_JOB_TRANSFORMS, HAS_MACRO_DEFAULTS
 from condor_dedicated.configure import policy
 from condor_dedicated.configure.rules import LIMITS, Rules
-from condor_dedicated.configure.settings import (
-    FIRST_WITH_DEFAULTS,
-    FIRST_WITH_TRANSFORMS,
-    Role,
-    Settings,
-    SlotLayout,
-)
+from condor_dedicated.configure.settings import Role, Settings, SlotLayout
 from condor_dedicated.configure.site import Site
 from condor_dedicated.configure.timers import quick_timers
 from condor_dedicated.util.errors import Problem
@@ -75,7 +70,7 @@ def _template(file: str, **values: object) -> str:
 
 def _parts(settings: Settings, site: Site, role: Role) -> Iterator[str]:
     if role is Role.EXECUTE:
-        old = not settings.is_at_least(FIRST_WITH_DEFAULTS)
+        old = not settings.is_for(HAS_MACRO_DEFAULTS)
         yield from (_for_old_release(part) if old else part for part in _execute(settings, site))
         return
     for timer in quick_timers(settings, role, site.gathers_slowly, site.has_fragile_schedd(settings)):
@@ -98,7 +93,7 @@ def _submit(settings: Settings, site: Site) -> Iterator[str]:
             "# True: a job that waits for static slots holds up the rest. False: one that fits may pass.\n"
             f"DEDICATED_SCHEDULER_USE_FIFO = {settings.fifo}\n"
         )
-    if settings.is_at_least(FIRST_WITH_TRANSFORMS):
+    if settings.is_for(HAS_JOB_TRANSFORMS):
         names = "DedicatedUniverse DedicatedReuse" + (" DedicatedTurns" if settings.turns else "")
         yield _template("transforms", names=names)
         yield _template("universe")
@@ -108,7 +103,7 @@ def _submit(settings: Settings, site: Site) -> Iterator[str]:
 
 
 def _execute(settings: Settings, site: Site) -> Iterator[str]:
-    current = settings.is_at_least(FIRST_WITH_DEFAULTS)
+    current = settings.is_for(HAS_MACRO_DEFAULTS)
     opportunistic = settings.policy is Policy.OPPORTUNISTIC
     reservable = current and settings.slots is SlotLayout.KEEP and site.partitionable is not False
     advertised = {
@@ -135,7 +130,7 @@ def _execute(settings: Settings, site: Site) -> Iterator[str]:
 
 
 def _rules(settings: Settings, site: Site, rules: Rules, reservable: bool) -> Iterator[str]:
-    current, lines = settings.is_at_least(FIRST_WITH_DEFAULTS), []
+    current, lines = settings.is_for(HAS_MACRO_DEFAULTS), []
     for name in ("START", *LIMITS):
         division = rules.divisions[name]
         if name == "START":

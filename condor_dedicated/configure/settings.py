@@ -10,12 +10,10 @@ from typing import Any
 
 from condor_dedicated.condor.config.fragment import Policy
 from condor_dedicated.condor.names import schedd_of
+from condor_dedicated.condor.releases import HAS_JOB_TRANSFORMS, HAS_PARALLEL_UNIVERSE, Releases
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.platform import Platform
 
-OLDEST_RELEASE = (6, 8)
-FIRST_WITH_DEFAULTS = (8, 2)  # $(NAME:default), and `if`
-FIRST_WITH_TRANSFORMS = (9, 0)
 MOST_SECONDS = 2**31 - 1
 
 # Neither lets through a quote, a backslash, a $ or a line break, so a name stays text in a configuration.
@@ -143,13 +141,14 @@ class Settings:
             raise Problem("turns must be True or False")
         if not (type(self.reserve_after) is int and 0 <= self.reserve_after <= MOST_SECONDS):
             raise Problem(f"reserve-after must be 0 to {MOST_SECONDS} seconds")
-        if self.runs_program and not self.is_at_least(FIRST_WITH_TRANSFORMS):
-            raise Problem("--turns and --reserve-after need HTCondor {}.{}".format(*FIRST_WITH_TRANSFORMS))
-        if not self.is_at_least(OLDEST_RELEASE):
-            raise Problem("init writes for HTCondor {}.{} and later".format(*OLDEST_RELEASE))
+        if self.runs_program and not self.is_for(HAS_JOB_TRANSFORMS):
+            raise Problem(f"--turns and --reserve-after need HTCondor {HAS_JOB_TRANSFORMS.first}")
+        if not self.is_for(HAS_PARALLEL_UNIVERSE):
+            raise Problem(f"init writes for HTCondor {HAS_PARALLEL_UNIVERSE.first} and later")
 
-    def is_at_least(self, release: tuple[int, int]) -> bool:
-        return self.condor_version is None or self.condor_version >= release
+    def is_for(self, releases: Releases) -> bool:
+        """Whether the fragment is for one of these releases, which include the current one."""
+        return self.condor_version is None or (*self.condor_version, 0) in releases
 
     @property
     def runs_program(self) -> bool:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from condor_dedicated.classads.syntax import references
 from condor_dedicated.condor.config.readers import FileReader
-from condor_dedicated.condor.crashes import crashes_with_several_idle
+from condor_dedicated.condor.releases import CRASHES_WITH_SEVERAL_IDLE, PARTITIONABLE_BY_DEFAULT, Release
 from condor_dedicated.configure.host import LocalHost
 from condor_dedicated.configure.rules import Rules, divide
 from condor_dedicated.configure.settings import KeepStart, Role, Settings
@@ -18,7 +18,6 @@ from condor_dedicated.configure.site_config import SiteConfig
 from condor_dedicated.configure.timers import ALL_TIMERS
 from condor_dedicated.util.errors import Problem
 
-FIRST_PARTITIONABLE_BY_DEFAULT = (23, 0)
 _PROGRAM = "condor-dedicated"
 
 
@@ -30,7 +29,7 @@ class Site:
     start_places: str = ""
     own_timers: frozenset[str] = frozenset()
     shares_static_slots: bool | None = None  # whether the pool does, with serial jobs, if that is known
-    release: tuple[int, ...] = ()
+    release: Release | None = None
     program: str = f"/usr/local/bin/{_PROGRAM}"
 
     def rules(self, keep: KeepStart) -> Rules:
@@ -40,14 +39,15 @@ class Site:
     def gathers_slowly(self) -> bool:
         """Whether a job may get its slots one by one, as serial jobs end."""
         if self.shares_static_slots is None:
-            return self.release < FIRST_PARTITIONABLE_BY_DEFAULT
+            return self.release not in PARTITIONABLE_BY_DEFAULT
         return self.shares_static_slots
 
     def has_fragile_schedd(self, settings: Settings) -> bool:
-        """Where only the series is known, its first release counts."""
-        version = settings.condor_version
-        release = self.release if self.release[:2] == version else version and (*version, 0)
-        return release is not None and crashes_with_several_idle(release)
+        """Whether the schedd crashes on a stale count. Of another host's series, the first release counts."""
+        series = settings.condor_version
+        if self.release and self.release[:2] == series:
+            return self.release in CRASHES_WITH_SEVERAL_IDLE
+        return series is not None and (*series, 0) in CRASHES_WITH_SEVERAL_IDLE
 
     @property
     def partitionable(self) -> bool | None:

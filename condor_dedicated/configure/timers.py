@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import NamedTuple
 
+from condor_dedicated.condor.releases import GETS_QUICK_TIMERS
 from condor_dedicated.configure.settings import Role, Settings, Timers
 from condor_dedicated.util.text import listing
 
 LARGE_POOL = 2000  # cores, each of which may come to have a slot ad
-_FIRST_WITH_QUICK_TIMERS = (8, 4)
 
 
 class Timer(NamedTuple):
@@ -55,7 +55,7 @@ class TimerChoice(NamedTuple):
 
 def quick_timers(settings: Settings, role: Role, gathers_slowly: bool, fragile: bool) -> tuple[Timer, ...]:
     """Those of one role. Where a job `gathers_slowly`, a short timeout would take its first claims away."""
-    if settings.timers is Timers.KEEP or not settings.is_at_least(_FIRST_WITH_QUICK_TIMERS):
+    if settings.timers is Timers.KEEP or not settings.is_for(GETS_QUICK_TIMERS):
         return ()
     if role is Role.CENTRAL_MANAGER:
         return _NEGOTIATOR if settings.timers is Timers.QUICK else ()

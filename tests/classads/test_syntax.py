@@ -3,11 +3,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from condor_dedicated.classads.ad import Ad
-from condor_dedicated.classads.batch import distinct
 from condor_dedicated.classads.engine import Question
 from condor_dedicated.classads.prepare import ANY_RELEASE, MAX_DEPTH, MAX_NESTING, prepare
 from condor_dedicated.classads.syntax import conjuncts, mentions, partition, reach, references
 from condor_dedicated.classads.tokens import MAX_LENGTH, MAX_TOKENS
+from condor_dedicated.condor.questions import distinct
 from condor_dedicated.util.errors import Problem
 from tests.support.expressions import ADS, expressions
 

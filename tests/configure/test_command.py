@@ -158,7 +158,7 @@ def test_claims_are_given_back_soon_only_where_no_job_gathers_them_slowly(
     assert not run("--role", "submit", *JSON).json["changed"]  # while the collector is down
 
 
-@pytest.mark.parametrize(("release", "short"), [((), False), ((10, 0, 9), False), ((23, 0, 0), True)])
+@pytest.mark.parametrize(("release", "short"), [(None, False), ((10, 0, 9), False), ((23, 0, 0), True)])
 def test_a_pool_that_is_not_seen_is_taken_to_have_the_default_slots_of_this_hosts_release(release, short):
     content = render(Settings(roles=("submit",)), Site(release=release))
     assert (b"UNUSED_CLAIM_TIMEOUT = 30" in content) == short

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
+from condor_dedicated.condor.releases import FORGETS_IDLE_JOBS
 from condor_dedicated.diagnosis import fixes
 from condor_dedicated.diagnosis.matching.fit import Fit
 from condor_dedicated.diagnosis.model.hosts import release_of
@@ -47,14 +48,14 @@ def waits_for_spooler(fit: Fit, progress: Progress) -> Results:
 
 @rule("job-forgotten", Stage.PLANNED)
 def job_forgotten(fit: Fit, progress: Progress) -> Results:
-    """A schedd of 25.14 reads its queue back without noticing which jobs are parallel."""
+    """Some schedds read their queue back without noticing which jobs are parallel."""
     schedd, job, timers = fit.capacity.schedd_ad or NO_AD, fit.job, fit.capacity.timers
-    started, release = schedd.integer("DaemonStartTime") or 0, release_of(schedd)
-    if job.cluster is None or not 0 < (job.ad.integer("QDate") or 0) < started or release < (24,):
+    started, queued = schedd.integer("DaemonStartTime") or 0, job.ad.integer("QDate") or 0
+    if job.cluster is None or not 0 < queued < started or release_of(schedd) not in FORGETS_IDLE_JOBS:
         return
     unplanned = progress.overdue and progress.stage is Stage.PLANNED
     never_since = (job.ad.integer("JobCurrentStartDate") or 0) < started and timers.last_pass < started
-    if unplanned or (release[:2] == (25, 14) and never_since and timers.last_count > progress.since):
+    if unplanned or (never_since and timers.last_count > progress.since):
         ago = duration(fit.pool.snapshot.taken - started)
         evidence = [
             f"The schedd restarted {ago} ago, after the job was queued, and has not planned for it since."

@@ -1,10 +1,10 @@
-"""Releases whose schedd is known to crash on parallel jobs, by HTCondor's version history."""
+"""Releases whose schedd is known to crash on parallel jobs."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from condor_dedicated.condor.crashes import crashes_with_several_idle
+from condor_dedicated.condor.releases import CRASHES_WITH_SEVERAL_IDLE, LACKS_CRASH_FIX, Release, dotted
 from condor_dedicated.diagnosis import fixes
 from condor_dedicated.diagnosis.model.hosts import release_of
 from condor_dedicated.diagnosis.model.jobs import Job
@@ -14,24 +14,8 @@ from condor_dedicated.diagnosis.registry import Results, Stage, rule
 from condor_dedicated.diagnosis.results import Fix, Severity, finding, warning
 from condor_dedicated.snapshot.attributes import Needs
 
-# From which release, up to which fix. A stable series has the fix in a plain update, so it gets a warning.
-# A feature series has it only in a later series, which a distribution may not ship, so it gets a note.
-_AFFECTED = (
-    ((0, 0, 0), (9, 0, 12), Severity.WARNING),
-    ((10, 0, 0), (10, 0, 8), Severity.WARNING),
-    ((23, 0, 0), (23, 0, 25), Severity.WARNING),
-    (
-        (23, 1, 0),
-        (23, 10, 25),
-        Severity.INFO,
-    ),  # the version history says 23.10.24, whose source lacks the fix
-    ((24, 0, 0), (24, 0, 8), Severity.WARNING),
-    ((24, 1, 0), (24, 8, 0), Severity.INFO),
-    ((25, 1, 0), (25, 11, 0), Severity.INFO),
-)
 
-
-def _releases(pool: Pool, jobs: Sequence[Job]) -> Iterator[tuple[str | None, tuple[int, ...]]]:
+def _releases(pool: Pool, jobs: Sequence[Job]) -> Iterator[tuple[str | None, Release]]:
     """The name and release of this schedd and of the jobs' schedds, where their ads tell."""
     concerned = {pool.schedd, *(job.schedd for job in jobs)}
     for ad in pool.snapshot.schedds or ():
@@ -41,18 +25,16 @@ def _releases(pool: Pool, jobs: Sequence[Job]) -> Iterator[tuple[str | None, tup
 
 @rule("schedd-may-crash", Stage.ADVICE)
 def schedd_may_crash(pool: Pool, jobs: Sequence[Job]) -> Results:
-    for schedd, found in _releases(pool, jobs):
-        for first, fixed, severity in _AFFECTED:
-            if first <= found < fixed:
-                yield finding(
-                    severity,
-                    f"HTCondor {'.'.join(map(str, found))} predates a fix for "
-                    "schedd crashes with parallel jobs",
-                    fix=Fix(
-                        f"When you can, upgrade the submit host to {'.'.join(map(str, fixed))} or later."
-                    ),
-                    hosts=(pool.submit_host(schedd).name,),
-                )
+    for schedd, release in _releases(pool, jobs):
+        if fixed := LACKS_CRASH_FIX.end_for(release):
+            # A feature series has the fix only in a later series, which a distribution may not ship.
+            in_feature_series = release[0] >= 9 and release[1] > 0
+            yield finding(
+                Severity.INFO if in_feature_series else Severity.WARNING,
+                f"HTCondor {dotted(release)} predates a fix for schedd crashes with parallel jobs",
+                fix=Fix(f"When you can, upgrade the submit host to {dotted(fixed)} or later."),
+                hosts=(pool.submit_host(schedd).name,),
+            )
 
 
 @rule(
@@ -63,7 +45,7 @@ def schedd_may_crash(pool: Pool, jobs: Sequence[Job]) -> Results:
 def timers_crash_schedd(pool: Pool, jobs: Sequence[Job]) -> Results:
     name = "SCHEDD_MIN_INTERVAL"
     for schedd, release in _releases(pool, jobs):
-        if not crashes_with_several_idle(release):
+        if release not in CRASHES_WITH_SEVERAL_IDLE:
             continue
         config = pool.schedd_config(schedd)
         setting = setting_of(config, "SCHEDD", name)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,6 +9,7 @@ from functools import cached_property
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.condor.config import Setting, split_list
 from condor_dedicated.condor.names import host_of, same_host
+from condor_dedicated.condor.releases import Release, parse_release
 from condor_dedicated.diagnosis.model.slots import Slot
 from condor_dedicated.snapshot.model import ConfigFile, HostConfig, Origin, Snapshot
 
@@ -73,10 +73,8 @@ class Host:
         return daemon in split_list(listed)
 
 
-def release_of(ad: Ad) -> tuple[int, ...]:
-    """Empty where the ad does not say."""
-    found = re.search(r"(\d{1,4})\.(\d{1,4})\.(\d{1,4})", ad.string("CondorVersion") or "")
-    return tuple(map(int, found.groups())) if found else ()
+def release_of(ad: Ad) -> Release | None:
+    return parse_release(ad.string("CondorVersion"))
 
 
 def gather_hosts(snapshot: Snapshot, slots: Iterable[Slot]) -> dict[str, Host]:
@@ -101,7 +99,6 @@ def gather_hosts(snapshot: Snapshot, slots: Iterable[Slot]) -> dict[str, Host]:
         # A saved file may be named for the host with or without its domain.
         name = config.host.lower()
         known = [other for other in by_first_label[name.partition(".")[0]] if same_host(name, other)]
-        host(known[0] if name not in hosts and len(known) == 1 else config.host).configs[config.origin] = (
-            config
-        )
+        meant = known[0] if name not in hosts and len(known) == 1 else config.host
+        host(meant).configs[config.origin] = config
     return hosts

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.condor.config import Setting
+from condor_dedicated.condor.releases import IGNORES_RESCHEDULE
 from condor_dedicated.diagnosis.model.hosts import release_of
 from condor_dedicated.diagnosis.model.pool import NO_AD, Pool
 from condor_dedicated.snapshot.model import HostConfig
@@ -62,7 +63,7 @@ class Timers:
     def __init__(self, pool: Pool, schedd: str, schedd_ad: Ad | None, submitter: Ad | None) -> None:
         self._pool, self._config, self._now = pool, pool.schedd_config(schedd), pool.snapshot.taken
         ad = schedd_ad or NO_AD
-        self._others_idle = bool(ad.integer("TotalIdleJobs")) and release_of(ad) >= (24,)
+        self._others_idle = bool(ad.integer("TotalIdleJobs")) and release_of(ad) in IGNORES_RESCHEDULE
         self.last_count = ad.integer("LastHeardFrom") or 0
         self.last_request = (submitter or NO_AD).integer("LastHeardFrom") or 0
         self.last_pass = max(self.last_request, pool.log.time)

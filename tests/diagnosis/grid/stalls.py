@@ -86,6 +86,7 @@ CASES = [
         with_schedd(*SPOOLING),
     ),
     Case("job-forgotten", restarted("25.14.1"), restarted("23.9.6")),
+    Case("job-forgotten", restarted("25.13.2"), restarted("25.12.2")),
     Case(
         "schedd-cannot-query",
         pool(OLD, submitters=(), log=(line("Unable to run query DedicatedScheduler == x"),)),

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Sequence
 
 from condor_dedicated.classads.engine import Question
 from condor_dedicated.classads.prepare import Dialect, attribute_name
 from condor_dedicated.classads.syntax import Projection, Projector
-
-_RELEASE = re.compile(r"CondorVersion: ([0-9]{1,4})\.([0-9]{1,4})")
+from condor_dedicated.condor.releases import HAS_LOOSE_ELVIS, parse_release
 
 Case = tuple[str, Projection, Projection]  # an expression, my ad and the target
 
@@ -26,9 +24,8 @@ def distinct(questions: Sequence[Question]) -> tuple[list[Case], list[int]]:
 
 
 def dialect_of(view: Projection, now: int) -> Dialect:
-    """That of the release which wrote the ad, or of current releases if the ad does not tell."""
-    release = _RELEASE.search(view.sources.get("condorversion", ""))
-    return Dialect(now, release is not None and (int(release[1]), int(release[2])) < (23, 10))
+    """The dialect of the release that wrote the ad, or of current releases if the ad does not tell."""
+    return Dialect(now, parse_release(view.sources.get("condorversion")) in HAS_LOOSE_ELVIS)
 
 
 def ad_text(view: Projection, dialect: Dialect, text: Callable[[str, Dialect], str], *more: str) -> str:
