@@ -43,9 +43,9 @@ def reserve(
       condor-dedicated reserve 42
       condor-dedicated reserve 42 --cancel
     """
+    from condor_dedicated.condor.config.locations import put_tools_on_path
     from condor_dedicated.condor.tools import Tools
-    from condor_dedicated.configure import reserve_command
-    from condor_dedicated.configure.host import put_tools_on_path
+    from condor_dedicated.scheduling import reserve_command
 
     if (job is None) == (after is None):
         raise typer.BadParameter("give either JOB or --after")
@@ -66,10 +66,10 @@ def reserve(
 
 def turns(log: LogOption = None, timeout: TimeoutOption = 30) -> None:
     """Give each new parallel job its user's next turn. The master runs this after init --turns."""
+    from condor_dedicated.condor.config.locations import put_tools_on_path
     from condor_dedicated.condor.tools import Tools
-    from condor_dedicated.configure.host import put_tools_on_path
-    from condor_dedicated.configure.reserve_command import logged
-    from condor_dedicated.configure.turns import give_turns
+    from condor_dedicated.scheduling.reserve_command import logged
+    from condor_dedicated.scheduling.turns import give_turns
 
     with failing_with(1), logged(log, say):
         put_tools_on_path(Tools())

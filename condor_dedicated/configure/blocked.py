@@ -11,11 +11,11 @@ from condor_dedicated.classads.long_form import Attributes, parse_long
 from condor_dedicated.condor.names import schedd_of
 from condor_dedicated.condor.tools import Tools
 from condor_dedicated.configure.daemons import LocalDaemon, LocalSlot
-from condor_dedicated.configure.queue import fits_of, idle_jobs, slots_for
 from condor_dedicated.configure.settings import SlotLayout
 from condor_dedicated.diagnosis.matching.autocluster import matches_ever
 from condor_dedicated.diagnosis.matching.fit import Fit
 from condor_dedicated.diagnosis.model.slots import Slot, build_slots
+from condor_dedicated.scheduling.queue import fits_of, idle_jobs, slots_for
 
 _SET = ("Start", "DedicatedScheduler", "ParallelSchedulingGroup")
 

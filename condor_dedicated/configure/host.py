@@ -8,7 +8,7 @@ from pathlib import Path
 
 from condor_dedicated.condor.config import split_list, split_paths
 from condor_dedicated.condor.config.fragment import FILE_NAME
-from condor_dedicated.condor.config.locations import USUAL_FOLDER, root_config
+from condor_dedicated.condor.config.locations import USUAL_FOLDER, put_tools_on_path, root_config
 from condor_dedicated.condor.config.readers import ConfigReader, ConfigValReader, FileReader
 from condor_dedicated.condor.releases import Release, parse_release
 from condor_dedicated.condor.tools import Tools
@@ -85,14 +85,3 @@ def find_host(tools: Tools) -> LocalHost:
         tuple(role for role in Role if role.daemon in daemons) if "DAEMON_LIST" in basics else None,
         parse_release(basics.get("CONDOR_VERSION")),
     )
-
-
-def put_tools_on_path(tools: Tools) -> None:
-    """Put the tools on PATH where they lie beside the configuration, as on Windows or from a tarball."""
-    root = root_config()
-    if root is None or tools.find("condor_config_val"):
-        return
-    for folder in (root.parent / "bin", root.parent.parent / "bin"):
-        if any(folder.glob("condor_config_val*")):
-            os.environ["PATH"] = os.pathsep.join(filter(None, [os.environ.get("PATH"), str(folder)]))
-            return

@@ -10,11 +10,12 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from condor_dedicated.condor.config.locations import put_tools_on_path
 from condor_dedicated.condor.config.readers import clear_scratch_files
 from condor_dedicated.condor.tools import ToolError, ToolMissing, Tools
 from condor_dedicated.configure import files
 from condor_dedicated.configure.advice import advise_for_elsewhere
-from condor_dedicated.configure.host import LocalHost, find_host, put_tools_on_path, same_file
+from condor_dedicated.configure.host import LocalHost, find_host, same_file
 from condor_dedicated.configure.plan import InitRequest, InitResult, not_ours, plan
 from condor_dedicated.configure.pool_survey import survey_pool
 from condor_dedicated.configure.preflight import preflight

@@ -3,22 +3,19 @@
 from __future__ import annotations
 
 import os
-import shutil
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from condor_dedicated.classads.syntax import references
+from condor_dedicated.condor.config.locations import PROGRAM, this_program
 from condor_dedicated.condor.config.readers import FileReader
+from condor_dedicated.condor.config.syntax import is_literal
 from condor_dedicated.condor.releases import CRASHES_WITH_SEVERAL_IDLE, PARTITIONABLE_BY_DEFAULT, Release
 from condor_dedicated.configure.host import LocalHost
 from condor_dedicated.configure.rules import Rules, divide
 from condor_dedicated.configure.settings import KeepStart, Role, Settings
 from condor_dedicated.configure.site_config import SiteConfig
 from condor_dedicated.configure.timers import ALL_TIMERS
-from condor_dedicated.util.errors import Problem
-
-_PROGRAM = "condor-dedicated"
 
 
 @dataclass(frozen=True)
@@ -30,7 +27,7 @@ class Site:
     own_timers: frozenset[str] = frozenset()
     shares_static_slots: bool | None = None  # whether the pool does, with serial jobs, if that is known
     release: Release | None = None
-    program: str = f"/usr/local/bin/{_PROGRAM}"
+    program: str = f"/usr/local/bin/{PROGRAM}"
 
     def rules(self, keep: KeepStart) -> Rules:
         return divide(self.config, keep)
@@ -85,21 +82,6 @@ def _start_places(config: SiteConfig) -> str:
     places = []
     for line in lines:
         names = sorted(name for name in references(config.expanded(line.raw)) if name.isidentifier())
-        if _is_plain(line.place) and ";" not in line.place:
+        if is_literal(line.place) and ";" not in line.place:
             places.append(" ".join([f"{line.place}:", *names]))
     return "; ".join(places)
-
-
-def _is_plain(path: str) -> bool:
-    """Whether a configuration file would leave it as it is."""
-    return path.isprintable() and "$" not in path
-
-
-def this_program() -> str:
-    """A path by which HTCondor's daemons can start this program."""
-    started_as = None if sys.argv[0].endswith(".py") else shutil.which(os.path.abspath(sys.argv[0]))
-    beside_python = shutil.which(_PROGRAM, path=os.path.dirname(sys.executable))
-    for path in (started_as, beside_python, shutil.which(_PROGRAM)):
-        if path and _is_plain(path):
-            return os.path.abspath(path)
-    raise Problem(f"HTCondor is to run {_PROGRAM}. Install it on PATH, in a folder with no $ in its name")

@@ -1,14 +1,19 @@
-"""Where HTCondor looks for its configuration files."""
+"""Where HTCondor's configuration files and tools are, and where its daemons find this program."""
 
 from __future__ import annotations
 
 import os
 import re
+import shutil
 import sys
 from pathlib import Path
 
+from condor_dedicated.condor.config.syntax import is_literal
+from condor_dedicated.condor.tools import Tools
+from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.platform import THIS_PLATFORM, Platform
 
+PROGRAM = "condor-dedicated"
 EXCLUSION = "LOCAL_CONFIG_DIR_EXCLUDE_REGEXP"
 USUAL_FOLDER = {Platform.UNIX: "/etc/condor/config.d", Platform.WINDOWS: r"C:\condor\config"}
 _DEFAULT_EXCLUSION = re.compile(r"^[.#]|(?:~|\.(?:pl|py|sh|rpmsave|rpmnew|dpkg-old|dpkg-dist|cfsaved))$")
@@ -32,6 +37,27 @@ def files_in(folder: str, exclusion: str | None = None) -> dict[str, bool]:
     names = sorted(os.listdir(folder)) if os.path.isdir(folder) else []
     files = {os.path.join(folder, name): not skipped.search(name) for name in names}
     return {path: read for path, read in files.items() if os.path.isfile(path)}
+
+
+def put_tools_on_path(tools: Tools) -> None:
+    """Put the tools on PATH where they lie beside the configuration, as on Windows or from a tarball."""
+    root = root_config()
+    if root is None or tools.find("condor_config_val"):
+        return
+    for folder in (root.parent / "bin", root.parent.parent / "bin"):
+        if any(folder.glob("condor_config_val*")):
+            os.environ["PATH"] = os.pathsep.join(filter(None, [os.environ.get("PATH"), str(folder)]))
+            return
+
+
+def this_program() -> str:
+    """A path by which HTCondor's daemons can start this program."""
+    started_as = None if sys.argv[0].endswith(".py") else shutil.which(os.path.abspath(sys.argv[0]))
+    beside_python = shutil.which(PROGRAM, path=os.path.dirname(sys.executable))
+    for path in (started_as, beside_python, shutil.which(PROGRAM)):
+        if path and is_literal(path):
+            return os.path.abspath(path)
+    raise Problem(f"HTCondor is to run {PROGRAM}. Install it on PATH, in a folder with no $ in its name")
 
 
 def _in_registry() -> str | None:

@@ -48,6 +48,11 @@ def split_paths(value: str | None) -> list[str]:
     return [part.strip() for part in parts if part.strip()]
 
 
+def is_literal(text: str) -> bool:
+    """Whether a configuration file would leave it as it is."""
+    return text.isprintable() and "$" not in text
+
+
 def statements(lines: Iterable[str], continued: bool = True) -> Iterator[tuple[int, str]]:
     """Each statement or comment on one line, with its line number. An `@=` block becomes an assignment.
 

@@ -13,8 +13,6 @@ from condor_dedicated.classads.ad import Ad
 from condor_dedicated.condor.config.fragment import DRAIN_REASON
 from condor_dedicated.condor.names import schedd_of
 from condor_dedicated.condor.tools import Tools
-from condor_dedicated.configure.queue import fits_of, idle_jobs, slots_for
-from condor_dedicated.configure.reservation import LAG, ReservableHost
 from condor_dedicated.diagnosis.matching.autocluster import matches_now
 from condor_dedicated.diagnosis.matching.fit import Fit
 from condor_dedicated.diagnosis.model.capacity import Offers, emptied
@@ -22,6 +20,8 @@ from condor_dedicated.diagnosis.model.jobs import Job
 from condor_dedicated.diagnosis.model.pool import CannotTell
 from condor_dedicated.diagnosis.model.site_policy import makes_way
 from condor_dedicated.diagnosis.model.slots import Slot, heeds_reservations
+from condor_dedicated.scheduling.queue import fits_of, idle_jobs, slots_for
+from condor_dedicated.scheduling.reservation import LAG, ReservableHost
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.text import host_ranges
 

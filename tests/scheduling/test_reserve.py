@@ -6,9 +6,9 @@ import pytest
 
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.condor.tools import Tools
-from condor_dedicated.configure import reserve
-from condor_dedicated.configure.reservation import ReservableHost
 from condor_dedicated.diagnosis.model.jobs import queued_jobs
+from condor_dedicated.scheduling import reserve
+from condor_dedicated.scheduling.reservation import ReservableHost
 from tests.support.corpus import program
 from tests.support.snapshots import SCHEDD, job, partitionable
 

@@ -10,11 +10,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from logging.handlers import RotatingFileHandler
 
+from condor_dedicated.condor.config.locations import this_program
 from condor_dedicated.condor.names import host_of, matching_schedds
 from condor_dedicated.condor.tools import ToolError, Tools
-from condor_dedicated.configure.reservation import LAG, LEASE, reservable_hosts
-from condor_dedicated.configure.reserve import Reserver
-from condor_dedicated.configure.site import this_program
+from condor_dedicated.scheduling.reservation import LAG, LEASE, reservable_hosts
+from condor_dedicated.scheduling.reserve import Reserver
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.text import listing
 

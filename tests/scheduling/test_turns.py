@@ -3,8 +3,8 @@ from hypothesis import strategies as st
 
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.condor.config.fragment import NO_TURN
-from condor_dedicated.configure.turns import rounds
 from condor_dedicated.diagnosis.model.jobs import IDLE, RUNNING, Job
+from condor_dedicated.scheduling.turns import rounds
 
 
 def job(cluster, user, turn=-NO_TURN, status=IDLE):

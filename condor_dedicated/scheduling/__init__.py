@@ -1,0 +1,1 @@
+"""What acts on the dedicated scheduler's queue: reservations and turns."""
