@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from condor_dedicated.classads.ad import Ad, quote
@@ -51,8 +51,23 @@ def advertised(
     )
 
 
+def slots_of(tools: Tools, startd: str) -> list[Ad]:
+    """The slot ads of the startd at this address, from the daemon itself."""
+    return _ask(tools, "condor_status", "-direct", startd).ads
+
+
+def evaluated(
+    tools: Tools, kind: str, expressions: Sequence[str], constraint: str = "", startd: str | None = None
+) -> list[list[str]]:
+    """The values of `expressions` in each of the collector's ads, or in those of the startd at an address."""
+    where = ["-direct", startd] if startd else tools.pool_arguments
+    which = ["-constraint", constraint] if constraint else []
+    lines = tools.run("condor_status", *where, *_FLAGS[kind], *which, "-af:t", *expressions).splitlines()
+    return [row for line in lines if len(row := line.split("\t")) == len(expressions)]
+
+
 def ceilings(tools: Tools, submitters: Collection[str]) -> list[Ad]:
-    """From the negotiator itself, as accounting ads."""
+    """The submitters' ceilings as accounting ads, from the negotiator itself."""
     listed = tools.run(
         "condor_userprio", *tools.pool_arguments, "-negotiator", "-allusers", "-af", "Name", "Ceiling"
     )

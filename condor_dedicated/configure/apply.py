@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from condor_dedicated.classads.ad import quote
+from condor_dedicated.condor import admin
 from condor_dedicated.condor.tools import ToolError, Tools
 from condor_dedicated.configure.daemons import DaemonState, LocalDaemon, Reload, query_slots
 from condor_dedicated.configure.plan import InitResult
@@ -85,12 +86,12 @@ class Reconfigurer:
             raise
 
     def _send(self, daemon: LocalDaemon, step: Reload) -> None:
-        if step is Reload.RESTART:  # peacefully: a job that has started since the last query runs to its end
-            self._tools.run("condor_restart", "-peaceful", "-daemon", "startd")
+        if step is Reload.RESTART:
+            admin.restart_startd(self._tools)
         else:
             # The master starts the periodic commands, and passes a reconfig on.
             periodic = {"DEDICATED_TURNS", "DEDICATED_PROGRAM"} & set(daemon.stale(self.running[daemon.role]))
-            self._tools.run("condor_reconfig", "-daemon", "master" if periodic else daemon.name)
+            admin.reconfig(self._tools, "master" if periodic else daemon.name)
 
 
 def _lag(tools: Tools, daemon: LocalDaemon, before: DaemonState, step: Reload) -> str | None:
@@ -110,7 +111,7 @@ def _lag(tools: Tools, daemon: LocalDaemon, before: DaemonState, step: Reload) -
         if not running.slots:
             return "the startd has no slot"
         machine = running.slots[0].machine
-        shown = query_slots(tools, *tools.pool_arguments, "-constraint", f"Machine == {quote(machine)}")
+        shown = query_slots(tools, constraint=f"Machine == {quote(machine)}")
     except ToolError as error:
         return str(error)
     if daemon.scheduler and all(slot.scheduler != daemon.scheduler for slot in running.slots):

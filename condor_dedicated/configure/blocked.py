@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from condor_dedicated.classads.ad import Ad, quote
-from condor_dedicated.classads.long_form import Attributes, parse_long
 from condor_dedicated.condor.names import schedd_of
+from condor_dedicated.condor.queries import slots_of
 from condor_dedicated.condor.tools import Tools
 from condor_dedicated.configure.daemons import LocalDaemon, LocalSlot
 from condor_dedicated.configure.settings import SlotLayout
@@ -34,8 +34,7 @@ def blocked_jobs(tools: Tools, startd: LocalDaemon, running: Sequence[LocalSlot]
     for schedd in sorted({schedd_of(slot.scheduler) for slot in running if "@" in slot.scheduler}):
         if not (jobs := idle_jobs(tools, schedd)):
             continue
-        listing = tools.run("condor_status", "-direct", startd.address(), "-long")
-        now = parse_long(listing, Attributes())[0]
+        now = slots_of(tools, startd.address())
         then = _future(startd, build_slots(now, {}))
         here = zip(jobs, fits_of(tools, schedd, jobs, now), fits_of(tools, schedd, jobs, then))
         losers = [job for job, old, new in here if _loses_room(old, new)]

@@ -13,6 +13,7 @@ from condor_dedicated.condor.config import Setting
 from condor_dedicated.condor.config.config_val import in_daemon
 from condor_dedicated.condor.config.fragment import START_PLACES
 from condor_dedicated.condor.config.readers import ConfigReader
+from condor_dedicated.condor.queries import evaluated
 from condor_dedicated.condor.tools import ToolError, Tools
 from condor_dedicated.configure.settings import Role, SlotLayout
 from condor_dedicated.configure.verify import ADVERTISED, EXPRESSIONS
@@ -153,7 +154,7 @@ class LocalDaemon:
         address = self.address()
         try:
             loaded = in_daemon(tools, address, self.name, [*_WATCHED[self.role], "PID"])
-            slots = query_slots(tools, "-direct", address) if self.role is Role.EXECUTE else ()
+            slots = query_slots(tools, startd=address) if self.role is Role.EXECUTE else ()
         except ToolError as error:
             raise ToolError(f"the {self.name} does not answer ({error})") from None
         return DaemonState(loaded, slots)
@@ -207,7 +208,5 @@ def _laid_out(layout: SlotLayout, slots: Sequence[LocalSlot]) -> bool:
     return shape == ([1.0] * int(cores) if layout is SlotLayout.STATIC else [cores])
 
 
-def query_slots(tools: Tools, *where: str) -> tuple[LocalSlot, ...]:
-    lines = tools.run("condor_status", *where, "-af:t", *_SLOT_ATTRIBUTES).splitlines()
-    rows = (line.split("\t") for line in lines)
-    return tuple(LocalSlot(*row) for row in rows if len(row) == len(LocalSlot._fields))
+def query_slots(tools: Tools, constraint: str = "", startd: str | None = None) -> tuple[LocalSlot, ...]:
+    return tuple(LocalSlot(*row) for row in evaluated(tools, "slots", _SLOT_ATTRIBUTES, constraint, startd))

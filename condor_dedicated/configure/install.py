@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import errno
 import os
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -21,8 +21,6 @@ from condor_dedicated.configure.pool_survey import survey_pool
 from condor_dedicated.configure.preflight import preflight
 from condor_dedicated.configure.scheduler import known_schedds
 from condor_dedicated.configure.settings import Role
-from condor_dedicated.configure.site import own_timers
-from condor_dedicated.configure.timers import FRAGILE_COUNT, SCHEDD_PAUSE, PoolSurvey
 from condor_dedicated.configure.verify import overrides
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.platform import THIS_PLATFORM, Platform
@@ -51,7 +49,7 @@ def install(request: InitRequest, tools: Tools, progress: Callable[[str], None])
             undo.enter_context(files.folder_made(host.path.parent))
             _lock(undo, host.path, request)
         old_file = files.existing(host.path)
-        result = plan(request, host.path, old_file, schedds, host, partial(_survey_pool, tools, host))
+        result = plan(request, host.path, old_file, schedds, host, partial(survey_pool, tools, host))
         reconfigurer = preflight(request, host, tools, result)
         if request.check:
             return result
@@ -114,12 +112,6 @@ def _schedds(request: InitRequest, tools: Tools) -> Mapping[str, str] | ToolErro
             "To write the fragment all the same, give the schedd's name with --scheduler"
         )
     return known_schedds(tools) if wanted else {}
-
-
-def _survey_pool(tools: Tools, host: LocalHost, roles: Collection[Role]) -> PoolSurvey | None:
-    name = host.reader.basics.get("FULL_HOSTNAME")
-    gets_quick = Role.SUBMIT in roles and own_timers(host).isdisjoint((FRAGILE_COUNT.name, SCHEDD_PAUSE.name))
-    return survey_pool(tools, Role.CENTRAL_MANAGER in roles, name.value if name and gets_quick else None)
 
 
 def _lock(undo: ExitStack, path: Path, request: InitRequest) -> None:

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 
 from condor_dedicated.condor.config.config_val import in_daemon
+from condor_dedicated.condor.queries import evaluated
 from condor_dedicated.condor.releases import CRASHES_WITH_SEVERAL_IDLE, parse_release
 from condor_dedicated.condor.tools import ToolError, Tools
+from condor_dedicated.configure.host import LocalHost
+from condor_dedicated.configure.settings import Role
+from condor_dedicated.configure.site import own_timers
 from condor_dedicated.configure.timers import FRAGILE_COUNT, SCHEDD_PAUSE, PoolSurvey
 
 _SLOT_FIELDS = (
@@ -14,35 +19,37 @@ _SLOT_FIELDS = (
     "isString(DedicatedScheduler)",
     'PartitionableSlot =!= true && DedicatedPolicy =!= "dedicated"',
 )
+_GUARDING = (FRAGILE_COUNT, SCHEDD_PAUSE)  # with both of these quick, any schedd bears a quick negotiator
 
 
-def survey_pool(tools: Tools, negotiates: bool, quick_host: str | None = None) -> PoolSurvey | None:
-    """None if the collector does not tell. The schedd on `quick_host` is about to get quick timers.
-
-    Only for a host that `negotiates` are the schedds themselves asked.
-    """
+def survey_pool(tools: Tools, host: LocalHost, roles: Collection[Role]) -> PoolSurvey | None:
+    """None if the collector does not tell. Only a central manager asks the schedds themselves."""
     try:
-        slots = _rows(tools, "-constraint", "DynamicSlot =!= true", "-af:t", *_SLOT_FIELDS)
-        schedds = _rows(tools, "-schedd", "-af:t", "Machine", "MyAddress", "CondorVersion")
+        slots = evaluated(tools, "slots", _SLOT_FIELDS, "DynamicSlot =!= true")
+        schedds = evaluated(tools, "schedds", ("Machine", "MyAddress", "CondorVersion"))
     except ToolError:
         return None
     if not (slots and schedds):
         return None
     # Before init has run on the execute nodes, any of them may become dedicated.
     dedicated = [slot for slot in slots if slot[1] == "true"] or slots
-    suspects = [one for one in schedds if negotiates and one[0] != quick_host and _may_crash(one[2])]
-    with ThreadPoolExecutor(16) as threads:
-        quick = list(threads.map(lambda one: _is_quick(tools, one[1]), suspects))
     return PoolSurvey(
-        sum(int(slot[0]) for slot in slots if slot[0].isdecimal()),
-        any(slot[2] == "true" for slot in dedicated),
-        tuple(sorted({one[0] for one, bears_it in zip(suspects, quick) if not bears_it})),
+        cores=sum(int(cores) for cores, _, _ in slots if cores.isdecimal()),
+        shares_static_slots=any(shared == "true" for _, _, shared in dedicated),
+        fragile_schedds=_fragile(tools, schedds, host, roles) if Role.CENTRAL_MANAGER in roles else (),
     )
 
 
-def _rows(tools: Tools, *query: str) -> list[list[str]]:
-    lines = tools.run("condor_status", *tools.pool_arguments, *query).splitlines()
-    return [row for line in lines if len(row := line.split("\t")) == 3]
+def _fragile(
+    tools: Tools, schedds: list[list[str]], host: LocalHost, roles: Collection[Role]
+) -> tuple[str, ...]:
+    suspects = [(machine, address) for machine, address, version in schedds if _may_crash(version)]
+    own = host.reader.basics.get("FULL_HOSTNAME")
+    if own and Role.SUBMIT in roles and own_timers(host).isdisjoint(timer.name for timer in _GUARDING):
+        suspects = [one for one in suspects if one[0] != own.value]  # it is about to get quick timers
+    with ThreadPoolExecutor(16) as threads:
+        quick = threads.map(lambda one: _is_quick(tools, one[1]), suspects)
+    return tuple(sorted({machine for (machine, _), is_quick in zip(suspects, quick) if not is_quick}))
 
 
 def _may_crash(version: str) -> bool:
@@ -51,11 +58,10 @@ def _may_crash(version: str) -> bool:
 
 
 def _is_quick(tools: Tools, address: str) -> bool:
-    """A schedd that does not answer is not known to be."""
-    timers = (FRAGILE_COUNT, SCHEDD_PAUSE)
+    """Whether the schedd at this address answers, and has quick timers."""
     try:
-        loaded = in_daemon(tools, address, "schedd", [timer.name for timer in timers])
+        loaded = in_daemon(tools, address, "schedd", [timer.name for timer in _GUARDING])
     except ToolError:
         return False
     values = {name: int(one.value) for name, one in loaded.items() if one.value and one.value.isdecimal()}
-    return all(values.get(timer.name, timer.default) <= timer.quick for timer in timers)
+    return all(values.get(timer.name, timer.default) <= timer.quick for timer in _GUARDING)

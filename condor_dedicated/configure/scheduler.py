@@ -6,6 +6,7 @@ import difflib
 from collections.abc import Mapping
 
 from condor_dedicated.condor.names import host_of, matching_schedds
+from condor_dedicated.condor.queries import evaluated
 from condor_dedicated.condor.tools import ToolError, Tools
 from condor_dedicated.configure.settings import checked_schedd
 from condor_dedicated.util.errors import Problem
@@ -15,10 +16,9 @@ from condor_dedicated.util.text import listing
 def known_schedds(tools: Tools) -> dict[str, str] | ToolError:
     """The host of each schedd in the collector, by name, or why there is no answer."""
     try:
-        lines = tools.run("condor_status", *tools.pool_arguments, "-schedd", "-af:t", "Name", "Machine")
+        return {row[0]: row[1] for row in evaluated(tools, "schedds", ("Name", "Machine"))}
     except ToolError as error:
         return error
-    return dict(line.partition("\t")[::2] for line in lines.splitlines() if line.strip())
 
 
 def choose_schedd(

@@ -11,9 +11,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from condor_dedicated.classads.ad import Ad, quote
-from condor_dedicated.classads.long_form import Attributes, parse_long
+from condor_dedicated.condor import admin
 from condor_dedicated.condor.config.fragment import DRAIN_REASON
-from condor_dedicated.condor.config.readers import scratch_file
+from condor_dedicated.condor.queries import advertised
 from condor_dedicated.condor.tools import ToolError, Tools
 from condor_dedicated.diagnosis.model.slots import heeds_reservations
 
@@ -23,6 +23,7 @@ LAG = 2  # seconds; the collector is about one behind a startd
 _ATTRIBUTES = """Name Machine DedicatedScheduler Start Draining DrainReason DrainingRequestId
     DedicatedReservedFor DedicatedReservedUntil DedicatedReservedByHand DedicatedReadySince
     DedicatedGaveUpOn DedicatedAdmitted"""
+_HOLDING = ("DedicatedAdmits", "DedicatedReservedFor", "DedicatedReservedUntil")
 # The startd refuses to drain unless this holds in every slot. A job may shorten its own retirement, as
 # nice_user does, an idle claim may be about to get a job, and 23.9's schedd mishandles a parallel job's
 # claim that draining ends.
@@ -89,22 +90,18 @@ class ReservableHost:
         self._update(tools, {**state, "DedicatedReservedUntil": until, "DedicatedAdmits": admits})
 
     def drain(self, tools: Tools) -> None:
-        """Unless that would end a job. Such a host empties all the same, as it starts no other."""
+        """Start draining, unless that would end a job. The host empties anyway, as it starts no other."""
         if not self.ad.boolean("Draining"):
-            how = ("-graceful", "-resume-on-completion", "-reason", DRAIN_REASON, "-check", _HARMLESS)
-            tools.attempt("condor_drain", *tools.pool_arguments, *how, "-start", "false", self._startd)
+            admin.drain(tools, self._startd, DRAIN_REASON, _HARMLESS)
 
     def stop_draining(self, tools: Tools) -> None:
         if self.draining:
-            request = ("-request-id", self.ad.string("DrainingRequestId") or "")
-            tools.run("condor_drain", *tools.pool_arguments, "-cancel", *request, self._startd)
+            admin.cancel_drain(tools, self._startd, self.ad.string("DrainingRequestId") or "")
 
     def release(self, tools: Tools, gave_up: bool = False) -> None:
         self.stop_draining(tools)
-        ended = dict.fromkeys(
-            ("DedicatedAdmits", "DedicatedReservedFor", "DedicatedReservedUntil"), "undefined"
-        )
-        self._update(tools, {**ended, **({"DedicatedGaveUpOn": str(self.cluster)} if gave_up else {})})
+        ended = dict.fromkeys(_HOLDING, "undefined")
+        self._update(tools, {**ended, "DedicatedGaveUpOn": str(self.cluster)} if gave_up else ended)
 
     def forget_giving_up(self, tools: Tools) -> None:
         self._update(tools, {"DedicatedGaveUpOn": "undefined"})
@@ -114,20 +111,17 @@ class ReservableHost:
         return (self.ad.string("Name") or "").split("@", 1)[-1]
 
     def _update(self, tools: Tools, attributes: Mapping[str, str]) -> None:
-        text = "".join(f"{name} = {value}\n" for name, value in attributes.items())
-        with scratch_file("update.ad", f"{text}\n".encode()) as file:
-            try:
-                tools.run("condor_update_machine_ad", *tools.pool_arguments, "-name", self._startd, str(file))
-            except ToolError as error:
-                raise ToolError(f"{self.name}: {error}. Is it up, and are you its ADMINISTRATOR?") from None
+        try:
+            admin.update_machine_ad(tools, self._startd, attributes)
+        except ToolError as error:
+            raise ToolError(f"{self.name}: {error}. Is it up, and are you its ADMINISTRATOR?") from None
 
 
 def reservable_hosts(tools: Tools) -> dict[str, dict[str, ReservableHost]]:
-    """By the dedicated scheduler that they name, and then by host."""
-    which = ("-constraint", "PartitionableSlot && isString(DedicatedScheduler)")
-    fields = ("-attributes", ",".join(_ATTRIBUTES.split()), "-long")
+    """The hosts that can be reserved, by the dedicated scheduler that they name and then by name."""
     found: dict[str, dict[str, ReservableHost]] = {}
-    for ad in parse_long(tools.run("condor_status", *tools.pool_arguments, *which, *fields), Attributes())[0]:
+    which = "PartitionableSlot && isString(DedicatedScheduler)"
+    for ad in advertised(tools, "slots", _ATTRIBUTES.split(), constraint=which).ads:
         host = ReservableHost(ad)
         if host.until or host.draining or heeds_reservations(ad):
             found.setdefault((ad.string("DedicatedScheduler") or "").lower(), {})[host.name] = host

@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from condor_dedicated.classads.ad import Ad
+from condor_dedicated.condor import admin
 from condor_dedicated.condor.config.fragment import DRAIN_REASON
 from condor_dedicated.condor.names import schedd_of
 from condor_dedicated.condor.tools import Tools
@@ -182,7 +183,7 @@ class Reserver:
         if hosts and (set(hosts) != {host.name for host in before} or by_hand != before[0].by_hand):
             self.report(f"Reserved {host_ranges(hosts)} for job {cluster}.")
         if ready and hosts:  # or the schedd may not look for SCHEDD_INTERVAL; 25.14 ignores it
-            self.tools.attempt("condor_reschedule", *self.tools.pool_arguments, "-name", self.schedd)
+            admin.reschedule(self.tools, self.schedd)
         return bool(hosts)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from condor_dedicated.condor import admin
 from condor_dedicated.condor.config.fragment import NO_TURN
 from condor_dedicated.condor.queries import parallel_jobs
 from condor_dedicated.condor.tools import Tools
@@ -36,14 +37,11 @@ def _user(job: Job) -> str | None:
 
 
 def give_turns(tools: Tools) -> None:
-    """In this host's schedd, as its queue superuser."""
+    """Give its round to each job of this host's schedd that has none."""
     refusals = {}
     for cluster, number in rounds(queued_jobs(parallel_jobs(tools, None).ads, None)).items():
-        # Root offers the pool's token first, which 23.9 does not take for its superuser's.
-        edit = ("condor_qedit", str(cluster), f"PreJobPrio1={-number}")
-        local = {"_CONDOR_SEC_CLIENT_AUTHENTICATION_METHODS": "FS"}
-        if tools.attempt(*edit, env=local).status and (output := tools.attempt(*edit)).status:
-            refusals[cluster] = output.complaint
+        if complaint := admin.edit_as_superuser(tools, cluster, f"PreJobPrio1={-number}"):
+            refusals[cluster] = complaint
     for job in queued_jobs(parallel_jobs(tools, None).ads, None) if refusals else ():
         if job.cluster in refusals:  # and it has not simply ended
             raise Problem(f"cannot give {job.title} its turn: {refusals[job.cluster]}")
