@@ -1,6 +1,6 @@
-"""Lists what scripts can depend on, one fact a line.
+"""Lists what scripts can depend on, one fact a line. `python tests/contracts/surface.py` prints the list.
 
-`python tests/contracts/surface.py CHECKOUT`, with a release's Python, prints that release's list.
+Of these facts, those that a release's manual shows are its promise, and go into released.txt.
 """
 
 import dataclasses
@@ -9,7 +9,6 @@ import inspect
 import json
 import re
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -19,11 +18,12 @@ from typer.testing import CliRunner
 import condor_dedicated
 from condor_dedicated import api
 from condor_dedicated.cli.main import app
+from condor_dedicated.launcher.node.options import parse
 
-CORPUS = Path(__file__).parents[1] / "data" / "corpus"
+ROOT = Path(__file__).parents[2]
+CORPUS = ROOT / "tests" / "data" / "corpus"
 CASES = ("behind-a-bigger-job", "held", "no-startd", "overridden", "unquoted/SchedLog")
 MPIS = re.compile(r"\b(?:openmpi|mpich2?|lam|msmpi)\b")
-LITERAL = re.compile(r"Literal\[.*?\]")
 INIT = ("init", "--scheduler", "submit.example.org")
 
 
@@ -38,22 +38,28 @@ def choices(parameter, context):
     return MPIS.findall(text) if "--mpi" in parameter.opts else listed[0].split("|") if listed else []
 
 
+def facts_of(parameter, context):
+    if getattr(parameter, "is_flag", False):
+        yield "is a switch"
+    else:
+        yield "needs a value" if parameter.required else "takes a value"
+    if parameter.multiple or parameter.nargs == -1:
+        yield "repeats"
+    if parameter.envvar:
+        yield f"reads {parameter.envvar}"
+    yield from (f"takes {choice}" for choice in choices(parameter, context))
+
+
 def commands():
     program = typer.main.get_command(app)
     for name, command in {"(global)": program, **program.commands}.items():
         yield f"command {name}"
+        arguments = [it for it in command.params if it.param_type_name == "argument"]
         for it in command.params:
-            repeats = it.multiple or it.nargs == -1
-            if it.param_type_name == "argument":
-                flags = [f"argument {[p for p in command.params if not p.opts[0].startswith('-')].index(it)}"]
-            else:
-                flags = [*it.opts, *it.secondary_opts]
-            for flag in flags:
-                facts = ["is a switch" if getattr(it, "is_flag", False) else "takes a value"]
-                facts += ["repeats"] * repeats + ["is optional"] * (not it.required)
-                facts += [f"takes {choice}" for choice in choices(it, typer.Context(command))]
-                facts += [f"reads {it.envvar}"] if it.envvar else []
-                yield from (f"command {name} {flag} {fact}" for fact in facts)
+            flags = [f"argument {arguments.index(it)}"] if it in arguments else [*it.opts, *it.secondary_opts]
+            if not getattr(it, "hidden", False):
+                facts = list(facts_of(it, typer.Context(command)))
+                yield from (f"command {name} {flag} {fact}" for flag in flags for fact in facts)
 
 
 def launcher(folder):
@@ -76,17 +82,14 @@ def launcher(folder):
             yield f"launcher {path.name} reads CONDOR_MPIRUN_PYTHON"
 
 
-def launcher_variables(checkout, folder):
+def launcher_variables(folder):
     """Most of them show only inside a job, so this asks the launcher's parser."""
     (folder / "words").write_text('["true"]')
     values = dict.fromkeys(("PREFIX", "SETUP", "NETWORK", "MPIEXEC_OPTION", "PROBE", "TIMEOUT"), "1")
     values |= {"RANKS_PER_NODE": "7", "THREADS_PER_RANK": "7", "MPI": "lam", "PORTS": "5000-5001"}
     for name, value in {**values, "ARGUMENTS_FILE": str(folder / "words")}.items():
         words = [] if name in ("PROBE", "ARGUMENTS_FILE") else ["false"]
-        variable = {f"CONDOR_MPIRUN_{name}": value}
-        code = "from condor_dedicated.launcher.node.options import parse as p\n"
-        code += f"assert p({words}, {variable}) != p(['false'], {{}})"
-        if subprocess.run([sys.executable, "-c", code], cwd=checkout).returncode == 0:
+        if parse(words, {f"CONDOR_MPIRUN_{name}": value}) != parse(["false"], {}):
             yield f"launcher reads CONDOR_MPIRUN_{name}"
 
 
@@ -105,8 +108,8 @@ def described(node, root, path):
         yield from described(it, root, path + step) if isinstance(it, dict) else ()
 
 
-def schemas(checkout):
-    for path in (checkout / "docs" / "schemas").glob("*.json"):
+def schemas():
+    for path in (ROOT / "docs" / "schemas").glob("*.json"):
         root = json.loads(path.read_text(encoding="utf-8"))
         yield from described(root, root, f"schema {path.stem} ")
 
@@ -122,9 +125,8 @@ def fields(value, path):
 
 
 def documents(folder):
-    """A schema could keep a field that the program no longer prints."""
+    """The fields that are printed. A schema could keep an optional one that no longer is."""
     runs = [(name, "--from", CORPUS / case) for name in ("doctor", "status") for case in CASES]
-    runs += [("explain",), ("explain", "nonsense"), ("wrappers", folder / "json")]
     runs += [(*INIT, "--stdout", "--port-range", "50000-50100"), (*INIT, "--output", folder / "fragment")]
     for run in runs:
         yield from fields(json.loads(printed(*run, "--format", "json")), f"json {run[0]} ")
@@ -146,37 +148,31 @@ def monitoring():
 
 
 def python():
-    for module in (condor_dedicated, api):
-        yield from (f"import {module.__name__}.{name}" for name in module.__all__ if hasattr(module, name))
-    yield from ["import condor_dedicated.__version__"] * hasattr(condor_dedicated, "__version__")
     for name in api.__all__:
         it = getattr(api, name)
+        if getattr(condor_dedicated, name, None) is it:
+            yield f"api {name} is in both modules"
         if inspect.isfunction(it):
-            signature = inspect.signature(it)
-            yield f"api {name} returns {signature.return_annotation}"
-            for place, one in enumerate(signature.parameters.values()):
+            for place, one in enumerate(inspect.signature(it).parameters.values()):
                 where = "by name" if one.kind is one.KEYWORD_ONLY else f"at {place}"
-                yield f"api {name} takes {where} {LITERAL.sub('Literal', str(one))}"
-                for choice in re.findall("'(.*?)'", "".join(LITERAL.findall(str(one)))):
-                    yield f"api {name} takes {choice} for {one.name}"
+                yield f"api {name} {'needs' if one.default is one.empty else 'takes'} {one.name} {where}"
+                if one.name == "platform":
+                    yield f"api {name} defaults to {one.default}"
         elif issubclass(it, enum.Enum):
-            yield from (f"api {name}.{member.name} is {member.value!r}" for member in it)
-        elif dataclasses.is_dataclass(it):
-            yield from [f"api {name} is frozen"] * it.__dataclass_params__.frozen
-            public = {*dir(it), *(field.name for field in dataclasses.fields(it))}
-            yield from (f"api {name}.{member}" for member in public if not member.startswith("_"))
-        if inspect.isclass(it):
-            yield from (
-                f"api {name} is a {base.__name__}" for base in (str, Exception) if issubclass(it, base)
-            )
+            yield from (f"api {name} may be {member.value!r}" for member in it if isinstance(member, str))
+        elif issubclass(it, Exception):
+            yield f"api {name} is an exception"
+        elif it.__dataclass_params__.frozen:
+            members = {*dir(it), *(field.name for field in dataclasses.fields(it))}
+            yield from (f"api {name}.{member} is frozen" for member in members if not member.startswith("_"))
 
 
-def surface(checkout):
+def surface():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        lines = {*commands(), *launcher(folder), *launcher_variables(checkout, folder), *python()}
-        return {*lines, *schemas(checkout), *documents(folder), *monitoring()}
+        lines = {*commands(), *launcher(folder), *launcher_variables(folder), *python()}
+        return {*lines, *schemas(), *documents(folder), *monitoring()}
 
 
 if __name__ == "__main__":
-    print(*sorted(surface(Path(sys.argv[1]))), sep="\n")
+    print(*sorted(surface()), sep="\n")

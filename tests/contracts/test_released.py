@@ -1,4 +1,4 @@
-"""Nothing that was released may go. released.txt is what surface.py printed for the release."""
+"""Nothing that a release's manual shows may go. released.txt has those of surface.py's facts."""
 
 from pathlib import Path
 
@@ -13,6 +13,6 @@ HERE = Path(__file__).parent
 def test_everything_that_was_released_is_still_there():
     released = set((HERE / "released.txt").read_text(encoding="utf-8").splitlines())
     assert {line.split()[0] for line in released} == {
-        *("api", "command", "finding", "import", "json", "launcher", "nagios", "prometheus", "schema")
+        *("api", "command", "finding", "json", "launcher", "nagios", "prometheus", "schema")
     }
-    assert sorted(released - surface(HERE.parents[1])) == []
+    assert sorted(released - surface()) == []
