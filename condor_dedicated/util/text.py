@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
+from condor_dedicated.launcher.shared.hostlist import number_ranges
+
 # Control characters, and the ones that reorder or break a line on a terminal.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _NUMBERED = re.compile(r"([^.]*?)([0-9]{1,9})([^0-9.]*(?:\..*)?)")
@@ -15,8 +17,12 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
+def plural(noun: str, number: int) -> str:
+    return noun if number == 1 else f"{noun}s"
+
+
 def count(number: int, noun: str) -> str:
-    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
+    return f"{number} {plural(noun, number)}"
 
 
 def listing(items: Iterable[object], most: int = 5) -> str:
@@ -51,17 +57,8 @@ def host_ranges(hosts: Iterable[str], most: int = 4) -> str:
             numbers.remove("")
             names.append((before, 1))
         if numbers:
-            middle = numbers[0] if len(numbers) == 1 else f"[{shortened(_runs(numbers), 60)}]"
+            ranges = number_ranges(sorted(numbers, key=lambda digits: (len(digits), digits)))
+            middle = ranges if len(numbers) == 1 else f"[{shortened(ranges, 60)}]"
             names.append((before + middle + after, len(numbers)))
     hidden = sum(size for _, size in names[most:])
     return ", ".join(name for name, _ in names[:most]) + (f" and {hidden} more" if hidden else "")
-
-
-def _runs(numbers: list[str]) -> str:
-    runs: list[list[str]] = []
-    for number in sorted(numbers, key=lambda digits: (len(digits), digits)):
-        if runs and number == str(int(runs[-1][-1]) + 1).zfill(len(runs[-1][-1])):
-            runs[-1][1:] = [number]
-        else:
-            runs.append([number])
-    return ",".join(map("-".join, runs))

@@ -11,7 +11,7 @@ from ..files.rescue import submit_host
 from ..files.sandbox import is_under
 from ..net import messages
 from ..net.messages import Message, NodeAllocated, Send
-from ..node.failure import Failure
+from ..node.failure import Failure, answer
 from ..node.job import JobContext
 from ..node.log import log
 from ..node.options import Options
@@ -87,10 +87,11 @@ class BatchNode(LocalNode):
         )
 
     def end(self, orderly: bool) -> None:
-        self._processes.end(0, 1 if orderly else _KILL_WAIT if not self._job.node else GRACE)
+        grace = GRACE if self._job.node else _KILL_WAIT
+        self._processes.end(0, 1 if orderly else grace)
 
     def end_step(self, number: int) -> None:
-        """Whatever a step has left here, when its launcher was killed."""
+        """End the processes that a step has left here, after its launcher was killed."""
         self._processes.branch(step_mark(number)).end(0, GRACE)
 
     def close_output(self) -> Optional[str]:
@@ -185,12 +186,7 @@ class BatchNode(LocalNode):
         )
 
     def _answer(self, task: Callable[[], Message]) -> None:
-        try:
-            self._report(task())
-        except Failure as failure:
-            self._fail(failure)
-        except Exception as error:  # whatever it is, node 0 must not wait
-            self._fail(Failure(f"cannot keep its copy of {self.batch.folder} up to date: {error}"))
+        answer(self._report, f"keep its copy of {self.batch.folder} up to date", task)
 
     def _push_last(self) -> messages.Delivered:
         try:

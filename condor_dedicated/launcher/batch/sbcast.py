@@ -36,7 +36,7 @@ def as_srun(words: Sequence[str], nodes: int) -> List[str]:
     with open(source, "rb") as file:
         checksum = subprocess.check_output("cksum", stdin=file).decode().strip()
     given = {flag for flag, _ in options}
-    force = "-f" * bool(given & {"-f", "--force"} or os.environ.get("SBCAST_FORCE"))
-    keep = "-p" * bool(given & {"-p", "--preserve"} or os.environ.get("SBCAST_PRESERVE"))
+    force = "-f" if given & {"-f", "--force"} or os.environ.get("SBCAST_FORCE") else ""
+    keep = "-p" if given & {"-p", "--preserve"} or os.environ.get("SBCAST_PRESERVE") else ""
     step = f"--overlap --mpi=none --input=none --chdir=/ -N{nodes} -n{nodes} --ntasks-per-node=1 -c1"
     return [*step.split(), "/bin/sh", "-c", _COPY, "sbcast", source, target, checksum, force, keep]

@@ -36,7 +36,8 @@ def scontrol(words: Sequence[str], variables: Mapping[str, str], record: Mapping
 
 def duration(seconds: int) -> str:
     days, rest = divmod(seconds, 86400)
-    return f"{days}-" * bool(days) + time.strftime("%H:%M:%S", time.gmtime(rest))
+    clock = time.strftime("%H:%M:%S", time.gmtime(rest))
+    return f"{days}-{clock}" if days else clock
 
 
 def _job(variables: Mapping[str, str], record: Mapping[str, str]) -> Sequence[str]:
@@ -44,7 +45,7 @@ def _job(variables: Mapping[str, str], record: Mapping[str, str]) -> Sequence[st
     slurm = {name[len("SLURM_") :]: value for name, value in variables.items() if name.startswith("SLURM_")}
     start, end = (int(slurm[f"JOB_{name}_TIME"]) for name in ("START", "END"))
     began, ends = (time.strftime("%Y-%m-%dT%H:%M:%S", time.localtime(when)) for when in (start, end))
-    array = " ArrayJobId={ARRAY_JOB_ID} ArrayTaskId={ARRAY_TASK_ID}" * ("ARRAY_TASK_ID" in slurm)
+    array = " ArrayJobId={ARRAY_JOB_ID} ArrayTaskId={ARRAY_TASK_ID}" if "ARRAY_TASK_ID" in slurm else ""
     return [
         f"JobId={{JOB_ID}}{array} JobName={{JOB_NAME}}".format(**slurm),
         f"UserId={slurm['JOB_USER']}({os.getuid()})",

@@ -4,7 +4,6 @@ import math
 import os
 import queue
 import signal
-import socket
 import threading
 import time
 from contextlib import suppress
@@ -13,9 +12,9 @@ from typing import Dict, List, Optional, Sequence, Tuple
 
 from ..net import messages
 from ..net.link import Link
-from ..net.messages import Contact, Lost, Message, NodeAllocated, PlaceStep, StartStep, StepRan
+from ..net.messages import Lost, Message, NodeAllocated, PlaceStep, StartStep, StepRan
 from ..node.failure import ENDING, Failure
-from ..node.network import listen
+from ..node.network import serve_locally
 from ..node.processes import background
 from ..run.coordinator import Coordinator
 from ..run.results import Ledger
@@ -30,7 +29,7 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 1.0, 15  # seconds between exchanges of files whi
 
 
 class ScriptRun:
-    """The runs of the script, in place of a Launch."""
+    """The runs of a batch script. It has the interface of Launch."""
 
     def __init__(self, coordinator: Coordinator, ledger: Ledger) -> None:
         assert isinstance(coordinator.local, BatchNode)
@@ -86,9 +85,7 @@ class StepServer:
         self._numbers = count()
         self._calls: Dict[int, Tuple[Link, queue.Queue[Tuple[int, Message]]]] = {}
         self._copies = FolderSync(coordinator, ledger, needed=not all(node.shared for node in nodes))
-        self._listener, self._key = listen("127.0.0.1", None), os.urandom(32)
-        self.contact = Contact(*self._listener.getsockname()[:2], self._key.hex())  # type: ignore[call-arg]
-        background(self._accept)
+        self.contact = serve_locally(self._serve)
 
     def handle(self, node: int, message: Message) -> None:
         if isinstance(message, messages.Synced):
@@ -105,35 +102,24 @@ class StepServer:
         for link, _ in list(self._calls.values()):
             link.send(messages.Exit(FAILED))
 
-    def _accept(self) -> None:
-        while True:
-            with suppress(OSError):
-                background(self._serve, self._listener.accept()[0])
-
-    def _serve(self, connection: socket.socket) -> None:
-        with suppress(OSError), connection:
-            connection.settimeout(60)
-            link = Link(connection, self._key, accepting=True)
-            shape = link.receive()
-            connection.settimeout(None)
-            if isinstance(shape, messages.FolderMissing):
-                return link.send(messages.Exit(self._judge(shape.path)))
-            assert isinstance(shape, PlaceStep)
-            try:
-                if self._closed:
-                    raise ValueError(ENDING)
-                counts = self._take_cores(shape)
-            except ValueError as error:
-                return link.send(messages.Failed(str(error), FAILED))
-            number = next(self._numbers)
-            self._calls[number] = link, queue.Queue()
-            try:
-                self._run(number, link, counts)
-            finally:
-                del self._calls[number]
-                self._use_cores(counts, -shape.cpus * (shape.waits or not shape.nodes))
-            link.send(messages.Exit(0))
-        return None
+    def _serve(self, link: Link, request: Message) -> None:
+        if isinstance(request, messages.FolderMissing):
+            link.send(messages.Exit(self._judge(request.path)))
+            return
+        assert isinstance(request, PlaceStep)
+        try:
+            counts = self._take_cores(request)
+        except ValueError as error:
+            link.send(messages.Failed(str(error), FAILED))
+            return
+        number = next(self._numbers)
+        self._calls[number] = link, queue.Queue()
+        try:
+            self._run(number, link, counts)
+        finally:
+            del self._calls[number]
+            self._use_cores(counts, -_cores_taken(request))
+        link.send(messages.Exit(0))
 
     def _judge(self, missing: str) -> int:
         """End the job if its `cd` would have worked on a shared file system."""
@@ -144,10 +130,12 @@ class StepServer:
         return FAILED if real else 0
 
     def _take_cores(self, shape: PlaceStep) -> List[int]:
-        """A step of srun that may overlap others takes none."""
+        """The step's ranks by node, once there is room for them. Raises ValueError."""
+        if self._closed:
+            raise ValueError(ENDING)
         with self._freed:
             counts = self._freed.wait_for(lambda: place(shape, self.allocation.cores, self._busy)) or []
-            self._use_cores(counts, shape.cpus * (shape.waits or not shape.nodes))
+            self._use_cores(counts, _cores_taken(shape))
         return counts
 
     def _use_cores(self, counts: Sequence[int], cpus: int) -> None:
@@ -182,8 +170,13 @@ class StepServer:
         self._copies.sync([0, *others], [0] if others else [])
 
 
+def _cores_taken(shape: PlaceStep) -> int:
+    """The cores that each rank keeps from other steps. One of `srun --overlap` keeps none."""
+    return 0 if shape.nodes and not shape.waits else shape.cpus
+
+
 def _pass_on(link: Link, events: "queue.Queue[Tuple[int, Message]]") -> None:
-    """The step's last word, or its death."""
+    """Queue the step's last message, or Lost if it has died."""
     try:
         events.put((_STEP, link.receive()))
     except OSError as error:

@@ -34,8 +34,9 @@ def read_srun(words: Sequence[str], environment: Dict[str, str], allocation: All
     """Raises ValueError."""
     parts = [read_options(part, SRUN) for part in split_at_colons(words)]
     given, defaults = dict(parts[0][0]), {n: environment[v] for n, v in _DEFAULTS if environment.get(v)}
-    for name in (name for options, _ in parts for name, _ in options if name in _REFUSED.split()):
-        raise ValueError(f"--{name} does not work under HTCondor")
+    refused = [name for options, _ in parts for name, _ in options if name in _REFUSED.split()]
+    if refused:
+        raise ValueError(f"--{refused[0]} does not work under HTCondor")
     if not all(command for _, command in parts):
         raise ValueError("it is given no program")
     if len(parts) > 1:
@@ -107,13 +108,13 @@ def _shape(
     nodes = min(nodes, -(-ranks // each) if each and "ntasks-per-node" in given else ranks)
     if len(needs) > nodes:
         allowed, needs = needs, []
-    most = [(each or ranks) * (node in allowed) for node in range(len(allocation.hosts))]
+    most = [(each or ranks) if node in allowed else 0 for node in range(len(allocation.hosts))]
     waits, cpus = "overlap" not in options, number("cpus-per-task") or 1
     return PlaceStep(ranks, nodes, cpus, most, needs, True, waits, "overcommit" in options), warnings
 
 
 def _nodes(given: Dict[str, str], allocation: Allocation) -> Tuple[List[int], List[int]]:
-    """Those that the step may use, and those that it must."""
+    """The nodes that the step may use, and those that it must."""
     allowed = list(range(count("--relative", given.get("relative", "0"), 0), len(allocation.hosts)))
     excluded = {host.partition(".")[0] for host in _hosts(given.get("exclude", ""))}
     allowed = [node for node in allowed if allocation.hosts[node] not in excluded]

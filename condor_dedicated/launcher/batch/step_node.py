@@ -18,6 +18,7 @@ from ..shared.description import file_name
 from .step import StepContext
 from .variables import of_step
 
+PER_TASK = re.compile("%[0-9]*[tnN]")  # in the name of a file that is a task's or a node's own
 _READS_ATTRIBUTES = (b"MPI_Comm_get_attr", b"MPI_Attr_get", b"mpi_comm_get_attr", b"mpi_attr_get")
 # It outlives the signals that are meant for the program.
 _LABEL = """\
@@ -68,12 +69,8 @@ class StepNode(LocalNode):
         choice = next((one for one in choices if not isinstance(one.mpi, SlurmTasks)), None)
         env.options = options
         mpi, _, certain = choice or choose_mpi(next(iter(distinct)), env)
-        if (
-            len(self._programs) > 1
-            and not self._job.node
-            and mpi.carries_output
-            and not mpi.numbers_applications()
-        ):
+        lacks_appnum = mpi.carries_output and not mpi.numbers_applications()
+        if lacks_appnum and len(self._programs) > 1 and not self._job.node:
             paths = (path for program in distinct for path in program.binaries())
             if any(contains(path, name) for path in paths for name in _READS_ATTRIBUTES):
                 log(f"warning: with this {mpi.title}, MPI_APPNUM is 0 in each of the programs")
@@ -94,7 +91,7 @@ class StepNode(LocalNode):
             each = line.gpus_per_task
             fields = f"$((SLURM_LOCALID * {each} + 1))-$((SLURM_LOCALID * {each} + {each}))"
             lines.append(f'CUDA_VISIBLE_DEVICES=$(echo "$CUDA_VISIBLE_DEVICES," | cut -d, -f {fields})')
-        if re.search("%[0-9]*[tnN]", line.output + line.error):
+        if PER_TASK.search(line.output + line.error):
             lines += self._redirections(slurm, range(first, first + ranks))
         lines += self._input()
         command = self._by_rank(runtime)
@@ -116,18 +113,17 @@ class StepNode(LocalNode):
             branches.append((end, self._rank_command(start, words[1:])))
         if len(branches) == 1:
             return branches[0][1]
-        return (
-            "if " + "\nelif ".join(f'[ "$_rank" -lt {end} ]; then {text}' for end, text in branches) + "\nfi"
-        )
+        tests = (f'[ "$_rank" -lt {end} ]; then {text}' for end, text in branches)
+        return "if " + "\nelif ".join(tests) + "\nfi"
 
     def _redirections(self, slurm: Dict[str, str], ranks: range) -> List[str]:
-        """For a file that is a task's or a node's own. The step's first node has opened any other."""
+        """The shell lines that open each rank's own files. The step's first node has opened the others."""
         cases, opened = [], set()
         for rank in ranks:
             words = []
             for stream, pattern in ((1, self._line.output), (2, self._line.error)):
                 path = os.path.abspath(file_name(pattern, {**slurm, "SLURM_PROCID": str(rank)}))
-                if re.search("%[0-9]*[tnN]", pattern):
+                if PER_TASK.search(pattern):
                     if path not in opened:
                         os.close(open_output(path, self._line.append))
                     opened.add(path)
@@ -142,11 +138,8 @@ class StepNode(LocalNode):
         path = os.path.join(self._env.folder, "input")
         with open(path, "wb") as file:
             file.write(os.fsencode(self._step.stdin))
-        return [
-            f'[ "$_rank" != 0 ] || exec <{shlex.quote(path)}'
-            if self.mpi.carries_output
-            else f"exec <{shlex.quote(path)}"
-        ]
+        line = f"exec <{shlex.quote(path)}"
+        return [f'[ "$_rank" != 0 ] || {line}' if self.mpi.carries_output else line]
 
 
 def _has_been_read() -> bool:

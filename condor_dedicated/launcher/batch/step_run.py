@@ -4,7 +4,6 @@ import os
 import re
 import shutil
 import signal
-import socket
 import stat
 import sys
 from contextlib import suppress
@@ -32,7 +31,7 @@ from .scontrol import scontrol
 from .srun_line import read_srun
 from .step import Step, StepContext, StepSettings, step_mark
 from .step_line import StepLine
-from .step_node import StepNode, open_output
+from .step_node import PER_TASK, StepNode, open_output
 
 _MOST_INPUT = 2**23
 _SLURM_RELEASE = "24.11.0"  # whose srun this one follows. Open MPI chooses its options by it
@@ -44,7 +43,7 @@ def step_main(path: str, words: Sequence[str]) -> int:
         os.set_inheritable(0, True)
     settings = StepSettings.read(path)
     if settings.step:
-        return _work(settings, settings.step)
+        return StepWorker(*_enter(settings, settings.step), settings.contact).run()
     name, *arguments = words
     name_log(name if name in SLURM_COMMANDS else "condor_mpirun")
     environment = _script_variables(settings, os.path.dirname(path))
@@ -71,7 +70,7 @@ def step_main(path: str, words: Sequence[str]) -> int:
 
 
 def _script_variables(settings: StepSettings, own_folder: str) -> Dict[str, str]:
-    """Without what leads to our commands, as the real mpiexec is to be found."""
+    """The script's variables, less the way to our commands, so that the real mpiexec is found."""
     variables, ours = dict(os.environ), folder_of_commands(own_folder)
     variables["PATH"] = ":".join(one for one in variables.get("PATH", os.defpath).split(":") if one != ours)
     if variables.get("BASH_ENV", "").startswith(own_folder):
@@ -92,14 +91,9 @@ def _describe(name: str, arguments: Sequence[str], environment: Dict[str, str]) 
 
 def _report_folder(settings: StepSettings, words: Sequence[str]) -> int:
     """After a failed `cd`. The words are the current folder and its arguments. 0 lets the script go on."""
-    server = _server(settings)
+    server = Link.to(settings.contact)
     server.send(messages.FolderMissing(os.path.realpath(os.path.join(words[0], words[-1]))))
     return 0 if server.receive() == Exit(0) else FAILED
-
-
-def _server(settings: StepSettings) -> Link:
-    contact = settings.contact
-    return Link(socket.create_connection(contact[:2]), bytes.fromhex(contact.key), accepting=False)
 
 
 def _is_watched() -> bool:
@@ -134,7 +128,7 @@ def _enter(settings: StepSettings, step: Step) -> Tuple[StepContext, Options]:
 
 def _lead(settings: StepSettings, line: StepLine) -> int:
     assert settings.allocation
-    server, before = _server(settings), settings.variables
+    server, before = Link.to(settings.contact), settings.variables
     if line.input:
         os.dup2(os.open(line.input, os.O_RDONLY), 0)
     stdin = _take_input() if line.is_srun and line.shape.ranks > 1 else None
@@ -143,22 +137,19 @@ def _lead(settings: StepSettings, line: StepLine) -> int:
     if not isinstance(placed, messages.StepPlaced):
         raise Failure(str(placed[0]))
     nodes = [node for node, ranks in enumerate(placed.counts) if ranks or not node]
-    hosts, counts = (
-        [settings.allocation.hosts[node] for node in nodes],
-        [placed.counts[node] for node in nodes],
-    )
+    hosts = [settings.allocation.hosts[node] for node in nodes]
+    counts = [placed.counts[node] for node in nodes]
     stdin = _take_input() if stdin is None and not counts[0] else stdin
     changed = {name: value for name, value in line.variables.items() if before.get(name) != value}
     unset = [name for name in before if name not in line.variables and name not in ("PATH", "HOME")]
     step = Step(placed.step, nodes, hosts, counts, line._replace(variables=changed), unset, stdin)
     job, options = _enter(settings, step)
     _redirect(line, {**line.variables, "SLURM_STEP_ID": str(step.number)})
-    coordinator = StepCoordinator(job, options, server)
-    return coordinator.run()
+    return StepCoordinator(job, options, server).run()
 
 
 def _take_input() -> Optional[str]:
-    """For ranks that cannot inherit it. Of a large file, only the first rank gets anything."""
+    """Standard input, for ranks that cannot inherit it. A large file goes to the first rank alone."""
     with suppress(OSError):
         status = os.fstat(0)
         if stat.S_ISCHR(status.st_mode) or (stat.S_ISREG(status.st_mode) and status.st_size > _MOST_INPUT):
@@ -171,9 +162,9 @@ def _take_input() -> Optional[str]:
 
 
 def _redirect(line: StepLine, variables: Dict[str, str]) -> None:
-    """Our own messages go along, as in Slurm's files for a whole step."""
+    """Open the output files of the whole step. As in Slurm, they get srun's own messages too."""
     for stream, pattern in ((1, line.output), (2, line.error)):
-        if pattern and not re.search("%[0-9]*[tnN]", pattern):
+        if pattern and not PER_TASK.search(pattern):
             path = os.path.join(line.chdir, file_name(pattern, variables))
             os.dup2(1 if stream == 2 and pattern == line.output else open_output(path, line.append), stream)
 
@@ -262,7 +253,3 @@ class StepWorker(Worker):
 
     def _give_up(self, failure: Failure) -> None:
         self._node.end(orderly=False)
-
-
-def _work(settings: StepSettings, step: Step) -> int:
-    return StepWorker(*_enter(settings, step), settings.contact).run()

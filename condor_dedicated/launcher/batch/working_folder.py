@@ -48,7 +48,8 @@ class WorkingFolder:
         with self._host.connect() as chirp:
             mirror.fetch_all(chirp, busy)
         for path in (output[1:] for output in outputs):
-            mirror.own.update([] if self._job.node else [path])
+            if not self._job.node:
+                mirror.own.add(path)
             if mirror.given.pop(path, None) and self._job.node:
                 os.unlink(f"{self.root}/{path}")
         self._exchange = Exchange(mirror, self._host, shared=True)
@@ -66,7 +67,7 @@ class WorkingFolder:
         return None
 
     def close(self) -> None:
-        """Before the copy is removed, which a push would take for the script's doing."""
+        """Stop pushing. A push would take the removal of the copy for the script's doing."""
         with self._syncing:
             self.mirror = None
 
@@ -114,7 +115,7 @@ class WorkingFolder:
         return {path: posixpath.basename(path) for path in paths if found.get(path, 0) != known.get(path)}
 
     def _is_removed(self, real: str) -> bool:
-        """By the script, since the last push."""
+        """Whether the script has removed this folder since the last push."""
         return bool(self.mirror and real[1:] in self.mirror.given)
 
     def _settle_strays(self, chirp: Chirp, mirror: Mirror) -> None:

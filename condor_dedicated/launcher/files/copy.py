@@ -51,7 +51,7 @@ class Copy:
         return path not in self.given or self.given[path].stamp != stamp(status)
 
     def take_as_given(self, busy: Callable[[], None]) -> None:
-        """All that is here now."""
+        """Record all that is here now as what the job was given."""
         for path, status in self.entries():
             if path not in self.given:
                 self.given[path] = Version(stamp(status), self.digest(path), status.st_size)
@@ -65,7 +65,7 @@ class Copy:
             return copy(file)[1]
 
     def open(self, path: str) -> IO[bytes]:
-        """Also a file that the job has closed to itself."""
+        """Open a file for reading, even if the job has taken away its own permission."""
         local = f"{self.top}/{path}"
         with suppress(PermissionError):
             return open(local, "rb")

@@ -41,7 +41,7 @@ class Sandbox:
         self._named = [posixpath.normpath(name.strip()) for name in listed] if job.names_output else None
 
     def changed(self) -> Iterator[Entry]:
-        """With new folders, each before its content."""
+        """The changed files and the new folders, each folder before its content."""
         return ((path, status) for path, status in self._files.entries() if self.is_changed(path, status))
 
     def is_changed(self, path: str, status: os.stat_result) -> bool:
@@ -52,13 +52,13 @@ class Sandbox:
         return given.stamp[1:3] != stamp(status)[1:3] or given.digest != self._files.digest(path)
 
     def add_copy(self, path: str) -> None:
-        """A file that is another node's result, unless it changes here."""
+        """Record a copy of another node's result. It is a result of this node only if it changes here."""
         given = self._files.given.get(path, Version((), ""))
         self._files.given[path] = given._replace(stamp=stamp(os.lstat(path)))
         self._copies.add(path)
 
     def find_results(self, discard: bool) -> List[str]:
-        """Their paths, of which a folder's ends in a slash."""
+        """The paths of this node's results. A folder's ends in a slash."""
         remaps = self._job.attribute("TransferOutputRemaps").split(";")
         remapped = {remap.partition("=")[0].strip() for remap in remaps}
         self._results = {
@@ -70,7 +70,7 @@ class Sandbox:
         if discard:
             self._withhold(self._results)
             self._results = {}
-        return [path + "/" * stat.S_ISDIR(status.st_mode) for path, status in self._results.items()]
+        return [f"{path}/" if stat.S_ISDIR(it.st_mode) else path for path, it in self._results.items()]
 
     def digests(self, paths: Iterable[str]) -> Dict[str, str]:
         return {path: self._files.digest(path) for path in paths}

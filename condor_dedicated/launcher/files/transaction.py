@@ -53,7 +53,7 @@ class Transaction:
                 self._chirp.write_private(self._journal, os.fsencode("\0".join(starts)))
 
     def digest(self, place: str, status: FileStatus, sizes: Iterable[int]) -> Optional[str]:
-        """None if it cannot be read, or has none of these sizes."""
+        """The file's digest. None if it cannot be read, or has none of these sizes."""
         if stat.S_ISDIR(status.mode):
             return FOLDER
         with suppress(ChirpRefusal):
@@ -100,7 +100,7 @@ class Transaction:
         return name
 
     def status(self, place: str) -> Optional[FileStatus]:
-        """It stays so until we turn to another folder."""
+        """The file's status, under its folder's lock. It holds until we lock another folder."""
         self._lock(posixpath.dirname(place))
         return self._chirp.status(place)
 

@@ -29,6 +29,7 @@ class Mpi:
 
     name = ""  # for --mpi
     title = ""
+    has_mpiexec = True  # without one, there is nothing to find on a node
     library = ""  # a pattern for the names of its shared libraries
     marker = b""  # text in a program that has it linked in
     debian_suffix = ""  # Debian has every MPI in /usr/bin: mpicc.mpich
@@ -55,6 +56,8 @@ class Mpi:
 
     @classmethod
     def find(cls: Type[_Kind], env: NodeEnvironment, folders: Iterable[str]) -> Optional[_Kind]:
+        if not cls.has_mpiexec:
+            return cls("", env)
         found = (cls.mpiexec_in(os.path.abspath(folder)) for folder in folders)
         return next((cls(mpiexec, env) for mpiexec in found if mpiexec), None)
 

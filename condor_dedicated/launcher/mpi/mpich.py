@@ -57,13 +57,10 @@ class Mpich(Mpi):
         own_address = ["-localhost", peers[0].address]
         if contains(self.mpiexec, b"MPICH2") and not contains(self.mpiexec, b"-localhost"):  # up to 1.4
             own_address = ["-iface", self.interface().name]
+        hosts = self.write("hosts", [f"{alias(peer)}:{peer.ranks}" for peer in peers if peer.ranks])
         words = [
             *(self.mpiexec, "-launcher", "rsh", "-launcher-exec", AGENT),
-            *(
-                self._hosts_option,
-                self.write("hosts", [f"{alias(peer)}:{peer.ranks}" for peer in peers if peer.ranks]),
-            ),
-            *(*own_address, "-genvnone"),
+            *(self._hosts_option, hosts, *own_address, "-genvnone"),
             *(("-genv", "UCX_TLS", transports) if transports else ()),
             *self.options.mpiexec_option,
             *self.applications(peers),

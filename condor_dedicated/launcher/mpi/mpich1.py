@@ -1,7 +1,6 @@
-from typing import Dict, Iterable, List, Optional, Sequence
+from typing import Dict, List, Sequence
 
 from ..net.messages import Peer
-from ..node.environment import NodeEnvironment
 from ..node.failure import Failure
 from ..node.processes import CommandLine
 from .base import AGENT, RANK, Mpi, alias
@@ -16,10 +15,7 @@ class Mpich1(Mpi):
     marker = b"-p4amslave"
     rank_variable = "CONDOR_MPIRUN_RANK"
     carries_output = False
-
-    @classmethod
-    def find(cls, env: NodeEnvironment, folders: Iterable[str]) -> Optional["Mpich1"]:
-        return cls("", env)
+    has_mpiexec = False
 
     def launch(self, peers: Sequence[Peer], environment: Dict[str, str]) -> List[CommandLine]:
         if self.options.ports or self.options.mpiexec_option:

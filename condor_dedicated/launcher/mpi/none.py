@@ -1,8 +1,7 @@
 from itertools import count
-from typing import Dict, Iterable, List, Optional, Sequence
+from typing import Dict, List, Sequence
 
 from ..net.messages import Peer
-from ..node.environment import NodeEnvironment
 from ..node.network import Interface, listen
 from ..node.processes import CommandLine
 from .base import Mpi, Settings
@@ -15,10 +14,7 @@ class NoMpi(Mpi):
     title = "no MPI"
     rank_variable = "RANK"
     carries_output = False
-
-    @classmethod
-    def find(cls, env: NodeEnvironment, folders: Iterable[str]) -> Optional["NoMpi"]:
-        return cls("", env)
+    has_mpiexec = False
 
     def launch(self, peers: Sequence[Peer], environment: Dict[str, str]) -> List[CommandLine]:
         return []

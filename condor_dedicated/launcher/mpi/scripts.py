@@ -76,13 +76,12 @@ class MpiexecScripts:
         own_input = f"exec <{shlex.quote(stdin)}" if stdin else ":"
         preamble = [f'if [ "$_rank" = 0 ]; then {own_input}; else exec </dev/null; fi']
         preamble += self._world.shell_lines() if self._world else []
+        after_checkpoint = _AFTER_CHECKPOINT if self._env.options.checkpoint else ""
         text = _RANK.format(
             start=shlex.quote(os.getcwd()),
             settings="\n".join(lines),
             rank_variable=mpi.rank_variable,
-            epilogue="\n".join(
-                [_AFTER_CHECKPOINT if self._env.options.checkpoint else "", mpi.rank_epilogue]
-            ),
+            epilogue=f"{after_checkpoint}\n{mpi.rank_epilogue}",
             preamble="\n".join(preamble),
             release=shlex.quote(self._release),
             events=shlex.quote(self._events),
@@ -98,7 +97,7 @@ class MpiexecScripts:
             os.close(pipe)
 
     def signal_ranks(self, name: str) -> None:
-        """In a step of a batch script also what they have started, as Slurm does."""
+        """Signal the ranks. In a batch script's step their descendants get it too, as in Slurm."""
         signal_children(set(self._running), name, descendants=bool(self._env.options.programs))
 
     def release_ranks(self) -> None:

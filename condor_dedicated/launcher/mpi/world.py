@@ -19,12 +19,13 @@ class WorldCheck:
 
     def shell_lines(self) -> List[str]:
         """MPICH and its kin greet their launcher on PMI_FD. Open MPI's rank 0 lists its settings and size."""
-        pmi = [f"exec 7>>{shlex.quote(self._pmi)}", "export PMI_FD=7"]
-        ompi = [
-            "export OMPI_MCA_mpi_show_mca_params=enviro",
-            f'export OMPI_MCA_mpi_show_mca_params_file={shlex.quote(self._ompi)}"$_rank"',
-        ]
-        return pmi * (not isinstance(self._mpi, Mpich)) + ompi * (not isinstance(self._mpi, OpenMpi))
+        lines = []
+        if not isinstance(self._mpi, Mpich):
+            lines += [f"exec 7>>{shlex.quote(self._pmi)}", "export PMI_FD=7"]
+        if not isinstance(self._mpi, OpenMpi):
+            lines.append("export OMPI_MCA_mpi_show_mca_params=enviro")
+            lines.append(f'export OMPI_MCA_mpi_show_mca_params_file={shlex.quote(self._ompi)}"$_rank"')
+        return lines
 
     def fault(self) -> Optional[str]:
         with suppress(OSError):

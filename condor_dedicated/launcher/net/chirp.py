@@ -134,7 +134,7 @@ class Chirp:
                 self._apply_umask(path, 0o777 | self.mode(path) & stat.S_ISGID)
 
     def make_file(self, path: str, empty: bool) -> None:
-        """For output. A file that is there keeps its mode."""
+        """Make a file for output, with its folders. A file that is there keeps its mode."""
         is_new = not self.mode(path)
         self.make_folders(path.rpartition("/")[0])
         self.open(path, "wct" if empty else "wca", 0o666 & ~(_umask or 0)).close()
@@ -142,7 +142,7 @@ class Chirp:
             self._apply_umask(path, 0o666)
 
     def _apply_umask(self, path: str, mode: int) -> None:
-        """The shadow has one of its own."""
+        """Apply the job's umask, as the shadow has one of its own."""
         if _umask is not None:
             self.set_status(path, mode & ~_umask)
 
@@ -168,7 +168,7 @@ class Chirp:
         return self._read_status()
 
     def set_status(self, path: str, mode: Optional[int], mtime: Optional[int] = None) -> None:
-        """As far as the file system allows."""
+        """Set the mode and the time, as far as the file system allows."""
         if mode is not None:
             self._ask("chmod", path, mode)
         if mtime is not None:

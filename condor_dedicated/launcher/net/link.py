@@ -8,7 +8,7 @@ import time
 from contextlib import suppress
 from typing import Optional
 
-from .messages import Heartbeat, Lost, Message, Send, decode, encode
+from .messages import Contact, Heartbeat, Lost, Message, Send, decode, encode
 
 _GREETING = b"condor_mpirun 1\n"
 _SIZE = 32  # of a nonce, and of a signature
@@ -60,6 +60,11 @@ class Link:
         self._sent = self._received = 0
         self._unread = bytearray()
         self._sending = threading.Lock()
+
+    @classmethod
+    def to(cls, contact: Contact) -> "Link":
+        connection = socket.create_connection((contact.address, contact.port))
+        return cls(connection, bytes.fromhex(contact.key), accepting=False)
 
     def send(self, message: Message) -> None:
         """Never fails: a broken connection is for `watch` to report."""

@@ -1,10 +1,11 @@
 """The ways in which a job ends without the program's own exit code."""
 
 import signal
+import socket
 from contextlib import contextmanager
-from typing import Iterator
+from typing import Callable, Iterator
 
-from ..net.messages import Lost
+from ..net.messages import Failed, Lost, Message, Send
 from ..shared.interface import FAILED, NODE_LOST
 
 ENDING = "the job is ending"  # the failure of whatever is still starting then
@@ -25,6 +26,16 @@ class NodeSilent(Failure):
 
 def node_lost(what: str, lost: Lost) -> Failure:
     return (NodeSilent if lost.silent else Failure)(f"{what}: {lost.why}", NODE_LOST)
+
+
+def answer(report: Send, what: str, task: Callable[[], Message], on_timeout: int = FAILED) -> None:
+    """Report the task's result, or else Failed. Whatever goes wrong, node 0 must not be left waiting."""
+    try:
+        report(task())
+    except Failure as failure:
+        report(Failed(str(failure), failure.status))
+    except Exception as error:
+        report(Failed(f"cannot {what}: {error}", on_timeout if isinstance(error, socket.timeout) else FAILED))
 
 
 def signed_status(status: int) -> int:

@@ -11,7 +11,7 @@ _name = "condor_mpirun"
 
 
 def name_log(name: str) -> None:
-    """For a launcher that runs as another command."""
+    """Set the name that starts each message, for a launcher that runs as another command."""
     global _name
     _name = name
 
@@ -27,7 +27,7 @@ def log(text: str) -> None:
 
 
 def log_to_job(job: JobContext, text: str) -> None:
-    """Also in the job's log, if the submit host can still be reached."""
+    """Log to stderr, and to the job's log if the submit host can still be reached."""
     log(text)
     with suppress(OSError, UnicodeError), Chirp(job.sandbox, 5) as chirp:
         chirp.log(_line(text))

@@ -4,12 +4,16 @@ import ctypes
 import os
 import socket
 import sys
+from contextlib import suppress
 from ipaddress import ip_address, ip_interface, ip_network
-from typing import List, NamedTuple, Optional, Sequence, Tuple
+from typing import Callable, List, NamedTuple, Optional, Sequence, Tuple
 
+from ..net.link import Link
+from ..net.messages import Contact, Message
 from .failure import Failure
 from .job import JobContext
 from .options import Options
+from .processes import background
 
 
 class Interface(NamedTuple):
@@ -61,6 +65,27 @@ def listen(address: str, ports: Optional[Tuple[int, int]]) -> socket.socket:
             refusal = error.strerror
     where = f"{address}, ports {ports[0]}-{ports[1]}" if ports else address
     raise Failure(f"cannot listen on {where}: {refusal}")
+
+
+def serve_locally(serve: Callable[[Link, Message], None]) -> Contact:
+    """Listen on the loopback address. `serve` gets each caller's link and first message, in a thread."""
+    listener, key = listen("127.0.0.1", None), os.urandom(32)
+
+    def attend(connection: socket.socket) -> None:
+        with suppress(OSError), connection:
+            connection.settimeout(60)
+            link = Link(connection, key, accepting=True)
+            request = link.receive()
+            connection.settimeout(None)
+            serve(link, request)
+
+    def accept() -> None:
+        while True:
+            with suppress(OSError):
+                background(attend, listener.accept()[0])
+
+    background(accept)
+    return Contact("127.0.0.1", listener.getsockname()[1], key.hex())
 
 
 def interfaces() -> List[Interface]:

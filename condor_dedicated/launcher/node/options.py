@@ -109,7 +109,7 @@ def parse(arguments: Sequence[str], environment: Mapping[str, str]) -> Options:
 
 
 def _without_mpiexec(options: Options) -> Options:
-    """Left in, mpiexec would run once for each rank."""
+    """Turn an mpiexec at the start of the command into options. Left in, it would run once a rank."""
     try:
         line = read_mpiexec_line(options.command)
     except ValueError as error:
@@ -131,8 +131,8 @@ def _checked(options: Options) -> Options:
     for one, other in EXCLUSIVE:
         if one in given and other in given:
             raise Failure(f"{one} and {other} exclude each other")
-    for flag in sorted(given.intersection(UNIX_ONLY)) if os.name == "nt" else ():
-        raise Failure(f"{flag} does not work on Windows")
+    if os.name == "nt" and given.intersection(UNIX_ONLY):
+        raise Failure(f"{min(given.intersection(UNIX_ONLY))} does not work on Windows")
     return options
 
 

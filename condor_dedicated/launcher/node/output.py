@@ -74,7 +74,9 @@ class LineBuffer:
 
     def write(self, stream: int, content: bytes) -> None:
         content = self._held[stream] + content
-        end = max(content.rfind(b"\n"), content.rfind(b"\r")) + 1 or len(content) * (len(content) > 2**16)
+        end = max(content.rfind(b"\n"), content.rfind(b"\r")) + 1
+        if not end and len(content) > 2**16:  # too long to hold back
+            end = len(content)
         self._held[stream] = content[end:]
         if end:
             self._sink(stream, content[:end])

@@ -144,7 +144,8 @@ class ProcessTree:
                 with suppress(OSError):
                     if os.stat(f"/proc/{pid}").st_uid == me:
                         with open(f"/proc/{pid}/environ", "rb") as file:
-                            members.update([int(pid)] if mark in file.read() else [])
+                            if mark in file.read():
+                                members.add(int(pid))
         return members
 
 
@@ -153,7 +154,7 @@ def mark_as(name: str) -> None:
 
 
 def _copy_output(child: "Popen[bytes]", sink: Callable[[int, bytes], None]) -> int:
-    """Until the child has ended and its pipes are empty. Its descendants may keep them open."""
+    """Copy until the child has ended and its pipes are empty. Its descendants may keep them open."""
     assert child.stdout and child.stderr
     streams, (ended, running) = {child.stdout.fileno(): 1, child.stderr.fileno(): 2}, os.pipe()
 
@@ -167,7 +168,8 @@ def _copy_output(child: "Popen[bytes]", sink: Callable[[int, bytes], None]) -> i
         selector.register(pipe, selectors.EVENT_READ)
     while streams and last_rounds:
         ready = [key.fd for key, _ in selector.select()]
-        last_rounds = 0 if ready == [ended] else last_rounds - (ended in ready)
+        if ended in ready:
+            last_rounds = last_rounds - 1 if len(ready) > 1 else 0
         for pipe in set(ready) - {ended}:
             content = os.read(pipe, 2**16)
             if content:

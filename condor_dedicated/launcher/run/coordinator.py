@@ -174,7 +174,8 @@ class Coordinator:
     def _until(self, deadline: Callable[[], float]) -> Iterator[Event]:
         backlog = 1000  # messages that are still read after the deadline, as a rank may print for ever
         while time.monotonic() < deadline() or (backlog and not self._events.empty()):
-            backlog -= time.monotonic() >= deadline() and backlog > 0
+            if backlog and time.monotonic() >= deadline():
+                backlog -= 1
             try:  # in short waits, since a signal does not interrupt one on Windows
                 node, message = self._events.get(timeout=max(0, min(1, deadline() - time.monotonic())))
             except queue.Empty:

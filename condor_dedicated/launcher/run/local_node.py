@@ -14,7 +14,7 @@ from ..mpi.scripts import MpiexecScripts
 from ..net import messages
 from ..net.messages import Message, Peer, Ready, Send
 from ..node.environment import NodeEnvironment
-from ..node.failure import Failure
+from ..node.failure import Failure, answer
 from ..node.job import JobContext
 from ..node.network import Interface
 from ..node.options import Options
@@ -41,7 +41,8 @@ def ranks_and_threads(cores: int, options: Options, node: int = 0, nodes: int = 
         if options.ranks < nodes or (options.ranks_per_node and options.ranks > ranks * nodes):
             each = f" of {ranks} ranks" if options.ranks_per_node else ""
             raise Failure(f"mpiexec -n {options.ranks} does not fit {nodes} nodes{each}")
-        ranks = options.ranks // nodes + (node < options.ranks % nodes)
+        each_gets, left_over = divmod(options.ranks, nodes)
+        ranks = each_gets + 1 if node < left_over else each_gets
     return ranks, options.threads_per_rank or max(1, cores // ranks)
 
 
@@ -85,7 +86,7 @@ class LocalNode:
             else:
                 self.tasks.handle(message)
         except Failure as failure:
-            self._fail(failure)
+            self._report(messages.Failed(str(failure), failure.status))
 
     def launch_commands(self, peers: Sequence[Peer]) -> List[CommandLine]:
         return self.mpi.launch(peers, self._environment())
@@ -129,9 +130,6 @@ class LocalNode:
 
         self._processes.start(command, ended, with_stdin, lines.write if lines else sink)
 
-    def _fail(self, failure: Failure) -> None:
-        self._report(messages.Failed(str(failure), failure.status))
-
     def _busy(self) -> None:
         if time.monotonic() > self._last_busy + 0.5:
             self._last_busy = time.monotonic()
@@ -142,12 +140,7 @@ class LocalNode:
         shutil.rmtree(os.path.join(self._job.sandbox, CHECKPOINT_FOLDER), ignore_errors=True)
         with suppress(OSError):
             os.unlink(os.path.join(self._job.sandbox, CONTACT_FILE))
-        try:
-            self._report(self._readiness())
-        except Failure as failure:
-            self._fail(failure)
-        except Exception as error:  # whatever it is, the other nodes must not wait for this one
-            self._fail(Failure(f"cannot get ready: {error}"))
+        answer(self._report, "get ready", self._readiness)
 
     def _readiness(self) -> Message:
         env, options = self._env, self._options
@@ -231,7 +224,7 @@ class LocalNode:
         return changed or variable in self._env.given or self._job.sets(variable)
 
     def _environment(self) -> Dict[str, str]:
-        """For the MPI's own processes. Their session files must not meet those of a node on the same host."""
+        """The variables of the MPI's own processes. Nodes on one host must not share session files."""
         return {**self._env.variables, "TMPDIR": self._env.folder}
 
 

@@ -42,7 +42,8 @@ class NodeProbe:
             address, port = targets[node]
             seconds = min(10, self._env.options.timeout / 2)
             with suppress(OSError), socket.create_connection((address, port), seconds) as connection:
-                reached.extend([node] if connection.recv(64) == self._greeting(node) else [])
+                if connection.recv(64) == self._greeting(node):
+                    reached.append(node)
 
         for first in range(0, len(targets), _AT_ONCE):
             for thread in [background(call, node) for node in range(len(targets))[first : first + _AT_ONCE]]:

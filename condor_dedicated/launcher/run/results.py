@@ -28,7 +28,8 @@ class Ledger:
         """
         behind, pushed = self.unseen[writer], dict(names or {})
         for path in [path for path in clashes if behind is None or path in behind]:
-            self.clashes += [path.rpartition("/")[2]] * clashes[path]
+            if clashes[path]:
+                self.clashes.append(path.rpartition("/")[2])
             if path in pushed:
                 name = pushed.pop(path)
                 beside = path[: path.rfind("/") + 1] + name
@@ -83,7 +84,8 @@ def bring_back(coordinator: Coordinator, ledger: Ledger, discard: bool) -> None:
 
 
 def _few(notes: List[str]) -> List[str]:
-    return notes[:_MOST_TOLD] + [f"and {len(notes) - _MOST_TOLD} more such"] * (len(notes) > _MOST_TOLD)
+    more = len(notes) - _MOST_TOLD
+    return [*notes[:_MOST_TOLD], f"and {more} more such"] if more > 0 else notes
 
 
 def _some(names: List[str]) -> str:
@@ -109,7 +111,7 @@ def settle(
                 names.setdefault(node, {})[path] = None
         keeps_name = path + "/" not in owners and not (rename_all and len(versions) > 1)
         others = []
-        for node in list(versions.values())[keeps_name:]:
+        for node in list(versions.values())[1 if keeps_name else 0 :]:
             name = f"{path}.node{node}"
             while name in taken:
                 name += "_"

@@ -1,17 +1,16 @@
 """A node's work on files, between launches and after the last: checkpoints and results."""
 
-import socket
 from typing import TYPE_CHECKING, Callable, Optional
 
 from ..files.sandbox import Sandbox
 from ..net import messages
 from ..net.messages import Message, Send
-from ..node.failure import Failure
+from ..node.failure import answer
 from ..node.job import JobContext
 from ..node.log import log_to_job
 from ..node.options import Options
 from ..node.processes import background
-from ..shared.interface import FAILED, NODE_LOST
+from ..shared.interface import NODE_LOST
 
 if TYPE_CHECKING:
     from ..files.checkpoint import Checkpoints
@@ -28,7 +27,7 @@ class NodeTasks:
         self._delivering = False
 
     def begin(self, sandbox: Optional[Sandbox], output_copies: Optional[str]) -> None:
-        """Before the ranks start. There is no `sandbox` on a shared file system."""
+        """Restore the last checkpoint, before the ranks start. A shared file system has no `sandbox`."""
         self._sandbox = sandbox
         if output_copies:
             from ..files.checkpoint import Checkpoints
@@ -45,7 +44,7 @@ class NodeTasks:
             self._last = background(self._answer, self._results, message, "bring back its results")
 
     def deliver_alone(self, discard: bool) -> None:
-        """Once node 0 is lost."""
+        """Bring back this node's results without node 0, which is lost."""
         if self._delivering:
             self._last.join()
             return
@@ -61,13 +60,7 @@ class NodeTasks:
             log_to_job(self._job, f"{self._job.name(self._job.node)}: {note}")
 
     def _answer(self, task: Callable[[Message], Message], request: Message, what: str) -> None:
-        try:
-            self._report(task(request))
-        except Failure as failure:
-            self._report(messages.Failed(str(failure), failure.status))
-        except Exception as error:  # whatever it is, node 0 must not wait
-            status = NODE_LOST if isinstance(error, socket.timeout) else FAILED
-            self._report(messages.Failed(f"cannot {what}: {error}", status))
+        answer(self._report, what, lambda: task(request), on_timeout=NODE_LOST)
 
     def _checkpoint(self, request: Message) -> Message:
         assert self.checkpoints

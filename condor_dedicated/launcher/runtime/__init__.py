@@ -7,7 +7,7 @@ from .host import HostRuntime
 
 
 def choose_runtime(env: NodeEnvironment, busy: Callable[[], None] = lambda: None) -> HostRuntime:
-    """`busy` is called now and then during a long preparation."""
+    """`busy` is called again and again during a long preparation."""
     if env.options.container:
         from .container import ContainerRuntime
 

@@ -5,7 +5,6 @@ import mmap
 import os
 import re
 import shlex
-import time
 from contextlib import suppress
 from typing import Callable
 
@@ -35,22 +34,20 @@ def locate(path: str, env: NodeEnvironment, busy: Callable[[], None], relocate: 
             return path
     from ..files.archive import extract
 
-    copy, told = os.path.join(env.folder, "software"), time.monotonic()
+    copy = os.path.join(env.folder, "software")
     try:
         with Chirp(env.job.sandbox, env.options.timeout) as chirp:
             for name in extract(chirp, archive, copy):
                 if relocate:
                     relocate_file(os.path.join(copy, name), os.fsencode(path), os.fsencode(copy))
-                if time.monotonic() - told > 0.5:
-                    told = time.monotonic()
-                    busy()
+                busy()
     except OSError as error:
         raise Failure(f"cannot unpack {archive}, the copy of {path}: {error.strerror or error}") from None
     return copy
 
 
 def activate(env: NodeEnvironment, busy: Callable[[], None]) -> None:
-    """Also gives the program its new path, if it is one of the environment's."""
+    """Activate the environment of --activate. A program that lies in it gets its path on this node."""
     original = env.options.activate or ""
     prefix = locate(original, env, busy, relocate=True)
     is_conda = os.path.isdir(f"{prefix}/conda-meta")

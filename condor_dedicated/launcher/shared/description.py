@@ -82,8 +82,9 @@ def file_name(pattern: str, variables: Mapping[str, str]) -> str:
         if found[2] not in values:
             return found[0]
         number, dot, rest = values[found[2]].partition(".")
-        padded = found[2] in "AabJjnst" and number.isdigit()
-        return number.zfill(min(int(found[1] or 0), 10) * padded) + dot + rest
+        if found[2] in "AabJjnst" and number.isdigit():
+            number = number.zfill(min(int(found[1] or 0), 10))
+        return number + dot + rest
 
     return re.sub(r"%([0-9]{0,9})(.)", filled, pattern)
 

@@ -2,7 +2,7 @@
 
 import re
 from itertools import groupby
-from typing import List, Sequence
+from typing import Iterable, List, Sequence
 
 _MOST_HOSTS = 100000
 _RANGES = r"[0-9]{1,9}(?:-[0-9]{1,9})?(?:,[0-9]{1,9}(?:-[0-9]{1,9})?)*"
@@ -35,15 +35,20 @@ def compress_hosts(hosts: Sequence[str]) -> str:
         if not prefix.endswith("["):
             entries += list(alike)
             continue
-        runs: List[List[str]] = []
-        for digits in (host[len(prefix) - 1 :] for host in alike):
-            if runs and digits == str(int(runs[-1][-1]) + 1).zfill(len(runs[-1][0])):
-                runs[-1][1:] = [digits]
-            else:
-                runs.append([digits])
-        ranges = ",".join(map("-".join, runs))
+        ranges = number_ranges(host[len(prefix) - 1 :] for host in alike)
         entries.append(prefix[:-1] + ranges if ranges.isdigit() else f"{prefix}{ranges}]")
     return ",".join(entries)
+
+
+def number_ranges(numbers: Iterable[str]) -> str:
+    """01, 02, 03 and 7 are `01-03,7`."""
+    runs: List[List[str]] = []
+    for digits in numbers:
+        if runs and digits == str(int(runs[-1][-1]) + 1).zfill(len(runs[-1][0])):
+            runs[-1][1:] = [digits]
+        else:
+            runs.append([digits])
+    return ",".join(map("-".join, runs))
 
 
 def compress_counts(counts: Sequence[int]) -> str:

@@ -21,7 +21,7 @@ class Ignore:
         self._patterns = [_pattern(line) for line in stripped if line.strip("!/")][::-1]
 
     def matches(self, path: str, is_folder: bool) -> bool:
-        """By the last pattern that fits."""
+        """Whether the last pattern that fits the path excludes it."""
         names = path[len(self._base) :].split("/")
         for parts, only_folders, excludes in self._patterns if path.startswith(self._base) else ():
             if (is_folder or not only_folders) and _fits(parts, names):
@@ -41,9 +41,10 @@ def literal(path: str) -> str:
 
 def _pattern(line: str) -> Pattern:
     excludes = not line.startswith("!")
-    text = line[not excludes :].rstrip("/")
+    text = (line if excludes else line[1:]).rstrip("/")
     parts = re.sub(r"(\*\*/)+", "**/", text.lstrip("/") if "/" in text else f"**/{text}").split("/")
-    parts += ["*"] * (parts[-1] == "**")
+    if parts[-1] == "**":
+        parts.append("*")
     return Pattern(
         [re.sub(r"\\(.)|\[\^", _for_fnmatch, part) for part in parts], line.endswith("/"), excludes
     )

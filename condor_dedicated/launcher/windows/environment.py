@@ -32,7 +32,7 @@ class WindowsEnvironment(NodeEnvironment):
     """The environment of a Windows node, where set-up scripts are batch files."""
 
     def which(self, name: str) -> Optional[str]:
-        """A job has no PATHEXT."""
+        """Find a program by the usual suffixes, as a job has no PATHEXT."""
         folders = ["", *([] if os.path.dirname(name) else self.variables.get("PATH", "").split(os.pathsep))]
         names = [name] if "." in os.path.basename(name) else []
         names += [*(name + suffix for suffix in (".exe", ".cmd", ".bat")), name]
@@ -70,7 +70,8 @@ def command_of(env: NodeEnvironment) -> List[str]:
     if path.lower().endswith(".py"):
         words.insert(0, env.which("python.exe") or PYTHON)
     elif path.lower().endswith((".cmd", ".bat")):
-        for word in filter(_FOR_CMD.search, arguments):
+        word = next(filter(_FOR_CMD.search, arguments), None)
+        if word:
             raise Failure(f"{name} is a batch file, so cmd would change or run the argument {word!r}")
     else:
         with open(path, "rb") as file:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Callable, Dict, List, Optional, Sequence
 
 from ..net.messages import Aborted, Message, Peer, Ready, SmpdTried, StartSmpd
-from ..node.failure import Failure
+from ..node.failure import Failure, answer
 from ..node.network import Interface
 from ..node.processes import CommandLine, background, polling
 from ..run.local_node import LocalNode, ranks_and_threads
@@ -48,7 +48,7 @@ class Smpd:
             self._died(status)
 
     def stop(self) -> None:
-        """The ranks go with it."""
+        """End the smpd, and with it the ranks."""
         serving, self._serving = self._serving, False
         if serving and self._process.poll() is not None:  # `_watch` may not have woken yet
             self._died(self._process.returncode)
@@ -69,7 +69,7 @@ class WindowsNode(LocalNode):
 
     def handle(self, message: Message) -> None:
         if isinstance(message, StartSmpd):
-            background(self._try_smpd, message)
+            background(answer, self._report, "start its smpd", lambda: self._try_smpd(message))
         else:
             super().handle(message)
 
@@ -102,17 +102,12 @@ class WindowsNode(LocalNode):
         env.variables.update(self._rank_server.environment)
         return Ready(self._peer(interface, ranks, ipc_domain=""), guessed, variables)
 
-    def _try_smpd(self, request: StartSmpd) -> None:
-        try:
-            if self._smpd:  # another host could not have the port before
-                self._smpd.stop()
-            self.mpi.port = request.port
-            self._rank_server.variables = dict(request.ranks)
-            self._report(SmpdTried(port_taken=bool(request.ranks) and not self._start_smpd()))
-        except Failure as failure:
-            self._fail(failure)
-        except OSError as error:
-            self._fail(Failure(f"cannot start its smpd: {error}"))
+    def _try_smpd(self, request: StartSmpd) -> SmpdTried:
+        if self._smpd:  # another host could not have the port before
+            self._smpd.stop()
+        self.mpi.port = request.port
+        self._rank_server.variables = dict(request.ranks)
+        return SmpdTried(port_taken=bool(request.ranks) and not self._start_smpd())
 
     def _start_smpd(self) -> bool:
         if not reserve_port(self.mpi.port, self._interface.address):

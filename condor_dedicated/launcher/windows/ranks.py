@@ -4,24 +4,15 @@ It is told the command there, so that the arguments pass through neither mpiexec
 """
 
 import os
-import socket
 import sys
 from contextlib import suppress
 from typing import Dict, Sequence
 
+from ..net import messages
 from ..net.link import Link
-from ..net.messages import (
-    Aborted,
-    Hello,
-    Message,
-    RankEnded,
-    RankStarted,
-    RankStopped,
-    RunRank,
-    Send,
-    Variables,
-)
+from ..net.messages import Contact, Hello, Message, RunRank, Send, Variables
 from ..node.failure import Failure, signed_status
+from ..node.network import serve_locally
 from ..node.processes import CommandLine, background
 from ..shared.interface import FAILED
 from .processes import WindowsProcessTree
@@ -50,44 +41,30 @@ class RankServer:
     """
 
     def __init__(self, words: Sequence[str], report: Send) -> None:
-        self._words, self._report, self._key = words, report, os.urandom(32)
+        self._words, self._report = words, report
         self.variables: Dict[int, Variables] = {}
         self.began = False
-        self._listener = socket.socket()
-        self._listener.bind(("127.0.0.1", 0))
-        self._listener.listen(1024)
+        contact = serve_locally(self._serve_rank)
         self.environment = {
-            _LINE: f"{self._listener.getsockname()[1]} {self._key.hex()}",
+            _LINE: f"{contact.port} {contact.key}",
             "CONDOR_MPIRUN_OWN_FILE": os.path.abspath(sys.argv[0]),
         }
-        background(self._accept)
 
-    def _accept(self) -> None:
-        while True:
-            with suppress(OSError):
-                background(self._serve_rank, self._listener.accept()[0])
-
-    def _serve_rank(self, connection: socket.socket) -> None:
-        with suppress(OSError), connection:
-            connection.settimeout(60)
-            link = Link(connection, self._key, accepting=True)
-            hello = link.receive()
-            assert isinstance(hello, Hello)
-            connection.settimeout(None)
-            self.began = True
-            self._report(RankStarted(hello.number))
-            link.send(RunRank(self._words, os.getcwd(), self.variables.get(hello.number, {})))
-            ending: Message = RankStopped(hello.number)
-            with suppress(OSError):
-                ending = link.receive()
-            self._report(ending)
+    def _serve_rank(self, link: Link, hello: Message) -> None:
+        assert isinstance(hello, Hello)
+        self.began = True
+        self._report(messages.RankStarted(hello.number))
+        link.send(RunRank(self._words, os.getcwd(), self.variables.get(hello.number, {})))
+        ending: Message = messages.RankStopped(hello.number)
+        with suppress(OSError):
+            ending = link.receive()
+        self._report(ending)
 
 
 def run() -> int:
-    """One rank. Its end is on record before smpd learns of it."""
+    """Run one rank. Its end is on record before smpd learns of it."""
     port, key = os.environ.pop(_LINE).split()
-    connection = socket.create_connection(("127.0.0.1", int(port)))
-    link = Link(connection, bytes.fromhex(key), accepting=False)
+    link = Link.to(Contact("127.0.0.1", int(port), key))
     rank = int(os.environ.get("PMI_RANK", "0"))
     link.send(Hello(rank))
     request = link.receive()
@@ -96,10 +73,10 @@ def run() -> int:
     background(lambda: wait_for_parent() and os._exit(1))
     try:
         status = _run_program(*request)
-        link.send(RankEnded(rank, status))
+        link.send(messages.RankEnded(rank, status))
     except Failure as failure:
         status = FAILED
-        link.send(Aborted(str(failure), status))
+        link.send(messages.Aborted(str(failure), status))
     with suppress(OSError):
         link.receive()  # until the launcher hangs up
     return signed_status(status)
