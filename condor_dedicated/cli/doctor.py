@@ -18,6 +18,7 @@ from condor_dedicated.cli.options import (
     complete_finding,
 )
 from condor_dedicated.cli.output import failing_with, note, progress
+from condor_dedicated.cli.streams import COULD_NOT_TELL
 from condor_dedicated.diagnosis.explanations import known_id
 from condor_dedicated.util.errors import Problem
 
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
     from condor_dedicated.diagnosis.results import Report
     from condor_dedicated.diagnosis.status import PoolStatus
 
-COULD_NOT_TELL = 3
 _LONGEST_PAUSE = 5.0
 
 

@@ -7,8 +7,7 @@ import typer
 
 from condor_dedicated.cli.options import NameOption, PatientTimeoutOption, PoolOption
 from condor_dedicated.cli.output import failing_with, note
-
-COULD_NOT_TELL = 3
+from condor_dedicated.cli.streams import COULD_NOT_TELL
 
 
 def snapshot(

@@ -14,6 +14,7 @@ from condor_dedicated.cli.options import (
     PoolOption,
 )
 from condor_dedicated.cli.output import note, progress, say_json
+from condor_dedicated.cli.streams import COULD_NOT_TELL
 from condor_dedicated.util.errors import Problem
 
 
@@ -51,7 +52,7 @@ def status(
     except (Problem, OSError) as problem:
         note(f"condor-dedicated: {problem}")
         if format is Format.TEXT:
-            raise typer.Exit(3) from None
+            raise typer.Exit(COULD_NOT_TELL) from None
         overview = PoolStatus(failure(problem))
 
     if format is Format.JSON:

@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 
 from condor_dedicated.launcher.shared.interface import FAILED
 
-_COULD_NOT_TELL = 3
+COULD_NOT_TELL = 3
 _SIGPIPE = 141
 _EXIT_AS_THE_JOB = ("run", "batch", "sweep", "attach")  # for these, 3 could be the program's own status
 
@@ -96,4 +96,4 @@ def watching_output() -> Iterator[None]:
         if isinstance(ending, SystemExit) and ending.code == _SIGPIPE:
             raise
         command = next((word for word in sys.argv[1:] if not word.startswith("-")), None)
-        raise SystemExit(FAILED if command in _EXIT_AS_THE_JOB else _COULD_NOT_TELL) from None
+        raise SystemExit(FAILED if command in _EXIT_AS_THE_JOB else COULD_NOT_TELL) from None

@@ -30,7 +30,7 @@ class SubmitRefusal(NamedTuple):
 
 
 def refusal(tools: Tools) -> SubmitRefusal | None:
-    """None also where the schedd does not answer, which the diagnosis finds for itself."""
+    """Why the schedd would refuse this user. None also if it is silent, which doctor finds by itself."""
     with suppress(ToolError):
         ping = tools.attempt("condor_ping", "-type", "schedd", "-verbose", "WRITE")
         if denied := re.search(r'Received "DENIED" from server for user (\S+).*', ping.out + ping.err):

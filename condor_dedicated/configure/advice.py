@@ -92,7 +92,7 @@ def advise(result: InitResult, host: LocalHost, tools: Tools, slots: Sequence[Lo
 
 
 def advise_for_elsewhere(result: InitResult, tools: Tools) -> None:
-    """The same for a host that is not at hand."""
+    """Add notes to `result`, for a host that is not at hand."""
     settings = result.settings
     assert settings
     if Role.EXECUTE in settings.roles:

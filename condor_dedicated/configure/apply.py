@@ -31,7 +31,7 @@ class Reconfigurer:
                 self.errors[daemon.role] = str(error)
 
     def need(self, otherwise: Reload) -> Reload:
-        """`otherwise` stands for a daemon that could not be asked."""
+        """The most that any daemon needs. One that could not be asked needs `otherwise`."""
         needs = (
             one.need(self.running[one.role]) if one.role in self.running else otherwise
             for one in self._daemons
@@ -42,9 +42,9 @@ class Reconfigurer:
         """Refuse to go on unless every daemon answered, and `roles` have one each."""
         present = {daemon.role for daemon in self._daemons}
         absent = [f"DAEMON_LIST has no {role.daemon}" for role in roles if role not in present]
-        for why in (*absent, *self.errors.values()):
+        if reasons := [*absent, *self.errors.values()]:
             raise Problem(
-                f"--reconfig cannot apply anything, as {why}. Nothing was changed. "
+                f"--reconfig cannot apply anything, as {reasons[0]}. Nothing was changed. "
                 "Without --reconfig, init writes the fragment, which the daemon reads when it starts"
             )
 

@@ -29,7 +29,7 @@ class BlockedJob(NamedTuple):
 
 
 def blocked_jobs(tools: Tools, startd: LocalDaemon, running: Sequence[LocalSlot]) -> Iterator[BlockedJob]:
-    """`startd` has the settings to come, and `running` the slots as they are. Raises Problem."""
+    """The jobs that lose room if the `running` slots get the settings of `startd`. Raises Problem."""
     machine = running[0].machine
     for schedd in sorted({schedd_of(slot.scheduler) for slot in running if "@" in slot.scheduler}):
         if not (jobs := idle_jobs(tools, schedd)):

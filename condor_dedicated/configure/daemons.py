@@ -12,7 +12,7 @@ from condor_dedicated.classads.ad import unquote
 from condor_dedicated.condor.config import Setting
 from condor_dedicated.condor.config.config_val import in_daemon
 from condor_dedicated.condor.config.fragment import START_PLACES
-from condor_dedicated.condor.config.readers import ConfigReader
+from condor_dedicated.condor.config.readers import ConfigReader, Sources
 from condor_dedicated.condor.queries import evaluated
 from condor_dedicated.condor.tools import ToolError, Tools
 from condor_dedicated.configure.settings import Role, SlotLayout
@@ -120,12 +120,7 @@ class LocalDaemon:
 
     @classmethod
     def read(
-        cls,
-        reader: ConfigReader,
-        sources: Sequence[str],
-        role: Role,
-        slots: SlotLayout,
-        old_slots: SlotLayout,
+        cls, reader: ConfigReader, sources: Sources, role: Role, slots: SlotLayout, old_slots: SlotLayout
     ) -> LocalDaemon:
         names = [*_WATCHED[role], f"{_asked(role)}_ADDRESS_FILE"]
         return cls(role, reader.values(names, _asked(role), sources), slots, old_slots)
@@ -173,7 +168,7 @@ class LocalDaemon:
         ]
 
     def _other_layout(self, running: DaemonState) -> bool:
-        """Judged by the slots, since a reconfig gives the startd new settings but no new slots."""
+        """Whether the running slots differ from the layout. A reconfig makes no new slots."""
         if not running.slots:
             return False
         if self.slots is not SlotLayout.KEEP:
@@ -194,7 +189,7 @@ def _asked(role: Role) -> str:
 
 
 def _agree(loaded: Setting | None, on_disk: Setting | None) -> bool:
-    """Unexpanded, since $RANDOM_INTEGER and $ENV give each process a value of its own."""
+    """Whether the two are the same, unexpanded: $RANDOM_INTEGER and $ENV differ by process."""
     if any(one and one.file and one.file.startswith("<") for one in (loaded, on_disk)):
         return True  # from one process's environment, which no reconfig changes
     return (loaded.raw.split() if loaded else []) == (on_disk.raw.split() if on_disk else [])

@@ -9,7 +9,7 @@ from condor_dedicated.condor.config.fragment import Policy
 from condor_dedicated.configure.daemons import LocalSlot
 from condor_dedicated.configure.settings import Role, Settings
 from condor_dedicated.configure.site import Site
-from condor_dedicated.util.text import listing
+from condor_dedicated.util.text import listing, plural
 
 _EVICTING = ("PREEMPT", "SUSPEND")
 
@@ -37,7 +37,7 @@ def exposed_jobs(
 def exposure(jobs: Sequence[ExposedJob]) -> str:
     names = listing((f"{job.cluster} ({job.owner})" for job in jobs), 20)
     settings = listing(sorted({name for job in jobs for name in job.settings}))
-    return f"the site's {settings} could then evict running job{'s' * (len(jobs) > 1)} {names}"
+    return f"the site's {settings} could then evict running {plural('job', len(jobs))} {names}"
 
 
 def _lost(site: Site, old: Settings | None, new: Settings | None, parallel: bool) -> tuple[str, ...]:
@@ -48,7 +48,7 @@ def _lost(site: Site, old: Settings | None, new: Settings | None, parallel: bool
 
 
 def _settings_of(site: Site, settings: Settings | None, parallel: bool) -> tuple[set[str], set[str]]:
-    """Those of the site's that have a waived clause for such a job, and those that have a kept one."""
+    """The site's settings that have a waived clause for such a job, and those that have a kept one."""
     if settings is None or Role.EXECUTE not in settings.roles:
         return set(), set()
     if settings.policy is Policy.OPPORTUNISTIC and not parallel:

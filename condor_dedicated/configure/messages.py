@@ -11,7 +11,7 @@ from condor_dedicated.configure.daemons import Reload
 from condor_dedicated.configure.exposure import exposure
 from condor_dedicated.configure.plan import InitRequest, InitResult
 from condor_dedicated.util.platform import Platform
-from condor_dedicated.util.text import listing, shortened
+from condor_dedicated.util.text import listing, plural, shortened
 
 _NEW_IN_FORMAT = (
     "Of the site's rules, parallel jobs pass only those shown as waived. The opportunistic policy evicts no "
@@ -65,7 +65,7 @@ def remarks(result: InitResult) -> Iterator[str]:
         (False, "would lose room on this host, and be left to the others"),
     ):
         if jobs := [f"{job.cluster} ({job.owner})" for job in result.blocked if job.for_good is for_good]:
-            yield f"warning: queued job{'s' * (len(jobs) > 1)} {listing(jobs, 20)} {effect}"
+            yield f"warning: queued {plural('job', len(jobs))} {listing(jobs, 20)} {effect}"
     yield from (f"not verified: {what}: {why}" for what, why in result.not_verified.items())
     yield from (f"note: {note}" for note in result.notes)
 

@@ -24,10 +24,6 @@ from condor_dedicated.configure.verify import Override
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.platform import THIS_PLATFORM
 
-_FORMAT_1: dict[str, Any] = {
-    "keep_start": KeepStart.NONE,
-    "timers": Timers.KEEP,
-}  # what it did, before there was a choice
 _FIRST_WITH_RULES = 4
 
 
@@ -105,20 +101,20 @@ def plan(
     host: LocalHost | None = None,
     survey_pool: Callable[[Collection[Role]], PoolSurvey | None] = lambda roles: None,
 ) -> InitResult:
-    """`request` has its roles filled in. The host's other roles keep their installed settings."""
+    """Plan the fragment for the roles in `request`. The host's other roles keep their settings."""
     result = InitResult(path, old=old_file.content if old_file else None)
-    installed = result.installed = settings_in(result.old or b"")
-    if installed and format_of(result.old or b"") == 1:
-        result.installed = replace(installed, **_FORMAT_1)
+    old = result.old or b""
+    installed = result.installed = settings_in(old)
+    if installed and format_of(old) == 1:
+        # What format 1 did, before there was a choice.
+        result.installed = replace(installed, keep_start=KeepStart.NONE, timers=Timers.KEEP)
     roles, given = _roles_and_flags(request, result, host)
     pool = survey_pool(roles) if set(roles) - {Role.EXECUTE} else None
     if roles:
         result.settings = _settings(request, roles, given, result, schedds, pool)
     if settings := result.settings:
         site = survey(host, settings) if host else site_from(request.start_from, settings)
-        result.site = replace(
-            site, shares_static_slots=_shares_static_slots(settings, pool, result.old or b"")
-        )
+        result.site = replace(site, shares_static_slots=_shares_static_slots(settings, pool, old))
         result.new = render(settings, result.site)
         if Role.EXECUTE in settings.roles:
             result.clauses = site.rules(settings.keep_start).clauses
@@ -146,9 +142,8 @@ def _roles_and_flags(
 ) -> tuple[tuple[Role, ...], dict[str, Any]]:
     """The new fragment's roles, and what is settled for them: by a flag, or by the installed fragment."""
     content = result.old or b""
-    others = (
-        [role for role in result.installed.roles if role not in request.roles] if result.installed else []
-    )
+    installed = result.installed.roles if result.installed else ()
+    others = [role for role in installed if role not in request.roles]
     if request.remove:
         return tuple(others), _carried_over(content, others)
     others = [role for role in others if host and role in (host.roles or ())]
@@ -198,12 +193,13 @@ def _settings(
         if asked is None and pool is None and result.installed and set(roles) <= set(result.installed.roles):
             asked = _carried_over(result.old or b"", roles).get("timers")  # an outage changes nothing
         given["timers"], note = choose_timers(pool, roles, asked)
-        result.notes += filter(None, [note])
+        if note:
+            result.notes.append(note)
     return Settings(roles=roles, condor_version=request.condor_version, **given)
 
 
 def _shares_static_slots(settings: Settings, pool: PoolSurvey | None, old: bytes) -> bool | None:
-    """While the pool cannot be seen, what an earlier run found stands."""
+    """Whether serial jobs share dedicated static slots. With no pool to see, the `old` fragment tells."""
     if layout_of(settings) is not SlotLayout.KEEP and settings.policy is not Policy.DEDICATED:
         return True  # the collector has yet to show this host's static slots
     if pool:

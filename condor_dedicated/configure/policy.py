@@ -13,7 +13,7 @@ _ADMITTED = "MY.DedicatedAdmits =!= False"
 
 
 def start(division: Division, settings: Settings, reservable: bool) -> str | None:
-    """None where the site's START can stay as it is."""
+    """The fragment's START, or None where the site's can stay as it is."""
     own = [_ADMITTED] if reservable else []
     if settings.policy is Policy.DEDICATED:
         own.append(_PARALLEL)
@@ -23,7 +23,7 @@ def start(division: Division, settings: Settings, reservable: bool) -> str | Non
 
 
 def limit(name: str, division: Division, settings: Settings) -> str | None:
-    """The same for PREEMPT, WANT_HOLD or IS_OWNER."""
+    """The fragment's PREEMPT, WANT_HOLD or IS_OWNER, or None where the site's can stay as it is."""
     if division.kept is None:
         return None
     if not follows_changes(name, division, settings):
@@ -46,7 +46,7 @@ def follows_changes(name: str, division: Division, settings: Settings) -> bool:
 
 
 def _less_waivers(name: str, division: Division, settings: Settings) -> str:
-    """Under `opportunistic` a waiver is for parallel jobs, and under the other policies for all."""
+    """The site's setting less what is waived: under `opportunistic` for parallel jobs, else for all."""
     site = f"$({name}:{name == 'START'})"
     spared = _PARALLEL if settings.policy is Policy.OPPORTUNISTIC else "True"
     if division.kept is None:

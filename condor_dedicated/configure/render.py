@@ -162,7 +162,7 @@ def _extent(name: str, kept: str | None) -> str:
 
 
 def _for_old_release(text: str) -> str:
-    """These have no $(NAME:default), but require the policy's expressions to be set."""
+    """`text` for a release before 8.2, which has no $(NAME:default) and always sets the policy."""
     text = text.replace("JobUniverse == 11", "JobUniverse == 11 || TARGET.JobUniverse == 8")
     text = re.sub(r"\$\((START|WANT_SUSPEND|SUSPEND|PREEMPT|WANT_HOLD):\w+\)", r"$(\1)", text)
     return text.replace("STARTD_ATTRS", "STARTD_EXPRS")

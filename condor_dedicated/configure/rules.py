@@ -59,7 +59,7 @@ class Rules:
 
 
 def divide(config: SiteConfig | None, keep: KeepStart) -> Rules:
-    """`config` is None for a host whose files are not known."""
+    """Divide the site's policy as `keep` says. `config` is None for a host whose files are not known."""
     divisions = dict.fromkeys(("START", *LIMITS), Division())
     subjects = config and Subjects(config)
     if config and subjects:

@@ -63,18 +63,18 @@ def survey(host: LocalHost, settings: Settings) -> Site:
 
 
 def site_from(files: Sequence[str], settings: Settings) -> Site:
-    """For a host that is not at hand. `files`, if there are any, hold its policy."""
+    """The facts of a host that is not at hand. `files`, if there are any, hold its policy."""
     return Site(SiteConfig.of_copies(files)) if files and Role.EXECUTE in settings.roles else Site()
 
 
 def own_timers(host: LocalHost) -> frozenset[str]:
-    """condor_config_val takes a value that equals the default for the default, so this reads the files."""
+    """The timers that earlier files set. condor_config_val would miss one that equals the default."""
     earlier = list(filter(os.path.isfile, host.around_fragment()[0]))
     return frozenset(FileReader(None).places("|".join(timer.name for timer in ALL_TIMERS), earlier))
 
 
 def _start_places(config: SiteConfig) -> str:
-    """A daemon knows only the last line that set START. Where several add to it, this tells them apart."""
+    """The value of START_PLACES, where several lines add to START. A daemon knows only the last."""
     lines = [line for line in config.start_lines() if line.raw.lower() != "true"]
     last = config.policy.get("START")
     if not last or all(line.place == last.place for line in lines):

@@ -44,7 +44,7 @@ class SiteConfig:
 
     @classmethod
     def of_copies(cls, files: Sequence[str]) -> SiteConfig:
-        """Files that leave START in doubt are a Problem."""
+        """Read copies of another host's files. Raises Problem if they leave START in doubt."""
         for file in files:
             _require_plain(file)
         reader = FileReader(None)

@@ -43,18 +43,11 @@ class PoolSurvey(NamedTuple):
 
     cores: int
     shares_static_slots: bool  # with serial jobs, so that a parallel job gets them one by one as those end
-    fragile_schedds: tuple[str, ...]  # the hosts of those that a quick negotiator would crash
-
-
-class TimerChoice(NamedTuple):
-    """The timers for a pool, and what to tell the administrator."""
-
-    value: Timers
-    note: str | None = None
+    fragile_schedds: tuple[str, ...]  # the hosts of those that this host's negotiator would crash, if quick
 
 
 def quick_timers(settings: Settings, role: Role, gathers_slowly: bool, fragile: bool) -> tuple[Timer, ...]:
-    """Those of one role. Where a job `gathers_slowly`, a short timeout would take its first claims away."""
+    """One role's quick timers. If a job `gathers_slowly`, a short timeout would take its first claims."""
     if settings.timers is Timers.KEEP or not settings.is_for(GETS_QUICK_TIMERS):
         return ()
     if role is Role.CENTRAL_MANAGER:
@@ -63,27 +56,27 @@ def quick_timers(settings: Settings, role: Role, gathers_slowly: bool, fragile: 
     return (FRAGILE_COUNT if fragile else _COUNT, SCHEDD_PAUSE, *([] if keeps_claims else [CLAIM_TIMEOUT]))
 
 
-def choose_timers(pool: PoolSurvey | None, roles: Collection[Role], asked: Timers | None) -> TimerChoice:
-    """`asked` is what a flag says. Without one, the negotiator is quick only if every schedd can bear it."""
+def choose_timers(
+    pool: PoolSurvey | None, roles: Collection[Role], asked: Timers | None
+) -> tuple[Timers, str | None]:
+    """The timers, and a note on them. Unless `asked`, the negotiator is quick only if all schedds bear it."""
     negotiates = Role.CENTRAL_MANAGER in roles
-    fragile = listing(pool.fragile_schedds) if pool and negotiates else ""
+    fragile = listing(pool.fragile_schedds) if pool else ""
     danger = f"A quick negotiator would crash the schedd of {fragile}, until it has quick timers itself."
     if asked:
         warning = f"{danger} Run init --reconfig there now; doctor reports this as timers-crash-schedd."
-        return TimerChoice(asked, warning if fragile and asked is Timers.QUICK else None)
+        return asked, warning if fragile and asked is Timers.QUICK else None
     if pool and pool.cores > LARGE_POOL:
         why = f"the pool has over {LARGE_POOL} cores, and quick ones would keep its daemons busy"
-        return TimerChoice(Timers.KEEP, f"The timers stay as they are: {why}. --timers quick overrules this.")
+        return Timers.KEEP, f"The timers stay as they are: {why}. --timers quick overrules this."
     if fragile:
-        return TimerChoice(
-            Timers.SCHEDD,
+        return Timers.SCHEDD, (
             f"The negotiator's timers stay as they are. {danger} "
-            "For quicker starts, run init --reconfig there, and then here again.",
+            "For quicker starts, run init --reconfig there, and then here again."
         )
     if negotiates and pool is None:
-        return TimerChoice(
-            Timers.SCHEDD,
+        return Timers.SCHEDD, (
             "The negotiator's timers stay as they are, as the pool was not seen, and some schedds crash "
-            "under quick ones. For quicker starts, run init on the central manager while the pool is up.",
+            "under quick ones. For quicker starts, run init on the central manager while the pool is up."
         )
-    return TimerChoice(Timers.QUICK)
+    return Timers.QUICK, None

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from condor_dedicated.classads.engine import Engine
 from condor_dedicated.condor.config import Setting, split_list
-from condor_dedicated.condor.config.readers import ConfigReader
+from condor_dedicated.condor.config.readers import ConfigReader, Sources
 from condor_dedicated.configure.host import LocalHost, same_file
 from condor_dedicated.configure.render import assignments
 from condor_dedicated.configure.settings import Role, Settings, SlotLayout
@@ -37,7 +37,7 @@ class Override:
 
     @property
     def vital(self) -> bool:
-        """With it, the host would not be this scheduler's, or its startd might not start."""
+        """Whether it takes the host from this scheduler, or might stop its startd."""
         return bool(_VITAL.fullmatch(self.name.upper()))
 
     def __str__(self) -> str:
@@ -45,23 +45,14 @@ class Override:
 
 
 def overrides(
-    reader: ConfigReader, settings: Settings, site: Site, fragment: Path, sources: Sequence[str] | None = None
+    reader: ConfigReader, settings: Settings, site: Site, fragment: Path, sources: Sources = None
 ) -> list[Override]:
-    """`fragment` is the file that holds `settings`, among `sources` or the host's own files."""
-    return [
-        found
-        for role in settings.roles
-        for found in _overrides(reader, settings, site, role, fragment, sources)
-    ]
+    """What wins over `fragment`, the file that holds `settings`, in `sources` or the host's own files."""
+    return [it for role in settings.roles for it in _of_role(reader, settings, site, role, fragment, sources)]
 
 
-def _overrides(
-    reader: ConfigReader,
-    settings: Settings,
-    site: Site,
-    role: Role,
-    fragment: Path,
-    sources: Sequence[str] | None,
+def _of_role(
+    reader: ConfigReader, settings: Settings, site: Site, role: Role, fragment: Path, sources: Sources
 ) -> Iterator[Override]:
     ours = assignments(settings, site, role)
     ours.pop("DEDICATED_PROGRAM", None)  # there to be overridden

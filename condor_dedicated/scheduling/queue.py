@@ -21,11 +21,10 @@ from condor_dedicated.snapshot.model import Snapshot
 
 
 def idle_jobs(tools: Tools, schedd: str) -> list[Job]:
-    """In the order in which the dedicated scheduler considers them."""
+    """The idle parallel jobs, in the order in which the dedicated scheduler considers them."""
     jobs = queued_jobs(parallel_jobs(tools, schedd).ads, schedd)
-    return sorted(
-        (job for job in jobs if job.status == IDLE and job.nodes), key=lambda job: job.place_in_line
-    )
+    idle = [job for job in jobs if job.status == IDLE and job.nodes]
+    return sorted(idle, key=lambda job: job.place_in_line)
 
 
 def slots_for(tools: Tools, jobs: Sequence[Job]) -> list[Ad]:

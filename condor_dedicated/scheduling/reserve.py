@@ -52,7 +52,7 @@ class Reserver:
         return [host for host in self.hosts.values() if host.draining and host.cluster is None]
 
     def by_hand(self, cluster: int) -> bool:
-        """Returns whether any host had to be reserved."""
+        """Make room for this job now. Returns whether any host had to be reserved."""
         jobs = idle_jobs(self.tools, self.schedd)
         if not (wanted := [job for job in jobs if job.cluster == cluster]):
             raise Problem(f"{self.schedd} has no idle parallel job {cluster}")
@@ -92,7 +92,7 @@ class Reserver:
             self.report(f"Gave back {host_ranges(host.name for host in held)}.")
 
     def _make_room(self, candidates: Sequence[Job], queue: Sequence[Job], by_hand: bool) -> bool | None:
-        """For the first of `candidates` that fits. Whether hosts are now reserved, or None if none fits."""
+        """Make room for the first candidate that fits. Whether hosts are reserved, or None if none fits."""
         if not candidates:
             return None
         line, wanted = queue[: queue.index(candidates[-1]) + 1], set(candidates)
@@ -197,7 +197,7 @@ def _waited(job: Job) -> float:
 
 
 def _on_each(hosts: Iterable[ReservableHost], action: Callable[[ReservableHost], None]) -> None:
-    """All are tried, though one fails."""
+    """Act on all hosts side by side. The first failure is raised once all have been tried."""
     with ThreadPoolExecutor(16) as threads:
         for outcome in [threads.submit(action, host) for host in hosts]:
             outcome.result()

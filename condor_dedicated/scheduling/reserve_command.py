@@ -45,10 +45,8 @@ def logged(path: str | None, say: Report) -> Iterator[Report]:
 
 
 def _reservers(tools: Tools, schedd: str | None, report: Report) -> list[Reserver]:
-    found = {
-        one.schedd: one
-        for one in (Reserver(tools, hosts, report) for hosts in reservable_hosts(tools).values())
-    }
+    every = (Reserver(tools, hosts, report) for hosts in reservable_hosts(tools).values())
+    found = {one.schedd: one for one in every}
     names = matching_schedds(schedd, {name: host_of(name) for name in found}) if schedd else found
     return [found[name] for name in names]
 
@@ -78,13 +76,14 @@ def tend_all(tools: Tools, schedd: str | None, after: int, report: Report) -> No
 
 def reserve(tools: Tools, schedd: str | None, cluster: int, wait: bool, report: Report) -> None:
     reserver = _only(tools, schedd, report)
-    command = [] if wait else [this_program(), "reserve", str(cluster), "--follow", "--name", reserver.schedd]
+    program = "" if wait else this_program()  # which may fail, so before any host is reserved
     if not reserver.by_hand(cluster):
         report(f"Job {cluster} fits the static slots, which need no reservation.")
     elif wait:
         follow(tools, reserver.schedd, cluster, report)
     else:
-        command += [*tools.pool_arguments, "--timeout", str(tools.timeout)]
+        where = ["--name", reserver.schedd, *tools.pool_arguments, "--timeout", str(tools.timeout)]
+        command = [program, "reserve", str(cluster), "--follow", *where]
         quiet = subprocess.DEVNULL
         subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True)
         report(f"They are given back when it starts or goes away. To undo: reserve {cluster} --cancel")
@@ -108,7 +107,7 @@ def follow(tools: Tools, schedd: str | None, cluster: int, report: Report) -> No
 
 
 def cancel(tools: Tools, schedd: str | None, cluster: int, report: Report) -> None:
-    """Returns once the collector shows it."""
+    """Give the job's hosts back, and wait until the collector shows it."""
     deadline, found = time.monotonic() + tools.timeout, False
     for look in itertools.count():
         reserver = _only(tools, schedd, report if not found else lambda text: None)

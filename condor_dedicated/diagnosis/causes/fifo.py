@@ -137,7 +137,7 @@ class FifoQueue:
                 for part in slot.parts:
                     if shape.room_in(Offer(slot, amounts(part), False, part), ignoring_start):
                         tally["ever"] += 1
-                        tally["now"] += part.string("Name") in idle
+                        tally["now"] += 1 if part.string("Name") in idle else 0
             self._counts[shape] = tally["now"], tally["ever"]
         return self._counts[shape]
 

@@ -42,7 +42,8 @@ def _transforms(fit: Fit, queued: bool) -> Iterator[tuple[Setting, list[str]]]:
         changed = [name for name in changed_by(setting.value) if name.lower() in read]
         condition = _CONDITION.search(setting.value) if changed and not queued else None
         if condition and fit.pool.parses([condition[1]])[0]:
-            changed *= is_true(fit.pool.evaluate([Question(condition[1], fit.job.ad, NO_AD)])[0])
+            applies = is_true(fit.pool.evaluate([Question(condition[1], fit.job.ad, NO_AD)])[0])
+            changed = changed if applies else []
         if changed:
             yield setting, changed
 

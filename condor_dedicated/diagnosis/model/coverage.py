@@ -45,4 +45,5 @@ def _ads(slots: Iterable[Slot]) -> int:
 
 def _most_ads(slots: Iterable[Slot]) -> int:
     """Dynamic slots come and go between two commands, but each takes a core."""
-    return sum(1 + max(len(it.parts), int(it.total.get("cpus", 0)) * it.partitionable) for it in slots)
+    cores = (int(it.total.get("cpus", 0)) if it.partitionable else 0 for it in slots)
+    return sum(1 + max(len(it.parts), most) for it, most in zip(slots, cores))

@@ -10,7 +10,7 @@ from condor_dedicated.condor.names import PREFIX, schedd_of, scheduler_of
 from condor_dedicated.condor.submit_file import UNUSED
 from condor_dedicated.diagnosis.model.schedlog import SchedLog
 
-VANILLA_UNIVERSE, MPI_UNIVERSE, PARALLEL_UNIVERSE = 5, 8, 11
+MPI_UNIVERSE, PARALLEL_UNIVERSE = 8, 11
 IDLE, RUNNING, REMOVED, COMPLETED, HELD = 1, 2, 3, 4, 5
 SPOOLING = 16  # a HoldReasonCode
 _WITHOUT_SLOTS = (7, 9, 12)  # the scheduler, grid and local universes

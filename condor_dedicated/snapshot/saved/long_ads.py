@@ -8,7 +8,7 @@ from typing import NamedTuple
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.snapshot.ad_types import KINDS, kind_of
 from condor_dedicated.snapshot.saved.transcript import LongAd
-from condor_dedicated.util.text import listing
+from condor_dedicated.util.text import listing, plural
 
 # The tools sort attributes by name, and a whole ad reaches at least this far in the alphabet.
 _LAST = {"slots": "virtualmemory", "jobs": "want"}
@@ -44,7 +44,7 @@ def read_blocks(blocks: list[LongAd]) -> Iterator[ParsedAd]:
             line = max([block.last, *block.unreadable])
             yield ParsedAd(kind, ad if kind == "jobs" else None, f"it is cut short at line {line}")
         elif block.unreadable:
-            lines = f"line{'s' * (len(block.unreadable) > 1)} {listing(block.unreadable)}"
+            lines = f"{plural('line', len(block.unreadable))} {listing(block.unreadable)}"
             yield ParsedAd(kind, ad, f"{lines} cannot be read")
         elif kind == "slots" and "UpdateSequenceNumber" in ad and "Activity" not in ad:
             yield ParsedAd(kind, None, f"the start of the ad at line {block.first} is missing")
