@@ -27,7 +27,7 @@ def python(*arguments, **env):
 
 @pytest.mark.unix
 def test_each_tool_s_command_line_goes_to_stderr(tmp_path):
-    (tmp_path / "condor_status").write_text("#!/bin/sh\necho submit.example.org\n")
+    (tmp_path / "condor_status").write_text("#!/bin/sh\necho 'submit.example.org\tsubmit.example.org'\n")
     (tmp_path / "condor_status").chmod(0o755)
     quiet, verbose = (
         python("-m", "condor_dedicated", *flags, *INIT, "--pool", "a b", PATH=str(tmp_path))
