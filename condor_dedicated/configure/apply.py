@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from condor_dedicated.classads.ad import quote
+from condor_dedicated.condor import admin
 from condor_dedicated.condor.tools import ToolError, Tools
 from condor_dedicated.configure.daemons import DaemonState, LocalDaemon, Reload, query_slots
 from condor_dedicated.configure.plan import InitResult
@@ -30,7 +31,7 @@ class Reconfigurer:
                 self.errors[daemon.role] = str(error)
 
     def need(self, otherwise: Reload) -> Reload:
-        """`otherwise` stands for a daemon that could not be asked."""
+        """The most that any daemon needs. One that could not be asked needs `otherwise`."""
         needs = (
             one.need(self.running[one.role]) if one.role in self.running else otherwise
             for one in self._daemons
@@ -41,9 +42,9 @@ class Reconfigurer:
         """Refuse to go on unless every daemon answered, and `roles` have one each."""
         present = {daemon.role for daemon in self._daemons}
         absent = [f"DAEMON_LIST has no {role.daemon}" for role in roles if role not in present]
-        for why in (*absent, *self.errors.values()):
+        if reasons := [*absent, *self.errors.values()]:
             raise Problem(
-                f"--reconfig cannot apply anything, as {why}. Nothing was changed. "
+                f"--reconfig cannot apply anything, as {reasons[0]}. Nothing was changed. "
                 "Without --reconfig, init writes the fragment, which the daemon reads when it starts"
             )
 
@@ -85,12 +86,12 @@ class Reconfigurer:
             raise
 
     def _send(self, daemon: LocalDaemon, step: Reload) -> None:
-        if step is Reload.RESTART:  # peacefully: a job that has started since the last query runs to its end
-            self._tools.run("condor_restart", "-peaceful", "-daemon", "startd")
+        if step is Reload.RESTART:
+            admin.restart_startd(self._tools)
         else:
             # The master starts the periodic commands, and passes a reconfig on.
             periodic = {"DEDICATED_TURNS", "DEDICATED_PROGRAM"} & set(daemon.stale(self.running[daemon.role]))
-            self._tools.run("condor_reconfig", "-daemon", "master" if periodic else daemon.name)
+            admin.reconfig(self._tools, "master" if periodic else daemon.name)
 
 
 def _lag(tools: Tools, daemon: LocalDaemon, before: DaemonState, step: Reload) -> str | None:
@@ -110,7 +111,7 @@ def _lag(tools: Tools, daemon: LocalDaemon, before: DaemonState, step: Reload) -
         if not running.slots:
             return "the startd has no slot"
         machine = running.slots[0].machine
-        shown = query_slots(tools, *tools.pool_arguments, "-constraint", f"Machine == {quote(machine)}")
+        shown = query_slots(tools, constraint=f"Machine == {quote(machine)}")
     except ToolError as error:
         return str(error)
     if daemon.scheduler and all(slot.scheduler != daemon.scheduler for slot in running.slots):

@@ -7,15 +7,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from condor_dedicated.classads.ad import Ad, quote
-from condor_dedicated.classads.long_form import Attributes, parse_long
 from condor_dedicated.condor.names import schedd_of
+from condor_dedicated.condor.queries import slots_of
 from condor_dedicated.condor.tools import Tools
 from condor_dedicated.configure.daemons import LocalDaemon, LocalSlot
-from condor_dedicated.configure.queue import fits_of, idle_jobs, slots_for
 from condor_dedicated.configure.settings import SlotLayout
 from condor_dedicated.diagnosis.matching.autocluster import matches_ever
 from condor_dedicated.diagnosis.matching.fit import Fit
 from condor_dedicated.diagnosis.model.slots import Slot, build_slots
+from condor_dedicated.scheduling.queue import fits_of, idle_jobs, slots_for
 
 _SET = ("Start", "DedicatedScheduler", "ParallelSchedulingGroup")
 
@@ -29,13 +29,12 @@ class BlockedJob(NamedTuple):
 
 
 def blocked_jobs(tools: Tools, startd: LocalDaemon, running: Sequence[LocalSlot]) -> Iterator[BlockedJob]:
-    """`startd` has the settings to come, and `running` the slots as they are. Raises Problem."""
+    """The jobs that lose room if the `running` slots get the settings of `startd`. Raises Problem."""
     machine = running[0].machine
     for schedd in sorted({schedd_of(slot.scheduler) for slot in running if "@" in slot.scheduler}):
         if not (jobs := idle_jobs(tools, schedd)):
             continue
-        listing = tools.run("condor_status", "-direct", startd.address(), "-long")
-        now = parse_long(listing, Attributes())[0]
+        now = slots_of(tools, startd.address())
         then = _future(startd, build_slots(now, {}))
         here = zip(jobs, fits_of(tools, schedd, jobs, now), fits_of(tools, schedd, jobs, then))
         losers = [job for job, old, new in here if _loses_room(old, new)]

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from condor_dedicated.classads.logic import joined
 from condor_dedicated.condor.config.fragment import Policy
+from condor_dedicated.condor.releases import HAS_MACRO_DEFAULTS, HAS_REPLACE_ALL
 from condor_dedicated.configure.rules import Division
-from condor_dedicated.configure.settings import FIRST_WITH_DEFAULTS, Settings
+from condor_dedicated.configure.settings import Settings
 
-_FIRST_WITH_REPLACE_ALL = (9, 0)
 _PARALLEL = "$(DEDICATED_JOB)"
 _ADMITTED = "MY.DedicatedAdmits =!= False"
 
 
 def start(division: Division, settings: Settings, reservable: bool) -> str | None:
-    """None where the site's START can stay as it is."""
+    """The fragment's START, or None where the site's can stay as it is."""
     own = [_ADMITTED] if reservable else []
     if settings.policy is Policy.DEDICATED:
         own.append(_PARALLEL)
@@ -23,7 +23,7 @@ def start(division: Division, settings: Settings, reservable: bool) -> str | Non
 
 
 def limit(name: str, division: Division, settings: Settings) -> str | None:
-    """The same for PREEMPT, WANT_HOLD or IS_OWNER."""
+    """The fragment's PREEMPT, WANT_HOLD or IS_OWNER, or None where the site's can stay as it is."""
     if division.kept is None:
         return None
     if not follows_changes(name, division, settings):
@@ -42,16 +42,16 @@ def limit(name: str, division: Division, settings: Settings) -> str | None:
 
 def follows_changes(name: str, division: Division, settings: Settings) -> bool:
     """Whether the owner stays waived, and all else binds, however the site changes this setting."""
-    return name != "START" and bool(division.owner_names) and settings.is_at_least(_FIRST_WITH_REPLACE_ALL)
+    return name != "START" and bool(division.owner_names) and settings.is_for(HAS_REPLACE_ALL)
 
 
 def _less_waivers(name: str, division: Division, settings: Settings) -> str:
-    """Under `opportunistic` a waiver is for parallel jobs, and under the other policies for all."""
+    """The site's setting less what is waived: under `opportunistic` for parallel jobs, else for all."""
     site = f"$({name}:{name == 'START'})"
     spared = _PARALLEL if settings.policy is Policy.OPPORTUNISTIC else "True"
     if division.kept is None:
         return site
-    if division.found is not None and settings.is_at_least(FIRST_WITH_DEFAULTS):
+    if division.found is not None and settings.is_for(HAS_MACRO_DEFAULTS):
         same = f"string([Site = {site}]) =?= string([Site = $(DEDICATED_{name}_FOUND)])"
         return f"ifThenElse({joined([spared, same], '&&')}, $(DEDICATED_{name}_KEPT), {site})"
     if spared == "True":

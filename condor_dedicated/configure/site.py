@@ -3,23 +3,19 @@
 from __future__ import annotations
 
 import os
-import shutil
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from condor_dedicated.classads.syntax import references
+from condor_dedicated.condor.config.locations import PROGRAM, this_program
 from condor_dedicated.condor.config.readers import FileReader
-from condor_dedicated.condor.crashes import crashes_with_several_idle
+from condor_dedicated.condor.config.syntax import is_literal
+from condor_dedicated.condor.releases import CRASHES_WITH_SEVERAL_IDLE, PARTITIONABLE_BY_DEFAULT, Release
 from condor_dedicated.configure.host import LocalHost
 from condor_dedicated.configure.rules import Rules, divide
 from condor_dedicated.configure.settings import KeepStart, Role, Settings
 from condor_dedicated.configure.site_config import SiteConfig
 from condor_dedicated.configure.timers import ALL_TIMERS
-from condor_dedicated.util.errors import Problem
-
-FIRST_PARTITIONABLE_BY_DEFAULT = (23, 0)
-_PROGRAM = "condor-dedicated"
 
 
 @dataclass(frozen=True)
@@ -30,8 +26,8 @@ class Site:
     start_places: str = ""
     own_timers: frozenset[str] = frozenset()
     shares_static_slots: bool | None = None  # whether the pool does, with serial jobs, if that is known
-    release: tuple[int, ...] = ()
-    program: str = f"/usr/local/bin/{_PROGRAM}"
+    release: Release | None = None
+    program: str = f"/usr/local/bin/{PROGRAM}"
 
     def rules(self, keep: KeepStart) -> Rules:
         return divide(self.config, keep)
@@ -40,14 +36,15 @@ class Site:
     def gathers_slowly(self) -> bool:
         """Whether a job may get its slots one by one, as serial jobs end."""
         if self.shares_static_slots is None:
-            return self.release < FIRST_PARTITIONABLE_BY_DEFAULT
+            return self.release not in PARTITIONABLE_BY_DEFAULT
         return self.shares_static_slots
 
     def has_fragile_schedd(self, settings: Settings) -> bool:
-        """Where only the series is known, its first release counts."""
-        version = settings.condor_version
-        release = self.release if self.release[:2] == version else version and (*version, 0)
-        return release is not None and crashes_with_several_idle(release)
+        """Whether the schedd crashes on a stale count. Of another host's series, the first release counts."""
+        series = settings.condor_version
+        if self.release and self.release[:2] == series:
+            return self.release in CRASHES_WITH_SEVERAL_IDLE
+        return series is not None and (*series, 0) in CRASHES_WITH_SEVERAL_IDLE
 
     @property
     def partitionable(self) -> bool | None:
@@ -66,18 +63,18 @@ def survey(host: LocalHost, settings: Settings) -> Site:
 
 
 def site_from(files: Sequence[str], settings: Settings) -> Site:
-    """For a host that is not at hand. `files`, if there are any, hold its policy."""
+    """The facts of a host that is not at hand. `files`, if there are any, hold its policy."""
     return Site(SiteConfig.of_copies(files)) if files and Role.EXECUTE in settings.roles else Site()
 
 
 def own_timers(host: LocalHost) -> frozenset[str]:
-    """condor_config_val takes a value that equals the default for the default, so this reads the files."""
+    """The timers that earlier files set. condor_config_val would miss one that equals the default."""
     earlier = list(filter(os.path.isfile, host.around_fragment()[0]))
     return frozenset(FileReader(None).places("|".join(timer.name for timer in ALL_TIMERS), earlier))
 
 
 def _start_places(config: SiteConfig) -> str:
-    """A daemon knows only the last line that set START. Where several add to it, this tells them apart."""
+    """The value of START_PLACES, where several lines add to START. A daemon knows only the last."""
     lines = [line for line in config.start_lines() if line.raw.lower() != "true"]
     last = config.policy.get("START")
     if not last or all(line.place == last.place for line in lines):
@@ -85,21 +82,6 @@ def _start_places(config: SiteConfig) -> str:
     places = []
     for line in lines:
         names = sorted(name for name in references(config.expanded(line.raw)) if name.isidentifier())
-        if _is_plain(line.place) and ";" not in line.place:
+        if is_literal(line.place) and ";" not in line.place:
             places.append(" ".join([f"{line.place}:", *names]))
     return "; ".join(places)
-
-
-def _is_plain(path: str) -> bool:
-    """Whether a configuration file would leave it as it is."""
-    return path.isprintable() and "$" not in path
-
-
-def this_program() -> str:
-    """A path by which HTCondor's daemons can start this program."""
-    started_as = None if sys.argv[0].endswith(".py") else shutil.which(os.path.abspath(sys.argv[0]))
-    beside_python = shutil.which(_PROGRAM, path=os.path.dirname(sys.executable))
-    for path in (started_as, beside_python, shutil.which(_PROGRAM)):
-        if path and _is_plain(path):
-            return os.path.abspath(path)
-    raise Problem(f"HTCondor is to run {_PROGRAM}. Install it on PATH, in a folder with no $ in its name")

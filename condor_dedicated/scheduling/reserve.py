@@ -10,11 +10,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from condor_dedicated.classads.ad import Ad
+from condor_dedicated.condor import admin
 from condor_dedicated.condor.config.fragment import DRAIN_REASON
 from condor_dedicated.condor.names import schedd_of
 from condor_dedicated.condor.tools import Tools
-from condor_dedicated.configure.queue import fits_of, idle_jobs, slots_for
-from condor_dedicated.configure.reservation import LAG, ReservableHost
 from condor_dedicated.diagnosis.matching.autocluster import matches_now
 from condor_dedicated.diagnosis.matching.fit import Fit
 from condor_dedicated.diagnosis.model.capacity import Offers, emptied
@@ -22,6 +21,8 @@ from condor_dedicated.diagnosis.model.jobs import Job
 from condor_dedicated.diagnosis.model.pool import CannotTell
 from condor_dedicated.diagnosis.model.site_policy import makes_way
 from condor_dedicated.diagnosis.model.slots import Slot, heeds_reservations
+from condor_dedicated.scheduling.queue import fits_of, idle_jobs, slots_for
+from condor_dedicated.scheduling.reservation import LAG, ReservableHost
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.text import host_ranges
 
@@ -51,7 +52,7 @@ class Reserver:
         return [host for host in self.hosts.values() if host.draining and host.cluster is None]
 
     def by_hand(self, cluster: int) -> bool:
-        """Returns whether any host had to be reserved."""
+        """Make room for this job now. Returns whether any host had to be reserved."""
         jobs = idle_jobs(self.tools, self.schedd)
         if not (wanted := [job for job in jobs if job.cluster == cluster]):
             raise Problem(f"{self.schedd} has no idle parallel job {cluster}")
@@ -91,7 +92,7 @@ class Reserver:
             self.report(f"Gave back {host_ranges(host.name for host in held)}.")
 
     def _make_room(self, candidates: Sequence[Job], queue: Sequence[Job], by_hand: bool) -> bool | None:
-        """For the first of `candidates` that fits. Whether hosts are now reserved, or None if none fits."""
+        """Make room for the first candidate that fits. Whether hosts are reserved, or None if none fits."""
         if not candidates:
             return None
         line, wanted = queue[: queue.index(candidates[-1]) + 1], set(candidates)
@@ -182,7 +183,7 @@ class Reserver:
         if hosts and (set(hosts) != {host.name for host in before} or by_hand != before[0].by_hand):
             self.report(f"Reserved {host_ranges(hosts)} for job {cluster}.")
         if ready and hosts:  # or the schedd may not look for SCHEDD_INTERVAL; 25.14 ignores it
-            self.tools.attempt("condor_reschedule", *self.tools.pool_arguments, "-name", self.schedd)
+            admin.reschedule(self.tools, self.schedd)
         return bool(hosts)
 
 
@@ -196,7 +197,7 @@ def _waited(job: Job) -> float:
 
 
 def _on_each(hosts: Iterable[ReservableHost], action: Callable[[ReservableHost], None]) -> None:
-    """All are tried, though one fails."""
+    """Act on all hosts side by side. The first failure is raised once all have been tried."""
     with ThreadPoolExecutor(16) as threads:
         for outcome in [threads.submit(action, host) for host in hosts]:
             outcome.result()
