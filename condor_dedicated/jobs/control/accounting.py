@@ -33,7 +33,7 @@ def job_rows(job: Job, now: int, in_full: bool) -> list[HistoryRow]:
     unlisted = {}
     if len(listed) < job.size:
         unlisted = {task: status for task, status in job.recorded_tasks().items() if task not in listed}
-    if job.is_listed_whole and not in_full:
+    if job.is_summed_up and not in_full:
         return [_sum_of(job, rows, listed, unlisted, now)]
     ran = {task for task in unlisted if task in job.states.starts or task in job.states.clusters}
     if in_full:

@@ -38,7 +38,7 @@ def attach(job: Job, source: SnapshotSource, terminal: Terminal, show_output: bo
     """The job's exit status. If a task has no exit code, it counts as 125, and a message says why."""
     job.check_followable()
     job.catch_up()
-    view = ProgressView(job, terminal) if job.is_listed_whole else OutputView(job, terminal, show_output)
+    view = ProgressView(job, terminal) if job.is_summed_up else OutputView(job, terminal, show_output)
     if why := Follower(job, view, source).follow():
         raise Problem(
             f"{why}. It is still in the queue; see `condor-dedicated doctor {job.id}`, or cancel it"

@@ -156,8 +156,8 @@ class Job:
         return self.record.ad.integer("TotalSubmitProcs") or 1
 
     @property
-    def is_listed_whole(self) -> bool:
-        """Whether a list of jobs has one row for it, and none for each task."""
+    def is_summed_up(self) -> bool:
+        """Whether it is shown as counts of its tasks, as they are too many to show each."""
         return bool(self.record.sweep)
 
     @property

@@ -17,7 +17,7 @@ from condor_dedicated.jobs.control.output import Terminal, View
 from condor_dedicated.jobs.model.status import WORDS, JobResult, JobState
 from condor_dedicated.jobs.model.sweep_folder import STDERR, SweepFolder, SweepSubmission, SweepTask
 from condor_dedicated.jobs.model.task_states import Change, Task, TaskStates
-from condor_dedicated.util.text import count, printable
+from condor_dedicated.util.text import count, duration, printable
 
 _OFTEN = 3  # times that a task is cut off before we warn
 _MOST_FAILURES = 10  # that are told one by one
@@ -96,7 +96,8 @@ class ProgressView(View):
         )
         if self._bar.disable and is_due and line != self._line:
             self._line, self._line_told = line, time.monotonic()
-            self.tell(line)
+            left = self._bar.tasks[0].time_remaining
+            self.tell(f"{line}, about {duration(left)} left" if left else line)
 
     def finish(self) -> None:
         self.poll()

@@ -62,8 +62,6 @@ class JobWriter:
             self._commands |= {"stream_output": "true", "stream_error": "true"}
         if folders := reach(spec, written, read):
             self._commands["+LimitDirectoryAccess"] = quote(folders)
-        if spec.limits.time:
-            self._commands[f"+{TIME_LIMIT_SECONDS}"] = str(spec.limits.time)
         self._lines = [
             *_users_lines(spec),
             "# When the job is started again, and when it is given up.",
@@ -88,6 +86,8 @@ def labels(spec: JobSpec, tag: str) -> Commands:
         commands["description"] = shown
     if tag:
         commands[f"+{TAG}"] = quote(tag)
+    if spec.limits.time:
+        commands[f"+{TIME_LIMIT_SECONDS}"] = str(spec.limits.time)
     if spec.launch.batch:
         commands[f"+{BATCH}"] = "true"
     return commands
@@ -100,7 +100,9 @@ def batch_name(name: str) -> str:
 def public_variables(variables: Mapping[str, str]) -> dict[str, str]:
     """Those that go into the job's ad, as they are needed before the launcher reads a file."""
     environment(dict.fromkeys(variables, ""))  # refuses a name that is none
-    return {name: value for name, value in variables.items() if re.match(r"CONDOR_MPIRUN_|(?i:PATH$)", name)}
+    return {
+        name: value for name, value in variables.items() if re.match(r"CONDOR_MPIRUN_|HOME$|(?i:PATH$)", name)
+    }
 
 
 def _resources(spec: JobSpec) -> Commands:
