@@ -60,4 +60,5 @@ def test_a_killed_startd_and_a_power_cut(suite):
         wait_for(all_ended, lambda: f"all of {list(jobs)}, not only {took}", 420)
         print(took)
         codes = {name: it.run(number, command="attach").returncode for name, (it, number) in jobs.items()}
-        assert codes == {name: KINDS[name[0]][2] for name in jobs}
+        # HTCondor itself starts a job again whose shadow has seen the connection close.
+        assert codes == {**{name: KINDS[name[0]][2] for name in jobs}, ("run", killed.short): 0}

@@ -36,7 +36,7 @@ def write_dag(spec: JobSpec, folder: JobFolder, tools: Tools, start: Path) -> No
         raise Problem(f"DAGMan would take a part of {path} for a macro; use another folder")
     own = Path(os.path.relpath(path, start)).as_posix()
     lines = [f"JOB {name} {own}/{name}/job.sub" for name in map(node_name, spec.tasks.nodes)]
-    lines.append(f"SCRIPT POST ALL_NODES {own}/{_SCRIPT} after $JOB $RETURN $DAGMANJOBID")
+    lines.append(f"SCRIPT POST ALL_NODES {own}/{_SCRIPT} after $JOB $RETURN")
     lines.append(f"RETRY ALL_NODES {MOST_RESUBMISSIONS} UNLESS-EXIT 2")
     settings = {
         "DAGMAN_MAX_JOBS_SUBMITTED": str(spec.tasks.most_running),

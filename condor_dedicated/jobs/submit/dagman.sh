@@ -10,6 +10,7 @@ start) # CLUSTER OPTION...
     # A schedd runs this again after its own restart, which may have stranded some tasks.
     [ ! -e "$log" ] || recover "$2"
     rm -f "$turn"
+    export CONDOR_DEDICATED_JOB="$2" # DAGMan has no macro for its own number
     shift 2
     exec condor_dagman "$@"
     ;;
@@ -23,12 +24,12 @@ before) # NODE
     echo "$2 $(wc -c <"$log")" >"$turn"
     exit 0
     ;;
-after) # NODE EXIT_CODE CLUSTER. 1 has DAGMan try again, and 2 does not.
+after) # NODE EXIT_CODE. 1 has DAGMan try again, and 2 does not.
     ! grep -qs "^$2 " "$turn" || rm -f "$turn"
     case $3 in
     0) exit 0 ;;
-    -1001) exit 1 ;;                            # it could not be submitted
-    -*) recover "$4" --node "$2" && exit 1 ;; # it was removed
+    -1001) exit 1 ;; # it could not be submitted
+    -*) recover "$CONDOR_DEDICATED_JOB" --node "$2" && exit 1 ;; # it was removed
     esac
     exit 2
     ;;
