@@ -20,9 +20,17 @@ from condor_dedicated.jobs.submit.staging import stage_environment
 from condor_dedicated.launcher.shared.description import BatchJob
 from condor_dedicated.launcher.shared.ignore import Ignore
 from condor_dedicated.launcher.shared.interface import LAUNCHER
-from condor_dedicated.launcher.shared.slurm_options import exported
+from condor_dedicated.launcher.shared.rlimits import soft_limits
+from condor_dedicated.launcher.shared.slurm_options import SRUN_VARIABLES_OF_USER, exported, unhonoured
 from condor_dedicated.slurm.layout import Layout, layouts
-from condor_dedicated.slurm.options import array_variables, read_array, read_dependency, unhonoured
+from condor_dedicated.slurm.options import (
+    IGNORED,
+    REFUSED,
+    array_variables,
+    merged,
+    read_array,
+    read_dependency,
+)
 from condor_dedicated.slurm.script import BatchScript
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.files import write_atomically
@@ -64,11 +72,13 @@ class Batch:
     ) -> None:
         if THIS_PLATFORM is Platform.WINDOWS:
             raise Problem("batch runs Unix shell scripts, and needs a Unix submit host")
-        memory = {"mem", "mem-per-cpu", "mem-per-gpu"}
-        overruled = memory if memory & dict(flags).keys() else set()
-        options = {**{name: value for name, value in script.options if name not in overruled}, **dict(flags)}
+        options = merged(script.options, os.environ, flags)
+        warnings = [*script.warnings, *unhonoured(options, IGNORED, REFUSED)]
+        if options.get("exclusive"):
+            warnings.append(
+                f"--exclusive={options.pop('exclusive')[:20]} ignored: other jobs may share its hosts"
+            )
         self._script, self.options, self._one_per_host = script, options, one_per_host
-        warnings = [*script.warnings, *unhonoured(options)]
         self.tasks = read_array(options["array"]) if "array" in options else Tasks()
         self.after, self.singleton = (
             read_dependency(options["dependency"]) if options.get("dependency") else (After(), False)
@@ -188,11 +198,19 @@ class Batch:
             append=options.get("open-mode") == "append",
             signal_script=bool(re.match("(?i)R?BR?:", options.get("signal", ""))),
             script=self._script.path,
+            limits=soft_limits(options.get("propagate", "")),
+            lowers_limits="propagate" in options,
+            merges_slots="nodes" not in options,
         )
 
     def _exported(self) -> tuple[dict[str, str], dict[str, str]]:
         """All that --export passes on, and those that it names."""
-        every = {name: value for name, value in own_variables().items() if not re.match("SLURM|SRUN_", name)}
+        for_srun = re.findall(r"\b[A-Z]\w+", SRUN_VARIABLES_OF_USER)
+        every = {  # the others describe a job, which is not this one
+            name: value
+            for name, value in own_variables().items()
+            if name in for_srun or not re.match("SLURM|SRUN_", name)
+        }
         export = self.options.get("export", "ALL")
         login = {name: every[name] for name in _LOGIN if name in every and export.upper() != "NIL"}
         named = exported(re.sub(r"(?i)(^|,)ALL(?=,|$)", "", export), every)
@@ -220,7 +238,6 @@ class Batch:
             if not re.fullmatch(r"[\w.@+-]+", account):
                 raise ValueError(f"--account={account[:80]} cannot be the name of an accounting group")
             lines.append(f"accounting_group = {account}")
-        limit = options.get("time", "0")
         disk = mebibytes("--tmp", options.get("tmp", "0"))
         said = [name for name in options if name in ("requeue", "no-requeue")]
         is_requeued = said[-1] == "requeue" if said else bool(self.tasks.numbers)
@@ -231,10 +248,11 @@ class Batch:
             batch=_DESCRIPTION,
             name=self.name,
             reaches=(self._job.folder, *sending.reaches(), *self._output_folders()),
-            time=0 if limit.lower() in ("-1", "infinite", "unlimited") else seconds(limit),
+            time=seconds(options.get("time", "0")),
             signal=re.sub("(?i)^[BR]{1,2}:", "", options["signal"]) if "signal" in options else None,
             disk=disk and disk + ((self.size or 0) >> 20) + 1,
             retries=spec.limits.retries or (RETRIES if is_requeued else 0),
+            runs_once=said[-1:] == ["no-requeue"] and not spec.limits.retries,
             submit_lines=(*lines, *spec.resources.submit_lines),
         )
 

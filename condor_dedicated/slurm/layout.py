@@ -8,25 +8,23 @@ from dataclasses import dataclass
 
 from condor_dedicated.classads.ad import quote
 from condor_dedicated.jobs.model.spec import JobSpec, mebibytes
+from condor_dedicated.launcher.shared.gpu_binding import read_binding
 from condor_dedicated.launcher.shared.hostlist import expand_hosts
-from condor_dedicated.launcher.shared.slurm_options import count, count_range
-from condor_dedicated.slurm.options import gpus, is_host_in
+from condor_dedicated.launcher.shared.slurm_options import count, count_range, gpu_count
+from condor_dedicated.slurm.options import is_host_in
 
 _MOST_NODES = 99999
-# With no request, HTCondor would give a node of any size a hundred megabytes or so. A request is rounded
-# up to 128, so the share is rounded down.
-_SHARE_OF_MEMORY = (
-    "max({{128, int(TARGET.TotalSlotMemory * min({{1, {} / real(TARGET.TotalSlotCpus)}}) / 128) * 128}})"
-)
 _VARIABLES = {
     "account": "SLURM_JOB_ACCOUNT",
     "cpus-per-gpu": "SLURM_CPUS_PER_GPU",
     "cpus-per-task": "SLURM_CPUS_PER_TASK",
     "dependency": "SLURM_JOB_DEPENDENCY",
     "export": "SLURM_EXPORT_ENV",
+    "gpu-bind": "SLURM_GPU_BIND",
     "gpus": "SLURM_GPUS",
     "gpus-per-node": "SLURM_GPUS_PER_NODE",
     "gpus-per-task": "SLURM_GPUS_PER_TASK",
+    "ntasks-per-gpu": "SLURM_NTASKS_PER_GPU",
     "ntasks-per-node": "SLURM_NTASKS_PER_NODE",
     "partition": "SLURM_JOB_PARTITION",
     "qos": "SLURM_JOB_QOS",
@@ -59,17 +57,33 @@ class _Request:
         self._tasks, self._each = self._number("ntasks"), self._number("ntasks-per-node")
         self._cpus = self._number("cpus-per-task") or 1
         names = [name for name in ("gres", "gpus-per-node", "gpus", "gpus-per-task") if name in options]
-        found = {name: gpus(f"--{name}", options[name]) for name in names}
+        found = {name: gpu_count(f"--{name}", options[name]) for name in names}
         self._gpus = {name: number for name, (number, _) in found.items()}
         self._gpu_types = sorted({kind for _, kind in found.values() if kind})
         if not self._tasks and not self._each and self._gpus.get("gpus-per-task"):
             self._tasks = self._gpus.get("gpus", 0) // self._gpus["gpus-per-task"]
+        if sharing := self._number("ntasks-per-gpu"):
+            self._share_gpus(sharing)
+        if "gpu-bind" in options:
+            read_binding(options["gpu-bind"])
         self._sizes = {name: mebibytes(f"--{name}", options[name]) for name in _SIZES if name in options}
         if len(self._sizes) > 1:
             raise ValueError(f"--{' and --'.join(self._sizes)} exclude each other")
 
     def _number(self, name: str) -> int:
         return count(f"--{name}", self._options[name]) if name in self._options else 0
+
+    def _share_gpus(self, tasks_per_gpu: int) -> None:
+        """The GPUs give the number of tasks, or the tasks that of GPUs."""
+        on_node = max(self._gpus.get("gres", 0), self._gpus.get("gpus-per-node", 0))
+        if on_node:
+            self._each = self._each or on_node * tasks_per_gpu
+        elif "gpus" in self._gpus:
+            self._tasks = self._tasks or self._gpus["gpus"] * tasks_per_gpu
+        elif self._tasks:
+            self._gpus["gpus"] = math.ceil(self._tasks / tasks_per_gpu)
+        else:
+            raise ValueError("--ntasks-per-gpu needs --ntasks, or a number of GPUs")
 
     def node_counts(self) -> list[int]:
         options, tasks, each = self._options, self._tasks, self._each
@@ -104,15 +118,21 @@ class _Request:
             _VARIABLES[name]: options[name] for name in _VARIABLES if name in options
         }
         variables |= {_SIZES[name]: size for name, size in self._sizes.items()}
+        per_task = {"cpu": options.get("cpus-per-task"), "gres/gpu": self._gpus.get("gpus-per-task")}
+        if tres := ",".join(f"{name}={number}" for name, number in per_task.items() if number):
+            variables["SLURM_TRES_PER_TASK"] = tres
         if counted := bool(self._tasks or self._each):
             variables |= {"SLURM_NTASKS": total, "SLURM_NPROCS": total}
         spec = spec.updated(
             nodes=nodes,
             cpus=cores[0],
             gpus=devices,
+            memory=self._sizes.get("mem") or self._sizes.get("mem-per-gpu", 0) * devices,
+            memory_per_cpu=self._sizes.get("mem-per-cpu", 0),
+            all_memory=0 in self._sizes.values(),
             exclusive=exclusive,
             requirements=(*spec.resources.requirements, *self._requirements()),
-            submit_lines=(*self._submit_lines(cores[0], devices), *spec.resources.submit_lines),
+            submit_lines=(*self._submit_lines(), *spec.resources.submit_lines),
         )
         own_tasks = tasks if counted or not exclusive else None
         return Layout(spec, own_tasks, None if exclusive else cores, self._cpus, variables)
@@ -123,14 +143,6 @@ class _Request:
             sign + is_host_in(self._options[name]) for name, sign in signs.items() if self._options.get(name)
         ]
 
-    def _submit_lines(self, cores: int, devices: int) -> list[str]:
-        units = {"mem": 1, "mem-per-cpu": cores, "mem-per-gpu": devices}
-        memory: object = sum(size * units[name] for name, size in self._sizes.items())
-        if not memory:  # --mem=0 is all of it
-            whole = self._sizes.get("mem") == 0 or "exclusive" in self._options
-            memory = _SHARE_OF_MEMORY.format("TARGET.TotalCpus" if whole else cores)
-        lines = [f"request_memory = {memory}"]
-        if self._gpu_types:
-            tests = (f'regexp({quote(kind.replace("_", ".?"))}, DeviceName, "i")' for kind in self._gpu_types)
-            lines.append(f"require_gpus = {' && '.join(tests)}")
-        return lines
+    def _submit_lines(self) -> list[str]:
+        tests = [f'regexp({quote(kind.replace("_", ".?"))}, DeviceName, "i")' for kind in self._gpu_types]
+        return [f"require_gpus = {' && '.join(tests)}"] if tests else []

@@ -3,62 +3,73 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from condor_dedicated.classads.ad import quote
 from condor_dedicated.jobs.model.spec import After, Tasks
 from condor_dedicated.launcher.shared.hostlist import expand_hosts
-from condor_dedicated.launcher.shared.slurm_options import count
+from condor_dedicated.launcher.shared.slurm_options import (
+    MEMORY_OPTIONS,
+    SBATCH,
+    SBATCH_VARIABLES,
+    Given,
+    count,
+    read_variables,
+    without_tres,
+)
 
 MOST_TASKS = 10_000  # in an array
 
-_HONOURED = (
-    "account array chdir cpus-per-gpu cpus-per-task dependency error exclude exclusive export gpus "
-    "gpus-per-node gpus-per-task gres input job-name mem mem-per-cpu mem-per-gpu mincpus no-requeue nodelist "
-    "nodes ntasks ntasks-per-node open-mode output parsable quiet requeue signal time tmp wait wrap"
+HONOURED = (
+    "account array chdir cpus-per-gpu cpus-per-task dependency error exclude exclusive export gpu-bind gpus "
+    "gpus-per-node gpus-per-task gres help input job-name mem mem-per-cpu mem-per-gpu mincpus no-requeue "
+    "nodelist nodes ntasks ntasks-per-gpu ntasks-per-node open-mode output parsable propagate quiet requeue "
+    "signal time tmp tres-bind tres-per-task wait wrap"
 )
 # The result is the same without these.
-_IGNORED = {
+IGNORED = {
     "mail-type mail-user": "no mail is sent",
-    "partition qos reservation clusters prefer wckey": "HTCondor has one queue; --requirements chooses slots",
-    "nice priority deadline time-min use-min-nodes contiguous spread-job switches segment": (
-        "HTCondor decides when and where the job runs"
+    "partition qos reservation clusters cluster-constraint prefer wckey": (
+        "HTCondor has one queue; --requirements chooses slots"
     ),
-    "hint distribution mem-bind gpu-bind tres-bind gres-flags ntasks-per-core ntasks-per-socket "
-    "threads-per-core cores-per-socket sockets-per-node extra-node-info core-spec thread-spec": (
-        "no task is bound to its cores"
+    "nice priority deadline time-min use-min-nodes contiguous spread-job switches segment spread-segments "
+    "consolidate-segments": "HTCondor decides when and where the job runs",
+    "hint distribution mem-bind gres-flags ntasks-per-core ntasks-per-socket threads-per-core "
+    "cores-per-socket sockets-per-node extra-node-info core-spec thread-spec": (
+        "HTCondor does not choose a job's cores and devices by where they lie"
     ),
-    "acctg-freq comment cpu-freq delay-boot extra get-user-env gpu-freq ignore-pbs kill-on-invalid-dep "
-    "mcs-label network no-kill oom-kill-step oversubscribe profile propagate resv-ports stepmgr verbose "
-    "wait-all-nodes": "HTCondor has nothing of the kind",
+    "acctg-freq comment context cpu-freq delay-boot extra get-user-env gpu-freq ignore-pbs "
+    "kill-on-invalid-dep mcs-label mem-update network no-kill oom-kill-step oversubscribe power profile "
+    "resv-ports stepmgr verbose wait-all-nodes": "HTCondor has nothing of the kind",
 }
-_INSTEAD = {
-    "constraint batch": "choose the slots with --requirements EXPR",
+REFUSED = {
+    "constraint batch resources": "choose the slots with --requirements EXPR",
     "licenses": "use --submit-line 'concurrency_limits = NAME'",
-    "container container-id": "give batch itself --container, with an Apptainer image",
+    "container container-id runtime": "give batch itself --container, with an Apptainer image",
     "begin": "submit it at that time, as with `at`",
     "hold": "use --write FILE, and condor_submit FILE hold=true",
     "test-only": "use --write FILE, and `condor-dedicated doctor --submit-file FILE`",
     "nodefile": "use --nodelist",
-    "ntasks-per-gpu gpus-per-socket tres-per-task": "use --ntasks-per-node and --gpus-per-node",
+    "gpus-per-socket": "use --gpus-per-node",
     "overcommit": "ask for fewer tasks, and give srun --overcommit",
+    "bb bbf": "use --tmp SIZE and $TMPDIR, and --send for the files",
+    "export-file": "use --export or --env",
+    "uid gid": "submit it as that user",
+    "reboot external": "leave it out",
+    "usage version": "use `condor-dedicated batch --help` or `condor-dedicated --version`",
 }
 _CONDITION = re.compile(r"(?:(after|afterany|afterok|afternotok):)?([0-9]{1,9}(?::[0-9]{1,9})*)")
 
 
-def _advice(table: Mapping[str, str], name: str) -> str | None:
-    return next((advice for names, advice in table.items() if name in names.split()), None)
-
-
-def unhonoured(options: Mapping[str, str]) -> Iterator[str]:
-    """A warning for those that the result does not depend on. Any other raises ValueError."""
-    ignored: dict[str, list[str]] = {}
-    for name in (name for name in options if name not in _HONOURED.split()):
-        if why := _advice(_IGNORED, name):
-            ignored.setdefault(why, []).append(f"--{name}")
-        else:
-            raise ValueError(f"--{name} cannot be honoured: {_advice(_INSTEAD, name) or 'leave it out'}")
-    return (f"{' and '.join(flags)} ignored: {why}" for why, flags in ignored.items())
+def merged(directives: Given, environment: Mapping[str, str], flags: Given) -> dict[str, str]:
+    """As in Slurm, the command line wins over SBATCH_ variables, and those over the script's lines."""
+    options: dict[str, str] = {}
+    for given in (dict(directives), read_variables(SBATCH_VARIABLES, SBATCH, environment), dict(flags)):
+        for rivals in (MEMORY_OPTIONS, ("requeue", "no-requeue")):
+            if given.keys() & rivals:
+                options = {name: value for name, value in options.items() if name not in rivals}
+        options |= without_tres(given)
+    return options
 
 
 def read_dependency(text: str) -> tuple[After, bool]:
@@ -74,20 +85,6 @@ def read_dependency(text: str) -> tuple[After, bool]:
     if "singleton" in parts and "?" in text:
         raise ValueError("--dependency cannot have singleton as one choice of several")
     return After(tuple(conditions), "?" in text), "singleton" in parts
-
-
-def gpus(flag: str, value: str) -> tuple[int, str]:
-    """The number, and the type if one is named: `2`, `a100:2`, or for --gres `gpu:a100:2`."""
-    parts = value.removeprefix("gres/").removeprefix("gres:").split(":")
-    if flag == "--gres":
-        if value.lower() == "none":
-            return 0, ""
-        if parts.pop(0) != "gpu" or "," in value:
-            raise ValueError(f"--gres={value[:80]} cannot be honoured: only gpu is known; see --submit-line")
-        parts += [] if parts and parts[-1].isdigit() else ["1"]
-    if len(parts) > 2 or not re.fullmatch(r"[\w.-]*", parts[0]):
-        raise ValueError(f"{flag} needs NUMBER or TYPE:NUMBER, not {value[:80]!r}")
-    return count(flag, parts[-1], 0), "".join(parts[:-1])
 
 
 def is_host_in(hosts: str) -> str:

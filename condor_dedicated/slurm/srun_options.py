@@ -11,7 +11,7 @@ from typing import Any
 
 from condor_dedicated.jobs.model.spec import InvalidOption, mebibytes
 from condor_dedicated.launcher.shared.mpiexec_line import read_mpiexec_line
-from condor_dedicated.slurm.options import gpus
+from condor_dedicated.launcher.shared.slurm_options import advice, gpu_count
 
 _NEEDLESS = "leave it out"
 _INSTEAD = {
@@ -47,7 +47,7 @@ _INSTEAD = {
 
 def instead_of(flag: str) -> str | None:
     """What to do for an option of Slurm's that run does not have."""
-    return next((advice for flags, advice in _INSTEAD.items() if flag in flags.split()), None)
+    return advice(_INSTEAD, flag)
 
 
 @dataclass(frozen=True)
@@ -153,7 +153,7 @@ def _gpus(gres: str | None) -> int | None:
     if gres is None:
         return None
     with suppress(ValueError):
-        number, kind = gpus("--gres", gres)
+        number, kind = gpu_count("--gres", gres)
         if not kind:
             return number
     raise InvalidOption(

@@ -110,12 +110,16 @@ def test_dependencies():
     "directives, settings, tasks",
     [
         ("-n 6", {"machine_count": "1", "request_cpus": "6"}, [6]),
-        ("-N 1 -n 2 -c 3 --mem-per-cpu=1G", {"request_cpus": "6", "request_memory": "6144"}, [2]),
-        ("-n 5 --ntasks-per-node 2 --mem=2GB", {"request_cpus": "2", "request_memory": "2048"}, [2, 2, 1]),
+        (
+            "-N 1 -n 2 -c 3 --mem-per-cpu=1G",
+            {"request_cpus": "6", "request_memory": "1024 * RequestCpus"},
+            [2],
+        ),
+        ("-n 5 --ntasks-per-node 2 --mem=2GB", {"request_cpus": "2", "request_memory": "2048MB"}, [2, 2, 1]),
         ("-n 2 --gpus-per-task=1 --cpus-per-gpu 4", {"request_gpus": "2", "request_cpus": "8"}, [2]),
         ("--gres=gpu:a100:2", {"require_gpus": 'regexp("a100", DeviceName, "i")', "request_gpus": "2"}, [1]),
         ("-N 2 -G 4 -A a.b", {"request_gpus": "2", "accounting_group": "a.b"}, [1, 1]),
-        ("--exclusive", {"request_cpus": "max({1, int(TARGET.TotalCpus)})"}, None),
+        ("--ntasks-per-gpu=2 -G 2 --tres-per-task=cpu=3", {"request_gpus": "2", "request_cpus": "12"}, [4]),
     ],
 )
 def test_directives_become_requests(batch, directives, settings, tasks):
@@ -128,7 +132,7 @@ def test_flags_win_and_the_rest_is_the_scripts(batch):
     *_, job = batch(
         "-N 4 -t 1 -J a --mem-per-cpu 1", "-N2", "--time=1-0", "--mem", "9", "--signal", "B:USR1@9"
     )
-    assert (job.settings["machine_count"], job.settings["request_memory"]) == ("2", "9")
+    assert (job.settings["machine_count"], job.settings["request_memory"]) == ("2", "9MB")
     assert {"--time=24:00:00", "--signal=USR1@9"} < set(job.arguments) and job.batch["signal_script"]
     assert job.settings["+CondorDedicatedTimeLimit"] == "86400"
     assert (job.arguments[-2:], job.settings["description"]) == (["-n", "a b"], "job.sh -n 'a b'")

@@ -67,7 +67,7 @@ class FakeStarters:
         self.chirp = FakeChirp(folder)
         self.ad = {"ClusterId": 7, "ShadowBday": 1000, "NumShadowStarts": 1, "Iwd": str(self.iwd)}
         self.ad |= {"RequestCpus": 1, "ParallelShutdownPolicy": "WAIT_FOR_ALL"}
-        self.inputs, self.variables = {}, {}
+        self.inputs, self.variables, self.slot = {}, {}, {}
 
     def close(self):
         for process in self.others.values():
@@ -124,7 +124,7 @@ class FakeStarters:
         hosts = ",".join(f"slot1@host{number}" for number in range(nodes))
         ads = {
             ".job.ad": {**self.ad, "AllRemoteHosts": hosts},
-            ".machine.ad": {"Machine": f"host{node}", "MyAddress": "<127.0.0.1:9618?noUDP>"},
+            ".machine.ad": {"Machine": f"host{node}", "MyAddress": "<127.0.0.1:9618?noUDP>", **self.slot},
         }
         files = {
             name: "".join(f"{k} = {_expression(v)}\n" for k, v in ad.items()) for name, ad in ads.items()

@@ -133,7 +133,7 @@ class Job:
             return TaskStates(
                 number, range(len(self.sweep.tasks) if self.sweep else self.size), TasksAre.PROCS
             )
-        again = partial(runs_again, retries=self.spec.limits.retries, in_sweep=bool(record.sweep))
+        again = partial(runs_again, limits=self.spec.limits, in_sweep=bool(record.sweep))
         if not record.is_dagman:
             if record.tag:
                 return TaskStates(number, [None], TasksAre.SUCCESSORS, again)

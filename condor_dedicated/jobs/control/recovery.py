@@ -19,7 +19,7 @@ from condor_dedicated.diagnosis.results import Verdict
 from condor_dedicated.jobs import doctor
 from condor_dedicated.jobs.control.job import Job
 from condor_dedicated.jobs.model.recovery import MOST_RESUBMISSIONS
-from condor_dedicated.jobs.model.status import Removal, removed
+from condor_dedicated.jobs.model.status import NEVER_STARTED, Removal, removed
 from condor_dedicated.jobs.model.task_states import Change
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.interrupts import uninterruptible
@@ -89,7 +89,8 @@ class Recovery:
         if record.status == IDLE and schedd.release in FORGETS_IDLE_JOBS:
             last_seen = max(ad.integer("QDate") or math.inf, ad.integer("JobCurrentStartDate") or 0)
             if last_seen < schedd.started:
-                return f"{Removal.DROPPED}: the schedd has restarted, and would never schedule it"
+                when = Removal.DROPPED if "JobStartDate" in ad else NEVER_STARTED
+                return f"{when}: the schedd has restarted, and would never schedule it"
         if record.status != RUNNING or (ad.integer("JobCurrentStartDate") or math.inf) >= schedd.started:
             return None
         self.disconnected.append(record.cluster)

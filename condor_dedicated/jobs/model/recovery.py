@@ -9,10 +9,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from condor_dedicated.classads.ad import quote
-from condor_dedicated.condor.queue import HELD, RUNNING
+from condor_dedicated.condor.queue import HELD, IDLE, RUNNING
 from condor_dedicated.condor.releases import HAS_PERIODIC_VACATE
-from condor_dedicated.jobs.model.spec import JobSpec
-from condor_dedicated.jobs.model.status import JobResult, JobStatus, Removal
+from condor_dedicated.jobs.model.spec import JobSpec, Limits
+from condor_dedicated.jobs.model.status import NEVER_STARTED, JobResult, JobStatus, Removal
 from condor_dedicated.launcher.shared.interface import HEARTBEAT, NODE_LOST
 
 MOST_RESUBMISSIONS = 5
@@ -38,20 +38,32 @@ _HOST_IS_THERE = (
     "(SubmitterUserPrio =!= undefined && TARGET.Offline =!= true "
     f"&& (time() - TARGET.LastHeardFrom > 360 || ({_LEFT_SILENT}))) =!= true"
 )
+# The dedicated scheduler keeps a claim that it cannot release, and starts the job on it again and again. So
+# after a failed start, a slot on one of that try's hosts must have reported since.
+_HOST_HAS_REPORTED = (
+    f"(JobStatus == {IDLE} && NumShadowStarts > NumJobStarts && TARGET.LastHeardFrom < JobCurrentStartDate "
+    '&& member(TARGET.Machine, split(RemoteHosts, "@,"))) =!= true'
+)
 _NO_ROOM = 'regexp("(StreamHandler|output files).*(No space left|quota exceeded)", VacateReason)'
 
 
-def runs_again(end: JobStatus, retries: int, in_sweep: bool) -> bool:
+def runs_again(end: JobStatus, limits: Limits, in_sweep: bool) -> bool:
     """Whether a job that has left the queue like this is worth a new submission."""
     if end.reason.startswith(Removal.LOST_HOST):
-        return retries > 0
+        return limits.retries > 0
+    if limits.runs_once:
+        return end.reason.startswith(NEVER_STARTED)
     is_set_aside = end.result is JobResult.REMOVED or end.reason.startswith(Removal.HELD)
     return end.reason.startswith(Removal.DROPPED) or (in_sweep and is_set_aside)
 
 
 def requirements(spec: JobSpec) -> list[str]:
     """The schedd looks at periodic_remove once a minute, and would start the job again meanwhile."""
-    return [f"{_NO_RESTART} =?= undefined", *([_HOST_IS_THERE] if spec.resources.serial else [])]
+    return [
+        f"{_NO_RESTART} =?= undefined",
+        _HOST_IS_THERE,
+        *([] if spec.resources.serial else [_HOST_HAS_REPORTED]),
+    ]
 
 
 def submit_lines(spec: JobSpec) -> Iterator[str]:
@@ -86,6 +98,9 @@ def _no_restart(spec: JobSpec) -> dict[str, str]:
     too_many = f"ShadowBday =?= undefined && NumShadowStarts >= min({{{_MOST_STARTS}, {earned}}})"
     last = 'ifThenElse(isString(VacateReason), strcat("; last: ", VacateReason), "")'
     reasons = {too_many: f'strcat("{Removal.GIVEN_UP} after ", NumShadowStarts, " starts", {last})'}
+    if spec.limits.runs_once:
+        evicted = f"JobStatus == {IDLE} && ShadowBday =?= undefined && NumJobStarts > 0"
+        reasons[evicted] = f'strcat("{Removal.GIVEN_UP}: it was cut off, and has --no-requeue", {last})'
     if not spec.resources.serial:  # HTCondor holds a serial job for this
         reasons[_NO_ROOM] = quote(f"{Removal.GIVEN_UP}: no space is left for its output on the submit host")
     return reasons

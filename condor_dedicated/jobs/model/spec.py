@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 import json
-import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
-from condor_dedicated.launcher.shared.interface import EXCLUSIVE, OPTIONS, UNIX_ONLY, parse_signal, parse_time
+from condor_dedicated.launcher.shared.interface import (
+    EXCLUSIVE,
+    OPTIONS,
+    UNIX_ONLY,
+    parse_signal,
+    parse_size,
+    parse_time,
+)
 from condor_dedicated.launcher.shared.mpiexec_line import read_mpiexec_line
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.platform import THIS_PLATFORM, Platform
 
 FORMAT = 1
 _CHECKED_HERE = ("--ports", "--signal", "--output-dir", "--checkpoint", "--activate", "--container")
-_SIZE = re.compile(r"([0-9]{1,9}(?:\.[0-9]{1,9})?) ?(?:([KMGT])(?:I?B)?)?")
 
 
 class InvalidOption(Problem):
@@ -28,11 +33,12 @@ class InvalidOption(Problem):
 
 
 def mebibytes(flag: str, size: str, least: int = 0) -> int:
-    """From 500M, 1.5G or 2GiB. A bare number is in MiB."""
-    found = _SIZE.fullmatch(size.strip().upper())
-    amount = math.ceil(float(found[1]) * 1024.0 ** ("KMGT".index(found[2] or "M") - 1)) if found else -1
+    try:
+        amount = parse_size(size)
+    except ValueError as error:
+        raise InvalidOption(str(error), flag) from None
     if amount < least:
-        raise InvalidOption(f"{size[:80]!r} is not a size, such as 500M or 2G", flag)
+        raise InvalidOption(f"{size[:80]!r} is not a size above 0, such as 500M or 2G", flag)
     return amount
 
 
@@ -71,7 +77,9 @@ class Resources:
 
     nodes: int = 1
     cpus: int = 1
-    memory: int = 0  # MiB, or 0 for the default
+    memory: int = 0  # MiB. Without it or the next two, the cores' share of the host's
+    memory_per_cpu: int = 0
+    all_memory: bool = False
     disk: int = 0
     gpus: int = 0
     one_per_host: bool = False
@@ -109,6 +117,7 @@ class Limits:
     time: int = 0
     signal: str | None = None
     retries: int = 0
+    runs_once: bool = False  # not even an eviction starts it again
     max_wait: float | None = None  # for each wait in the queue, while the job is followed
     max_run: float | None = None  # likewise for each try
 
@@ -211,24 +220,17 @@ class JobSpec:
 
     def _launcher_options(self) -> list[tuple[str, object]]:
         """A field with the name of an option of the launcher is passed on to it."""
-        launch, cpus, limit = self.launch, self.resources.cpus, self.limits.time
+        launch, limit = self.launch, self.limits.time
         values = {**vars(self.program), **vars(self.files), **vars(self.limits), **vars(launch)}
         values |= {"mpi": launch.mpi and launch.mpi.lower(), "timeout": launch.node_timeout}
         values |= {
             "time": limit and f"{limit // 3600}:{limit // 60 % 60:02}:{limit % 60:02}",
             "checkpoint": None,
         }
-        if self.resources.one_per_host and not self._counts_ranks():  # a node may get more cores than it asks
-            values["ranks_per_node"] = ranks = launch.ranks_per_node or cpus // (launch.threads_per_rank or 1)
-            values["threads_per_rank"] = launch.threads_per_rank or max(1, cpus // max(ranks, 1))
         given = [(flag, values.get(option.field)) for flag, option in OPTIONS.items()]
         given += [("--checkpoint", path) for path in self.files.checkpoint]
         given += [("--mpiexec-option", word) for word in launch.mpiexec_options]
         return [(flag, value) for flag, value in given if value or value == ""]
-
-    def _counts_ranks(self) -> bool:
-        line = read_mpiexec_line(self.program.command)
-        return bool(line and (line.ranks or line.ranks_per_node))
 
     def _check_launcher_options(self) -> None:
         files, limits, given = self.files, self.limits, self._launcher_options()

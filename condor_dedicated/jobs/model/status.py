@@ -48,6 +48,7 @@ class Removal:
     GIVEN_UP = "given up"
 
 
+NEVER_STARTED = f"{Removal.DROPPED} before it started"
 _REMOVED_AS = {
     Removal.CANCELLED: (JobResult.CANCELLED, CANCELLED),
     Removal.LOST_HOST: (JobResult.NODE_LOST, NODE_LOST),
@@ -103,7 +104,7 @@ def removed(reason: str, has_started: bool) -> JobStatus:
     if RULE_OF_LOST_RUN in reason:
         reason = f"{Removal.LOST_HOST} one of its hosts"
     elif not reason and not has_started:  # a shadow that can activate no claim gives no reason
-        reason = f"{Removal.DROPPED} before it started"
+        reason = NEVER_STARTED
     for keyword, (result, code) in _REMOVED_AS.items():
         if reason.startswith(keyword):
             return JobStatus(JobState.ENDED, result, code if has_started else None, reason)

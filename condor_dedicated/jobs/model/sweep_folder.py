@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 from condor_dedicated.condor.event_log import EventLog
 from condor_dedicated.jobs.model.recovery import RETRIES_IN_SWEEP, runs_again
+from condor_dedicated.jobs.model.spec import Limits
 from condor_dedicated.jobs.model.task_states import TasksAre, TaskStates
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.files import write_atomically
@@ -67,9 +68,8 @@ class SweepSubmission:
         """In the order of `tasks`. A serial task goes by its proc, and a parallel one by its number."""
         if not self.parallel:
             return TaskStates(self.cluster, range(len(self.tasks)), TasksAre.PROCS)
-        return TaskStates(
-            self.cluster, self.tasks, TasksAre.NODES, lambda end: runs_again(end, RETRIES_IN_SWEEP, True)
-        )
+        limits = Limits(retries=RETRIES_IN_SWEEP)
+        return TaskStates(self.cluster, self.tasks, TasksAre.NODES, lambda end: runs_again(end, limits, True))
 
     def read_states(self) -> TaskStates:
         states = self.new_states()

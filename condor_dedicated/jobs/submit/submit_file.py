@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -12,10 +11,10 @@ from condor_dedicated.condor.queue import TAG
 from condor_dedicated.condor.records import BATCH, SWEEP, TIME_LIMIT_SECONDS
 from condor_dedicated.jobs.model import recovery
 from condor_dedicated.jobs.model.spec import JobSpec
-from condor_dedicated.jobs.submit.quoting import description, environment, escaped, path_text
+from condor_dedicated.jobs.submit.quoting import description, environment, path_text
 from condor_dedicated.jobs.submit.reach import reach
+from condor_dedicated.jobs.submit.resources import resource_commands
 from condor_dedicated.util.errors import Problem
-from condor_dedicated.util.platform import THIS_PLATFORM, Platform
 
 Commands = dict[str, str]  # by name, in HTCondor's syntax
 _HEADER = (
@@ -23,7 +22,6 @@ _HEADER = (
 )
 _COMMENTS = {
     "arguments": "The program and its arguments are in a file.",
-    "+MemoryUsage": "Otherwise 23.9's default request_memory takes it from an idle claim's last job.",
     "+ParallelShutdownPolicy": "Otherwise the job ends with node 0, which cuts the others' files short.",
 }
 # A line of the user's that set one of these would break the job, or our view of it.
@@ -56,7 +54,7 @@ class JobWriter:
     def __init__(
         self, spec: JobSpec, tag: str, written: Iterable[str | Path], read: Iterable[str] = ()
     ) -> None:
-        self._commands = {**labels(spec, tag), **_resources(spec), "should_transfer_files": "yes"}
+        self._commands = {**labels(spec, tag), **resource_commands(spec), "should_transfer_files": "yes"}
         self._commands["when_to_transfer_output"] = "on_exit"
         if not spec.files.no_stream:
             self._commands |= {"stream_output": "true", "stream_error": "true"}
@@ -103,43 +101,6 @@ def public_variables(variables: Mapping[str, str]) -> dict[str, str]:
     return {
         name: value for name, value in variables.items() if re.match(r"CONDOR_MPIRUN_|HOME$|(?i:PATH$)", name)
     }
-
-
-def _resources(spec: JobSpec) -> Commands:
-    wanted = spec.resources
-    clauses = [escaped(text, "--requirements", "Leave that out") for text in wanted.requirements]
-    if wanted.serial:
-        commands = {"universe": "vanilla", "want_io_proxy": "true"}
-    else:
-        commands = {"universe": "parallel", "machine_count": str(wanted.nodes)}
-        commands["+ParallelShutdownPolicy"] = '"WAIT_FOR_ALL"'
-    commands["request_cpus"] = str(wanted.cpus)
-    if wanted.exclusive:
-        commands["request_cpus"] = f"max({{{wanted.cpus}, int(TARGET.TotalCpus)}})"
-    elif wanted.one_per_host:  # a host has only one first static slot, and only once more than half its cores
-        most = f"max({{{wanted.cpus}, int(TARGET.TotalCpus / 2) + 1}})"
-        commands["request_cpus"] = f'ifThenElse(TARGET.SlotType =?= "Static", {wanted.cpus}, {most})'
-        clauses.append('TARGET.SlotType =!= "Static" || TARGET.SlotID == 1')
-    if wanted.memory:
-        commands["request_memory"] = f"{wanted.memory}MB"
-    elif not wanted.serial:
-        commands["+MemoryUsage"] = "undefined"
-    fetched = spec.files.fetched_bytes + (
-        os.path.getsize(spec.program.archive) if spec.program.archive else 0
-    )
-    if wanted.disk:
-        commands["request_disk"] = f"{wanted.disk}MB"
-    elif fetched:  # HTCondor counts only what it sends itself
-        commands["request_disk"] = f"DiskUsage + {fetched // 900}"
-    if wanted.gpus:
-        commands["request_gpus"] = str(wanted.gpus)
-    # Unless the requirements name OpSys, condor_submit asks for the submit host's own.
-    if spec.is_for_windows:
-        clauses.append('TARGET.OpSys == "WINDOWS"')
-    elif THIS_PLATFORM is Platform.WINDOWS:
-        clauses.append('TARGET.OpSys != "WINDOWS"')
-    commands["requirements"] = " && ".join(f"({one})" for one in [*clauses, *recovery.requirements(spec)])
-    return commands
 
 
 def _users_lines(spec: JobSpec) -> Iterator[str]:

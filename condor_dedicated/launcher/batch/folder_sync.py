@@ -31,15 +31,15 @@ class FolderSync:
                     self._ledger.unseen[node] = {}
                 self._pull(behind, midway=False)
 
-    def sync_midway(self, nodes: Sequence[int]) -> float:
-        """Let the script and a running step see each other's small files. Returns the seconds taken."""
+    def sync_midway(self, caller: int, nodes: Sequence[int]) -> float:
+        """Let a running step and its caller see each other's small files. Returns the seconds taken."""
         if not self._needed:
             return 0
         with self._lock:
             start = time.monotonic()
-            self._pull(dict.fromkeys(nodes, self._push(0, midway=True)), midway=True)
+            self._pull(dict.fromkeys(nodes, self._push(caller, midway=True)), midway=True)
             for node in nodes:
-                self._pull({0: self._push(node, midway=True)}, midway=True)
+                self._pull({caller: self._push(node, midway=True)}, midway=True)
             return time.monotonic() - start
 
     def _push(self, node: int, midway: bool) -> Names:

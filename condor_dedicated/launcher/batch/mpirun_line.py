@@ -7,8 +7,9 @@ from ..net.messages import PlaceStep
 from ..shared.hostlist import expand_hosts
 from ..shared.mpiexec_line import MPI_BY_SUFFIX, split_mpiexec_options
 from ..shared.slurm_options import count
+from .allocation import Allocation
 from .srun_line import read_text
-from .step_line import Allocation, Program, StepLine, split_at_colons
+from .step_line import Program, StepLine, split_at_colons
 
 # Those that only a script's steps can follow, by the number of their values.
 _FOLLOWED = {
@@ -36,7 +37,7 @@ def read_mpirun(
     cpus = min(line.cpus or allocation.cpus_per_task, *(c // m for c, m in zip(allocation.cores, most) if m))
     shape = PlaceStep(ranks, 0, max(cpus, 1), most, [], line.spreads, False, True)
     mpi = MPI_BY_SUFFIX.get(name.partition(".")[2], "openmpi" if name.endswith("terun") else None)
-    return StepLine(shape, programs, line.variables, False, line.chdir, mpi, line.passed)
+    return StepLine(shape, programs, line.variables, False, line.chdir, mpi, line.passed, pins=line.pins)
 
 
 class _MpirunOptions:
@@ -46,7 +47,7 @@ class _MpirunOptions:
         self.variables, self._allocation = dict(environment), allocation
         self.per_node = self.cpus = 0
         self.slots: Optional[List[int]] = None  # by node, where hosts are named
-        self.spreads, self.chdir = False, "."
+        self.spreads, self.pins, self.chdir = False, False, "."
         self.passed: List[str] = []
 
     def read(self, name: str, words: Sequence[str]) -> Program:
@@ -80,8 +81,10 @@ class _MpirunOptions:
             self._map_by(value.lower() if flag == "map-by" else "node", words)
         elif flag in ("mca", "gmca", "prtemca") and re.fullmatch("plm|ras", words[1]):
             pass
-        elif flag not in ("bind-to", "rank-by", "report-bindings", "bootstrap", "launcher", "rmk"):
-            self.passed += words  # no rank is bound to cores, which other jobs on the host share
+        elif flag == "bind-to":  # the MPI would take cores that are not the step's
+            self.pins = value != "none"
+        elif flag not in ("rank-by", "report-bindings", "bootstrap", "launcher", "rmk"):
+            self.passed += words
 
     def _map_by(self, policy: str, words: List[str]) -> None:
         each, threads = re.match("ppr:([0-9]+):([a-z0-9]+)", policy), re.search("pe=([0-9]+)", policy)

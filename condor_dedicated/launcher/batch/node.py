@@ -11,21 +11,24 @@ from ..files.rescue import submit_host
 from ..files.sandbox import is_under
 from ..net import messages
 from ..net.messages import Message, NodeAllocated, Send
+from ..node.cores import FURTHER_THREAD_VARIABLES, THREAD_VARIABLES, presets_for_tasks
 from ..node.failure import Failure, answer
 from ..node.job import JobContext
 from ..node.log import log
 from ..node.options import Options
 from ..node.processes import CommandLine, background, raise_memlock
-from ..run.local_node import GRACE, THREAD_VARIABLES, LocalNode
+from ..run.local_node import GRACE, LocalNode
 from ..runtime.software import activate, locate
 from ..shared.description import FORMAT, BatchJob, file_name, relocated
 from ..shared.interface import STEP_FLAG
+from ..shared.rlimits import set_soft_limits
+from .allocation import Allocation, names_of
 from .commands import guarded, write_commands
+from .gpus import Gpus
 from .scontrol import duration
 from .script_output import ScriptOutput
 from .step import Step, StepSettings, step_mark
-from .step_line import Allocation
-from .variables import of_allocation, of_job, short_name, with_dag_variables
+from .variables import of_allocation, of_job, with_dag_variables
 from .working_folder import WorkingFolder
 
 _KILL_WAIT = 30  # seconds from SIGTERM to SIGKILL for the script, as in Slurm
@@ -46,6 +49,8 @@ class BatchNode(LocalNode):
     def handle(self, message: Message) -> None:
         if isinstance(message, messages.RunStep):
             background(self._answer, lambda: self._run_step(message))
+        elif isinstance(message, messages.JobAllocated):
+            self._join_allocation(Allocation(*message.allocation), message.contact)
         elif isinstance(message, messages.PushFolder):
             background(self._answer, lambda: self.folder.push(message.midway))
         elif isinstance(message, messages.PullFolder):
@@ -55,23 +60,29 @@ class BatchNode(LocalNode):
         else:
             super().handle(message)
 
-    def start_script(self, allocation: Allocation, contact: messages.Contact) -> int:
-        """Returns its process id."""
+    def _join_allocation(self, allocation: Allocation, contact: messages.Contact) -> None:
+        """Write our commands, for the script and for tasks. `contact` is that of the StepServer."""
         env = self._env
-        env.variables.update(of_allocation(allocation))
+        env.variables.update(of_allocation(allocation, self._job.node))
         self._record.update(
             TimeLimit=duration(int(self._options.time)) if self._options.time else "UNLIMITED",
             NumNodes=str(len(allocation.hosts)),
             NumCPUs=str(sum(allocation.cores)),
             NumTasks=str(sum(allocation.tasks)),
             CPUs=str(allocation.cpus_per_task),
+            BatchHost=allocation.hosts[0],
             Command=relocated(self.batch.script, self._places) or "(null)",
             WorkDir=env.variables["PWD"],
         )
-        settings = StepSettings(env.variables, self._step_options, allocation, contact, record=self._record)
-        own = write_commands(
-            env, self._launcher, env.write("steps.json", settings.encoded()), bool(self._places)
+        self._settings = StepSettings(
+            env.variables, self._step_options, allocation, contact, self._record, self._presets
         )
+        path = env.write("steps.json", self._settings.encoded())
+        self._for_script = write_commands(env, self._launcher, path, bool(self._places))
+
+    def start_script(self) -> int:
+        """Returns its process id."""
+        env = self._env
         if self.batch.input:
             path = file_name(relocated(self.batch.input, self._places), env.variables)
             try:
@@ -81,7 +92,7 @@ class BatchNode(LocalNode):
         arguments = [self._text(word) for word in self._options.command[1:]]
         script = os.path.join(env.folder, "slurm_script")
         words = guarded(env, script) if self._places else [script]
-        command = CommandLine([*words, *arguments], {**env.variables, **own})
+        command = CommandLine([*words, *arguments], {**env.variables, **self._for_script})
         return self._processes.start(
             command, lambda status: self._report(messages.CommandEnded(status)), True
         )
@@ -118,13 +129,14 @@ class BatchNode(LocalNode):
         if not job.node:
             resumes = bool(options.checkpoint and job.number("NumJobStarts"))
             self._script_output.open(output, error, batch.append or resumes)
-            self._record = {"StdOut": output, "StdErr": error}
+        self._record = {"StdOut": output, "StdErr": error}
+        set_soft_limits(batch.limits, batch.lowers_limits)
         raise_memlock()
         self.clean_up()
         os.makedirs(os.path.join(env.folder, "tmp"), 0o700)
         with open(self._script, "rb") as file:
             script = os.fsdecode(file.read())
-        self._take_variables()
+        self._take_variables(script, slurm["SLURM_CPUS_ON_NODE"])
         here = (posixpath.normpath(posixpath.join(batch.chdir, name)) for name in files)
         self._take_folder(target, dict(zip((output, error), here)))
         env.variables.update(slurm, SLURM_SUBMIT_DIR=batch.submit_dir)
@@ -138,18 +150,27 @@ class BatchNode(LocalNode):
         self.tasks.begin(None, os.path.join(env.folder, "output") if options.checkpoint else None)
         copies = (self._places.get(path, path) for path in (batch.folder, *batch.send))
         self._own_places = [*copies, env.folder, job.sandbox]
-        return NodeAllocated(short_name(job.host), job.cores, self._own_places, not self._places)
+        memory = int(job.slot_attribute("Memory") or sys.maxsize)
+        return NodeAllocated(names_of(job), job.cores, job.gpus, memory, self._own_places, not self._places)
 
-    def _take_variables(self) -> None:
-        """Slurm sets no numbers of threads. HTCondor would bring back what is in its own TMPDIR."""
+    def _take_variables(self, script: str, cores: str) -> None:
+        """HTCondor would bring back what is in its own TMPDIR."""
         from ..node.shared_folder import read_variables
 
         env, options = self._env, self._options
-        for name in THREAD_VARIABLES.split():
+        for name in (*THREAD_VARIABLES, *FURTHER_THREAD_VARIABLES):
             if not self._job.sets(name):
                 env.variables.pop(name, None)
         env.variables.update(dict.fromkeys(("TMPDIR", "TMP", "TEMP"), os.path.join(env.folder, "tmp")))
         env.variables.update(read_variables(self._job, options) if options.environment_file else {})
+        presets = presets_for_tasks(script, int(cores))
+        self._presets = {name: value for name, value in presets.items() if name not in env.variables}
+        env.variables = {**dict.fromkeys(THREAD_VARIABLES, cores), **env.variables}
+        gpus = Gpus(self._job, env.variables)
+        if gpus.count:
+            env.variables.update(
+                gpus.showing(range(gpus.count)), SLURM_JOB_GPUS=gpus.numbers(range(gpus.count))
+            )
 
     def _take_folder(self, target: str, outputs: Dict[str, str]) -> None:
         """`outputs` has each file of the script's output, and the path by which the script knows it."""
@@ -197,7 +218,7 @@ class BatchNode(LocalNode):
     def _run_step(self, request: messages.RunStep) -> Message:
         env, ended = self._env, threading.Event()
         step = Step.decoded(request.description).relocated(dict(zip(request.places, self._own_places)))
-        settings = StepSettings(env.variables, self._step_options, None, request.contact, step)
+        settings = self._settings._replace(contact=request.contact, step=step)
         path = env.write(f"step.{step.number}.json", settings.encoded())
         command = CommandLine([sys.executable, "-I", "-S", self._launcher, STEP_FLAG, path], env.variables)
         said: List[bytes] = []

@@ -53,7 +53,7 @@ def _job(variables: Mapping[str, str], record: Mapping[str, str]) -> Sequence[st
         f"RunTime={duration(max(0, int(time.time()) - start))} TimeLimit={record['TimeLimit']}",
         f"StartTime={began} EndTime={ends}",
         f"NodeList={slurm['JOB_NODELIST']}",
-        f"BatchHost={variables['SLURMD_NODENAME']}",
+        f"BatchHost={record['BatchHost']}",
         "NumNodes={NumNodes} NumCPUs={NumCPUs} NumTasks={NumTasks} CPUs/Task={CPUs}".format(**record),
         *(f"{name}={record[name]}" for name in ("Command", "WorkDir", "StdErr", "StdOut")),
     ]

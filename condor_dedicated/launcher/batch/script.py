@@ -14,15 +14,15 @@ from ..net import messages
 from ..net.link import Link
 from ..net.messages import Lost, Message, NodeAllocated, PlaceStep, StartStep, StepRan
 from ..node.failure import ENDING, Failure
-from ..node.network import serve_locally
+from ..node.network import choose_interface, serve_callers
 from ..node.processes import background
 from ..run.coordinator import Coordinator
 from ..run.results import Ledger
 from ..shared.interface import CHECKPOINTED, FAILED
+from .allocation import allocation_of
 from .folder_sync import FolderSync
 from .node import BatchNode
-from .placement import place
-from .step_line import Allocation
+from .placement import Capacity, Occupancy, Share
 
 _STEP = -1  # in place of a node's number, for what srun or mpirun itself says
 _FIRST_PAUSE, _LONGEST_PAUSE = 1.0, 15  # seconds between exchanges of files while a step runs
@@ -47,7 +47,7 @@ class ScriptRun:
             self._coordinator.collect(NodeAllocated, nodes, "get ready")
             in_order = [nodes[node] for node in sorted(nodes)]
             self._steps = StepServer(self._coordinator, in_order, self._local, self._ledger)
-        self._pid = self._local.start_script(self._steps.allocation, self._steps.contact)
+        self._pid = self._local.start_script()
         try:
             for node, message in self._coordinator.events(lambda: math.inf):
                 if isinstance(message, messages.CommandEnded):
@@ -71,7 +71,7 @@ class ScriptRun:
 
 
 class StepServer:
-    """The listener that the script's calls of srun and mpirun turn to. A thread serves each call."""
+    """The listener that calls of srun and mpirun turn to, from any node. A thread serves each call."""
 
     def __init__(
         self, coordinator: Coordinator, nodes: Sequence[NodeAllocated], local: BatchNode, ledger: Ledger
@@ -79,13 +79,15 @@ class StepServer:
         self._coordinator, self._nodes, batch = coordinator, nodes, local.batch
         self._local, self._closed = local, False
         cores = batch.cores or [node.cores for node in nodes]
-        tasks = batch.tasks or [max(1, count // batch.cpus_per_task) for count in cores]
-        self.allocation = Allocation([node.host for node in nodes], cores, tasks, batch.cpus_per_task)
-        self._busy, self._freed = [0] * len(nodes), threading.Condition()
+        allocation = allocation_of(nodes, batch)
+        slots = [Capacity(own, node.gpus, node.memory) for own, node in zip(cores, nodes)]
+        self._occupancy, self._freed = Occupancy(slots, allocation.slots), threading.Condition()
         self._numbers = count()
         self._calls: Dict[int, Tuple[Link, queue.Queue[Tuple[int, Message]]]] = {}
         self._copies = FolderSync(coordinator, ledger, needed=not all(node.shared for node in nodes))
-        self.contact = serve_locally(self._serve)
+        job, options = coordinator.job, coordinator.options
+        address = (choose_interface(job, options).address, options.ports) if job.size > 1 else ()
+        coordinator.tell_all(messages.JobAllocated(allocation, serve_callers(self._serve, *address)))
 
     def handle(self, node: int, message: Message) -> None:
         if isinstance(message, messages.Synced):
@@ -108,17 +110,19 @@ class StepServer:
             return
         assert isinstance(request, PlaceStep)
         try:
-            counts = self._take_cores(request)
+            shares = self._await_room(request)
         except ValueError as error:
             link.send(messages.Failed(str(error), FAILED))
             return
         number = next(self._numbers)
         self._calls[number] = link, queue.Queue()
         try:
-            self._run(number, link, counts)
+            self._run(number, link, request.caller, shares)
         finally:
             del self._calls[number]
-            self._use_cores(counts, -_cores_taken(request))
+            with self._freed:
+                self._occupancy.give_back(request, shares)
+                self._freed.notify_all()
         link.send(messages.Exit(0))
 
     def _judge(self, missing: str) -> int:
@@ -129,37 +133,33 @@ class StepServer:
             self._coordinator.post(messages.EndRun(why, FAILED))
         return FAILED if real else 0
 
-    def _take_cores(self, shape: PlaceStep) -> List[int]:
-        """The step's ranks by node, once there is room for them. Raises ValueError."""
+    def _await_room(self, shape: PlaceStep) -> List[Share]:
+        """Raises ValueError."""
         if self._closed:
             raise ValueError(ENDING)
         with self._freed:
-            counts = self._freed.wait_for(lambda: place(shape, self.allocation.cores, self._busy)) or []
-            self._use_cores(counts, _cores_taken(shape))
-        return counts
+            shares = self._freed.wait_for(lambda: self._occupancy.take(shape), shape.patience)
+        if not shares:
+            raise ValueError("other steps hold what it needs, and it has --immediate")
+        return shares
 
-    def _use_cores(self, counts: Sequence[int], cpus: int) -> None:
-        with self._freed:
-            self._busy = [used + ranks * cpus for used, ranks in zip(self._busy, counts)]
-            self._freed.notify_all()
-
-    def _run(self, number: int, link: Link, counts: List[int]) -> None:
-        events, others = self._calls[number][1], [node for node, ranks in enumerate(counts) if ranks and node]
-        self._copies.sync([0], others)
-        link.send(messages.StepPlaced(number, counts))
+    def _run(self, number: int, link: Link, caller: int, shares: List[Share]) -> None:
+        others = [node for node, share in enumerate(shares) if share.ranks and node != caller]
+        events, places = self._calls[number][1], self._nodes[caller].places
+        self._copies.sync([caller], others)
+        link.send(messages.StepPlaced(number, shares))
         start = link.receive()
         if not isinstance(start, StartStep):
             return
         background(_pass_on, link, events)
         for node in others:
-            request = messages.RunStep(number, start.description, start.contact, self._nodes[0].places)
-            self._coordinator.send(node, request)
+            self._coordinator.send(node, messages.RunStep(number, start.description, start.contact, places))
         awaited, began, pause = {_STEP, *others}, time.monotonic(), _FIRST_PAUSE
         while awaited:
             try:
                 node, message = events.get(timeout=pause if start.watched and others else None)
             except queue.Empty:
-                took = self._copies.sync_midway(others)
+                took = self._copies.sync_midway(caller, others)
                 pause = max(10 * took, min(_FIRST_PAUSE + (time.monotonic() - began) / 20, _LONGEST_PAUSE))
                 continue
             if isinstance(message, Lost):
@@ -167,12 +167,7 @@ class StepServer:
             if node != _STEP and _STEP in awaited:
                 link.send(messages.WorkerEnded(node))
             awaited.discard(node)
-        self._copies.sync([0, *others], [0] if others else [])
-
-
-def _cores_taken(shape: PlaceStep) -> int:
-    """The cores that each rank keeps from other steps. One of `srun --overlap` keeps none."""
-    return 0 if shape.nodes and not shape.waits else shape.cpus
+        self._copies.sync([caller, *others], [caller] if others else [])
 
 
 def _pass_on(link: Link, events: "queue.Queue[Tuple[int, Message]]") -> None:

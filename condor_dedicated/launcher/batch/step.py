@@ -8,19 +8,24 @@ from ..net.messages import Contact, PlaceStep
 from ..node.job import JobContext
 from ..node.options import Options
 from ..shared.description import relocated
-from .step_line import Allocation, Program, StepLine
+from .allocation import Allocation
+from .commands import folder_of_commands
+from .placement import Share
+from .step_line import Program, StepLine
 
 
 class Step(NamedTuple):
-    """A call of srun or mpirun that has its nodes. The script's node is the first, even with no rank."""
+    """A call of srun or mpirun that has its nodes. The caller's node is the first, even with no rank."""
 
     number: int
     nodes: List[int]  # of the job
-    hosts: List[str]
-    counts: List[int]
+    shares: List[Share]
     line: StepLine  # its variables are only those that differ from the script's first ones
     unset: List[str]
-    stdin: Optional[str]  # where it cannot simply be inherited
+    sends_input: bool  # as the ranks cannot simply inherit it
+    address: str  # of the caller
+    umask: int
+    limits: Dict[str, int]
 
     def encoded(self) -> str:
         """Its bytes, as Latin-1. Under Python 3.6, a process with another locale reads other text."""
@@ -35,7 +40,8 @@ class Step(NamedTuple):
         step = cls(*fields)
         line = StepLine(*step.line)
         programs = [Program(*program) for program in line.programs]
-        return step._replace(line=line._replace(shape=PlaceStep(*line.shape), programs=programs))
+        line = line._replace(shape=PlaceStep(*line.shape), programs=programs)
+        return step._replace(line=line, shares=[Share(*share) for share in step.shares])
 
     def relocated(self, places: Mapping[str, str]) -> "Step":
         """With this node's folders for those of the script's node."""
@@ -56,14 +62,15 @@ def step_mark(number: int) -> str:
 
 
 class StepSettings(NamedTuple):
-    """The file that such a run starts from. On the script's node it has no `step` yet."""
+    """The file that such a run starts from. For srun and mpirun it has no `step` yet."""
 
     variables: Dict[str, str]  # the script's first ones, on this node
     options: Options
-    allocation: Optional[Allocation]
+    allocation: Allocation
     contact: Contact  # of the StepServer, or else of the step's first node
+    record: Dict[str, str]  # for `scontrol show job`
+    presets: Dict[str, str]  # the script's counts of threads, which are not for its tasks
     step: Optional[Step] = None
-    record: Dict[str, str] = {}  # noqa: RUF012  # for `scontrol show job`
 
     def encoded(self) -> str:
         return json.dumps(self, ensure_ascii=False)
@@ -71,17 +78,22 @@ class StepSettings(NamedTuple):
     @classmethod
     def read(cls, path: str) -> "StepSettings":
         with open(path, "rb") as file:
-            variables, options, allocation, contact, step, record = json.loads(os.fsdecode(file.read()))
-        nodes = allocation and Allocation(*allocation)
-        return cls(variables, Options(*options), nodes, Contact(*contact), step and Step.of(step), record)
+            plain = cls(*json.loads(os.fsdecode(file.read())))
+        return plain._replace(
+            options=Options(*plain.options),
+            allocation=Allocation(*plain.allocation),
+            contact=Contact(*plain.contact),
+            step=plain.step and Step.of(plain.step),
+        )
 
 
 class StepContext(JobContext):
     """The job as a step sees it. Its nodes are the step's, and messages call them by the job's numbers."""
 
-    def __init__(self, variables: Mapping[str, str], step: Step) -> None:
-        super().__init__(variables)
-        self.step, self._whole = step, JobContext(variables)
+    def __init__(self, settings: StepSettings, step: Step) -> None:
+        super().__init__(settings.variables)
+        self.settings, self.step, self._whole = settings, step, JobContext(settings.variables)
+        self.commands = folder_of_commands(self.folder)
         self.node, self.size = step.nodes.index(self.node), len(step.nodes)
         self.folder += f".{step.number}"
 

@@ -1,24 +1,8 @@
 """What a call of srun or mpirun in the script asks for."""
 
-from typing import Dict, List, NamedTuple, Optional, Sequence
+from typing import Any, Dict, List, NamedTuple, Optional, Sequence
 
 from ..net.messages import PlaceStep
-
-
-class Allocation(NamedTuple):
-    """The job's nodes, in their order. Two may be on one host."""
-
-    hosts: List[str]
-    cores: List[int]
-    tasks: List[int]
-    cpus_per_task: int
-
-    def nodes_on(self, host: str) -> List[int]:
-        short = self.hosts[0] if host == "localhost" else host.partition(".")[0].lower()
-        nodes = [node for node, name in enumerate(self.hosts) if name.lower() == short]
-        if not nodes:
-            raise ValueError(f"{host} is not one of the job's hosts")
-        return nodes
 
 
 class Program(NamedTuple):
@@ -46,8 +30,15 @@ class StepLine(NamedTuple):
     append: bool = False
     kill_on_bad_exit: bool = False
     checks_world: bool = True
-    gpus_per_task: int = 0
+    input_task: Optional[int] = None  # the only one that gets standard input
+    gpu_bind: str = ""
+    pins: bool = False  # it asks for its tasks to be bound to cores
+    unbuffered: bool = False
+    keeps_counts: bool = False  # SLURM_NTASKS and SLURM_NNODES stay the job's
+    propagate: str = ""
     time: int = 0
+    signal: Optional[Sequence[Any]] = None  # as in Options
+    wait: int = 0  # seconds for the other tasks, once one has ended
     warnings: Sequence[str] = ()
 
 

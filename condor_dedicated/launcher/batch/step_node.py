@@ -3,11 +3,12 @@
 import os
 import re
 import shlex
-from typing import Dict, List, Tuple
+from typing import Dict, List, Optional, Tuple
 
 from ..mpi.choice import MpiChoice, choose_mpi
 from ..mpi.none import SlurmTasks
-from ..net.messages import Message, Send
+from ..net.messages import Failed, Input, Message, Send
+from ..node.cores import THREAD_VARIABLES, UNPINNED, Pinning, pinning
 from ..node.failure import Failure
 from ..node.log import log
 from ..node.options import Options
@@ -15,10 +16,15 @@ from ..node.program import contains
 from ..run.local_node import LocalNode
 from ..runtime.host import HostRuntime
 from ..shared.description import file_name
+from ..shared.gpu_binding import read_binding
+from .commands import SLURM_COMMANDS
+from .gpus import Gpus
 from .step import StepContext
+from .step_input import InputSpool
 from .variables import of_step
 
 PER_TASK = re.compile("%[0-9]*[tnN]")  # in the name of a file that is a task's or a node's own
+_UNBUFFERED = ("PYTHONUNBUFFERED", "GFORTRAN_UNBUFFERED_PRECONNECTED")
 _READS_ATTRIBUTES = (b"MPI_Comm_get_attr", b"MPI_Attr_get", b"mpi_comm_get_attr", b"mpi_attr_get")
 # It outlives the signals that are meant for the program.
 _LABEL = """\
@@ -34,9 +40,20 @@ class StepNode(LocalNode):
     """The local node of a step. This process has the step's variables, and gives them to its ranks."""
 
     def __init__(self, job: StepContext, options: Options, report: Send) -> None:
-        self._step, self._line = job.step, job.step.line
+        self._context, self._step, self._line = job, job.step, job.step.line
+        self._share = job.step.shares[job.node]
+        self._spool: Optional[InputSpool] = None
         self._slurm = {name: os.environ.pop(name) for name in list(os.environ) if name.startswith("SLURM")}
         super().__init__(job, options, report)
+
+    def handle(self, message: Message) -> None:
+        if not isinstance(message, Input):
+            super().handle(message)
+        elif self._spool:
+            try:
+                self._spool.store(message)
+            except Failure as failure:
+                self._report(Failed(str(failure), failure.status))
 
     def _readiness(self) -> Message:
         try:
@@ -47,22 +64,36 @@ class StepNode(LocalNode):
                 raise Failure(f"cannot change to {self._line.chdir} ({error.strerror}): {why}") from None
             log(f"{self._job.name(self._job.node)}: cannot change to {self._line.chdir} ({error.strerror})")
             os.chdir(os.environ.get("TMPDIR", "/tmp"))
-        if self._step.stdin is not None or (self._stdin and _has_been_read()):
-            self._stdin = os.devnull if self._step.stdin is not None else None
+        if self._step.sends_input or (self._stdin and _has_been_read()):
+            self._stdin = os.devnull if self._step.sends_input else None
         return self._prepare()
 
     def _counts(self) -> Tuple[int, int]:
-        return self._step.counts[self._job.node], self._line.shape.cpus
+        ranks, shape = self._share.ranks, self._line.shape
+        return ranks, max(len(self._share.cores) // max(ranks, 1), 1) if shape.whole else shape.cpus
 
     def _thread_counts(self, threads: int) -> Dict[str, str]:
-        """No rank is bound to its cores, so OpenMP would take all of the host's."""
-        return {} if "OMP_NUM_THREADS" in self._env.variables else {"OMP_NUM_THREADS": str(threads)}
+        return {name: str(threads) for name in THREAD_VARIABLES if name not in self._env.variables}
+
+    def _choose_pinning(self, ranks: int, threads: int) -> Pinning:
+        line, own = self._line, self._share.cores
+        cores = [own[rank * threads : (rank + 1) * threads] for rank in range(ranks)]
+        words = [word for program in line.programs for word in program.words]
+        words += [f"{name}={value}" for one in line.programs for name, value in one.variables.items()]
+        chosen = pinning(self._job, self._env.variables, words, cores if all(cores) else [], line.pins)
+        if chosen.settings and ranks and not self._first_rank():
+            log(f"warning: {UNPINNED}")
+        return chosen
+
+    def _first_rank(self) -> int:
+        return sum(share.ranks for share in self._step.shares[: self._job.node])
 
     def _choose_mpi(self, runtime: HostRuntime) -> MpiChoice:
         """The MPI is that of the first program that shows one."""
         env, programs = self._env, {}
         for words in dict.fromkeys(tuple(program.words) for program in self._line.programs):
-            env.options = env.options._replace(command=words)
+            own = os.path.join(self._context.commands, words[0]) if words[0] in SLURM_COMMANDS else words[0]
+            env.options = env.options._replace(command=(own, *words[1:]))
             programs[words] = runtime.find_program()
         self._programs = [programs[tuple(program.words)].words for program in self._line.programs]
         options, env.options = env.options, env.options._replace(default_mpi=SlurmTasks.name)
@@ -79,32 +110,31 @@ class StepNode(LocalNode):
         return MpiChoice(mpi, False, (certain and len(distinct) == 1) or not self._line.checks_world)
 
     def _command(self, runtime: HostRuntime) -> str:
-        step, line, node = self._step, self._line, self._job.node
-        first, ranks = sum(step.counts[:node]), step.counts[node]
+        step, line, first, ranks = self._step, self._line, self._first_rank(), self._share.ranks
         if not ranks:
             return ":"
-        own = [index for index, count in enumerate(step.counts) if count]
-        hosts, counts = [step.hosts[index] for index in own], [step.counts[index] for index in own]
-        slurm = {**self._slurm, **of_step(step.number, hosts, counts, own.index(node))}
+        slurm = {**self._slurm, **of_step(step, self._context.settings.allocation, self._job.node)}
+        slurm["SLURM_CPUS_ON_NODE"] = str(len(self._share.cores))
+        slurm.update(dict.fromkeys(_UNBUFFERED, "1") if line.unbuffered else {})
         lines = [f"export {name}={shlex.quote(value)}" for name, value in slurm.items() if _is_plain(name)]
-        local = (
-            f"(_mpirun_rank / {len(own)})" if "node" in line.mpiexec_options else f"(_mpirun_rank - {first})"
+        lines.append(f"export PATH={shlex.quote(self._context.commands)}:$PATH")
+        in_turn = sum(bool(share.ranks) for share in step.shares)
+        local = f"/ {in_turn}" if "node" in line.mpiexec_options else f"- {first}"
+        before = first - int(slurm["SLURM_GTIDS"].partition(",")[0])  # tasks in the node's earlier slots
+        lines.append(f"_mpirun_local=$((_mpirun_rank {local}))")
+        lines.append(
+            f"export SLURM_PROCID=$_mpirun_rank SLURM_LOCALID=$((_mpirun_local + {before})) SLURM_TASK_PID=$$"
         )
-        lines.append(f"export SLURM_PROCID=$_mpirun_rank SLURM_LOCALID=$({local}) SLURM_TASK_PID=$$")
-        if line.gpus_per_task and self._env.variables.get("CUDA_VISIBLE_DEVICES"):
-            each = line.gpus_per_task
-            fields = f"$((SLURM_LOCALID * {each} + 1))-$((SLURM_LOCALID * {each} + {each}))"
-            lines.append(f'CUDA_VISIBLE_DEVICES=$(echo "$CUDA_VISIBLE_DEVICES," | cut -d, -f {fields})')
-        if PER_TASK.search(line.output + line.error):
+        lines += [*self._pinning.shell_lines("$_mpirun_local"), *self._gpus(), *self._input()]
+        if PER_TASK.search(line.output + line.error + line.input):
             lines += self._redirections(slurm, range(first, first + ranks))
-        lines += self._input()
         command = self._by_rank(runtime)
         if not line.label:
             return "\n".join([*lines, command])
         out, err = (
             shlex.quote(os.path.join(self._env.folder, f"label{n}.")) + "$_mpirun_rank" for n in (1, 2)
         )
-        lines.append(f"_mpirun_label=$(printf %{len(str(sum(counts) - 1))}d $_mpirun_rank)")
+        lines.append(f"_mpirun_label=$(printf %{len(str(line.shape.ranks - 1))}d $_mpirun_rank)")
         lines += [_LABEL.format(pipe=out, stream=1), _LABEL.format(pipe=err, stream=2)]
         return "\n".join(
             [*lines, f"{{ {command}\n}} >{out} 2>{err}", "_mpirun_status=$?; wait; (exit $_mpirun_status)"]
@@ -114,9 +144,15 @@ class StepNode(LocalNode):
         # sh has dropped these, such as the functions that bash exports.
         odd = {name: value for name, value in self._env.variables.items() if not _is_plain(name)}
         branches, end = [], 0
+        unbuffers = self._line.unbuffered and not self._options.container and self._env.which("stdbuf")
+        stdbuf = ["stdbuf", "-oL"] if unbuffers else []
         for program, words in zip(self._line.programs, self._programs):
             settings = [f"{name}={value}" for name, value in {**odd, **program.variables}.items()]
-            start = [*(["/usr/bin/env", *settings] if settings else []), *runtime.wrap(list(words[:1]))]
+            start = [
+                *(["/usr/bin/env", *settings] if settings else []),
+                *stdbuf,
+                *runtime.wrap(list(words[:1])),
+            ]
             end += program.ranks
             branches.append((end, self._rank_command(start, words[1:])))
         if len(branches) == 1:
@@ -129,9 +165,13 @@ class StepNode(LocalNode):
         cases, opened = [], set()
         for rank in ranks:
             words = []
-            for stream, pattern in ((1, self._line.output), (2, self._line.error)):
+            for stream, pattern in enumerate((self._line.input, self._line.output, self._line.error)):
                 path = os.path.abspath(file_name(pattern, {**slurm, "SLURM_PROCID": str(rank)}))
-                if PER_TASK.search(pattern):
+                if PER_TASK.search(pattern) and not stream:
+                    if not os.access(path, os.R_OK):
+                        raise Failure(f"cannot read {path}, the input of task {rank}")
+                    words.append(f"<{shlex.quote(path)}")
+                elif PER_TASK.search(pattern):
                     if path not in opened:
                         os.close(open_output(path, self._line.append))
                     opened.add(path)
@@ -139,15 +179,36 @@ class StepNode(LocalNode):
             cases.append(f"{rank}) exec {' '.join(words)} ;;")
         return ["case $_mpirun_rank in", *cases, "esac"]
 
-    def _input(self) -> List[str]:
-        """srun gives its input to every task. Of an MPI's ranks, only the first reads it."""
-        if self._step.stdin is None:
+    def _gpus(self) -> List[str]:
+        """The shell lines that show each task its own."""
+        gpus, own = Gpus(self._job, self._context.settings.variables), self._share.gpus
+        if not gpus.count or not self._line.is_srun:
             return []
-        path = os.path.join(self._env.folder, "input")
-        with open(path, "wb") as file:
-            file.write(os.fsencode(self._step.stdin))
-        line = f"exec <{shlex.quote(path)}"
-        return [f'[ "$_mpirun_rank" != 0 ] || {line}' if self.mpi.carries_output else line]
+        if not own:
+            return [_exports(gpus.showing([])), "unset SLURM_GPUS_ON_NODE SLURM_STEP_GPUS"]
+        lines = [_exports({"SLURM_GPUS_ON_NODE": str(len(own)), "SLURM_STEP_GPUS": gpus.numbers(own)})]
+        lines.append("case $_mpirun_local in")
+        for task in range(self._share.ranks):
+            bound = read_binding(self._line.gpu_bind)(task, len(own))
+            if max(bound, default=0) >= len(own):
+                raise Failure(f"--gpu-bind names GPU {max(bound)}, and the step has only {len(own)} here")
+            lines.append(f"{task}) {_exports(gpus.showing([own[index] for index in bound]))} ;;")
+        return [*lines, "esac"]
+
+    def _input(self) -> List[str]:
+        """srun gives its input to every task, and mpirun to the first."""
+        line, first, ranks = self._line, self._first_rank(), self._share.ranks
+        only = line.input_task if line.is_srun else 0
+        readers = [task for task in range(ranks) if only in (None, first + task)]
+        if not self._step.sends_input or not readers:
+            return []
+        self._spool = InputSpool(self._env.folder, readers, self._report)
+        pipe = f"{shlex.quote(self._spool.pipes)}$_mpirun_local"
+        return [f"[ ! -p {pipe} ] || exec <{pipe}"]
+
+
+def _exports(variables: Dict[str, str]) -> str:
+    return "export " + " ".join(f"{name}={shlex.quote(value)}" for name, value in variables.items())
 
 
 def _has_been_read() -> bool:

@@ -5,16 +5,18 @@ import re
 import shutil
 import signal
 import stat
-import sys
+import threading
 from contextlib import suppress
-from typing import Dict, List, Optional, Sequence, Tuple, Union
+from typing import Dict, List, Sequence, Tuple, Union
 
 from ..mpi.none import SlurmTasks
 from ..net import messages
 from ..net.link import Link
 from ..net.messages import Contact, Exit, Message
 from ..node.failure import Failure, raising_on_signal
+from ..node.job import JobContext
 from ..node.log import log, name_log
+from ..node.network import choose_interface
 from ..node.options import Options
 from ..node.processes import background, mark_as
 from ..run.coordinator import Coordinator
@@ -24,16 +26,18 @@ from ..run.rendezvous import connect
 from ..run.worker import Worker
 from ..shared.description import file_name
 from ..shared.interface import FAILED
+from ..shared.rlimits import set_soft_limits, soft_limits
 from .commands import NO_FOLDER, SLURM_COMMANDS, folder_of_commands
 from .mpirun_line import read_mpirun
+from .placement import Share
 from .sbcast import as_srun
 from .scontrol import scontrol
 from .srun_line import read_srun
 from .step import Step, StepContext, StepSettings, step_mark
+from .step_input import InputSender
 from .step_line import StepLine
 from .step_node import PER_TASK, StepNode, open_output
 
-_MOST_INPUT = 2**23
 _SLURM_RELEASE = "24.11.0"  # whose srun this one follows. Open MPI chooses its options by it
 
 
@@ -47,7 +51,6 @@ def step_main(path: str, words: Sequence[str]) -> int:
     name, *arguments = words
     name_log(name if name in SLURM_COMMANDS else "condor_mpirun")
     environment = _script_variables(settings, os.path.dirname(path))
-    assert settings.allocation
     try:
         if name == "scontrol":
             return scontrol(arguments, settings.variables, settings.record)
@@ -55,7 +58,7 @@ def step_main(path: str, words: Sequence[str]) -> int:
             return _report_folder(settings, arguments)
         if name == "sbcast":
             name, arguments = "srun", as_srun(arguments, len(settings.allocation.hosts))
-        if len(arguments) == 1 and re.fullmatch("--?(V|version|h|help|info)", arguments[0]):
+        if len(arguments) == 1 and re.fullmatch("--?(V|version|h|help|usage|info)", arguments[0]):
             return _describe(name, arguments, environment)
         if name == "srun":
             line = read_srun(arguments, environment, settings.allocation)
@@ -70,9 +73,15 @@ def step_main(path: str, words: Sequence[str]) -> int:
 
 
 def _script_variables(settings: StepSettings, own_folder: str) -> Dict[str, str]:
-    """The script's variables, less the way to our commands, so that the real mpiexec is found."""
+    """The script's variables, less the way to our commands, so that the real mpiexec is found.
+
+    Counts of threads that we have set for the script go too.
+    """
     variables, ours = dict(os.environ), folder_of_commands(own_folder)
     variables["PATH"] = ":".join(one for one in variables.get("PATH", os.defpath).split(":") if one != ours)
+    for name, value in settings.presets.items():
+        if variables.get(name) == value:
+            del variables[name]
     if variables.get("BASH_ENV", "").startswith(own_folder):
         del variables["BASH_ENV"]
         variables.update({name: value for name, value in settings.variables.items() if name == "BASH_ENV"})
@@ -116,49 +125,52 @@ def _enter(settings: StepSettings, step: Step) -> Tuple[StepContext, Options]:
     os.environ.clear()
     os.environ.update({**variables, **step.line.variables, **own})
     mark_as(step_mark(step.number))
+    os.umask(step.umask)
+    set_soft_limits(step.limits)
     line, options = step.line, settings.options
     options = options._replace(
         command=line.programs[0].words,
         default_mpi=SlurmTasks.name if line.is_srun else line.mpi,
         mpiexec_option=[*options.mpiexec_option, *line.mpiexec_options],
+        signal=(line.signal[0], line.signal[1]) if line.signal else None,
         programs=[program.ranks for program in line.programs],
     )
-    return StepContext(settings.variables, step), options
+    return StepContext(settings, step), options
 
 
 def _lead(settings: StepSettings, line: StepLine) -> int:
-    assert settings.allocation
-    server, before = Link.to(settings.contact), settings.variables
-    if line.input:
-        os.dup2(os.open(line.input, os.O_RDONLY), 0)
-    stdin = _take_input() if line.is_srun and line.shape.ranks > 1 else None
-    server.send(line.shape)
+    job, before, limits = JobContext(settings.variables), settings.variables, soft_limits(line.propagate)
+    if line.input and not PER_TASK.search(line.input):
+        path = os.path.join(line.chdir, file_name(line.input, line.variables))
+        os.dup2(os.open(path, os.O_RDONLY), 0)
+    server = Link.to(settings.contact)
+    server.send(line.shape._replace(caller=job.node))
     placed = server.receive()
     if not isinstance(placed, messages.StepPlaced):
         raise Failure(str(placed[0]))
-    nodes = [node for node, ranks in enumerate(placed.counts) if ranks or not node]
-    hosts = [settings.allocation.hosts[node] for node in nodes]
-    counts = [placed.counts[node] for node in nodes]
-    stdin = _take_input() if stdin is None and not counts[0] else stdin
+    shares = [Share(*share) for share in placed.shares]
+    groups = sorted(settings.allocation.slots, key=lambda slots: job.node not in slots)
+    nodes = [
+        job.node,
+        *(slot for slots in groups for slot in slots if shares[slot].ranks and slot != job.node),
+    ]
+    inherits = shares[job.node].ranks and (not line.is_srun or line.shape.ranks == 1)
+    has_input = not stat.S_ISCHR(os.fstat(0).st_mode) and not PER_TASK.search(line.input)
     changed = {name: value for name, value in line.variables.items() if before.get(name) != value}
-    unset = [name for name in before if name not in line.variables and name not in ("PATH", "HOME")]
-    step = Step(placed.step, nodes, hosts, counts, line._replace(variables=changed), unset, stdin)
-    job, options = _enter(settings, step)
+    step = Step(
+        placed.step,
+        nodes,
+        [shares[node] for node in nodes],
+        line._replace(variables=changed),
+        unset=[name for name in before if name not in line.variables and name not in ("PATH", "HOME")],
+        sends_input=has_input and not inherits,
+        address=choose_interface(job, settings.options).address,
+        umask=os.umask(0o077),
+        limits=limits,
+    )
+    context, options = _enter(settings, step)
     _redirect(line, {**line.variables, "SLURM_STEP_ID": str(step.number)})
-    return StepCoordinator(job, options, server).run()
-
-
-def _take_input() -> Optional[str]:
-    """Standard input, for ranks that cannot inherit it. A large file goes to the first rank alone."""
-    with suppress(OSError):
-        status = os.fstat(0)
-        if stat.S_ISCHR(status.st_mode) or (stat.S_ISREG(status.st_mode) and status.st_size > _MOST_INPUT):
-            return None
-        content = sys.stdin.buffer.read(_MOST_INPUT + 1)
-        if len(content) > _MOST_INPUT:
-            raise Failure(f"a step takes no more than {_MOST_INPUT >> 20} MiB from a pipe; give it a file")
-        return os.fsdecode(content)
-    return None
+    return StepCoordinator(context, options, server).run()
 
 
 def _redirect(line: StepLine, variables: Dict[str, str]) -> None:
@@ -185,7 +197,7 @@ class StepCoordinator(Coordinator):
             background(keep_time, line.time, "srun --time", self.options, self.post)
         listening = background(self._listen)
         try:
-            launch = StepLaunch(self, line.is_srun and not line.kill_on_bad_exit)
+            launch = StepLaunch(self, self._step)
             with raising_on_signal("the step "):
                 self.open()
                 orderly = launch.run()
@@ -223,12 +235,31 @@ class StepCoordinator(Coordinator):
 class StepLaunch(Launch):
     """A launch in which, as under srun, the tasks of a program with no MPI go on when one has failed."""
 
-    def __init__(self, coordinator: Coordinator, independent: bool) -> None:
+    def __init__(self, coordinator: Coordinator, step: Step) -> None:
         super().__init__(coordinator)
-        self._independent = independent
+        self._line, self._is_timed = step.line, False
+        self._input = InputSender(coordinator.tell_all, coordinator.post) if step.sends_input else None
+
+    def handle(self, node: int, message: Message) -> None:
+        if isinstance(message, messages.InputWanted) and self._input:
+            self._input.want(message.piece)
+        else:
+            super().handle(node, message)
 
     def _rank_ended(self, who: str, status: int) -> None:
-        if not self._independent or not isinstance(self._coordinator.local.mpi, SlurmTasks):
+        line = self._line
+        if line.wait and not self._is_timed:
+            late = messages.EndRun(
+                f"tasks still run {line.wait} s after {who} has ended (--wait)", status or 137
+            )
+            timer = threading.Timer(line.wait, self._coordinator.post, [late])
+            timer.daemon = self._is_timed = True
+            timer.start()
+        if (
+            not line.is_srun
+            or line.kill_on_bad_exit
+            or not isinstance(self._coordinator.local.mpi, SlurmTasks)
+        ):
             super()._rank_ended(who, status)
         elif status:
             log(f"error: {who} ended with status {status}")

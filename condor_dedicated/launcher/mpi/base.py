@@ -36,6 +36,7 @@ class Mpi:
     usual_prefixes: Sequence[str] = ()
     prefix_setting = ""  # the HTCondor setting that says where it is installed
     rank_variable = ""  # in a rank's environment
+    local_rank_variable = ""  # likewise, for its number on the node
     # Shell commands for the end of RANK. $_mpirun_status is the program's, the pipe $_mpirun_events leads to
     # the launcher, and $_mpirun_release gives a line once every rank has ended.
     rank_epilogue = ""

@@ -23,6 +23,7 @@ class Mpich(Mpi):
     debian_suffix = ".mpich"
     usual_prefixes: Sequence[str] = ("/usr/lib64/mpich", "/usr/lib64/mpi/gcc/mpich", "/usr/local/mpich2")
     rank_variable = "PMI_RANK"
+    local_rank_variable = "MPI_LOCALRANKID"
     marker = b"cmd=init pmi_version"
     # Hydra misses that a rank has quit before MPI_Finalize, and waits for ever, unless it sees this
     # descriptor close while the process is still there. sh cannot close one above 9.

@@ -13,6 +13,7 @@ class NoMpi(Mpi):
     name = "none"
     title = "no MPI"
     rank_variable = "RANK"
+    local_rank_variable = "LOCAL_RANK"
     carries_output = False
     has_mpiexec = False
 

@@ -23,6 +23,7 @@ class OpenMpi(Mpi):
     usual_prefixes = ("/usr/lib64/openmpi", "/usr/lib64/mpi/gcc/openmpi4", "/usr/lib64/mpi/gcc/openmpi5")
     prefix_setting = "OPENMPI_INSTALL_PATH"
     rank_variable = "OMPI_COMM_WORLD_RANK"
+    local_rank_variable = "OMPI_COMM_WORLD_LOCAL_RANK"
     # It loses a race with its own child, which has by then made the same call.
     noise = ((b"setpgid", rb"\[\S+\] plm:\w+: Warning: setpgid\(.*\n"),)
 

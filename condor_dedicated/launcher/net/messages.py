@@ -34,8 +34,11 @@ class Probed(NamedTuple):
     memlock: Optional[int]  # bytes, unless there is no limit
 
 
+ALL_GPUS = -1
+
+
 class PlaceStep(NamedTuple):
-    """What a step of a batch script needs."""
+    """What a step of a batch script needs. Its nodes are those of the Allocation."""
 
     ranks: int
     nodes: int  # or 0 for any number
@@ -43,8 +46,18 @@ class PlaceStep(NamedTuple):
     most: List[int]  # ranks on each of the job's nodes
     needs: List[int]  # nodes that it must have
     spreads: bool  # evenly, or else it fills one node after the other
-    waits: bool  # for cores that other steps have
+    waits: bool  # for what other steps hold
     overcommits: bool
+    holds_cores: bool = True
+    holds_gpus: bool = False
+    whole: bool = False  # it has every core of its slots
+    gpus_per_node: int = ALL_GPUS
+    gpus_per_task: int = 0
+    gpus: int = 0  # in all, if that is given
+    memory: int = 0  # MiB on each node
+    memory_per_task: int = 0
+    patience: Optional[int] = None  # the most seconds that it waits
+    caller: int = 0  # the job's node on which srun runs
 
 
 # Connecting. Contact goes through the spool folder, and Lost is also what a broken link reports.
@@ -98,9 +111,20 @@ Delivered = NamedTuple("Delivered", [("notes", List[str]), ("clashes", Dict[str,
 
 # A batch job. `places` are a node's folders: the job's, the launcher's and the sandbox.
 NodeAllocated = NamedTuple(
-    "NodeAllocated", [("host", str), ("cores", int), ("places", List[str]), ("shared", bool)]
+    "NodeAllocated",
+    [
+        ("names", List[str]),
+        ("cores", int),
+        ("gpus", int),
+        ("memory", int),
+        ("places", List[str]),
+        ("shared", bool),
+    ],
 )
-StepPlaced = NamedTuple("StepPlaced", [("step", int), ("counts", List[int])])
+JobAllocated = NamedTuple("JobAllocated", [("allocation", Sequence[Any]), ("contact", Contact)])
+StepPlaced = NamedTuple("StepPlaced", [("step", int), ("shares", Sequence[Sequence[Any]])])  # by node
+Input = NamedTuple("Input", [("base64", str)])  # the next piece of a step's, or empty at its end
+InputWanted = NamedTuple("InputWanted", [("piece", int)])
 StartStep = NamedTuple("StartStep", [("description", str), ("contact", Contact), ("watched", bool)])
 FolderMissing = NamedTuple("FolderMissing", [("path", str)])  # the script could not change to it
 WorkerEnded = NamedTuple("WorkerEnded", [("node", int)])

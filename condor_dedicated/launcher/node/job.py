@@ -33,13 +33,16 @@ class JobContext:
             raise Failure(f"cannot read {error.filename}: {error.strerror}") from None
         self.folder = os.path.join(self.sandbox, f".condor_mpirun.{self.node}")  # the launcher's own files
         self.began = time.time()
-        self.host = self._slot.get("machine", "").strip('"') or socket.gethostname()
+        self.host = self.slot_attribute("Machine") or socket.gethostname()
         # The same on every node of this run, and different after a hold or an eviction.
         self.run = f"{self.attribute('ShadowBday')}.{self.attribute('NumShadowStarts')}"
 
     def attribute(self, name: str) -> str:
         """A literal's value. A string merely loses its quotes."""
         return self._job.get(name.lower(), "").strip('"')
+
+    def slot_attribute(self, name: str) -> str:
+        return self._slot.get(name.lower(), "").strip('"')
 
     def number(self, name: str) -> int:
         """A whole number, or else 0."""
@@ -72,9 +75,20 @@ class JobContext:
 
     @property
     def cores(self) -> int:
-        """Those requested, which a static slot may exceed. The slot's where the request is an expression."""
-        counts = (self.attribute("RequestCpus"), self._slot.get("cpus", ""))
-        return next((int(count) for count in counts if count.isdigit() and int(count)), 1)
+        return self._amount("Cpus") or 1
+
+    @property
+    def gpus(self) -> int:
+        return self._amount("GPUs") if self.attribute("RequestGPUs") else 0
+
+    @property
+    def has_whole_host(self) -> bool:
+        return self.cores >= float(self.slot_attribute("TotalCpus") or "inf")
+
+    def _amount(self, resource: str) -> int:
+        """That requested, which a static slot may exceed. The slot's where the request is an expression."""
+        amounts = (self.attribute(f"Request{resource}"), self.slot_attribute(resource))
+        return next((int(amount) for amount in amounts if amount.isdigit()), 0)
 
     @property
     def address(self) -> Optional[str]:

@@ -67,9 +67,13 @@ def listen(address: str, ports: Optional[Tuple[int, int]]) -> socket.socket:
     raise Failure(f"cannot listen on {where}: {refusal}")
 
 
-def serve_locally(serve: Callable[[Link, Message], None]) -> Contact:
-    """Listen on the loopback address. `serve` gets each caller's link and first message, in a thread."""
-    listener, key = listen("127.0.0.1", None), os.urandom(32)
+def serve_callers(
+    serve: Callable[[Link, Message], None],
+    address: str = "127.0.0.1",
+    ports: Optional[Tuple[int, int]] = None,
+) -> Contact:
+    """`serve` gets each caller's link and first message, in a thread."""
+    listener, key = listen(address, ports), os.urandom(32)
 
     def attend(connection: socket.socket) -> None:
         with suppress(OSError), connection:
@@ -85,7 +89,7 @@ def serve_locally(serve: Callable[[Link, Message], None]) -> Contact:
                 background(attend, listener.accept()[0])
 
     background(accept)
-    return Contact("127.0.0.1", listener.getsockname()[1], key.hex())
+    return Contact(address, listener.getsockname()[1], key.hex())
 
 
 def interfaces() -> List[Interface]:

@@ -13,9 +13,11 @@ from ..mpi.choice import MpiChoice, choose_mpi, installed
 from ..mpi.scripts import MpiexecScripts
 from ..net import messages
 from ..net.messages import Message, Peer, Ready, Send
+from ..node.cores import FURTHER_THREAD_VARIABLES, THREAD_VARIABLES, UNPINNED, Pinning, pinning
 from ..node.environment import NodeEnvironment
 from ..node.failure import Failure, answer
 from ..node.job import JobContext
+from ..node.log import log
 from ..node.network import Interface
 from ..node.options import Options
 from ..node.output import ForwardedOutput, LineBuffer, NodeOutput
@@ -25,12 +27,6 @@ from ..runtime.host import HostRuntime
 from ..shared.interface import CHECKPOINT_FOLDER, CONTACT_FILE
 from .tasks import NodeTasks
 
-# HTCondor sets each of these to the slot's cores, which is too many once the slot has several ranks.
-THREAD_VARIABLES = (
-    "CUBACORES GOMAXPROCS JULIA_NUM_THREADS MKL_NUM_THREADS NUMEXPR_NUM_THREADS OMP_NUM_THREADS "
-    "OMP_THREAD_LIMIT OPENBLAS_NUM_THREADS PYTHON_CPU_COUNT ROOT_MAX_THREADS TF_LOOP_PARALLEL_ITERATIONS "
-    "TF_NUM_THREADS"
-)
 GRACE = 5  # seconds from SIGTERM to SIGKILL
 
 
@@ -186,6 +182,8 @@ class LocalNode:
         interface = self.mpi.interface()
         settings = {**runtime.rank_environment(), **self.mpi.rank_environment(interface)}
         settings.update(self._thread_counts(threads))
+        self._pinning = self._choose_pinning(ranks, threads)
+        settings.update(self._pinning.settings)
         settings["TMPDIR"] = env.variables.get("TMPDIR")
         env.prepend("PATH", env.folder)
         self.scripts = MpiexecScripts(env, self._report)
@@ -205,7 +203,18 @@ class LocalNode:
 
     def _command(self, runtime: HostRuntime) -> str:
         """What a rank's script runs."""
-        return self._rank_command(runtime.wrap(self._words[:1]), self._words[1:])
+        lines = self._pinning.shell_lines(f"${self.mpi.local_rank_variable}")
+        return "\n".join([*lines, self._rank_command(runtime.wrap(self._words[:1]), self._words[1:])])
+
+    def _choose_pinning(self, ranks: int, threads: int) -> Pinning:
+        if any("bind-to" in word for word in self._options.mpiexec_option):  # the MPI is to do it
+            return Pinning([], {})
+        fits = self.mpi.local_rank_variable and ranks * threads <= self._job.cores
+        cores = [range(rank * threads, (rank + 1) * threads) for rank in range(ranks if fits else 0)]
+        chosen = pinning(self._job, self._env.variables, self._words, cores)
+        if chosen.settings and not self._job.node:
+            log(f"warning: {UNPINNED}")
+        return chosen
 
     def _rank_command(self, program: Sequence[str], arguments: Sequence[str]) -> str:
         return self.mpi.rank_command(*(" ".join(map(shlex.quote, words)) for words in (program, arguments)))
@@ -216,8 +225,9 @@ class LocalNode:
         return Peer(node, address, subnet, ranks, mpi.name, mpi.prefix, ipc_domain, folder)
 
     def _thread_counts(self, threads: int) -> Dict[str, str]:
-        forced = self._options.threads_per_rank
-        return {n: str(threads) for n in THREAD_VARIABLES.split() if forced or not self._user_sets(n)}
+        """HTCondor's are the slot's cores, which is too many once the slot has several ranks."""
+        forced, names = self._options.threads_per_rank, [*THREAD_VARIABLES, *FURTHER_THREAD_VARIABLES]
+        return {name: str(threads) for name in names if forced or not self._user_sets(name)}
 
     def _user_sets(self, variable: str) -> bool:
         changed = self._env.variables.get(variable) != os.environ.get(variable)

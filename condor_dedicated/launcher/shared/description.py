@@ -36,6 +36,9 @@ class BatchJob(NamedTuple):
     ignored: List[str] = []  # noqa: RUF012  # the lines of .batchignore
     credentials: List[str] = []  # noqa: RUF012  # patterns from /, for nodes where jobs share an account
     held_back: str = ""  # what to say there
+    limits: Dict[str, int] = {}  # noqa: RUF012  # the submitter's soft ones
+    lowers_limits: bool = False  # or else one counts only if it is above the node's
+    merges_slots: bool = False  # those of one host are one node to the script, which named no number
     format: int = FORMAT
 
     def left_out(self, shared_account: bool) -> Callable[[str, str, bool], bool]:

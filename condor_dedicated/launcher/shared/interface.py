@@ -1,5 +1,6 @@
 """The launcher's names, exit codes, MPI names and options."""
 
+import math
 import posixpath
 import re
 from typing import Callable, Dict, NamedTuple, Optional, Tuple
@@ -45,12 +46,22 @@ def parse_port_range(text: str, lowest: int = 1024) -> Tuple[int, int]:
 
 def parse_time(text: str) -> int:
     """Seconds, from one of Slurm's forms. As there, 0 is no limit."""
+    if text.strip().lower() in ("-1", "infinite", "unlimited"):
+        return 0
     found = re.fullmatch(r"(?:([0-9]{1,4})-)?([0-9]{1,7}(?::[0-9]{1,7}){0,2})", text.strip())
     if not found:
         raise ValueError("MINUTES, MINUTES:SECONDS, HOURS:MINUTES:SECONDS or DAYS-HOURS[:MINUTES[:SECONDS]]")
     parts = [int(part) for part in found[2].split(":")]
     units = (3600, 60, 1) if found[1] or len(parts) == 3 else (60, 1)
     return int(found[1] or 0) * 86400 + sum(part * unit for part, unit in zip(parts, units))
+
+
+def parse_size(text: str) -> int:
+    """MiB, from 500M, 1.5G or 2GiB. A bare number is in MiB."""
+    found = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]{1,9})?) ?(?:([KMGT])(?:I?B)?)?", text.strip().upper())
+    if not found:
+        raise ValueError(f"{text[:80]!r} is not a size, such as 500M or 2G")
+    return math.ceil(float(found[1]) * 1024.0 ** ("KMGT".index(found[2] or "M") - 1))
 
 
 # By Linux's numbers, which Slurm also takes.

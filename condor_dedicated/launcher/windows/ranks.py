@@ -12,7 +12,7 @@ from ..net import messages
 from ..net.link import Link
 from ..net.messages import Contact, Hello, Message, RunRank, Send, Variables
 from ..node.failure import Failure, signed_status
-from ..node.network import serve_locally
+from ..node.network import serve_callers
 from ..node.processes import CommandLine, background
 from ..shared.interface import FAILED
 from .processes import WindowsProcessTree
@@ -44,7 +44,7 @@ class RankServer:
         self._words, self._report = words, report
         self.variables: Dict[int, Variables] = {}
         self.began = False
-        contact = serve_locally(self._serve_rank)
+        contact = serve_callers(self._serve_rank)
         self.environment = {
             _LINE: f"{contact.port} {contact.key}",
             "CONDOR_MPIRUN_OWN_FILE": os.path.abspath(sys.argv[0]),
