@@ -146,6 +146,7 @@ class Batch:
             tasks=layout.tasks,
             cores=layout.cores,
             cpus_per_task=layout.cpus_per_task,
+            gpus=layout.spec.resources.gpus,
             own_dag=bool(self.tasks.numbers or self.after.conditions),
             variables={name: str(value) for name, value in variables.items()},
         )

@@ -17,8 +17,14 @@ SelectTypeParameters=CR_Core
 SchedulerParameters=batch_sched_delay=0
 StateSaveLocation=/var/lib/slurm/slurmctld
 SlurmdSpoolDir=/var/lib/slurm/slurmd
-NodeName=exec[1-{nodes}] CPUs=4 RealMemory=4096
+NodeName=exec[1-{nodes}] CPUs=4 RealMemory=4096 Gres=gpu:2
+GresTypes=gpu
 PartitionName=all Nodes=ALL Default=YES State=UP
+"""
+# For HTCondor's execute hosts, the two GPUs that Slurm's have.
+GPUS = """\
+MACHINE_RESOURCE_INVENTORY_GPUs =
+MACHINE_RESOURCE_GPUs = CUDA0, CUDA1
 """
 
 
@@ -32,6 +38,7 @@ def start(pool):
     for host in pool.hosts.values():
         host.write("/etc/slurm/slurm.conf", _CONFIG.format(nodes=nodes))
         host.write("/etc/slurm/cgroup.conf", "CgroupPlugin=disabled\n")
+        host.write("/etc/slurm/gres.conf", "Name=gpu File=/dev/zero\nName=gpu File=/dev/full\n")
         host.run("install -d -o munge /run/munge; runuser -u munge -- munged --force")
     pool.cm.run("slurmctld >/dev/null 2>&1")
     for host in pool.execs:

@@ -11,6 +11,7 @@ import pytest
 from tests.lab import slurm
 from tests.lab.host import wait_for
 from tests.lab.pool import Pool
+from tests.slurm.task_view import undocumented, views
 
 pytestmark = [pytest.mark.pool, pytest.mark.xdist_group("batch")]
 SCRIPTS = Path(__file__).parents[1] / "data/sbatch"
@@ -33,9 +34,8 @@ def pool():
             host.run("mount -o remount,rw,bind /shared; chmod 777 /shared; mkdir /opt/modules /opt/site-mpi")
             host.run("ln -s /usr/bin/mpirun /opt/site-mpi")
             host.write("/opt/modules/site-mpi", MODULE)
-        pool.configure(
-            **dict.fromkeys(("submit", "exec"), "UID_DOMAIN = lab.test\nTRUST_UID_DOMAIN = true\n")
-        )
+        as_owner = "UID_DOMAIN = lab.test\nTRUST_UID_DOMAIN = true\n"
+        pool.configure(submit=as_owner, exec=as_owner + slurm.GPUS)
         for host in pool.hosts.values():
             host.run(f"condor-dedicated init --scheduler {pool.submit.name}")
         slurm.start(pool.start())
@@ -77,6 +77,33 @@ def test_a_script_gives_what_it_gives_under_slurm(pool, script):
     for its_code, its_files, said in found:
         assert (its_files, its_code) == (files, code), said
         assert not code or f"exit code {code}; see " in said or "tasks failed" in said
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        "-N2 --ntasks-per-node=2 -c2 --mem-per-cpu=256 --gres=gpu:2 -t 10",
+        "-N2 -n3 --mem=512M",
+        "-N1 -n2 --gpus-per-task=1 --mem=512M",
+        "-N2 --exclusive",
+    ],
+)
+def test_a_task_sees_of_itself_what_it_sees_under_slurm(pool, shape):
+    top = pool.submit.run("mktemp -d -p /shared", "alice").strip()
+
+    def seen(tool):
+        folder = f"{top}/{tool.split()[0]}"
+        line = f"mkdir {folder}; cp -r /shared/template {folder}/job; cd {folder}/job"
+        pool.submit.run(f"{line}; {tool} --wait {shape} view/job.sh; ! grep . slurm-*.out", "alice", 400)
+        return views(pool.submit.path(f"{folder}/job/seen"))
+
+    slurms, ours = pool.each(seen, ["sbatch", BATCH])
+    assert (sorted(ours), undocumented(slurms, ours)) == (sorted(slurms), {})
+    for task, view in ours.items():
+        assert view["SLURM_PROCID"] == task.partition(".")[2]
+        assert task == "script.0" or view["ulimit -n"] == "900"
+        if "SLURM_STEP_GPUS" in slurms[task]:
+            assert view["CUDA_VISIBLE_DEVICES"] == view["SLURM_STEP_GPUS"] == slurms[task]["SLURM_STEP_GPUS"]
 
 
 def test_a_job_waits_for_those_that_it_depends_on_and_sees_their_results(pool):

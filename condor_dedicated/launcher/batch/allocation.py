@@ -21,7 +21,7 @@ class Allocation(NamedTuple):
     tasks: List[int]
     cpus_per_task: int
     slots: List[List[int]]  # HTCondor's nodes that make up each
-    gpus: int = 0  # in each slot
+    gpus: int = 0  # that were asked for in each slot
     aliases: Dict[str, str] = {}  # noqa: RUF012  # for each name of a host, in lower case, the one in `hosts`
 
     def nodes_on(self, host: str) -> List[int]:
@@ -59,7 +59,7 @@ def allocation_of(slots: Sequence[NodeAllocated], batch: BatchJob) -> Allocation
         [sum(tasks[slot] for slot in group) for group in groups],
         batch.cpus_per_task,
         groups,
-        min(slot.gpus for slot in slots),
+        batch.gpus,
         {name.lower(): names[kind] for names in reversed(hosts) for name in names},
     )
 

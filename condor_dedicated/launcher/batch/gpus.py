@@ -19,8 +19,7 @@ class Gpus:
         assigned, detected = (
             _split(job.slot_attribute(f"{which}GPUs")) for which in ("Assigned", "Detected")
         )
-        names = [re.sub("^(CUDA|OCL|HIP)(?=[0-9]+$)", "", name) for name in assigned]
-        names = names or [str(index) for index in range(self.count)]
+        names = assigned or [str(index) for index in range(self.count)]
         lists = {name: _split(variables.get(name, "")) for name in _LISTS.split()}
         self._lists = {name: entries for name, entries in lists.items() if len(entries) == len(names)}
         self._lists.setdefault("CUDA_VISIBLE_DEVICES", names)
@@ -37,4 +36,5 @@ class Gpus:
 
 
 def _split(text: str) -> List[str]:
-    return re.findall(r'[^,\s{}"]+', text)
+    """HTCondor's CUDA0 is 0 to a driver."""
+    return re.findall(r'(?:CUDA|OCL|HIP)?([^,\s{}"]+)', text)

@@ -28,6 +28,7 @@ from .srun_table import IGNORED, REFUSED
 from .step_line import Program, StepLine, split_at_colons
 
 _GPU_OPTIONS = ("gres", "gpus-per-node", "gpus", "gpus-per-task", "ntasks-per-gpu")
+_EXACT_OPTIONS = ("exact", "exclusive", "cpus-per-task", "cpus-per-gpu")
 _Read = TypeVar("_Read")
 
 
@@ -57,6 +58,7 @@ def read_srun(words: Sequence[str], environment: Dict[str, str], allocation: All
         )
     if re.match("cyclic|plane|arbitrary", options.get("distribution", "")) and shape.ranks > shape.nodes > 1:
         warnings.append("each node gets tasks with consecutive numbers, whatever --distribution says")
+    is_exact = "whole" not in options and bool(options.keys() & {*_EXACT_OPTIONS})
     output, error, source = (options.get(name, "all") for name in ("output", "error", "input"))
     files = [{"all": "", "none": "/dev/null"}.get(name, name) for name in (output, error, source)]
     return StepLine(
@@ -77,6 +79,8 @@ def read_srun(words: Sequence[str], environment: Dict[str, str], allocation: All
         pins=bool(
             set(options.get("cpu-bind", "no").split(",")) - {"no", "none", "q", "quiet", "v", "verbose"}
         ),
+        is_exact=is_exact,
+        fills="whole" in options or not (is_exact or "ntasks" in given),
         unbuffered="unbuffered" in options,
         keeps_counts="preserve-env" in options,
         propagate=options.get("propagate", ""),
@@ -113,6 +117,7 @@ def _variables(environment: Dict[str, str], options: Dict[str, str], shape: Plac
     variables = {**kept, **exported(options.get("export", "ALL"), environment)}
     if "cpus-per-task" in options:
         variables["SLURM_CPUS_PER_TASK"] = str(shape.cpus)
+    variables["SLURM_DISTRIBUTION"] = "block" if shape.ranks > shape.nodes else "cyclic"
     if "job-name" in options:
         variables["SLURM_JOB_NAME"] = options["job-name"]
     if "overcommit" in options:
@@ -203,10 +208,10 @@ class _Request:
         return PlaceStep(ranks, nodes, 1, most, needs, True, True, "overcommit" in self.options)
 
     def _with_gpus(self, shape: PlaceStep) -> PlaceStep:
-        """As in Slurm, a step that names none has all on its nodes."""
+        """As in Slurm, a step that names none holds all on its nodes, if the job has asked for any."""
         gpus, in_slot, sharing = self._gpus, self._allocation.gpus, self._number("ntasks-per-gpu")
         if not gpus and not sharing:
-            return shape._replace(holds_gpus=True)
+            return shape._replace(holds_gpus=bool(in_slot))
         per_node, total = max(gpus.get("gres", 0), gpus.get("gpus-per-node", 0)), gpus.get("gpus", 0)
         if sharing and not gpus:
             total = -(-shape.ranks // sharing)

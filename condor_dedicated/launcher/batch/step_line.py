@@ -33,6 +33,8 @@ class StepLine(NamedTuple):
     input_task: Optional[int] = None  # the only one that gets standard input
     gpu_bind: str = ""
     pins: bool = False  # it asks for its tasks to be bound to cores
+    is_exact: bool = False  # it has only its tasks' cores
+    fills: bool = False  # its tasks share out all cores of their nodes
     unbuffered: bool = False
     keeps_counts: bool = False  # SLURM_NTASKS and SLURM_NNODES stay the job's
     propagate: str = ""

@@ -42,6 +42,8 @@ class StepNode(LocalNode):
     def __init__(self, job: StepContext, options: Options, report: Send) -> None:
         self._context, self._step, self._line = job, job.step, job.step.line
         self._share = job.step.shares[job.node]
+        every = range(int(job.settings.variables["SLURM_CPUS_ON_NODE"]))
+        self._cores = every if self._line.fills else self._share.cores
         self._spool: Optional[InputSpool] = None
         self._slurm = {name: os.environ.pop(name) for name in list(os.environ) if name.startswith("SLURM")}
         super().__init__(job, options, report)
@@ -69,14 +71,14 @@ class StepNode(LocalNode):
         return self._prepare()
 
     def _counts(self) -> Tuple[int, int]:
-        ranks, shape = self._share.ranks, self._line.shape
-        return ranks, max(len(self._share.cores) // max(ranks, 1), 1) if shape.whole else shape.cpus
+        ranks, cpus = self._share.ranks, self._line.shape.cpus
+        return ranks, max(len(self._cores) // max(ranks, 1), 1) if self._line.fills else cpus
 
     def _thread_counts(self, threads: int) -> Dict[str, str]:
         return {name: str(threads) for name in THREAD_VARIABLES if name not in self._env.variables}
 
     def _choose_pinning(self, ranks: int, threads: int) -> Pinning:
-        line, own = self._line, self._share.cores
+        line, own = self._line, self._cores
         cores = [own[rank * threads : (rank + 1) * threads] for rank in range(ranks)]
         words = [word for program in line.programs for word in program.words]
         words += [f"{name}={value}" for one in line.programs for name, value in one.variables.items()]
@@ -114,7 +116,7 @@ class StepNode(LocalNode):
         if not ranks:
             return ":"
         slurm = {**self._slurm, **of_step(step, self._context.settings.allocation, self._job.node)}
-        slurm["SLURM_CPUS_ON_NODE"] = str(len(self._share.cores))
+        slurm.update({"SLURM_CPUS_ON_NODE": str(len(self._cores))} if line.is_exact else {})
         slurm.update(dict.fromkeys(_UNBUFFERED, "1") if line.unbuffered else {})
         lines = [f"export {name}={shlex.quote(value)}" for name, value in slurm.items() if _is_plain(name)]
         lines.append(f"export PATH={shlex.quote(self._context.commands)}:$PATH")
@@ -182,17 +184,19 @@ class StepNode(LocalNode):
     def _gpus(self) -> List[str]:
         """The shell lines that show each task its own."""
         gpus, own = Gpus(self._job, self._context.settings.variables), self._share.gpus
-        if not gpus.count or not self._line.is_srun:
+        if not gpus.count:
             return []
         if not own:
             return [_exports(gpus.showing([])), "unset SLURM_GPUS_ON_NODE SLURM_STEP_GPUS"]
-        lines = [_exports({"SLURM_GPUS_ON_NODE": str(len(own)), "SLURM_STEP_GPUS": gpus.numbers(own)})]
-        lines.append("case $_mpirun_local in")
+        lines = [f"export SLURM_GPUS_ON_NODE={len(own)}", "case $_mpirun_local in"]
         for task in range(self._share.ranks):
             bound = read_binding(self._line.gpu_bind)(task, len(own))
             if max(bound, default=0) >= len(own):
                 raise Failure(f"--gpu-bind names GPU {max(bound)}, and the step has only {len(own)} here")
-            lines.append(f"{task}) {_exports(gpus.showing([own[index] for index in bound]))} ;;")
+            seen = [own[index] for index in bound]
+            lines.append(
+                f"{task}) {_exports(dict(gpus.showing(seen), SLURM_STEP_GPUS=gpus.numbers(seen)))} ;;"
+            )
         return [*lines, "esac"]
 
     def _input(self) -> List[str]:

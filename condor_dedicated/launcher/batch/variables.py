@@ -27,6 +27,7 @@ def of_job(job: JobContext, batch: BatchJob, options: Options) -> Dict[str, str]
         "ENVIRONMENT": "BATCH",
         "SLURM_CLUSTER_NAME": "htcondor",
         "SLURM_JOB_NAME": batch.name,
+        "SLURM_JOB_PARTITION": "htcondor",
         "SLURM_JOB_USER": job.attribute("Owner"),
     }
     if batch.own_dag and task:
@@ -59,7 +60,7 @@ def of_allocation(allocation: Allocation, slot: int) -> Dict[str, str]:
     return {
         **dict.fromkeys(("SLURM_JOB_NODELIST", "SLURM_NODELIST"), _host_list(hosts)),
         **dict.fromkeys(("SLURM_JOB_NUM_NODES", "SLURM_NNODES"), str(len(hosts))),
-        **dict.fromkeys(("SLURMD_NODENAME", "SLURM_TOPOLOGY_ADDR"), hosts[node]),
+        **dict.fromkeys(("HOSTNAME", "SLURMD_NODENAME", "SLURM_TOPOLOGY_ADDR"), hosts[node]),
         "SLURM_TOPOLOGY_ADDR_PATTERN": "node",
         "SLURM_NODEID": str(node),
         "SLURM_JOB_CPUS_PER_NODE": _by_host(hosts, allocation.cores),

@@ -27,6 +27,7 @@ class BatchJob(NamedTuple):
     tasks: Optional[List[int]] = None  # for each node. Without them, as many as its cores hold
     cores: Optional[List[int]] = None  # likewise. A slot may have more than was asked for
     cpus_per_task: int = 1
+    gpus: int = 0  # that were asked for on each node. --exclusive may give more
     signal_script: bool = False  # and not its steps
     own_dag: bool = False  # the number that the user knows is that of the DAGMan job
     variables: Dict[str, str] = {}  # noqa: RUF012

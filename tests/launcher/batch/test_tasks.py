@@ -27,7 +27,8 @@ def test_input_of_any_size_reaches_every_task_from_a_file_and_from_a_pipe(job):
 
 def test_input_is_streamed_and_a_task_that_reads_none_holds_nobody_up(job):
     script = f"""yes | srun sh -c 'test $SLURM_PROCID = 0 || head -n 1'
-    {{ echo one; until [ -e {job.folder}/got ]; do sleep 0.1; done; }} | srun -N1 -n1 -r1 sh -c 'head -n 1; touch {job.folder}/got'
+    {{ echo one; until [ -e {job.folder}/got ]; do sleep 0.1; done; }} |
+        srun -N1 -n1 -r1 sh -c 'head -n 1; touch {job.folder}/got'
     head -c 9M /dev/zero | srun sh -c 'if [ $SLURM_PROCID = 1 ]; then wc -c; touch $0; fi
         until [ -e $0 ]; do sleep 0.1; done' {job.folder}/read"""
     assert lines(job, script) == ["y", "one", "9437184"]
@@ -50,7 +51,7 @@ def test_each_task_sees_its_own_gpus(gpus):
     show = "sh -c 'echo \"$CUDA_VISIBLE_DEVICES $ROCR_VISIBLE_DEVICES ${SLURM_STEP_GPUS-none}\"'"
     script = f"""echo $SLURM_JOB_GPUS; srun -r1 -N1 -n2 --gpus-per-task=1 {show} | sort
     srun -n1 --gres=none {show}; srun -n1 --gpu-bind=map_gpu:1 {show}"""
-    assert lines(gpus, script) == ["2,3", "GPU-c 2 2,3", "GPU-d 3 2,3", "  none", "GPU-d 3 2,3"]
+    assert lines(gpus, script) == ["2,3", "GPU-c 2 2", "GPU-d 3 3", "  none", "GPU-d 3 3"]
 
 
 def test_a_binding_to_a_gpu_that_the_step_lacks_fails_it(gpus):
@@ -103,6 +104,13 @@ def test_the_script_has_threads_for_its_node_and_a_task_for_its_cores(job, befor
     script = f"nproc; {before}\nsrun -r1 -N1 -n1 sh -c 'echo $OMP_NUM_THREADS $GOMAXPROCS $MKL_NUM_THREADS'"
     job.variables["MKL_NUM_THREADS"] = "4"  # as HTCondor sets it
     assert lines(job, script) == ["4", f"{threads} 1"]
+
+
+def test_the_tasks_of_a_plain_srun_share_out_their_nodes_cores(job):
+    job.ad["RequestCpus"] = 4
+    show = "sh -c 'echo $OMP_NUM_THREADS $SLURM_CPUS_ON_NODE'"
+    script = f"srun {show}; srun -n1 {show}; srun --exact {show}; srun -n2 --whole {show}"
+    assert lines(job, script, nodes=1) == ["4 4", "1 4", "1 1", "2 4", "2 4"]
 
 
 def test_tasks_on_every_node_have_the_jobs_variables_commands_umask_and_limits(job):
