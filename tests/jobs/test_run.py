@@ -192,7 +192,7 @@ def test_the_output_of_every_try_is_shown_once(schedd, run):
 
 @pytest.mark.parametrize(("without_b", "avoided"), [(Verdict.STARTING, True), (Verdict.BLOCKED, False)])
 def test_a_retry_avoids_a_silent_host_if_it_can(schedd, run, without_b, avoided):
-    schedd.preview = lambda text: report(without_b if "Machine" in text else Verdict.STARTING)
+    schedd.preview = lambda text: report(without_b if "Machine !=" in text else Verdict.STARTING)
     schedd.scripts = [loses_b, succeeds]
     assert run("--retries", "2")[:2] == (0, "first\nresult\n")
     second = schedd.jobs[1].settings

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from condor_dedicated.condor.event_log import EventType, JobEvent
 from condor_dedicated.jobs.model.recovery import runs_again
+from condor_dedicated.jobs.model.spec import Limits
 from condor_dedicated.jobs.model.status import JobResult, JobState, exited, overall, removed
 from condor_dedicated.jobs.model.task_states import TasksAre, TaskStates
 from tests.support.event_log import termination
@@ -21,8 +22,9 @@ def event(kind, cluster, line="", proc=0, node=0):
     return JobEvent(kind, cluster, proc, node, "", f"Title <192.0.2.1:9618?alias=host{node}>\n\t{line}")
 
 
-def dag(*events, retries=3, in_sweep=True):
-    states = TaskStates(DAG, [0, 1], TasksAre.NODES, partial(runs_again, retries=retries, in_sweep=in_sweep))
+def dag(*events, retries=3, in_sweep=True, runs_once=False):
+    limits = Limits(retries=retries, runs_once=runs_once)
+    states = TaskStates(DAG, [0, 1], TasksAre.NODES, partial(runs_again, limits=limits, in_sweep=in_sweep))
     for one in events:
         states.take(one)
     return states
@@ -56,6 +58,8 @@ def test_a_task_that_lost_a_node_has_not_ended_until_dagman_has(reason, in_sweep
         ("via condor_rm (by user alice)", {"in_sweep": False}, True),
         ("via condor_rm (by user alice)", {}, False),
         ("dropped by HTCondor: it lost its slots", {"retries": 0, "in_sweep": False}, False),
+        ("dropped by HTCondor: it lost its slots", {"retries": 0, "runs_once": True}, True),
+        ("dropped by HTCondor before it started", {"retries": 0, "runs_once": True}, False),
     ],
 )
 def test_which_removals_are_final(reason, options, is_final):
@@ -86,7 +90,7 @@ EVENTS = st.builds(
 @given(st.lists(EVENTS, max_size=40), st.sampled_from(TasksAre))
 def test_counts_hold_and_only_a_logged_exit_0_is_a_success(events, tasks_are):
     tasks = [0, 1] if tasks_are in (TasksAre.PROCS, TasksAre.NODES) else [None]
-    states = TaskStates(DAG, tasks, tasks_are, partial(runs_again, retries=1, in_sweep=True))
+    states = TaskStates(DAG, tasks, tasks_are, partial(runs_again, limits=Limits(retries=1), in_sweep=True))
     for one in events:
         for change in states.take(one):
             if change.status.result is JobResult.COMPLETED:

@@ -39,15 +39,14 @@ def test_the_options_reach_the_submit_file_and_the_launcher():
     more = "--mpi MPICH --ports 5000-5000 --mpiexec-option=-v --requirements HasIB -i in.dat"
     assert write(*options.split(), *more.split(), "./prog", "-c", "$(X)", stdin=b"\0")[0] == 0
     lines = dict(re.findall(r"^(\S+) = (.*)", Path("job.sub").read_text(), re.MULTILINE))
-    amounts = [lines[name] for name in ("machine_count", "request_memory", "request_disk", "request_gpus")]
-    assert amounts == ["4", "1536MB", "20MB", "2"]
+    amounts = [lines[name] for name in ("machine_count", "request_memory", "request_cpus", "request_gpus")]
+    assert (amounts, lines["request_disk"].startswith("max({20480, ")) == (["4", "1536MB", "4", "2"], True)
     assert lines["requirements"].startswith("(HasIB) && (")
     assert lines["on_exit_remove"].endswith("NumJobStarts > 3)")
     arguments, *inputs = lines["transfer_input_files"].split(", ")
     assert inputs == ["prog", "in.dat"]
     assert launcher_arguments(arguments) == shlex.split(
-        "--mpi=mpich --ports=5000-5000 --ranks-per-node=2 --threads-per-rank=2 --retries=3"
-        " --mpiexec-option=-v -- ./prog -c $(X)"
+        "--mpi=mpich --ports=5000-5000 --threads-per-rank=2 --retries=3 --mpiexec-option=-v -- ./prog -c $(X)"
     )
     assert Path(lines["input"]).read_bytes() == b"\0"
     assert Path(lines["executable"]).is_file()

@@ -138,6 +138,52 @@ def test_flags_win_and_the_rest_is_the_scripts(batch):
     assert (job.arguments[-2:], job.settings["description"]) == (["-n", "a b"], "job.sh -n 'a b'")
 
 
+def test_sbatch_variables_win_over_the_script_and_flags_over_those(batch, monkeypatch):
+    given = {
+        "SBATCH_TIMELIMIT": "2",
+        "SBATCH_MEM_PER_NODE": "1G",
+        "SBATCH_JOB_NAME": "b",
+        "SBATCH_WAIT": "no",
+    }
+    for name, value in {**given, "SBATCH_PARTITION": "long", "SRUN_CPUS_PER_TASK": "2"}.items():
+        monkeypatch.setenv(name, value)
+    status, err, job = batch("-t 1 --mem-per-cpu 1 -J a --cluster=x", "-J", "c")
+    found = [job.settings[name] for name in ("+CondorDedicatedTimeLimit", "request_memory", "batch_name")]
+    assert (status, found, "--clusters and --partition ignored" in err) == (0, ["120", "1024MB", "c"], True)
+    assert own_file(job, "environment")["SRUN_CPUS_PER_TASK"] == "2"
+
+
+HOST = {"TotalCpus": 8, "TotalMemory": 16384, "TotalDisk": 1000000, "TotalGPUs": 2, "Cpus": 1}
+WHOLE = {
+    "SlotType": '"Partitionable"',
+    "TotalSlotCpus": 8,
+    "TotalSlotMemory": 16384,
+    "TotalSlotDisk": 1000000,
+}
+SMALL = {"TotalSlotCpus": 2, "TotalSlotMemory": 128, "TotalSlotDisk": 10}
+
+
+@pytest.mark.parametrize(
+    "directives, slot, amounts",
+    [
+        ("-c2", WHOLE, [2, 4096, 0, 0]),
+        ("-c2", {**SMALL, "SlotType": '"Dynamic"'}, [2, 3072, 0, 0]),
+        ("-c2", {**SMALL, "SlotType": '"Static"'}, [2, 128, 0, 0]),
+        ("-N2 --mem=0", WHOLE, [1, 16384, 550000, 0]),
+        ("--exclusive --mem-per-cpu=1G", WHOLE, [8, 8192, 0, 2]),
+        ("--exclusive=user", WHOLE, [1, 2048, 0, 0]),
+    ],
+)
+def test_what_a_job_takes_of_a_slot(batch, directives, slot, amounts):
+    import classad2
+
+    settings, names = batch(directives)[2].settings, ("cpus", "memory", "disk", "gpus")
+    requests = "".join(f"Request{name} = {settings.get(f'request_{name}', 0)};" for name in names)
+    target = "".join(f"{name} = {value};" for name, value in {**HOST, **slot}.items())
+    ad = classad2.ClassAd(f"[DiskUsage = 0; Slot = [{target}]; {requests.replace('TARGET.', 'Slot.')}]")
+    assert [ad.eval(f"Request{name}") for name in names] == amounts
+
+
 def own_file(job, name):
     return json.loads((Path(job.settings["log"]).parent / f"condor_mpirun.{name}").read_text())
 

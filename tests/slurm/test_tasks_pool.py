@@ -44,7 +44,8 @@ def test_with_memory_enforced_a_rank_can_use_its_cores_share_and_no_more():
 
 
 def test_with_no_dns_the_node_list_resolves_and_a_step_takes_the_hosts_own_name():
-    script = """srun getent hosts $(scontrol show hostnames) > /dev/null && srun -N1 -n1 -w $(hostname) hostname &&
+    script = """srun getent hosts $(scontrol show hostnames) > /dev/null &&
+    srun -N1 -n1 -w $(hostname) hostname &&
     srun hostname > machines && mpirun --machinefile machines hostname | sort"""
     with Pool(default_timers=True) as pool:
         init_everywhere(pool.configure(exec=NO_DNS).start())
