@@ -18,7 +18,7 @@ def wrappers(
     """Write the MPI launchers: condor_mpirun, openmpiscript, mp1script, mp2script and lamscript.
 
     Each is one self-contained file, to be named as the executable of a parallel job. For Windows
-    nodes they are condor_mpirun.cmd and mp2script.cmd, which start MS-MPI and MPICH2.
+    nodes they are condor_mpirun.cmd and mp2script.cmd, which start Intel MPI, MS-MPI and MPICH2.
 
     \b
     Examples:

@@ -43,6 +43,7 @@ def main(default_mpi: Optional[str] = None) -> int:
             print(HELP)
             return 0
         job = JobContext()
+        job.count_call(sys.argv[0])
         if options.umask is not None:
             set_umask(options.umask)
         if job.number("TotalSubmitProcs") > 1 or job.number("ProcId"):

@@ -44,5 +44,10 @@ def is_provided(name: str) -> bool:
 
 
 def mpi_of(name: str) -> str | None:
-    """The MPI whose runtime this is. That is installed on the nodes, and must match their smpd."""
+    """The MPI whose runtime this is."""
     return next((mpi for mpi, pattern in _MPIS.items() if pattern.fullmatch(_stem(name))), None)
+
+
+def stays_on_nodes(name: str) -> bool:
+    """Whether it is of an MPI that is installed there, and must match its smpd. Intel MPI's can travel."""
+    return mpi_of(name) not in (None, "intel")

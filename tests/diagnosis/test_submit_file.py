@@ -54,6 +54,7 @@ def test_the_job_is_judged_as_its_submitters(pool):
     ("lines", "warnings"),
     [
         ("output = out", {"output-collision", "output-may-truncate"}),
+        ('executable = condor_mpirun\noutput = out\n+ParallelShutdownPolicy = "WAIT_FOR_ALL"', set()),
         ("output = /tmp/out.$(Node)", {"output-may-truncate"}),
         ('output = out.$(Node)\n+ParallelShutdownPolicy = "WAIT_FOR_ALL"', set()),
         ("container_image = docker://debian", {"container-ignored"}),

@@ -28,7 +28,7 @@ def workdir(pool):
 
 
 def test_an_mpi_program_runs_across_hosts_and_leaves_nothing(workdir):
-    workdir.sh("mpicc.mpich -o sum /opt/checkout/condor_dedicated/jobs/allreduce.c")
+    workdir.sh("mpicc.mpich -o sum /opt/checkout/condor_dedicated/health/allreduce.c")
     done = workdir.run("-N", "5", "--", "./sum")
     assert done.returncode == 0, done.stderr
     assert sorted(done.stdout.splitlines()) == [f"rank {rank} of 5: sum 15" for rank in range(5)]
@@ -110,7 +110,7 @@ def test_a_held_job_is_explained_and_removed(workdir):
     run.until("err", "submitted job")
     workdir.sh("condor_hold -reason 'over quota' -all")
     assert (run.wait(), workdir.files()) == (125, [])
-    assert "was held: over quota" in run.text("err")
+    assert "is held: over quota" in run.text("err")
     assert "job-held" in run.text("err")
     assert "condor_release" not in run.text("err")
 

@@ -1,6 +1,7 @@
 """What --send-python takes, and what it refuses. tests/packaging runs such a job."""
 
 import shutil
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -36,6 +37,16 @@ def test_only_the_python_is_sent_from_the_zip_or_any_of_its_folders(given):
         assert done.returncode == 0, done.stderr
     assert sorted(path.name for path in SENT.rglob("*")) == ["DLLs", "a.pyd", "python.exe"]
     assert f", {SENT.as_posix()}\n" in Path("job.sub").read_text()
+
+
+@pytest.mark.parametrize("given", ["embed.zip", "embed"])
+def test_an_embeddable_package_is_sent_whole(given):
+    names = ["_socket.pyd", "python.exe", "python313._pth"]
+    with zipfile.ZipFile("embed.zip", "w") as archive:
+        for name in names:
+            archive.writestr(name, "")
+        archive.extractall("embed")
+    assert (write(given).returncode, sorted(path.name for path in SENT.iterdir())) == (0, names)
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,13 @@ def test_options_end_at_the_program():
     )
 
 
+def test_mpiruns_options_may_stand_before_the_program():
+    line = "--timeout 5 -np 4 --oversubscribe --mca btl tcp prog -n 2"
+    assert parse(line.split(), {}) == Options(
+        command=["prog", "-n", "2"], timeout=5, ranks=4, mpiexec_option=["--mca", "btl", "tcp"]
+    )
+
+
 def test_the_command_line_wins_over_the_environment():
     environment = {
         "CONDOR_MPIRUN_RANKS_PER_NODE": "3",
@@ -38,7 +45,8 @@ def test_the_command_line_wins_over_the_environment():
     [
         ("", "no program"),
         ("--probe prog", "takes no program"),
-        ("-np 4 prog", "no such option: '-np'"),
+        ("--ranks 4 prog", "no such option: '--ranks'"),
+        ("-np 4 -hostfile hosts prog", "cannot follow -hostfile"),
         ("--timeout", "needs a value"),
         ("--timeout nan prog", "1 to 86400 seconds"),
         ("--ranks-per-node 0 prog", "whole number"),

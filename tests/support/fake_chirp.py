@@ -3,10 +3,11 @@
 import errno
 import os
 import re
-import shutil
 import socketserver
 import threading
 from pathlib import Path
+
+from tests.lab.windows_shadow import NOT_ON_WINDOWS
 
 COOKIE = "crumbs"
 _CODES = {errno.ENOENT: -3, errno.EEXIST: -4, errno.ENOSPC: -6, errno.ENOTDIR: -14, errno.EDQUOT: -127}
@@ -21,6 +22,7 @@ class FakeChirp(socketserver.ThreadingTCPServer):
     def __init__(self, root):
         super().__init__(("127.0.0.1", 0), _Session)
         self.root, self.attributes, self.events = Path(root), {}, []
+        self.is_windows, self.unanswered = False, []
         self.config = "{} {} {}".format(*self.server_address, COOKIE)
         threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
 
@@ -41,16 +43,19 @@ class _Session(socketserver.StreamRequestHandler):
         for line in self.rfile:
             words = re.findall(rb"(?:\\.|[^\s\\])+", line)
             name, *arguments = (os.fsdecode(re.sub(rb"\\(.)", rb"\1", word)) for word in words)
+            if self.server.is_windows and NOT_ON_WINDOWS.fullmatch(name):
+                return self.server.unanswered.append(name)  # the real one keeps the node waiting
             try:
                 if name == "write":
                     arguments[1] = self.rfile.read(int(arguments[1]))
                 self.server.before(name, arguments)
                 number, rest = getattr(self, f"do_{name}")(*arguments) or (0, b"")
             except ConnectionError:
-                return
+                return None
             except OSError as error:
                 number, rest = _CODES.get(error.errno, -2), b""
             self.wfile.write(b"%d\n" % number + rest)
+        return None
 
     def _path(self, name):
         path = self.server.root / "iwd" / name
@@ -104,16 +109,15 @@ class _Session(socketserver.StreamRequestHandler):
         content = os.read(int(handle), int(most))
         return len(content), content
 
-    def do_ftruncate(self, handle, size):
-        os.ftruncate(int(handle), int(size))
+    def do_lseek(self, handle, offset, whence):
+        return os.lseek(int(handle), int(offset), int(whence)), b""
 
     def do_mkdir(self, name, mode):
         self._path(name).mkdir(int(mode))
 
-    def do_rmall(self, name):
-        shutil.rmtree(self._path(name))
-
     def do_rename(self, old, new):
+        if self.server.is_windows and (self._path(new).exists() or re.search(r'[<>:"|?*]', new)):
+            raise FileExistsError(errno.EEXIST, new)
         self._path(old).rename(self._path(new))
 
     def do_symlink(self, target, name):
@@ -122,10 +126,6 @@ class _Session(socketserver.StreamRequestHandler):
     def do_get_job_attr(self, name):
         expression = self.server.attributes.get(name, "UNDEFINED").encode()
         return len(expression), expression
-
-    def do_pread(self, handle, most, offset):
-        content = os.pread(int(handle), int(most), int(offset))
-        return len(content), content
 
     def do_write(self, handle, content):
         return os.write(int(handle), content), b""
@@ -137,6 +137,8 @@ class _Session(socketserver.StreamRequestHandler):
         os.close(int(handle))
 
     def do_unlink(self, name):
+        if self.server.is_windows and not self._path(name).stat().st_mode & 0o200:
+            raise PermissionError(name)
         self._path(name).unlink()
 
     def do_set_job_attr(self, name, expression):

@@ -61,9 +61,11 @@ def _file(proc: Ad, attribute: str) -> str | None:
     return None if not name or name.lower() in ("/dev/null", "nul") else name
 
 
-@rule("output-collision", Stage.ADVICE, Needs(jobs="Out Err TransferOutputRemaps"))
+@rule("output-collision", Stage.ADVICE, Needs(jobs="Out Err TransferOutput TransferOutputRemaps"))
 def output_collision(pool: Pool, jobs: Sequence[Job]) -> Results:
     for job in jobs:
+        if _launcher_shares_output(pool, job):
+            continue
         for attribute, keyword in _STREAMS.items():
             writers: dict[str, int] = {}
             for proc in job.procs:
@@ -107,10 +109,21 @@ def output_may_truncate(pool: Pool, jobs: Sequence[Job]) -> Results:
             )
 
 
+def _launcher_shares_output(pool: Pool, job: Job) -> bool:
+    """Ours has the other nodes send no such file. Where they must, node 0 sends its own last."""
+    must_send = "TransferOutput" in job.ad or (job.ad.string("Cmd") or "").lower().endswith(".cmd")
+    return _has_our_launcher(job) and (not must_send or bool(_launcher_waits(pool, job)))
+
+
+def _has_our_launcher(job: Job) -> bool:
+    executable, wrapper = job.ad.string("Cmd") or "", job.ad.string(notes.WRAPPER)
+    return wrapper == WrapperKind.OURS or (not wrapper and PureWindowsPath(executable).stem == LAUNCHER)
+
+
 def _launcher_waits(pool: Pool, job: Job) -> bool | None:
     """Ours follows the other nodes' transfers in the job's log. None where the evidence does not tell."""
     executable, wrapper = job.ad.string("Cmd") or "", job.ad.string(notes.WRAPPER)
-    ours = wrapper == WrapperKind.OURS or (not wrapper and PureWindowsPath(executable).stem == LAUNCHER)
+    ours = _has_our_launcher(job)
     if not ours and (wrapper or not notes.is_launcher(executable)):
         return False
     log = job.ad.boolean(notes.PLAIN_LOG)

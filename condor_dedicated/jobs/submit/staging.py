@@ -12,12 +12,12 @@ from pathlib import Path
 
 from condor_dedicated.jobs.model.spec import JobSpec
 from condor_dedicated.jobs.submit.credentials import held_back, split_variables
+from condor_dedicated.jobs.submit.dlls import dlls_to_send, intel_program
 from condor_dedicated.jobs.submit.folder import own_variables
 from condor_dedicated.jobs.submit.quoting import file_name
 from condor_dedicated.jobs.submit.software import active_environment, environment_of, is_environment, pack
 from condor_dedicated.launcher.shared.interface import LAUNCHER
-from condor_dedicated.programs.files import ProgramKind, kind_of, needed_dlls
-from condor_dedicated.programs.windows_dlls import mpi_of
+from condor_dedicated.programs.files import ProgramKind, kind_of
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.files import decode
 from condor_dedicated.util.platform import THIS_PLATFORM, Platform
@@ -25,8 +25,6 @@ from condor_dedicated.util.text import listing
 
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 _NOT_ON_WINDOWS = re.compile(r'[<>:"\\|?*\x00-\x1f]|[. ]$|^(con|prn|aux|nul|com[1-9]|lpt[1-9])(\.|$)', re.I)
-# Old Visual C++ runtimes are installed in Windows's own folder, but are no part of it.
-_REDISTRIBUTABLE = re.compile(r"(msvc[rp]|vcomp)\d+\.dll")
 
 # The files to send. All land at the top of a node's sandbox, so the key is a path's last part.
 Inputs = dict[str, str]
@@ -59,8 +57,7 @@ def stage(spec: JobSpec, tell: Callable[[str], None]) -> JobSpec:
     )
     if spec.is_for_windows:
         _check_windows_names(inputs)
-        for message in _add_dlls(inputs, spec.files.dll_path):
-            tell(message)
+        _add_dlls(inputs, spec, tell)
     words = dict.fromkeys(command[index + 1 :])
     local = (word for word in words if not os.path.isabs(word) and os.path.isfile(word))
     for word in [word for word in local if Path(word).parts[0] not in inputs][:3]:
@@ -75,7 +72,7 @@ def stage_inputs(paths: Sequence[str], spec: JobSpec) -> list[str]:
         _add(inputs, path)
     if spec.is_for_windows:
         _check_windows_names(inputs)
-        list(_add_dlls(inputs, spec.files.dll_path))
+        _add_dlls(inputs, spec, lambda message: None)
     return list(inputs.values())
 
 
@@ -229,6 +226,9 @@ def _program(spec: JobSpec, inputs: Inputs) -> str:
         raise Problem("the program's name is empty")
     if windows and not os.path.isfile(program) and os.path.isfile(f"{program}.exe"):
         program += ".exe"
+    is_sought = windows and transfer is not False and not os.path.dirname(program)
+    if is_sought and not os.path.isfile(program) and (found := intel_program(program, spec.files.dll_path)):
+        return _add(inputs, found)
     if (
         spec.program.activate
         and os.path.dirname(program)
@@ -272,35 +272,6 @@ def _check_windows_names(inputs: Inputs) -> None:
             raise Problem(f"cannot send both {other} and {path}: Windows takes them for one name")
 
 
-def _add_dlls(inputs: Inputs, folders: Sequence[str]) -> Iterator[str]:
-    """Send the DLLs that the inputs import, with a message for each. An MPI's must match the node's smpd."""
-    for folder in folders:
-        if not os.path.isdir(folder):
-            raise Problem(f"cannot look for DLLs in {folder}: there is no such folder")
-    sent = {name.lower(): path for name, path in inputs.items()}
-    binaries = [path for path in sent.values() if kind_of(path) is ProgramKind.PE]
-    beside = [os.path.dirname(path) or "." for path in binaries]
-    known = {**_dlls_in([*beside, *folders, ".", *os.get_exec_path()] if binaries else []), **sent}
-    needed: dict[str, str] = {}
-    for binary in binaries:
-        needed = needed_dlls(binary, lambda name: None if mpi_of(name) else known.get(name)) | needed
-    for name in [name for name in needed if name not in sent and not mpi_of(name)]:
-        if name in known:
-            _add(inputs, known[name])
-            yield f"sending {known[name]}, which {needed[name]} needs"
-        else:
-            yield f"cannot find {name}, which {needed[name]} needs; unless the nodes have it, give --dll-path"
-
-
-def _dlls_in(folders: Sequence[str]) -> dict[str, str]:
-    """By name in lower case. The first folder wins."""
-    found: dict[str, str] = {}
-    system = os.environ.get("SYSTEMROOT")
-    for folder in dict.fromkeys(folders):
-        of_windows = system and Path(folder).is_relative_to(system)
-        with suppress(OSError):
-            for name in sorted(os.listdir(folder)):
-                lower = name.lower()
-                if lower.endswith(".dll") and (not of_windows or _REDISTRIBUTABLE.fullmatch(lower)):
-                    found.setdefault(lower, os.path.join(folder, name))
-    return found
+def _add_dlls(inputs: Inputs, spec: JobSpec, tell: Callable[[str], None]) -> None:
+    for path in dlls_to_send(inputs, spec, tell):
+        _add(inputs, path)

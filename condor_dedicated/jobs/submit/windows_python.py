@@ -1,4 +1,4 @@
-"""Sends the Python of the Windows package along with a job, for the launcher on nodes that have none."""
+"""Sends a Python for Windows along with a job, for the launcher on nodes that have none."""
 
 from __future__ import annotations
 
@@ -23,17 +23,18 @@ def with_python(spec: JobSpec, folder: Path) -> JobSpec:
         _copy(Path(spec.files.send_python), target)
     except (OSError, zipfile.BadZipFile, zlib.error) as error:
         why = getattr(error, "strerror", None) or error
-        advice = "Give condor-dedicated's .zip for Windows, or the folder that it unpacks to"
+        advice = "Give python.org's embeddable package or condor-dedicated's .zip, packed or unpacked"
         raise Problem(f"cannot take Python from {spec.files.send_python}: {why}. {advice}") from None
     return spec.updated(inputs=(*spec.files.inputs, target.as_posix()), send_python=None)
 
 
 def _copy(package: Path, target: Path) -> None:
-    absent = OSError(f"it has no {LAUNCHERS_PYTHON}")
+    """python.org's embeddable package has a ._pth file, which an installed Python lacks."""
+    absent = OSError(f"it has no {LAUNCHERS_PYTHON}, and is no embeddable Python")
     if package.is_dir():
         places = (package / _IN_PACKAGE, package / LAUNCHERS_PYTHON, package)
         found = (place.resolve() for place in places if (place / "python.exe").is_file())
-        source = next((place for place in found if place.name == LAUNCHERS_PYTHON), None)
+        source = next((one for one in found if one.name == LAUNCHERS_PYTHON or any(one.glob("*._pth"))), None)
         if source is None:
             raise absent
         if source != target.resolve():
@@ -43,10 +44,13 @@ def _copy(package: Path, target: Path) -> None:
                 made.chmod(0o755)
         return
     with zipfile.ZipFile(package) as archive:
-        if f"{_IN_PACKAGE}python.exe" not in archive.namelist():
+        inside = next(
+            (start for start in (_IN_PACKAGE, "") if f"{start}python.exe" in archive.namelist()), None
+        )
+        if inside is None:
             raise absent
         shutil.rmtree(target, ignore_errors=True)
         for member in archive.infolist():
-            if member.filename.startswith(_IN_PACKAGE) and member.filename != _IN_PACKAGE:
-                member.filename = member.filename.removeprefix(_IN_PACKAGE)
+            if member.filename.startswith(inside) and member.filename != inside:
+                member.filename = member.filename.removeprefix(inside)
                 archive.extract(member, target)

@@ -13,7 +13,7 @@ from .step_line import Program, StepLine, split_at_colons
 
 # Those that only a script's steps can follow, by the number of their values.
 _FOLLOWED = {
-    0: "pernode bynode rr v verbose display-allocation print-rank-map merge-stderr-to-stdout",
+    0: "pernode bynode rr verbose",
     1: "H host hosts hostfile machinefile f wdir wd perhost cpus-per-proc cpus-per-rank bootstrap "
     "launcher rmk iface output-filename output outfile-pattern errfile-pattern timeout",
 }

@@ -44,7 +44,9 @@ class Checkpoints:
     def restore(self) -> None:
         """Also prints the output up to that checkpoint again, as HTCondor has emptied the job's files."""
         with self._chirp() as chirp:
-            self._state = json.loads(chirp.read(f"{self._folder}/state") or "null") or self._state
+            # A Windows submit host removes the old state before the new one takes its name.
+            stored = chirp.read(f"{self._folder}/state") or chirp.read(f"{self._folder}/state.new")
+            self._state = json.loads(stored or "null") or self._state
             if not self.number or self._idle:
                 return
             self._own = set(extract(chirp, self._archive(self.number, self._job.node), os.curdir))
@@ -80,7 +82,7 @@ class Checkpoints:
             for stream, size in zip(_STREAMS, self._state["output"]):
                 with open(f"{self._copies}.{stream}", "a+b") as new:
                     new.seek(0)
-                    with chirp.open(f"{self._folder}/output.{stream}", "wca", keep=size) as file:
+                    with chirp.open(f"{self._folder}/output.{stream}", "wc", offset=size) as file:
                         shutil.copyfileobj(new, file, BLOCK)
                     sizes.append(size + new.tell())
                     new.truncate(0)

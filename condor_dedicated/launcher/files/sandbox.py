@@ -32,7 +32,8 @@ class Sandbox:
         self._job, self._to, self._is_home = job, options.output_dir, same_file(home, os.curdir)
         self._own = {name for name in ("tmp", "var/tmp") if same_file(name, f"/{name}")}
         self._own.update(job.attribute(stream) for stream in ("Out", "Err"))
-        self._files = Copy(os.getcwd(), {"": posixpath.normpath(self._to or ".")}, self._is_skipped)
+        target = (self._to or ".").replace("\\", "/") if job.is_from_windows else self._to or "."
+        self._files = Copy(os.getcwd(), {"": posixpath.normpath(target)}, self._is_skipped)
         self._files.take_as_given(busy)
         self._exchange = Exchange(self._files, submit_host(job, options))
         self._copies: Set[str] = set()
@@ -102,9 +103,8 @@ class Sandbox:
         return Delivered(exchange.notes, {}, fault)
 
     def _has_own_folder(self) -> bool:
-        """A spooled job's output goes to a folder that HTCondor made. A Windows shadow lacks our calls."""
-        elsewhere = self._job.attribute("SUBMIT_Iwd") or self._job.attribute("OutputDestination")
-        return not elsewhere and "windows" not in self._job.attribute("CondorPlatform").lower()
+        """A spooled job's output goes to a folder that HTCondor made."""
+        return not (self._job.attribute("SUBMIT_Iwd") or self._job.attribute("OutputDestination"))
 
     def _leave_to_htcondor(self, waiting: Changes) -> Dict[str, os.stat_result]:
         """It takes the plain files at the top, and an archive of the rest. Returns those that it must not."""
@@ -128,8 +128,11 @@ class Sandbox:
         return status
 
     def _withhold(self, paths: Iterable[str]) -> None:
-        """HTCondor would write each file that is left at the top over whatever has its name."""
-        for path in paths if self._named is None else ():
+        """HTCondor would write each file that is left at the top over whatever has its name.
+
+        They stay for a script that has called the launcher, as it may go on with them.
+        """
+        for path in paths if self._named is None and not self._job.call else ():
             if "/" not in path:
                 with suppress(OSError):
                     if os.name == "nt":

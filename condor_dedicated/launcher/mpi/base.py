@@ -44,6 +44,7 @@ class Mpi:
     carries_output = True  # from the other nodes to node 0
     knows_first_failure = False  # the ranks that its mpiexec ends seem to fail, and may be heard of first
     whole_lines = False  # whether a rank's output is held back until its line ends
+    gives_terminal = False  # as a rank's stdout
 
     def __init__(self, mpiexec: str, env: NodeEnvironment) -> None:
         self.mpiexec, self.env, self.options = mpiexec, env, env.options

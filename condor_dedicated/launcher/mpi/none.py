@@ -16,6 +16,7 @@ class NoMpi(Mpi):
     local_rank_variable = "LOCAL_RANK"
     carries_output = False
     has_mpiexec = False
+    whole_lines = True
 
     def launch(self, peers: Sequence[Peer], environment: Dict[str, str]) -> List[CommandLine]:
         return []
@@ -48,7 +49,6 @@ class SlurmTasks(NoMpi):
     name = "srun"
     title = "no MPI"
     rank_variable = "SLURM_PROCID"
-    whole_lines = True
 
     def direct_ranks(self, peers: Sequence[Peer]) -> Dict[int, List[Dict[str, str]]]:
         numbers = map(str, count())

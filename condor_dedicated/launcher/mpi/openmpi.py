@@ -24,6 +24,7 @@ class OpenMpi(Mpi):
     prefix_setting = "OPENMPI_INSTALL_PATH"
     rank_variable = "OMPI_COMM_WORLD_RANK"
     local_rank_variable = "OMPI_COMM_WORLD_LOCAL_RANK"
+    gives_terminal = True
     # It loses a race with its own child, which has by then made the same call.
     noise = ((b"setpgid", rb"\[\S+\] plm:\w+: Warning: setpgid\(.*\n"),)
 

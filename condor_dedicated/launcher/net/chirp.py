@@ -12,6 +12,7 @@ from typing import Any, List, NamedTuple, Optional, Union
 BLOCK = 2**19  # bytes in one request
 _LONGEST_REQUEST = 5000
 _umask: Optional[int] = None
+_shadow_is_windows = False
 _NO_SUCH_FILE, _EXISTS, _NO_FOLDER, _OFFLINE = -3, -4, -14, -17
 _REASONS = {
     -2: "permission denied",
@@ -85,17 +86,18 @@ class Chirp:
             return None
         _checked("open", handle)
         self._replies.readline()  # the file's status
-        content = self._replies.read(self._must("pread", handle, most, offset))
+        if offset:
+            self._must("lseek", handle, offset, 0)
+        content = self._replies.read(self._must("read", handle, min(most, BLOCK)))
         self._must("close", handle)
         return content
 
-    def open(self, path: str, flags: str, mode: int = 0o600, keep: Optional[int] = None) -> "ChirpFile":
-        """`keep` cuts the file to that many bytes."""
+    def open(self, path: str, flags: str, mode: int = 0o600, offset: int = 0) -> "ChirpFile":
         self.await_shadow()
         handle = self._must("open", path, flags, mode)
         status = self._read_status()
-        if keep is not None:
-            self._must("ftruncate", handle, keep)
+        if offset:
+            self._must("lseek", handle, offset, 0)
         return ChirpFile(self, handle, status.mode)
 
     def touch(self, path: str) -> bool:
@@ -120,6 +122,8 @@ class Chirp:
             file.write(content)
 
     def symlink(self, target: str, path: str) -> None:
+        if _shadow_is_windows:
+            raise ChirpRefusal("a Windows submit host takes no links")
         self._must("symlink", target, path)
 
     def mkdir(self, path: str, mode: int = 0o777) -> bool:
@@ -150,18 +154,24 @@ class Chirp:
         self._must("unlink", path)
 
     def remove_all(self, folder: str) -> None:
-        self._must("rmall", folder)
+        """One that holds only files."""
+        for name in self.names(folder):
+            self.unlink(f"{folder}/{name}")
+        self.remove_folder(folder)
 
     def rename(self, old: str, new: str) -> None:
+        if _shadow_is_windows and self.mode(old) and self.mode(new):  # there, rename replaces nothing
+            self.set_status(new, 0o600)
+            self.unlink(new)
         self._must("rename", old, new)
 
     def mode(self, path: str) -> int:
         """As lstat gives it, or 0 if there is nothing."""
-        return 0 if self._ask("lstat", path) < 0 else int(self._replies.readline().split()[2])
+        return 0 if self._ask(_lstat(), path) < 0 else int(self._replies.readline().split()[2])
 
     def status(self, path: str, follow: bool = False) -> Optional[FileStatus]:
         """None if there is no such file."""
-        result = self._ask("stat" if follow else "lstat", path)
+        result = self._ask("stat" if follow else _lstat(), path)
         if result in (_NO_SUCH_FILE, _NO_FOLDER):
             return None
         _checked("stat", result)
@@ -264,6 +274,16 @@ def set_umask(mask: int) -> None:
     global _umask
     _umask = mask
     os.umask(mask)
+
+
+def set_shadow_platform(is_windows: bool) -> None:
+    """A Windows shadow leaves the calls about links unanswered, and pread, ftruncate and rmall too."""
+    global _shadow_is_windows
+    _shadow_is_windows = is_windows
+
+
+def _lstat() -> str:
+    return "stat" if _shadow_is_windows else "lstat"
 
 
 def _checked(request: str, result: int) -> int:

@@ -137,6 +137,10 @@ PushFolder = NamedTuple("PushFolder", [("midway", bool)])
 PullFolder = NamedTuple("PullFolder", [("names", Optional[Dict[str, str]]), ("midway", bool)])
 Synced = NamedTuple("Synced", [("names", Optional[Dict[str, str]]), ("clashes", Dict[str, bool])])
 
+# PMI. A rank has reached a barrier with what it has put, and all have.
+PmiBarrier = NamedTuple("PmiBarrier", [("puts", Variables)])
+PmiReleased = NamedTuple("PmiReleased", [("values", Variables)])
+
 # From a Windows node to one of its ranks.
 RunRank = NamedTuple("RunRank", [("words", Sequence[str]), ("folder", str), ("variables", Variables)])
 

@@ -8,7 +8,8 @@ import time
 from contextlib import suppress
 from typing import Dict, Mapping, Optional
 
-from ..shared.interface import TASK
+from ..net.chirp import set_shadow_platform
+from ..shared.interface import DRAFT, TASK
 from .failure import Failure
 
 _VANILLA = 5
@@ -33,9 +34,25 @@ class JobContext:
             raise Failure(f"cannot read {error.filename}: {error.strerror}") from None
         self.folder = os.path.join(self.sandbox, f".condor_mpirun.{self.node}")  # the launcher's own files
         self.began = time.time()
+        set_shadow_platform(self.is_from_windows)
         self.host = self.slot_attribute("Machine") or socket.gethostname()
         # The same on every node of this run, and different after a hold or an eviction.
         self.run = f"{self.attribute('ShadowBday')}.{self.attribute('NumShadowStarts')}"
+        self.call = 0  # which of the job's own script, or 0 if the launcher is the job's executable
+
+    def count_call(self, launcher: str) -> None:
+        """A script may call the launcher several times, and does so on every node."""
+        executable, own = (re.split(r"[/\\]", path)[-1].lower() for path in (self.attribute("Cmd"), launcher))
+        if executable not in ("", own) and not own.startswith("condor_exec."):
+            calls = os.path.join(self.sandbox, f"{DRAFT}calls.{self.run}")  # HTCondor brings back no folder
+            os.makedirs(calls, exist_ok=True)
+            self.call = len(os.listdir(calls)) + 1
+            os.mkdir(os.path.join(calls, str(self.call)))
+
+    @property
+    def is_from_windows(self) -> bool:
+        """Whether the submit host runs Windows."""
+        return "windows" in self.attribute("CondorPlatform").lower()
 
     def attribute(self, name: str) -> str:
         """A literal's value. A string merely loses its quotes."""

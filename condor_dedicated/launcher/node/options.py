@@ -6,7 +6,7 @@ import shlex
 from typing import Any, Dict, List, Mapping, NamedTuple, Optional, Sequence, Tuple
 
 from ..shared.interface import EXCLUSIVE, FAILED, NODE_LOST, OPTIONS, TIME_LIMIT, UNIX_ONLY, Option
-from ..shared.mpiexec_line import read_mpiexec_line
+from ..shared.mpiexec_line import is_mpiexec_option, read_mpiexec_line
 from .failure import Failure
 
 _OPTION_LINES = "\n".join(f"  {o.flag + ' ' + o.metavar:25}{o.help}" for o in OPTIONS.values())
@@ -88,6 +88,9 @@ def parse(arguments: Sequence[str], environment: Mapping[str, str]) -> Options:
         if option and not option.metavar and not equals:
             values[option.field] = True
             continue
+        if not option and is_mpiexec_option(flag):  # as HTCondor's own scripts pass them on
+            words[:0] = ["mpiexec", word]
+            break
         if not option or not option.metavar:
             raise Failure(f"no such option: {flag!r}. Options for mpiexec go after --mpiexec-option")
         if not equals and not words:

@@ -48,7 +48,7 @@ class NodeOutput:
 
 
 class ForwardedOutput:
-    """The output of ranks whose MPI does not carry it. A rank waits while node 0 is behind."""
+    """The output of ranks that does not go through mpiexec. A rank waits while node 0 is behind."""
 
     def __init__(self, report: Send) -> None:
         self._report, self._room, self._ending = report, threading.Semaphore(_WINDOW), False
@@ -82,7 +82,8 @@ class LineBuffer:
             self._sink(stream, content[:end])
 
     def flush(self) -> None:
-        for stream, content in self._held.items():
+        held, self._held = self._held, {1: b"", 2: b""}
+        for stream, content in held.items():
             if content:
                 self._sink(stream, content)
 

@@ -88,8 +88,13 @@ class ProcessTree:
     ) -> int:
         """Returns its id. `ended` gets its status, negative for a signal, once `sink` has all the output."""
         child = self._spawn(command, None if with_stdin else DEVNULL, PIPE if sink else None)
-        self._waiters.append(background(lambda: ended(_copy_output(child, sink) if sink else child.wait())))
+        self._waiters.append(
+            background(lambda: ended(self._copy_output(child, sink) if sink else child.wait()))
+        )
         return child.pid
+
+    def _copy_output(self, child: "Popen[bytes]", sink: Callable[[int, bytes], None]) -> int:
+        return _poll_output(child, sink)
 
     def flush(self, seconds: float) -> None:
         """After `end`: wait for the last output."""
@@ -153,7 +158,7 @@ def mark_as(name: str) -> None:
     os.environ[_MARK] = os.environ.get(_MARK, "") + name
 
 
-def _copy_output(child: "Popen[bytes]", sink: Callable[[int, bytes], None]) -> int:
+def _poll_output(child: "Popen[bytes]", sink: Callable[[int, bytes], None]) -> int:
     """Copy until the child has ended and its pipes are empty. Its descendants may keep them open."""
     assert child.stdout and child.stderr
     streams, (ended, running) = {child.stdout.fileno(): 1, child.stderr.fileno(): 2}, os.pipe()

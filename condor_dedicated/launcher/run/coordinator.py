@@ -156,7 +156,9 @@ class Coordinator:
 
     def exit_all(self, status: int, failure: str, notes: str) -> None:
         """Let the other nodes exit, also those that are yet to arrive. The key goes from the spool."""
-        transfers = OutputTransfers(self.job, {node for node, it in self.stopped.items() if it.has_output})
+        # A node's script may call the launcher again, and would then wait for node 0 in its turn.
+        sending = {node for node, it in self.stopped.items() if it.has_output and not self.job.call}
+        transfers = OutputTransfers(self.job, sending)
         for link in list(self._links.values()):
             link.send(Exit(status))
         with suppress(Failure):

@@ -1,6 +1,7 @@
 """What every node does, node 0 included: get ready, run what it is told to, and clean up."""
 
 import os
+import re
 import shlex
 import shutil
 import time
@@ -22,11 +23,13 @@ from ..node.network import Interface
 from ..node.options import Options
 from ..node.output import ForwardedOutput, LineBuffer, NodeOutput
 from ..node.processes import CommandLine, ProcessTree, Sink, background, raise_memlock
+from ..node.rank_pipes import RankPipes
 from ..runtime import choose_runtime
 from ..runtime.host import HostRuntime
 from ..shared.interface import CHECKPOINT_FOLDER, CONTACT_FILE
 from .tasks import NodeTasks
 
+_FORMATS_OUTPUT = re.compile("-l|-.*(output|prepend|pattern|stdout|xml).*")  # options of mpiexec
 GRACE = 5  # seconds from SIGTERM to SIGKILL
 
 
@@ -34,12 +37,11 @@ def ranks_and_threads(cores: int, options: Options, node: int = 0, nodes: int = 
     """Ranks on this node, and threads for each."""
     ranks = options.ranks_per_node or max(1, cores // (options.threads_per_rank or 1))
     if options.ranks:
-        if options.ranks < nodes or (options.ranks_per_node and options.ranks > ranks * nodes):
-            each = f" of {ranks} ranks" if options.ranks_per_node else ""
-            raise Failure(f"mpiexec -n {options.ranks} does not fit {nodes} nodes{each}")
+        if options.ranks_per_node and options.ranks > ranks * nodes:
+            raise Failure(f"mpiexec -n {options.ranks} does not fit {nodes} nodes of {ranks} ranks")
         each_gets, left_over = divmod(options.ranks, nodes)
         ranks = each_gets + 1 if node < left_over else each_gets
-    return ranks, options.threads_per_rank or max(1, cores // ranks)
+    return ranks, options.threads_per_rank or max(1, cores // max(ranks, 1))
 
 
 class LocalNode:
@@ -49,6 +51,7 @@ class LocalNode:
     _installed: Callable[[NodeEnvironment], Sequence[Mpi]] = staticmethod(installed)
     mpi: Mpi
     scripts: Optional[MpiexecScripts] = None
+    _pipes: Optional[RankPipes] = None
 
     def __init__(self, job: JobContext, options: Options, report: Send) -> None:
         self._job, self._options, self._report = job, options, report
@@ -70,9 +73,7 @@ class LocalNode:
                 self._start(command, message.agent)
             elif isinstance(message, messages.StartRanks):
                 for variables in message.ranks:
-                    words = [os.path.join(self._env.folder, RANK)]
-                    with_stdin = variables[self.mpi.rank_variable] == "0"
-                    self._start(CommandLine(words, {**self._environment(), **variables}), 0, with_stdin)
+                    self._start_rank(int(variables[self.mpi.rank_variable]), variables)
             elif isinstance(message, messages.OutputTaken):
                 self._forwarded.taken()
             elif isinstance(message, messages.SignalRanks) and self.scripts:
@@ -99,6 +100,8 @@ class LocalNode:
         self._forwarded.end()
         self._processes.end(*((2, 1) if orderly else (0, GRACE)))
         self._processes.flush(GRACE)
+        if self._pipes:
+            self._pipes.flush()
         self.output.flush()
         if self.scripts:
             self.scripts.close()
@@ -113,7 +116,14 @@ class LocalNode:
     def clean_up(self) -> None:
         shutil.rmtree(self._env.folder, ignore_errors=True)
 
-    def _start(self, command: CommandLine, agent: int, with_stdin: bool = False) -> None:
+    def _start_rank(self, rank: int, variables: Dict[str, str]) -> None:
+        words = [os.path.join(self._env.folder, RANK)]
+        self._start(CommandLine(words, {**self._environment(), **variables}), 0, with_stdin=not rank)
+
+    def _start(
+        self, command: CommandLine, agent: int, with_stdin: bool = False, then: Callable[[int], object] = int
+    ) -> None:
+        """`then` gets its exit status, before that is reported."""
         sink: Sink = self.output.write if self.mpi.noise or not self.mpi.carries_output else None
         if self._job.node and not self.mpi.carries_output:
             sink = self._forwarded.write
@@ -122,6 +132,7 @@ class LocalNode:
         def ended(status: int) -> None:
             if lines:
                 lines.flush()
+            then(status)
             self._report(messages.DaemonEnded(agent, status))
 
         self._processes.start(command, ended, with_stdin, lines.write if lines else sink)
@@ -186,12 +197,28 @@ class LocalNode:
         settings.update(self._pinning.settings)
         settings["TMPDIR"] = env.variables.get("TMPDIR")
         env.prepend("PATH", env.folder)
-        self.scripts = MpiexecScripts(env, self._report)
+        self.scripts = MpiexecScripts(env, self._report_after_output)
         if not certain and ranks * job.size > 1:
             self.scripts.check_world(self.mpi)
-        self.scripts.write_rank(self._command(runtime), settings, self.mpi, self._stdin)
+        command = "\n".join([*self._own_streams(ranks), self._command(runtime)])
+        self.scripts.write_rank(command, settings, self.mpi, self._stdin)
         self._me = self._peer(interface, ranks, _ipc_domain(env.folder))
         return Ready(self._me, guessed, {})
+
+    def _own_streams(self, ranks: int) -> List[str]:
+        """The shell lines that take a rank's output away from mpiexec, unless that is to mark or file it."""
+        mpi, is_alone = self.mpi, ranks * self._job.size < 2
+        is_formatted = any(map(_FORMATS_OUTPUT.fullmatch, self._options.mpiexec_option))
+        if is_alone or is_formatted or not (mpi.carries_output and mpi.local_rank_variable):
+            return []
+        sink = self._forwarded.write if self._job.node else self.output.write
+        self._pipes = RankPipes(self._env.folder, ranks, sink, mpi.gives_terminal)
+        return self._pipes.shell_lines(f"${mpi.local_rank_variable}")
+
+    def _report_after_output(self, message: Message) -> None:
+        if self._pipes and isinstance(message, messages.RankEnded):
+            self._pipes.drain()
+        self._report(message)
 
     def _counts(self) -> Tuple[int, int]:
         return ranks_and_threads(self._job.cores, self._options, self._job.node, self._job.size)

@@ -33,7 +33,7 @@ class ChirpUnavailable(Failure):
 
 
 def publish(job: JobContext, contact: Union[Contact, Exit], seconds: float) -> None:
-    content = json.dumps({**contact._asdict(), "run": job.run}).encode()
+    content = json.dumps({**contact._asdict(), "run": job.run, "call": job.call}).encode()
     try:
         with Chirp(job.sandbox, seconds) as chirp:
             chirp.write_private(f"{job.spool}/{CONTACT_FILE}", content)
@@ -123,7 +123,7 @@ def secret(job: JobContext, purpose: bytes, seconds: float) -> str:
 
 
 def _read_contact(job: JobContext, seconds: float) -> Union[Contact, Exit, None]:
-    """None while the file is missing, half written, or left by an earlier run."""
+    """None while the file is missing, half written, or left by an earlier run or call."""
     try:
         with Chirp(job.sandbox, seconds) as chirp:
             fields = json.loads(chirp.read(f"{job.spool}/{CONTACT_FILE}") or "{}")
@@ -131,8 +131,11 @@ def _read_contact(job: JobContext, seconds: float) -> Union[Contact, Exit, None]
         raise ChirpUnavailable(error) from None
     except ValueError:
         return None
-    if fields.pop("run", None) != job.run:
+    run, call = fields.pop("run", None), fields.pop("call", 0)
+    if run != job.run or call < job.call:
         return None
+    if call > job.call:  # node 0 has gone on without this one
+        return Exit(FAILED)
     return Exit(**fields) if "status" in fields else Contact(**fields)
 
 

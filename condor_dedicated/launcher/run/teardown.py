@@ -52,7 +52,7 @@ def record_usage(job: JobContext, nodes: Collection[Stopped], failure: str, note
         for attribute, said in (("ChirpMpiFailure", failure), ("ChirpMpiFiles", notes)):
             text = re.sub(r"[^ !#-\[\]-~]", "?", said)[:600]  # what a ClassAd string holds as it is
             chirp.set_at_exit(attribute, f'"{text}"')
-        if peak and len(nodes) == job.size:  # without a node's share, they would be too low
+        if peak and len(nodes) == job.size and not job.call:  # or they would be too low
             chirp.set_at_exit("ChirpMpiCpuSeconds", f"{seconds:.2f}")
             chirp.set_at_exit("ChirpMpiPeakRankMemoryMb", str(most))
 

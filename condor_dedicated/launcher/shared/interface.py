@@ -22,7 +22,7 @@ RULE_OF_LOST_RUN = "ifThenElse(ShadowBday =?= "  # starts the launcher's Periodi
 STEP_FLAG = "--step"  # with which the launcher starts itself for a step of a batch script
 
 UNIX_MPIS = ("openmpi", "mpich", "intelmpi", "mvapich", "mpich1", "lam", "none")
-WINDOWS_MPIS = ("msmpi", "mpich2")
+WINDOWS_MPIS = ("intelmpi", "msmpi", "mpich2", "none")
 
 LAUNCHER = "condor_mpirun"
 # Each name, and the MPI that it takes when nothing shows which one the program needs.
@@ -130,7 +130,7 @@ class Option(NamedTuple):
         return self.flag[2:].replace("-", "_")
 
 
-_MPI_HELP = f"{', '.join(UNIX_MPIS[:-1])} or {UNIX_MPIS[-1]}; on Windows {' or '.join(WINDOWS_MPIS)}"
+_MPI_HELP = f"{', '.join(UNIX_MPIS[:-1])} or {UNIX_MPIS[-1]}; on Windows {', '.join(WINDOWS_MPIS)}"
 _SETUP_HELP = "a shell script that each node sources first, for `module load`; on Windows a .cmd"
 _TABLE = (
     ("--mpi", "NAME", lambda value: _word(value).lower(), f"{_MPI_HELP}. Default: the one PROGRAM needs"),

@@ -16,7 +16,8 @@ _COUNTS = {
 _NEEDLESS = ("oversubscribe", "allow-run-as-root", "use-hwthread-cpus", "genvall", "envall")
 # Those that go on to the real mpiexec, by the number of their values.
 _PASSED = {
-    0: "l prepend-rank tag-output timestamp-output report-bindings display-map q quiet",
+    0: "l prepend-rank tag-output timestamp-output report-bindings display-map display-allocation q quiet v "
+    "merge-stderr-to-stdout print-rank-map",
     1: "x bind-to map-by rank-by genvlist prepend-pattern",
     2: "mca gmca prtemca pmixmca genv env",
 }
@@ -40,6 +41,10 @@ class MpiexecLine(NamedTuple):
     options: List[str]
     mpi: Optional[str]
     prefix: Optional[str]
+
+
+def is_mpiexec_option(word: str) -> bool:
+    return word.lstrip("-") in (*_COUNTS, *_NEEDLESS, *" ".join(_PASSED.values()).split())
 
 
 def read_mpiexec_line(words: Sequence[str]) -> Optional[MpiexecLine]:

@@ -1,1 +1,1 @@
-"""The launcher's parts for Windows, where MS-MPI and MPICH2 start their ranks through smpd."""
+"""The launcher's parts for Windows. It starts Intel MPI's ranks itself, and those of others through smpd."""

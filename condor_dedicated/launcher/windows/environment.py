@@ -24,7 +24,7 @@ _CALL = """\
 @"%CONDOR_MPIRUN_OWN_PYTHON%" -I -S -c "import json, os; print(json.dumps(dict(os.environ)))"
 """
 _LONGEST_LINE = 32766
-_MPI_DLL = re.compile(rb"(?i)\0(?:(msmpi)|f?(mpich2)\w*)\.dll\0")
+_MPI_DLL = re.compile(rb"(?i)\0(?:(msmpi|impi)|f?(mpich2)\w*)\.dll\0")
 _FOR_CMD = re.compile(r'["%!^&|<>\r\n]')
 
 
@@ -94,5 +94,6 @@ def linked_mpis(words: Sequence[str]) -> Set[str]:
 def _mpis_named_in(path: str) -> Set[str]:
     with suppress(OSError, ValueError), open(path, "rb") as file:  # noqa: SIM117
         with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-            return {b"".join(names).decode().lower() for names in _MPI_DLL.findall(content)}
+            found = (b"".join(names).decode().lower() for names in _MPI_DLL.findall(content))
+            return {"intelmpi" if name == "impi" else name for name in found}
     return set()

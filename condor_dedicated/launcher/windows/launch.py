@@ -1,29 +1,35 @@
-"""Running mpiexec on Windows."""
+"""Starting the ranks on Windows."""
 
 import time
 from concurrent.futures import ThreadPoolExecutor
 from typing import Dict, List, Optional
 
-from ..net.messages import Aborted, Message, Ranks, Ready, SmpdTried, StartSmpd
+from ..net.messages import Aborted, Message, PmiBarrier, RankKilled, Ranks, Ready, SmpdTried, StartSmpd
 from ..node.failure import Failure
 from ..run.launch import Launch
-from .mpis import shuffled_ports
+from .mpis import SmpdMpi, shuffled_ports
 from .node import WindowsNode
+from .pmi import PmiBarriers
 
 _MOST_TRIES = 50
 
 
 class WindowsLaunch(Launch):
-    """A run on Windows: one smpd on each host, all on one port, before mpiexec starts."""
+    """A run on Windows. An MPI with smpd gets one on each host, all on one port, before mpiexec starts."""
 
     _aborted: Optional[Failure] = None
+    _barriers: Optional[PmiBarriers] = None
 
     def handle(self, node: int, message: Message) -> None:
-        if not isinstance(message, Aborted):
+        if isinstance(message, PmiBarrier) and self._barriers:
+            self._barriers.enter(message)
+        elif not isinstance(message, Aborted):
             super().handle(node, message)
         elif not self._aborted:
             self._aborted = Failure(f"{self._job.name(node)}: {message.why}", message.status)
             self._deadline = time.monotonic()
+        if self._barriers and self._barriers.waiting and self._first_done:  # they would wait for ever
+            super().handle(node, RankKilled(0))
 
     def outcome(self) -> int:
         """Ranks that fail once an smpd is gone are not the cause."""
@@ -33,7 +39,11 @@ class WindowsLaunch(Launch):
 
     def _gather(self) -> Dict[int, Ready]:
         ready = super()._gather()
-        if sum(peer.ranks for peer in self._peers) == 1 and not self._coordinator.options.mpiexec_option:
+        size = sum(peer.ranks for peer in self._peers)
+        if not isinstance(self._coordinator.local.mpi, SmpdMpi):
+            self._barriers = PmiBarriers(size, self._coordinator.tell_all)
+            return ready
+        if size == 1 and not self._coordinator.options.mpiexec_option:
             return ready  # both MPIs run a lone rank with no mpiexec
         ranks = self._by_host(ready)
         self._peers = [peer._replace(ranks=len(ranks.get(peer.node, ()))) for peer in self._peers]

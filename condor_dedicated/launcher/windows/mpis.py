@@ -1,21 +1,19 @@
-"""MS-MPI and MPICH2: where they are, their command lines, and the ports that they must be told."""
+"""MS-MPI and MPICH2: their command lines, and the ports that they must be told."""
 
 import os
 import random
 import socket
 from contextlib import suppress
-from typing import Dict, Iterator, List, Optional, Sequence, Set, Tuple, Type
+from typing import Dict, List, Optional, Sequence, Tuple
 
-from ..mpi.base import Mpi, not_found
+from ..mpi.base import Mpi
 from ..net.messages import Peer
-from ..node.environment import NodeEnvironment
 from ..node.failure import Failure
 from ..node.network import Interface
 from ..node.processes import CommandLine, ProcessTree
 from ..run.rendezvous import secret
-from ..shared.interface import WINDOWS_MPIS
 from .ranks import RANK_WORDS
-from .system import lock_host_wide, registry_value
+from .system import lock_host_wide
 
 _USUAL_PORTS = (20000, 32000)  # below those that Windows gives to outgoing connections
 _TIMEOUT = 20  # seconds for one question to an smpd
@@ -116,42 +114,6 @@ class Mpich2(SmpdMpi):
             for name in ("SMPD_PORT_RANGE", "MPICH_PORT_RANGE"):  # for smpd, and for the ranks
                 settings[name] = "{}:{}".format(*self.options.ports)
         return settings
-
-
-MPI_CLASSES: Dict[str, Type[SmpdMpi]] = {kind.name: kind for kind in (MsMpi, Mpich2)}
-
-
-def installed(env: NodeEnvironment) -> List[SmpdMpi]:
-    return list(filter(None, (kind.find(env, _folders(kind, env)) for kind in MPI_CLASSES.values())))
-
-
-def choose_mpi(linked: Set[str], env: NodeEnvironment) -> Tuple[SmpdMpi, bool]:
-    """The MPI to use, and whether it is a guess."""
-    asked = "mpich2" if env.options.mpi == "mpich" else env.options.mpi
-    if asked and asked not in WINDOWS_MPIS:
-        raise Failure(f"on Windows --mpi takes {', '.join(WINDOWS_MPIS)}, not {asked!r}")
-    shown = next(iter(linked)) if len(linked) == 1 else None
-    if asked and shown and asked != shown:
-        program = env.options.command[0]
-        raise Failure(f"{program} is linked with {MPI_CLASSES[shown].title}, but --mpi says {asked}")
-    wanted = asked or shown or env.options.default_mpi
-    candidates = [mpi for mpi in installed(env) if wanted in (None, mpi.name)]
-    if not candidates:
-        raise not_found(MPI_CLASSES[wanted].title if wanted else "MS-MPI or MPICH2", env)
-    env.prepend("PATH", candidates[0].bin)
-    return candidates[0], len(candidates) > 1
-
-
-def _folders(kind: Type[SmpdMpi], env: NodeEnvironment) -> Iterator[str]:
-    variable, prefix = env.variables.get, env.options.prefix
-    if prefix:
-        yield from (os.path.join(prefix, "bin"), prefix.strip('"'), os.path.join(prefix, "Library", "bin"))
-        return
-    named = (variable("MSMPI_BIN", ""), *variable("PATH", "").split(os.pathsep))
-    yield from (folder.strip('"') for folder in named if folder)
-    drive = variable("SYSTEMDRIVE", "C:")
-    usual = (f"{drive}\\Program Files{suffix}\\{kind.program_files}" for suffix in ("", " (x86)"))
-    yield from (os.path.join(root, "bin") for root in (registry_value(*kind.registry), *usual) if root)
 
 
 def shuffled_ports(ports: Optional[Tuple[int, int]]) -> List[int]:

@@ -1,9 +1,11 @@
 """A Windows node, and the smpd that it runs."""
 
+import os
 import subprocess
 from contextlib import suppress
 from typing import Callable, Dict, List, Optional, Sequence
 
+from ..net import messages
 from ..net.messages import Aborted, Message, Peer, Ready, SmpdTried, StartSmpd
 from ..node.failure import Failure, answer
 from ..node.network import Interface
@@ -11,10 +13,13 @@ from ..node.processes import CommandLine, background, polling
 from ..run.local_node import LocalNode, ranks_and_threads
 from ..runtime import choose_runtime
 from ..shared.interface import FAILED, NODE_LOST
+from .choice import choose_mpi, installed
 from .environment import WindowsEnvironment, command_of, linked_mpis
-from .mpis import SmpdMpi, choose_mpi, installed, port_is_free, reserve_port
+from .intel import COUNTS
+from .mpis import SmpdMpi, port_is_free, reserve_port
+from .pmi import PmiServer
 from .processes import WindowsProcessTree
-from .ranks import RANK_FILE, RANK_TEXT, RANK_WORDS, RankServer
+from .ranks import RANK_FILE, RANK_TEXT, RANK_WORDS, RankServer, check_start
 from .system import disable_error_dialogs
 
 _GPU_VARIABLES = ("CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "_CONDOR_ASSIGNEDGPUS")
@@ -59,29 +64,39 @@ class Smpd:
 
 
 class WindowsNode(LocalNode):
-    """A Windows node. It runs an smpd if it is the job's first on its host."""
+    """A Windows node. It starts its own ranks, or else runs an smpd if it is the job's first on its host."""
 
     processes_class, environment_class = WindowsProcessTree, WindowsEnvironment
     _installed = staticmethod(installed)
-    mpi: SmpdMpi
     _env: WindowsEnvironment
     _smpd: Optional[Smpd] = None
+    _pmi: Optional[PmiServer] = None
+    _is_ending = False
+
+    @property
+    def _smpd_mpi(self) -> SmpdMpi:
+        assert isinstance(self.mpi, SmpdMpi)
+        return self.mpi
 
     def handle(self, message: Message) -> None:
         if isinstance(message, StartSmpd):
             background(answer, self._report, "start its smpd", lambda: self._try_smpd(message))
+        elif isinstance(message, messages.PmiReleased):
+            if self._pmi:
+                self._pmi.release(message)
         else:
             super().handle(message)
 
     def answers(self, address: str) -> bool:
-        return self.mpi.answers(address, self._processes)
+        return self._smpd_mpi.answers(address, self._processes)
 
     def launch_commands(self, peers: Sequence[Peer]) -> List[CommandLine]:
-        if self.mpi.port:
+        if not isinstance(self.mpi, SmpdMpi) or self.mpi.port:
             return super().launch_commands(peers)
         return [CommandLine(RANK_WORDS, self._environment())]
 
     def end(self, orderly: bool) -> None:
+        self._is_ending = not orderly
         if self._smpd:
             self._smpd.stop()
         super().end(orderly)
@@ -95,24 +110,51 @@ class WindowsNode(LocalNode):
         ranks, threads = ranks_and_threads(self._job.cores, self._options, self._job.node, self._job.size)
         variables = {name: env.variables[name] for name in _GPU_VARIABLES if name in env.variables}
         variables.update(self._thread_counts(threads))
+        self._words = choose_runtime(env).wrap(words)
+        if not isinstance(self.mpi, SmpdMpi):
+            os.makedirs(env.folder, exist_ok=True)
+            settings = {**variables, **self.mpi.rank_environment(interface)}
+            env.variables.update({name: value for name, value in settings.items() if value is not None})
+            return Ready(self._peer(interface, ranks, ipc_domain=""), guessed, {})
         env.write_batch(RANK_FILE, RANK_TEXT)
         env.prepend("PATH", env.folder)
-        self._rank_server = RankServer(choose_runtime(env).wrap(words), self._report)
+        self._rank_server = RankServer(self._words, self._report)
         self._rank_server.variables[0] = variables
         env.variables.update(self._rank_server.environment)
         return Ready(self._peer(interface, ranks, ipc_domain=""), guessed, variables)
 
+    def _start_rank(self, rank: int, variables: Dict[str, str]) -> None:
+        if COUNTS in variables:
+            counts = [int(count) for count in variables.pop(COUNTS).split(",")]
+            self._pmi = self._pmi or PmiServer(counts, self._report)
+            variables.update(self._pmi.admit(rank))
+        self._report(messages.RankStarted(rank))
+        command = CommandLine(self._words, {**self._env.variables, **variables})
+        self._start(command, 0, not rank, lambda status: self._rank_ended(rank, status))
+
+    def _rank_ended(self, rank: int, status: int) -> None:
+        try:
+            check_start(self._words[0], status)
+        except Failure as failure:
+            return self._report(messages.Failed(str(failure), failure.status))
+        if self._is_ending:
+            return self._report(messages.RankStopped(rank))
+        self._report(messages.RankEnded(rank, status))
+        if not status and self._pmi and rank in self._pmi.unfinalized:
+            self._report(messages.RankKilled(rank))
+        return None
+
     def _try_smpd(self, request: StartSmpd) -> SmpdTried:
         if self._smpd:  # another host could not have the port before
             self._smpd.stop()
-        self.mpi.port = request.port
+        self._smpd_mpi.port = request.port
         self._rank_server.variables = dict(request.ranks)
         return SmpdTried(port_taken=bool(request.ranks) and not self._start_smpd())
 
     def _start_smpd(self) -> bool:
-        if not reserve_port(self.mpi.port, self._interface.address):
+        if not reserve_port(self._smpd_mpi.port, self._interface.address):
             return False
-        self._smpd = Smpd(self.mpi, self._interface, self._smpd_died)
+        self._smpd = Smpd(self._smpd_mpi, self._interface, self._smpd_died)
         return self._smpd.start(self._environment(), self._options.timeout * 0.8)
 
     def _smpd_died(self, status: int) -> None:

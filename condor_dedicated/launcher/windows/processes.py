@@ -1,10 +1,13 @@
+import os
 import threading
 from subprocess import Popen
-from typing import Any, Optional
+from typing import IO, Any, Callable, Optional
 
 from ..node.failure import ENDING, Failure
-from ..node.processes import CommandLine, ProcessTree, wait_until
+from ..node.processes import CommandLine, ProcessTree, background, wait_until
 from .system import SUSPENDED, JobObject
+
+_QUIET_SECONDS = 5
 
 
 class WindowsProcessTree(ProcessTree):
@@ -16,6 +19,7 @@ class WindowsProcessTree(ProcessTree):
         super().__init__()
         self._object = JobObject()
         self._adopting = threading.Lock()
+        self._copied = 0  # pieces of output
 
     def end(self, wait: float, grace: float) -> None:
         """Windows has no signal that asks a process to end, so `grace` is only a bound."""
@@ -24,6 +28,24 @@ class WindowsProcessTree(ProcessTree):
         wait_until(lambda: all(child.poll() is not None for child in self._children), wait)
         self._object.terminate()
         wait_until(self._object.is_empty, grace)
+
+    def _copy_output(self, child: "Popen[bytes]", sink: Callable[[int, bytes], None]) -> int:
+        """Windows cannot poll a pipe. Descendants may keep one open, so its end is not awaited for long."""
+
+        def copy(stream: int, pipe: IO[bytes]) -> None:
+            for content in iter(lambda: os.read(pipe.fileno(), 2**16), b""):
+                sink(stream, content)
+                self._copied += 1
+
+        assert child.stdout and child.stderr
+        copiers, status = [background(copy, 1, child.stdout), background(copy, 2, child.stderr)], child.wait()
+        for copier in copiers:
+            before = -1
+            while copier.is_alive() and before != self._copied and not self._ending:
+                before = self._copied
+                copier.join(_QUIET_SECONDS)
+            copier.join(0.2)
+        return status
 
     def popen(self, command: CommandLine, **settings: Any) -> "Popen[bytes]":
         with self._adopting:

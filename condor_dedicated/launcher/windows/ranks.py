@@ -86,6 +86,11 @@ def _run_program(words: Sequence[str], folder: str, variables: Variables) -> int
     disable_error_dialogs()
     command = CommandLine(words, {**os.environ, **variables})
     status = WindowsProcessTree().popen(command, cwd=folder, stdin=0, stdout=1, stderr=2).wait()
-    if status in _UNSTARTABLE:
-        raise Failure(f"cannot start {os.path.basename(words[0])} (0x{status:X}): {_UNSTARTABLE[status]}")
+    check_start(words[0], status)
     return status
+
+
+def check_start(program: str, status: int) -> None:
+    """Raises Failure if it was the loader that ended the program."""
+    if status in _UNSTARTABLE:
+        raise Failure(f"cannot start {os.path.basename(program)} (0x{status:X}): {_UNSTARTABLE[status]}")

@@ -52,6 +52,27 @@ def test_only_a_file_that_the_job_was_given_is_replaced(job):
     assert job.results() == {**dict.fromkeys(("given", "from-elsewhere", "earlier"), "new"), **kept}
 
 
+def test_a_windows_submit_host_gets_results_and_checkpoints_by_the_calls_that_it_answers(job):
+    job.chirp.is_windows, job.ad["CondorPlatform"] = True, "$CondorPlatform: x86_64_Windows10 $"
+    job.inputs = {"given": "old"}
+    (job.iwd / "given").write_text("old")
+    script = """echo x >> state; echo round; [ "$(wc -l < state)" = 3 ] || exit 85
+    echo new > given; mkdir -p deep; echo $RANK > deep/$RANK"""
+    assert (shell(job, script, "--checkpoint=state"), job.chirp.unanswered) == (0, [])
+    assert job.results() == {"given": "new", "state": "x\nx\nx", "deep/0": "0", "deep/1": "1"}
+    assert not list(job.folder.glob("spool/*checkpoint*"))
+
+
+def test_what_a_windows_submit_host_cannot_hold_comes_in_an_archive(job):
+    job.chirp.is_windows, job.ad["CondorPlatform"] = True, "$CondorPlatform: x86_64_Windows10 $"
+    assert (shell(job, "echo x > plain; ln -s plain link; touch 12:00", nodes=1), job.chirp.unanswered) == (
+        FAILED,
+        [],
+    )
+    with tarfile.open(job.iwd / "condor_mpirun.results.7.0.tar") as tar:
+        assert (sorted(tar.getnames()), (job.iwd / "plain").read_text()) == (["12:00", "link"], "x\n")
+
+
 def test_nothing_lands_outside_the_output_folder(job):
     outside = job.folder / "outside"
     outside.mkdir()

@@ -7,8 +7,8 @@ from condor_dedicated.launcher.node.environment import NodeEnvironment
 from condor_dedicated.launcher.node.failure import Failure
 from condor_dedicated.launcher.node.network import Interface
 from condor_dedicated.launcher.node.options import Options
+from condor_dedicated.launcher.windows.choice import choose_mpi
 from condor_dedicated.launcher.windows.environment import linked_mpis
-from condor_dedicated.launcher.windows.mpis import choose_mpi
 from condor_dedicated.launcher.windows.ranks import RANK_WORDS
 
 PEERS = [Peer(n, f"192.0.2.{n}", "", ranks, "", "", "", "") for n, ranks in ((1, 3), (2, 0), (3, 1))]

@@ -10,30 +10,14 @@ import subprocess
 import pytest
 
 from condor_dedicated.launcher.shared.interface import FAILED, NODE_LOST
-from tests.lab import wine
 from tests.lab.host import wait_for
-from tests.lab.pool import DEDICATED, Pool
+from tests.lab.wine_pool import wine_pool
 from tests.launcher.windows import standins
 from tests.launcher.windows.standins import AWKWARD
 from tests.support.workdir import WorkDir
 
 pytestmark = [pytest.mark.wine, pytest.mark.pool, pytest.mark.xdist_group("windows-launcher")]
 
-AS_OWNER = "UID_DOMAIN = lab.test\nTRUST_UID_DOMAIN = True\n"
-EXECUTE = """\
-OPSYS = WINDOWS
-USER_JOB_WRAPPER = /usr/local/bin/as-on-windows
-MOUNT_UNDER_SCRATCH =
-SLOT_TYPE_1 = 50%
-SLOT_TYPE_1_PARTITIONABLE = False
-NUM_SLOTS_TYPE_1 = 2
-"""
-WRAPPER = r"""#!/bin/bash
-for name in _CONDOR_SCRATCH_DIR _CONDOR_JOB_AD _CONDOR_MACHINE_AD _CONDOR_CHIRP_CONFIG; do
-    [ -z "${!name}" ] || export $name="Z:${!name//\//\\}"
-done
-PATH=/usr/local/bin:/usr/bin exec wine cmd /Q /C "Z:${1//\//\\}" "${@:2}"
-"""
 PROGRAMS = {"msmpi": "prog.exe", "mpich2": "old.exe"}
 LISTEN = """
 import socket, sys
@@ -45,11 +29,8 @@ sys.stdin.read()
 
 @pytest.fixture(scope="module")
 def pool():
-    with Pool(layers=[wine.layer()], binds={standins.FOLDER: standins.built()}) as pool:
-        for host in pool.execs:
-            host.write("/usr/local/bin/as-on-windows", WRAPPER, 0o755)
-        pool.each(lambda host: wine.Windows(host, "alice"), pool.execs)
-        yield pool.configure(exec=DEDICATED + AS_OWNER + EXECUTE, submit=AS_OWNER).start()
+    with wine_pool({standins.FOLDER: standins.built()}) as pool:
+        yield pool
 
 
 @pytest.fixture
