@@ -59,11 +59,10 @@ def runs_again(end: JobStatus, limits: Limits, in_sweep: bool) -> bool:
 
 def requirements(spec: JobSpec) -> list[str]:
     """The schedd looks at periodic_remove once a minute, and would start the job again meanwhile."""
-    return [
-        f"{_NO_RESTART} =?= undefined",
-        _HOST_IS_THERE,
-        *([] if spec.resources.serial else [_HOST_HAS_REPORTED]),
-    ]
+    clauses = [f"{_NO_RESTART} =?= undefined"]
+    if spec.resources.serial or spec.limits.retries:
+        clauses.append(_HOST_IS_THERE)
+    return clauses if spec.resources.serial else [*clauses, _HOST_HAS_REPORTED]
 
 
 def submit_lines(spec: JobSpec) -> Iterator[str]:

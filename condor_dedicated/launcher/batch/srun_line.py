@@ -58,6 +58,8 @@ def read_srun(words: Sequence[str], environment: Dict[str, str], allocation: All
         )
     if re.match("cyclic|plane|arbitrary", options.get("distribution", "")) and shape.ranks > shape.nodes > 1:
         warnings.append("each node gets tasks with consecutive numbers, whatever --distribution says")
+    if "signal" in options and "time" not in options:
+        warnings.append("--signal ignored: the step has no --time; batch takes one for the job's")
     is_exact = "whole" not in options and bool(options.keys() & {*_EXACT_OPTIONS})
     output, error, source = (options.get(name, "all") for name in ("output", "error", "input"))
     files = [{"all": "", "none": "/dev/null"}.get(name, name) for name in (output, error, source)]
@@ -108,6 +110,8 @@ def _defaults(environment: Dict[str, str], given: Dict[str, str]) -> Dict[str, s
     )
     if "export" in of_job:  # sbatch's. Its values are in the environment by now
         of_job["export"] = re.sub(r"""=(?:"[^"]*"|'[^']*'|[^,])*""", "", of_job["export"])
+    if "SLURM_STEP_ID" in environment:  # it describes the step that calls this one
+        of_user.pop("distribution", None)
     overruled = _GPU_OPTIONS if given.keys() & {*_GPU_OPTIONS} else ()
     return {name: value for name, value in {**of_job, **of_user}.items() if name not in overruled}
 
