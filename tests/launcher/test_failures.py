@@ -89,7 +89,7 @@ BAD_STARTS = {
         ": mpiexec.hydra did not start the ranks .* within 10 s",
     ),
     "absent node": ("--timeout 2 mpich", late(1), NODE_LOST, 1, " did not arrive within 2 s"),
-    "wrong option": ("-np 2 mpich", WAIT_FOR_ALL, FAILED, 0, ": no such option: '-np'"),
+    "wrong option": ("--ranks 2 mpich", WAIT_FOR_ALL, FAILED, 0, ": no such option: '--ranks'"),
     "program": ("./prog$(Node)", WAIT_FOR_ALL, FAILED, 1, ": cannot find the program ./prog1"),
     "library": ("needy", WAIT_FOR_ALL, FAILED, ".", ": cannot find libgone.so"),
     "wrong MPI": ("--mpi openmpi mpich", WAIT_FOR_ALL, FAILED, ".", ": ./mpich is linked with MPICH"),

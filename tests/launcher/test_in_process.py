@@ -58,7 +58,7 @@ def test_every_node_exits_with_the_code_of_the_rank_that_failed(job, here):
             ["--mpiexec-option=--fail", "true"],
             "mpiexec.hydra ended with status 9 before it started the ranks",
         ),
-        (["-np", "2", "true"], "no such option: '-np'"),
+        (["--ranks", "2", "true"], "no such option: '--ranks'"),
     ],
 )
 def test_a_bad_start_names_its_cause_in_the_jobs_log(job, words, message):
