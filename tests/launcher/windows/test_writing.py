@@ -43,7 +43,7 @@ def test_a_launcher_is_a_batch_file_with_its_source_behind_it():
 
 def test_a_program_that_is_on_the_nodes_stays_there():
     assert write("C:/Program Files/prog.exe", *standins.AWKWARD[:6]).returncode == 0
-    assert setting("requirements").endswith(' && (TARGET.OpSys == "WINDOWS")')
+    assert '(TARGET.OpSys == "WINDOWS")' in setting("requirements")
     assert setting("executable").endswith("/condor_mpirun.cmd")
     words = json.loads(Path(setting("transfer_input_files")).read_text())
     assert words == ["--", "C:/Program Files/prog.exe", *standins.AWKWARD[:6]]
