@@ -12,7 +12,13 @@ settings.load_profile("brief" if sys.platform == "win32" else "seeded")
 
 
 # Each of their tests waits for minutes, so they must not be the last to start.
-LONGEST = ("test_lost_hosts_pool.py", "test_recovery_pool.py", "test_trial.py")
+LONGEST = (
+    "test_jobs_pool.py",
+    "test_lost_hosts_pool.py",
+    "test_lost_startd_pool.py",
+    "test_recovery_pool.py",
+    "test_trial.py",
+)
 
 
 def pytest_collection_modifyitems(config, items):
