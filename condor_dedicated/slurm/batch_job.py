@@ -142,11 +142,13 @@ class Batch:
             **(array_variables(self.tasks.numbers) if self.tasks.numbers else {}),
         }
         variables["SLURM_SUBMIT_HOST"] = socket.gethostname()
+        gpus = layout.spec.resources.gpus
         job = self._job._replace(
             tasks=layout.tasks,
             cores=layout.cores,
             cpus_per_task=layout.cpus_per_task,
-            gpus=layout.spec.resources.gpus,
+            gpus=gpus,
+            merges_slots=not gpus and self.options.keys().isdisjoint(("nodes", "ntasks-per-node")),
             own_dag=bool(self.tasks.numbers or self.after.conditions),
             variables={name: str(value) for name, value in variables.items()},
         )
@@ -201,7 +203,6 @@ class Batch:
             script=self._script.path,
             limits=soft_limits(options.get("propagate", "")),
             lowers_limits="propagate" in options,
-            merges_slots="nodes" not in options,
         )
 
     def _exported(self) -> tuple[dict[str, str], dict[str, str]]:

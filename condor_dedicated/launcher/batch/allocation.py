@@ -22,6 +22,7 @@ class Allocation(NamedTuple):
     cpus_per_task: int
     slots: List[List[int]]  # HTCondor's nodes that make up each
     gpus: int = 0  # that were asked for in each slot
+    folders: Sequence[str] = ()  # each slot's temporary one
     aliases: Dict[str, str] = {}  # noqa: RUF012  # for each name of a host, in lower case, the one in `hosts`
 
     def nodes_on(self, host: str) -> List[int]:
@@ -60,6 +61,7 @@ def allocation_of(slots: Sequence[NodeAllocated], batch: BatchJob) -> Allocation
         batch.cpus_per_task,
         groups,
         batch.gpus,
+        [slot.temporary for slot in slots],
         {name.lower(): names[kind] for names in reversed(hosts) for name in names},
     )
 

@@ -44,6 +44,7 @@ class BatchNode(LocalNode):
         self.folder = WorkingFolder(job, host)
         self._places = self.folder.places
         self._script_output = ScriptOutput(job, host)
+        self._tmp = os.path.join(job.folder, "tmp")
         super().__init__(job, options, report)
 
     def handle(self, message: Message) -> None:
@@ -64,6 +65,10 @@ class BatchNode(LocalNode):
         """Write our commands, for the script and for tasks. `contact` is that of the StepServer."""
         env = self._env
         env.variables.update(of_allocation(allocation, self._job.node))
+        first = allocation.folders[allocation.slots[allocation.node_of(self._job.node)][0]]
+        if first != self._tmp and os.access(first, os.W_OK):  # the slots of one node have one TMPDIR
+            os.rename(self._tmp, f"{self._tmp}.own")
+            os.symlink(first, self._tmp)
         self._record.update(
             TimeLimit=duration(int(self._options.time)) if self._options.time else "UNLIMITED",
             NumNodes=str(len(allocation.hosts)),
@@ -133,7 +138,7 @@ class BatchNode(LocalNode):
         set_soft_limits(batch.limits, batch.lowers_limits)
         raise_memlock()
         self.clean_up()
-        os.makedirs(os.path.join(env.folder, "tmp"), 0o700)
+        os.makedirs(self._tmp, 0o700)
         with open(self._script, "rb") as file:
             script = os.fsdecode(file.read())
         self._take_variables(script, slurm["SLURM_CPUS_ON_NODE"])
@@ -151,7 +156,9 @@ class BatchNode(LocalNode):
         copies = (self._places.get(path, path) for path in (batch.folder, *batch.send))
         self._own_places = [*copies, env.folder, job.sandbox]
         memory = int(job.slot_attribute("Memory") or sys.maxsize)
-        return NodeAllocated(names_of(job), job.cores, job.gpus, memory, self._own_places, not self._places)
+        return NodeAllocated(
+            names_of(job), job.cores, job.gpus, memory, self._own_places, not self._places, self._tmp
+        )
 
     def _take_variables(self, script: str, cores: str) -> None:
         """HTCondor would bring back what is in its own TMPDIR."""
@@ -161,7 +168,7 @@ class BatchNode(LocalNode):
         for name in (*THREAD_VARIABLES, *FURTHER_THREAD_VARIABLES):
             if not self._job.sets(name):
                 env.variables.pop(name, None)
-        env.variables.update(dict.fromkeys(("TMPDIR", "TMP", "TEMP"), os.path.join(env.folder, "tmp")))
+        env.variables.update(dict.fromkeys(("TMPDIR", "TMP", "TEMP"), self._tmp))
         env.variables.update(read_variables(self._job, options) if options.environment_file else {})
         presets = presets_for_tasks(script, int(cores))
         self._presets = {name: value for name, value in presets.items() if name not in env.variables}

@@ -5,6 +5,8 @@ import os
 import subprocess
 from typing import List, Sequence
 
+from .allocation import Allocation
+
 _OPTIONS = ["compress", "fanout=", "force", "preserve", "size=", "timeout=", "treewidth=", "verbose"]
 # Nodes of one host, and those of a shared folder, write the same file at the same time.
 _COPY = """\
@@ -20,7 +22,7 @@ cp $keep "$from" "$part" && mv -f "$part" "$to" || { rm -f "$part"; fail "cannot
 """
 
 
-def as_srun(words: Sequence[str], nodes: int) -> List[str]:
+def as_srun(words: Sequence[str], allocation: Allocation) -> List[str]:
     """The arguments of an srun that does the same. Raises ValueError or OSError."""
     try:
         options, files = getopt.gnu_getopt(
@@ -38,5 +40,9 @@ def as_srun(words: Sequence[str], nodes: int) -> List[str]:
     given = {flag for flag, _ in options}
     force = "-f" if given & {"-f", "--force"} or os.environ.get("SBCAST_FORCE") else ""
     keep = "-p" if given & {"-p", "--preserve"} or os.environ.get("SBCAST_PRESERVE") else ""
-    step = f"--overlap --mpi=none --input=none --chdir=/ -N{nodes} -n{nodes} --ntasks-per-node=1 -c1"
+    nodes = len(allocation.hosts)
+    layout = f"-n{nodes} --ntasks-per-node=1 -c1"
+    if any(len(slots) > 1 for slots in allocation.slots):  # each slot may have a /tmp of its own
+        layout = f"-n{sum(allocation.tasks)} -c{allocation.cpus_per_task}"
+    step = f"--overlap --mpi=none --input=none --chdir=/ --quiet -N{nodes} {layout}"
     return [*step.split(), "/bin/sh", "-c", _COPY, "sbcast", source, target, checksum, force, keep]

@@ -57,7 +57,7 @@ def step_main(path: str, words: Sequence[str]) -> int:
         if name == NO_FOLDER:
             return _report_folder(settings, arguments)
         if name == "sbcast":
-            name, arguments = "srun", as_srun(arguments, len(settings.allocation.hosts))
+            name, arguments = "srun", as_srun(arguments, settings.allocation)
         if len(arguments) == 1 and re.fullmatch("--?(V|version|h|help|usage|info)", arguments[0]):
             return _describe(name, arguments, environment)
         if name == "srun":

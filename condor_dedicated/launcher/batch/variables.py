@@ -37,6 +37,7 @@ def of_job(job: JobContext, batch: BatchJob, options: Options) -> Dict[str, str]
     now = int(time.time())
     numbers = {
         **dict.fromkeys(("SLURM_JOB_ID", "SLURM_JOBID"), number),
+        **dict.fromkeys(("SLURM_JOB_NUM_NODES", "SLURM_NNODES"), job.size),
         **dict.fromkeys(("SLURM_PROCID", "SLURM_LOCALID", "SLURM_GTIDS"), 0),
         "SLURM_NODEID": job.node,
         "SLURM_JOB_UID": os.getuid(),

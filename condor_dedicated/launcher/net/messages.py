@@ -119,6 +119,7 @@ NodeAllocated = NamedTuple(
         ("memory", int),
         ("places", List[str]),
         ("shared", bool),
+        ("temporary", str),  # its TMPDIR
     ],
 )
 JobAllocated = NamedTuple("JobAllocated", [("allocation", Sequence[Any]), ("contact", Contact)])

@@ -39,7 +39,7 @@ class BatchJob(NamedTuple):
     held_back: str = ""  # what to say there
     limits: Dict[str, int] = {}  # noqa: RUF012  # the submitter's soft ones
     lowers_limits: bool = False  # or else one counts only if it is above the node's
-    merges_slots: bool = False  # those of one host are one node to the script, which named no number
+    merges_slots: bool = False  # those of one host are one node to the script
     format: int = FORMAT
 
     def left_out(self, shared_account: bool) -> Callable[[str, str, bool], bool]:

@@ -211,7 +211,7 @@ def allocated(monkeypatch, hosts, resolving, merges):
     names = [
         [f"192-0-2-{n}", f"exec{n}", f"192-0-2-{n}.nodns", f"exec{n}.lab", f"192.0.2.{n}"] for n in hosts
     ]
-    slots = [NodeAllocated(own, 2, 0, 0, [], True) for own in names]
+    slots = [NodeAllocated(own, 2, 0, 0, [], True, "") for own in names]
     return allocation_of(slots, BatchJob(*[""] * 6, merges_slots=merges))
 
 

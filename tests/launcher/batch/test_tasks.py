@@ -119,6 +119,14 @@ def test_tasks_on_every_node_have_the_jobs_variables_commands_umask_and_limits(j
     assert lines(job, script) == ["0027 300 host0 host1 127.0.0.1"] * 2
 
 
+def test_the_slots_of_one_host_are_one_node_with_one_temporary_folder_and_sbcast_reaches_each(job):
+    job.slot["Machine"] = "host0"
+    script = """echo $SLURM_NNODES $SLURM_TASKS_PER_NODE; echo staged > $TMPDIR/a; echo sent > file
+    export own=$_CONDOR_SCRATCH_DIR/.condor_b; sbcast file $own
+    srun -n2 sh -c 'echo $SLURM_NODEID $SLURM_LOCALID $(cat $TMPDIR/a $own)' | sort"""
+    assert lines(job, script, merges_slots=True) == ["1 2", "0 0 staged sent", "0 1 staged sent"]
+
+
 def test_a_task_on_another_node_starts_steps_of_its_own(job):
     inner = (
         'echo made > new; srun --overlap -N2 -n2 sh -c "cat new; touch from.\\$SLURMD_NODENAME"; ls from.*'
