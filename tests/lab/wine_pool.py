@@ -35,14 +35,18 @@ def _hide_ipv6_routes(host):
     library.write_bytes(library.read_bytes().replace(routes, b"/dev/null".ljust(len(routes), b"\0")))
 
 
+def start_as_windows(pool):
+    """Each execute host gets two slots of two cores."""
+    for host in pool.execs:
+        _hide_ipv6_routes(host)
+        host.write("/usr/local/bin/as-on-windows", _WRAPPER, 0o755)
+        host.write("/usr/local/bin/under-wine", _UNDER_WINE, 0o755)
+        host.write("/usr/local/bin/windows_shadow.py", Path(windows_shadow.__file__).read_text())
+    pool.each(lambda host: wine.Windows(host, "alice"), pool.execs)
+    return pool.configure(exec=DEDICATED + _AS_OWNER + _EXECUTE, submit=_AS_OWNER).start()
+
+
 @contextmanager
 def wine_pool(binds):
-    """Two hosts, each with two slots of two cores."""
     with Pool(layers=[wine.layer()], binds=binds) as pool:
-        for host in pool.execs:
-            _hide_ipv6_routes(host)
-            host.write("/usr/local/bin/as-on-windows", _WRAPPER, 0o755)
-            host.write("/usr/local/bin/under-wine", _UNDER_WINE, 0o755)
-            host.write("/usr/local/bin/windows_shadow.py", Path(windows_shadow.__file__).read_text())
-        pool.each(lambda host: wine.Windows(host, "alice"), pool.execs)
-        yield pool.configure(exec=DEDICATED + _AS_OWNER + _EXECUTE, submit=_AS_OWNER).start()
+        yield start_as_windows(pool)

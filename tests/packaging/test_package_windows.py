@@ -9,10 +9,10 @@ import pytest
 from condor_dedicated.launcher.shared.interface import FAILED
 from condor_dedicated.programs.files import needed_dlls
 from tests.lab import wine
-from tests.lab.pool import DEDICATED, Pool
+from tests.lab.pool import Pool
+from tests.lab.wine_pool import start_as_windows
 from tests.launcher.windows import standins
 from tests.launcher.windows.standins import AWKWARD
-from tests.launcher.windows.test_pool import AS_OWNER, EXECUTE, WRAPPER
 from tests.support import packages
 from tests.support.corpus import program
 from tests.support.workdir import WorkDir
@@ -32,8 +32,7 @@ def pool():
     binds = {standins.FOLDER: standins.built(), packages.FOLDER: packages.built()}
     with Pool(1, [wine.layer()], binds) as pool:
         pool.execs[0].run(ONLY_MSMPI)
-        pool.execs[0].write("/usr/local/bin/as-on-windows", WRAPPER, 0o755)
-        yield pool.configure(exec=DEDICATED + AS_OWNER + EXECUTE, submit=AS_OWNER).start()
+        yield start_as_windows(pool)
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,7 @@
 """The command with a stand-in for HTCondor, for what it refuses and for what it makes of a log."""
 
 import json
+import os
 import re
 import shutil
 from pathlib import Path
@@ -153,7 +154,7 @@ def test_a_sweep_that_leaves_the_queue_with_no_event_is_no_success(sweep, schedd
 def test_a_windows_exit_code_is_never_taken_for_success(sweep, factory):
     factory.code = lambda task: -1073741568
     status, _, err = sweep("--each x=1 --wait p {x}")
-    assert (status, "(0xC0000100)" in err) == (255, True)
+    assert (status, "(0xC0000100)" in err) == (-1073741568 if os.name == "nt" else 255, True)
 
 
 def test_files_that_arguments_name_go_along(sweep):

@@ -47,7 +47,7 @@ def _copy(package: Path, target: Path) -> None:
         inside = next(
             (start for start in (_IN_PACKAGE, "") if f"{start}python.exe" in archive.namelist()), None
         )
-        if inside is None:
+        if inside is None or not (inside or any(name.endswith("._pth") for name in archive.namelist())):
             raise absent
         shutil.rmtree(target, ignore_errors=True)
         for member in archive.infolist():

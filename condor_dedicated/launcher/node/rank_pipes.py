@@ -6,7 +6,7 @@ import shlex
 import sys
 import threading
 from contextlib import suppress
-from typing import Callable, List
+from typing import Callable
 
 from .output import LineBuffer
 from .processes import background
@@ -28,9 +28,12 @@ class RankPipes:
                     self._selector.register(source, selectors.EVENT_READ, (stream, LineBuffer(sink)))
         background(self._keep_copying)
 
-    def shell_lines(self, local_rank: str) -> List[str]:
-        paths = {stream: f"{shlex.quote(self._start)}{stream}.{local_rank}" for stream in (1, 2)}
-        return [f"[ ! -e {path} ] || exec {stream}>{path}" for stream, path in paths.items()]
+    def around(self, command: str, local_rank: str) -> str:
+        """The shell keeps mpiexec's streams open, as Open MPI gives no input to a rank that closes them."""
+        out, err = (f"{shlex.quote(self._start)}{stream}.{local_rank}" for stream in (1, 2))
+        call = '_mpirun_program "$@"'
+        choice = f"if [ -e {err} ]; then {call} >{out} 2>{err}; else {call}; fi"
+        return f"_mpirun_program() {{\n{command}\n}}\n{choice}"
 
     def drain(self) -> None:
         """Return once `sink` has the lines that are written."""

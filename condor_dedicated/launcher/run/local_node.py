@@ -200,20 +200,20 @@ class LocalNode:
         self.scripts = MpiexecScripts(env, self._report_after_output)
         if not certain and ranks * job.size > 1:
             self.scripts.check_world(self.mpi)
-        command = "\n".join([*self._own_streams(ranks), self._command(runtime)])
+        command = self._with_own_streams(self._command(runtime), ranks)
         self.scripts.write_rank(command, settings, self.mpi, self._stdin)
         self._me = self._peer(interface, ranks, _ipc_domain(env.folder))
         return Ready(self._me, guessed, {})
 
-    def _own_streams(self, ranks: int) -> List[str]:
-        """The shell lines that take a rank's output away from mpiexec, unless that is to mark or file it."""
+    def _with_own_streams(self, command: str, ranks: int) -> str:
+        """Take a rank's output away from mpiexec, unless that is to mark or file it."""
         mpi, is_alone = self.mpi, ranks * self._job.size < 2
         is_formatted = any(map(_FORMATS_OUTPUT.fullmatch, self._options.mpiexec_option))
         if is_alone or is_formatted or not (mpi.carries_output and mpi.local_rank_variable):
-            return []
+            return command
         sink = self._forwarded.write if self._job.node else self.output.write
         self._pipes = RankPipes(self._env.folder, ranks, sink, mpi.gives_terminal)
-        return self._pipes.shell_lines(f"${mpi.local_rank_variable}")
+        return self._pipes.around(command, f"${mpi.local_rank_variable}")
 
     def _report_after_output(self, message: Message) -> None:
         if self._pipes and isinstance(message, messages.RankEnded):
