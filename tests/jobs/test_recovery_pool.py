@@ -88,7 +88,7 @@ def test_a_job_gets_the_claim_of_one_that_used_more_memory_than_its_slot_had():
     """The default request_memory of 23.9 names MemoryUsage, which an idle claim keeps from its last job."""
     sampled = "STARTER_UPDATE_INTERVAL = 1\nPROCD_MAX_SNAPSHOT_INTERVAL = 1\n"
     with Pool(nodes=1, suite="trixie", default_timers=True) as pool:
-        pool.configure(exec=DEDICATED + sampled).start()
+        pool.configure(exec=f"{DEDICATED}{sampled}MEMORY = 256\n").start()  # the job's share is 128
         workdir, shape = WorkDir(pool), ("-N", "1", "-c", "3", "--ranks-per-node", "1", "--mpi", "none")
         hold = "import time; held = b'x' * (200 << 20); time.sleep(900)"
         job = workdir.run(*shape, "--detach", "python3", "-c", hold).stdout.strip()
