@@ -189,8 +189,9 @@ class StepNode(LocalNode):
         if not own:
             return [_exports(gpus.showing([])), "unset SLURM_GPUS_ON_NODE SLURM_STEP_GPUS"]
         lines = [f"export SLURM_GPUS_ON_NODE={len(own)}", "case $_mpirun_local in"]
+        binding = read_binding(self._line.gpu_bind)
         for task in range(self._share.ranks):
-            bound = read_binding(self._line.gpu_bind)(task, len(own))
+            bound = binding(task, len(own))
             if max(bound, default=0) >= len(own):
                 raise Failure(f"--gpu-bind names GPU {max(bound)}, and the step has only {len(own)} here")
             seen = [own[index] for index in bound]

@@ -121,7 +121,11 @@ class LocalNode:
         self._start(CommandLine(words, {**self._environment(), **variables}), 0, with_stdin=not rank)
 
     def _start(
-        self, command: CommandLine, agent: int, with_stdin: bool = False, then: Callable[[int], object] = int
+        self,
+        command: CommandLine,
+        agent: int,
+        with_stdin: bool = False,
+        then: Optional[Callable[[int], object]] = None,
     ) -> None:
         """`then` gets its exit status, before that is reported."""
         sink: Sink = self.output.write if self.mpi.noise or not self.mpi.carries_output else None
@@ -132,7 +136,8 @@ class LocalNode:
         def ended(status: int) -> None:
             if lines:
                 lines.flush()
-            then(status)
+            if then:
+                then(status)
             self._report(messages.DaemonEnded(agent, status))
 
         self._processes.start(command, ended, with_stdin, lines.write if lines else sink)
