@@ -6,8 +6,7 @@ import sys
 from pathlib import Path
 
 from condor_dedicated.jobs.submit.dlls import INTEL_RUNTIME
-from tests.lab import image
-from tests.lab.host import Host
+from tests.lab import image, mingw
 
 _SOURCE = Path(__file__).with_name("intel.c")
 _BUILD = """
@@ -24,20 +23,8 @@ def _build(folder):
             --platform win_amd64 {INTEL_RUNTIME}
         mv {folder}/wheel/Library/bin {folder}/out/bin; rm -r {folder}/wheel
     """)
-    layers = [image.layer("gcc-mingw-w64-x86-64-win32"), image.base()]
-    host = Host(
-        "compiler",
-        "127.0.0.1",
-        folder / "host",
-        layers,
-        {"/src": _SOURCE.parent, "/intel": folder / "out/bin"},
-    )
-    try:
-        host.run(_BUILD, timeout=600)
-        shutil.copytree(host.path("/out"), folder / "out/programs")
-    finally:
-        host.halt()
-    shutil.rmtree(folder / "host")
+    binds = {"/src": _SOURCE.parent, "/intel": folder / "out/bin"}
+    mingw.build(_BUILD, binds, folder, folder / "out/programs")
 
 
 def built():

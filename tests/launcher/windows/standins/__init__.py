@@ -5,11 +5,9 @@ helper.dll, which needs lib/Deep.DLL. msmpi/ and mpich2/ are installations made 
 """
 
 import hashlib
-import shutil
 from pathlib import Path
 
-from tests.lab import image, wine
-from tests.lab.host import Host
+from tests.lab import image, mingw, wine
 
 FOLDER = "/opt/standins"
 AWKWARD = ["two words", "", 'say "hi"', "a&b|c", "%PATH%", "^!x!", "end\\", "(<>)", ":", "-n", "é✓😀", "a\nb"]
@@ -35,15 +33,8 @@ _BUILD = r"""
 
 
 def _build(folder):
-    layers = [image.layer("gcc-mingw-w64-x86-64-win32"), image.base()]
     binds = {"/src": _HERE, "/msmpi": wine.layer() / "opt/windows/python/Library/bin"}
-    host = Host("compiler", "127.0.0.1", folder / "host", layers, binds)
-    try:
-        host.run(_BUILD, timeout=600)
-        shutil.copytree(host.path("/out"), folder / "out")
-    finally:
-        host.halt()
-    shutil.rmtree(folder / "host")
+    mingw.build(_BUILD, binds, folder, folder / "out")
 
 
 def built():
