@@ -104,7 +104,15 @@ def _examine(
 
     engine = find_engine(source.tools)
     progress("fitting jobs to slots")
-    return snapshot, engine, diagnose(snapshot, engine, clusters, proposal, ignore)
+    report = diagnose(snapshot, engine, clusters, proposal, ignore)
+    # CollectorLog has megabytes, so it is fetched only where a lost host could be the cause.
+    if report.lacks_slots and not (source.saved or source.demo):
+        from condor_dedicated.snapshot.live.collector_log import with_collector_log
+
+        snapshot = with_collector_log(source.tools, snapshot)
+        if snapshot.collector_log:
+            report = diagnose(snapshot, engine, clusters, proposal, ignore)
+    return snapshot, engine, report
 
 
 def diagnose_pool(

@@ -16,6 +16,7 @@ Attribute = tuple[str, str]
 
 _LINE = re.compile(r"[\s>]*([A-Za-z_][\w.]*) *= *(?![=?])(.*)", re.ASCII)
 _USUAL_LINE = re.compile(r'([A-Za-z_]\w*) = (\d+|"[^"\\]*")', re.ASCII)
+_BROKEN_STRING = re.compile(r'^\w+ = "[^"\n]*(?:\n(?!\w+ = )[^"\n]+){1,20}"$', re.MULTILINE)
 _PLAIN = re.compile(r'"[^"\\]*"|-?[\w.]+')
 # An old ClassAd escapes nothing but a quote, so `\"` may also be the end of a Windows path. HTCondor takes it
 # so at the end of the line. Where that leaves a string open, we take it so before any punctuation.
@@ -47,6 +48,11 @@ class Attributes(dict[str, Optional[Attribute]]):
         return [Ad([pair]) for pair in self._formulas]
 
 
+def with_strings_joined(text: str) -> str:
+    """The tools print a line break in a string as it is, as in the reason of a broken slot."""
+    return _BROKEN_STRING.sub(lambda found: " ".join(found[0].split()), text)
+
+
 def parse_long(text: str, attributes: Attributes | None = None) -> tuple[list[Ad], int]:
     """The ads that a tool has just printed, and the number of lines that could not be read."""
     attribute = (Attributes() if attributes is None else attributes).__getitem__
@@ -56,7 +62,7 @@ def parse_long(text: str, attributes: Attributes | None = None) -> tuple[list[Ad
             try:
                 sources = dict(map(attribute, block.split("\n")))  # type: ignore[arg-type]
             except TypeError:
-                pairs = list(map(attribute, block.split("\n")))
+                pairs = list(map(attribute, with_strings_joined(block).split("\n")))
                 unreadable += pairs.count(None)
                 sources = dict(filter(None, pairs))
             if sources:

@@ -36,15 +36,16 @@ def snapshot(
     from condor_dedicated.diagnosis.registry import all_needs
     from condor_dedicated.snapshot.anonymize.rewrite import anonymized
     from condor_dedicated.snapshot.live.collect import collect_snapshot
+    from condor_dedicated.snapshot.live.collector_log import with_collector_log
     from condor_dedicated.snapshot.saved.snapshot_file import to_text
     from condor_dedicated.util.files import save_text
     from condor_dedicated.util.text import count, listing
 
     with failing_with(COULD_NOT_TELL):
         progress = note if sys.stderr.isatty() else lambda step: None
-        taken = collect_snapshot(
-            Tools(pool, timeout or 10), name, all_needs(), progress=progress, patient=not timeout
-        )
+        tools = Tools(pool, timeout or 10)
+        taken = collect_snapshot(tools, name, all_needs(), progress=progress, patient=not timeout)
+        taken = with_collector_log(tools, taken)
         shown = anonymized(taken) if anonymize else taken
         if output == "-":
             sys.stdout.write(to_text(shown))

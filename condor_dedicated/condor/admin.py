@@ -12,6 +12,10 @@ def reconfig(tools: Tools, daemon: str) -> None:
     tools.run("condor_reconfig", "-daemon", daemon)
 
 
+def reconfig_startd(tools: Tools, startd: str) -> None:
+    tools.run("condor_reconfig", *tools.pool_arguments, "-name", startd, "-daemon", "startd")
+
+
 def restart_startd(tools: Tools) -> None:
     """Restart this host's startd once its jobs have run to their end."""
     tools.run("condor_restart", "-peaceful", "-daemon", "startd")

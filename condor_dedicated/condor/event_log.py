@@ -12,7 +12,7 @@ from typing import NamedTuple
 WAKE_REASON = "for a moment, so that the schedd looks at it"  # of a hold that is no event in a job's life
 
 _END = re.compile(rb"\n\.\.\.\r?\n")
-_HEAD = re.compile(rb"\s*([0-9]{3}) \(([0-9]+)\.(-?[0-9]+)\.(-?[0-9]+)\) (\S+ \S+) ?")
+_HEAD = re.compile(rb"[\s.]*([0-9]{3}) \(([0-9]+)\.(-?[0-9]+)\.(-?[0-9]+)\) (\S+ \S+) ?")
 _EXIT = re.compile(r"\((return value|signal) (-?[0-9]+)\)")
 _BLOCK = 1 << 20
 

@@ -1,8 +1,10 @@
-"""The dedicated scheduler's name, and the schedd that a typed name means."""
+"""Names: the dedicated scheduler's, those of our jobs' attributes, and the schedd that a typed name means."""
 
 from collections.abc import Mapping
 
 PREFIX = "DedicatedScheduler@"
+# Our own attributes of a job
+TAG, BATCH, TIME_LIMIT_SECONDS = "CondorDedicatedRun", "CondorDedicatedBatch", "CondorDedicatedTimeLimit"
 
 
 def scheduler_of(schedd: str) -> str:
@@ -17,6 +19,11 @@ def schedd_of(scheduler: str) -> str:
 def host_of(name: str) -> str:
     """The host in the name of a slot, a schedd or a scheduler."""
     return name.rpartition("@")[2]
+
+
+def startd_of(slot: str) -> str:
+    """The name of a slot's startd, which is its host's unless STARTD_NAME is set."""
+    return slot.split("@", 1)[-1]
 
 
 def same_host(one: str, other: str) -> bool:

@@ -14,6 +14,10 @@ _PARALLEL_OR_MPI = "JobUniverse == 11 || JobUniverse == 8 || WantParallelSchedul
 _OWN_TIMEOUTS, _THEIR_DEFAULT = ("_CONDOR_Q_QUERY_TIMEOUT", "_CONDOR_SEC_DEFAULT_AUTHENTICATION_TIMEOUT"), 20
 _MOST_PROCS = 200  # of a serial cluster
 _OWN_ACCOUNTS = 'MyType == "Accounting" && regexp("^(DedicatedScheduler@|<none>$)", Name)'
+_IN_TRANSFER = "JobStatus == 2 && (TransferringInput || TransferringOutput) && TransferQueued =!= true"
+_OF_TRANSFER = (
+    "ClusterId,ProcId,JobStatus,JobUniverse,Owner,RemoteHost,ShadowBday,TransferringInput,TransferringOutput"
+)
 _FLAGS = {
     "slots": [],  # -startd gives one ad a host on recent releases, not one a slot
     "unsorted slots": ["-sort", "false"],
@@ -22,7 +26,10 @@ _FLAGS = {
     "submitters": ["-submitters"],
     "negotiators": ["-negotiator"],
     "masters": ["-master"],
-    "accounting": ["-any", "-constraint", _OWN_ACCOUNTS],
+    "collectors": ["-collector"],
+    "absent": ["-absent"],
+    # Three kinds that have few ads, for the price of one query.
+    "others": ["-any", "-constraint", f'{_OWN_ACCOUNTS} || MyType == "Collector" || Absent =?= true'],
 }
 
 
@@ -82,6 +89,16 @@ def parallel_jobs(tools: Tools, schedd: str | None) -> QueryResult:
 
 def jobs_of(tools: Tools, schedd: str | None, cluster: int) -> QueryResult:
     return _ask(tools, "condor_q", *_at(tools, schedd), "-allusers", str(cluster), "-limit", str(_MOST_PROCS))
+
+
+def jobs_in_transfer(tools: Tools, schedd: str | None) -> QueryResult:
+    which = ("-constraint", _IN_TRANSFER, "-attributes", _OF_TRANSFER, "-limit", str(_MOST_PROCS))
+    return _ask(tools, "condor_q", *_at(tools, schedd), "-allusers", *which)
+
+
+def daemon_log(tools: Tools, host: str, daemon: str) -> str:
+    """It takes ADMINISTRATOR."""
+    return tools.run("condor_fetchlog", *tools.pool_arguments, host, daemon)
 
 
 def history(tools: Tools, schedd: str | None, *arguments: str) -> QueryResult:

@@ -16,7 +16,6 @@ from condor_dedicated.condor.names import host_of
 from condor_dedicated.condor.releases import CRASHES_ON_MISSING_JOB, Release, parse_release
 from condor_dedicated.condor.tools import ToolError, Tools
 
-TAG = "CondorDedicatedRun"
 IDLE, RUNNING, REMOVED, COMPLETED, HELD = 1, 2, 3, 4, 5
 SCHEDULER_UNIVERSE, PARALLEL_UNIVERSE = 7, 11
 _FIELDS = (

@@ -14,16 +14,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from condor_dedicated.classads.ad import Ad, quote
-from condor_dedicated.condor.names import schedd_of
+from condor_dedicated.condor.names import BATCH, TAG, schedd_of
 from condor_dedicated.condor.queries import history
-from condor_dedicated.condor.queue import COMPLETED, REMOVED, SCHEDULER_UNIVERSE, TAG, JobHandle
+from condor_dedicated.condor.queue import COMPLETED, REMOVED, SCHEDULER_UNIVERSE, JobHandle
 from condor_dedicated.condor.tools import ToolError, Tools
 from condor_dedicated.launcher.shared.interface import LAUNCHER
 from condor_dedicated.util.errors import Problem
 
 # Our own attributes of a job
-BATCH, SWEEP, TASK_NAME = "CondorDedicatedBatch", "CondorDedicatedSweep", "CondorDedicatedTaskName"
-WAITS, TIME_LIMIT_SECONDS = "CondorDedicatedWaits", "CondorDedicatedTimeLimit"
+SWEEP, TASK_NAME, WAITS = "CondorDedicatedSweep", "CondorDedicatedTaskName", "CondorDedicatedWaits"
 FIELDS = (
     f"{TAG},{BATCH},{SWEEP},{TASK_NAME},{WAITS},ClusterId,ProcId,GlobalJobId,Owner,JobStatus,JobUniverse,Iwd,"
     "UserLog,Cmd,Args,Arguments,JobDescription,JobBatchName,QDate,JobStartDate,JobCurrentStartDate,ShadowBday,"

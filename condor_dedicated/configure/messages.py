@@ -13,10 +13,11 @@ from condor_dedicated.configure.plan import InitRequest, InitResult
 from condor_dedicated.util.platform import Platform
 from condor_dedicated.util.text import listing, plural, shortened
 
-_NEW_IN_FORMAT = (
-    "Of the site's rules, parallel jobs pass only those shown as waived. The opportunistic policy evicts no "
-    "job. Claims are ended by the schedd, so run init on the submit host too."
-)
+_NEW_IN_FORMAT = {
+    4: "Of the site's rules, parallel jobs pass only those shown as waived. The opportunistic policy evicts "
+    "no job. Claims are ended by the schedd, so run init on the submit host too.",
+    5: "Hosts can be drained, and the collector remembers those that have gone.",
+}
 _COMMAND = {Reload.RECONFIG: "condor_reconfig", Reload.RESTART: "condor_restart -peaceful -daemon startd"}
 
 
@@ -40,7 +41,8 @@ def results(result: InitResult, request: InitRequest) -> Iterator[str]:
         yield f"{clause.setting} clause {verdict}: {shortened(clause.text)}"
     if result.upgraded_from:
         verb = "Would upgrade" if request.check else "Upgraded"
-        yield f"{verb} it from format {result.upgraded_from} to {FORMAT}. {_NEW_IN_FORMAT}"
+        news = " ".join(text for number, text in _NEW_IN_FORMAT.items() if number > result.upgraded_from)
+        yield f"{verb} it from format {result.upgraded_from} to {FORMAT}. {news}"
     if result.backup:
         yield f"The earlier file is kept as {result.backup}"
     if result.applied is not Reload.NOTHING:

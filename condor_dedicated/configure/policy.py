@@ -10,11 +10,15 @@ from condor_dedicated.configure.settings import Settings
 
 _PARALLEL = "$(DEDICATED_JOB)"
 _ADMITTED = "MY.DedicatedAdmits =!= False"
+# Never False: a startd ends an idle claim whose START is, and that can stall the schedd.
+_NOT_DRAINED = "isUndefined(MY.DedicatedDrain) || Undefined"
 
 
 def start(division: Division, settings: Settings, reservable: bool) -> str | None:
     """The fragment's START, or None where the site's can stay as it is."""
-    own = [_ADMITTED] if reservable else []
+    own = [_NOT_DRAINED] if settings.is_for(HAS_MACRO_DEFAULTS) else []
+    if reservable:
+        own.append(_ADMITTED)
     if settings.policy is Policy.DEDICATED:
         own.append(_PARALLEL)
     if division.kept is None and not own:

@@ -78,7 +78,10 @@ def _parts(settings: Settings, site: Site, role: Role) -> Iterator[str]:
             yield _template("timer", **timer._asdict())
     if role is Role.SUBMIT:
         yield from _submit(settings, site)
-    elif settings.reserve_after:
+        return
+    if settings.is_for(HAS_MACRO_DEFAULTS):
+        yield _template("absent")
+    if settings.reserve_after:
         yield _template("reserve", reserve_after=settings.reserve_after, program=site.program)
 
 
@@ -117,11 +120,11 @@ def _execute(settings: Settings, site: Site) -> Iterator[str]:
     yield _template("no-suspension-opportunistic" if opportunistic else "no-suspension")
     if current:
         yield _template("rank-opportunistic" if opportunistic else "rank-preferring")
-        worklife = "($(CLAIM_WORKLIFE:2000000000))"
+        yield _template("drainable") + _template(f"drainable-{settings.platform.value}")
         if reservable:
             yield _template("reservable", drain_reason=DRAIN_REASON)
-            worklife = f"ifThenElse($(DEDICATED_RESERVED), 0, {worklife})"
-        yield _template("worklife", worklife=worklife)
+        emptying = "isString(MY.DedicatedDrain)" + (" || $(DEDICATED_RESERVED)" if reservable else "")
+        yield _template("worklife", emptying=emptying)
     elif not opportunistic:
         yield _template("rank-old")
     if settings.slots is not SlotLayout.KEEP:

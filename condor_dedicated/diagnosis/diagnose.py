@@ -8,7 +8,8 @@ from dataclasses import replace
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.classads.engine import Engine
 from condor_dedicated.diagnosis.merge import merge
-from condor_dedicated.diagnosis.model.jobs import Job, logged_jobs
+from condor_dedicated.diagnosis.model.jobs import IDLE, Job, logged_jobs
+from condor_dedicated.diagnosis.model.outages import outages
 from condor_dedicated.diagnosis.model.pool import Pool
 from condor_dedicated.diagnosis.registry import RuleRunner, Stage
 from condor_dedicated.diagnosis.results import Detail, Finding, Report, Severity, SlotCount, Verdict
@@ -63,6 +64,10 @@ def diagnose(
     of_the_pool = not chosen or any(not job.serial for job in parallel)
     advised = parallel if snapshot.jobs is not None or proposal else []
     warnings = rules.findings(Stage.ADVICE, pool, advised) if of_the_pool or advised else []
+    by_number = bool(clusters or proposal)
+    if not by_number:
+        waiting = [it for it in chosen if it.status == IDLE and judged[it].verdict.verdict is Verdict.WAITING]
+        warnings += rules.findings(Stage.POOL, pool, outages(pool), waiting)
     causes = {(finding.id, job.cluster) for job in chosen for finding in judged[job].findings}
     findings = [
         *(finding for job in chosen for finding in judged[job].findings),
@@ -70,15 +75,14 @@ def diagnose(
         *sorted((f for f in warnings if (f.id, *f.clusters) not in causes), key=lambda finding: finding.id),
     ]
     doubts = [Gap(job.title, v.reason) for job, v in zip(chosen, verdicts) if v.verdict is Verdict.UNKNOWN]
-    seen = (
-        snapshot.slots is not None and snapshot.jobs is not None and not snapshot.partial & {"slots", "jobs"}
-    )
+    seen = pool.has_all_slots and snapshot.jobs is not None and "jobs" not in snapshot.partial
     return Report(
         jobs=tuple(sorted(verdicts, key=lambda verdict: (verdict.schedd or "", verdict.cluster or 0))),
         findings=tuple(finding for finding in merge(findings) if finding.id not in ignore),
         not_checked=(*snapshot.gaps, *_not_given(pool), *rules.gaps, *doubts),
         slots=None if snapshot.slots is None else _slot_counts(pool),
         conclusive=seen and not doubts and bool(pool.schedds),
+        by_number=by_number,
     )
 
 
@@ -104,6 +108,8 @@ def _not_given(pool: Pool) -> Iterator[Gap]:
     for what, source in _SOURCES.items():
         if getattr(snapshot, what) is None and what not in explained:
             yield Gap(what, f"not among the input; add the output of {source}")
+    if pool.lacks_hosts:
+        yield Gap("slots", pool.lacks_hosts)
     if snapshot.schedds == () and not pool.schedds:
         yield Gap("the scheduler's name", "the collector knows of no schedd")
 

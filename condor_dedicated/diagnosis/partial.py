@@ -17,9 +17,7 @@ _MAY_OVERFLOW = re.compile(r"\b(?:real|pow)\(|\de\+?\d{3}", re.IGNORECASE)
 def require_all_hosts(pool: Pool) -> None:
     """Before it is said that the pool has no room for a job."""
     if sign := pool.lacks_hosts:
-        raise CannotTell(
-            f"hosts may have been left out of the slots: {sign}. Send all of condor_status -long"
-        )
+        raise CannotTell(sign)
 
 
 def require_sound_evidence(pool: Pool, job: Job) -> None:

@@ -40,6 +40,7 @@ class Stage(enum.Enum):
     CLAIMED = enum.auto()
     STARTED = enum.auto()  # (capacity, job): it is idle or shown as running
     REMARKS = enum.auto()  # (fit, its cause): what lies behind a cause
+    POOL = enum.auto()  # (pool, its outages, the jobs that wait): checks, unless single jobs are asked about
     ADVICE = enum.auto()  # (pool, jobs): checks, which change no verdict
 
 

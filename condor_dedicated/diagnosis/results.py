@@ -101,6 +101,32 @@ class Step:
     note: str = ""
 
 
+class NodeState(str, enum.Enum):
+    """How far a node has come."""
+
+    UNKNOWN = "unknown"
+    CLAIMED = "claimed"  # its starter has neither asked for input nor begun the program
+    RECEIVING = "receiving"
+    HAS_INPUT = "has-input"
+    RUNNING = "running"
+    SUSPENDED = "suspended"
+    SENDING = "sending"
+    ENDED = "ended"
+    EVICTED = "evicted"
+
+
+@dataclass(frozen=True)
+class Node:
+    """One node of a job that is shown as running. `since` is when it came into its state, if known."""
+
+    number: int
+    slot: str
+    host: str
+    state: NodeState
+    since: int | None = None
+    exit_code: int | None = None
+
+
 @dataclass(frozen=True)
 class JobVerdict:
     """A job's verdict. `cluster` is None for a job that has not been submitted. `cause` is a finding's id."""
@@ -117,6 +143,11 @@ class JobVerdict:
     funnel: tuple[Step, ...] = ()
     stage: str | None = None  # the first of STAGES that it has not passed
     exit_code: int | None = None
+    name: str | None = None
+    hosts: tuple[str, ...] = ()
+    run_seconds: int | None = None
+    time_limit: int | None = None
+    node_account: tuple[Node, ...] = ()  # empty where every node runs
 
 
 @dataclass(frozen=True)
@@ -137,6 +168,12 @@ class Report:
     not_checked: tuple[Gap, ...] = ()
     slots: tuple[SlotCount, ...] | None = None
     conclusive: bool = True
+    by_number: bool = False  # whether it is about jobs that were named, and not about the whole queue
+
+    @property
+    def lacks_slots(self) -> bool:
+        """Whether a job, or every job, does not fit the pool."""
+        return any(it.detail is Detail.MISFIT or it.id == "no-execute-nodes" for it in self.findings)
 
     def having(self, severity: Severity) -> list[Finding]:
         return [finding for finding in self.findings if finding.severity is severity]

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import enum
-import re
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from condor_dedicated.classads.engine import Engine
 from condor_dedicated.condor.names import schedd_of
 from condor_dedicated.diagnosis.causes.daemons import negotiator_present
-from condor_dedicated.diagnosis.model.capacity import Capacity, Claim
+from condor_dedicated.diagnosis.model.capacity import Capacity
+from condor_dedicated.diagnosis.model.cores import Cores, HostCores, cores_by_host, total
+from condor_dedicated.diagnosis.model.outages import outages
 from condor_dedicated.diagnosis.model.pool import Pool
 from condor_dedicated.diagnosis.model.slots import Slot, hosts_of
 from condor_dedicated.diagnosis.results import JobVerdict, Report, Severity, Verdict
@@ -22,27 +20,6 @@ _STOPS_ALL = (
     *("schedd-cannot-query", "schedd-not-advertised", "negotiation-fails"),
     *("negotiator-constraint", "submitter-ceiling", "max-jobs-running"),
 )
-
-
-class CoreUse(str, enum.Enum):
-    """What a core is used for."""
-
-    PARALLEL = "parallel"
-    SERIAL = "serial"
-    CLAIMED_IDLE = "claimed_idle"
-    FREE = "free"
-    UNAVAILABLE = "unavailable"  # drained, offline or in the Owner state
-    NOT_DEDICATED = "not_dedicated"  # to any of the schedulers in the overview
-
-
-Cores = Mapping[CoreUse, int]
-
-
-class HostCores(NamedTuple):
-    """One host's cores, by use."""
-
-    name: str
-    cores: Cores
 
 
 class QueueEntry(NamedTuple):
@@ -95,10 +72,6 @@ class PoolStatus:
         return {True: 0, False: 2, None: 3}[self.working]
 
 
-def total(hosts: Sequence[HostCores]) -> Cores:
-    return {use: sum(host.cores[use] for host in hosts) for use in CoreUse}
-
-
 def overview(snapshot: Snapshot, engine: Engine | None, report: Report) -> PoolStatus:
     """`report` is the diagnosis of the same snapshot."""
     pool = Pool(snapshot, engine)
@@ -109,7 +82,7 @@ def overview(snapshot: Snapshot, engine: Engine | None, report: Report) -> PoolS
         snapshot.taken or None,
         tuple(_scheduler(capacity, report, negotiator) for capacity in capacities),
         negotiator,
-        None if snapshot.slots is None else _hosts(pool, capacities),
+        None if snapshot.slots is None else cores_by_host(pool, capacities, outages(pool)),
     )
 
 
@@ -133,7 +106,7 @@ def _scheduler(capacity: Capacity, report: Report, negotiator: bool | None) -> S
         why=why,
         slots=len(capacity.slots) if seen else None,
         hosts=len(hosts_of(capacity.slots)) if seen else None,
-        cores=sum(map(_size, capacity.slots)) if seen else None,
+        cores=capacity.cores if seen else None,
         advertised=None if snapshot.submitters is None else bool(ads),
         requests=ads[0].integer("IdleJobs") if ads else None,
         # Where some queue is missing, an empty one may be that one.
@@ -148,6 +121,8 @@ def _whole(snapshot: Snapshot, what: str) -> bool:
 def _working(capacity: Capacity, report: Report, negotiator: bool | None) -> tuple[bool | None, str]:
     """A job that is blocked by its own requests says nothing against the scheduler."""
     pool, snapshot = capacity.pool, capacity.pool.snapshot
+    if not capacity.slots and pool.lacks_hosts:
+        return None, pool.lacks_hosts
     if not capacity.slots:
         if _whole(snapshot, "slots") and pool.engine is None and any(map(_computes_its_name, pool.slots)):
             return None, "slots compute their DedicatedScheduler, and nothing here can evaluate it"
@@ -187,54 +162,13 @@ def _queue(capacity: Capacity, report: Report) -> tuple[QueueEntry, ...]:
     order = {job.cluster: n for n, job in enumerate(capacity.pool.jobs) if job.schedd == capacity.schedd}
     jobs = [job for job in report.jobs if job.schedd == capacity.schedd]
     jobs.sort(key=lambda job: order.get(job.cluster, len(order)))
-    idle = [job for job in jobs if job.verdict not in (Verdict.RUNNING, Verdict.HELD)]
+    running = [job for job in jobs if job.verdict is Verdict.RUNNING or job.run_seconds is not None]
+    out_of_line = {job.cluster for job in jobs if job.verdict is Verdict.HELD} | {
+        it.cluster for it in running
+    }
+    idle = [job for job in jobs if job.cluster not in out_of_line]
     return (
-        *(QueueEntry(job, None) for job in jobs if job.verdict is Verdict.RUNNING),
+        *(QueueEntry(job, None) for job in running),
         *(QueueEntry(job, number) for number, job in enumerate(idle, 1)),
         *(QueueEntry(job, None) for job in jobs if job.verdict is Verdict.HELD),
     )
-
-
-def _hosts(pool: Pool, capacities: Sequence[Capacity]) -> tuple[HostCores, ...]:
-    claims: dict[Slot, list[Claim]] = {slot: [] for capacity in capacities for slot in capacity.slots}
-    for capacity in capacities:
-        for claim in capacity.claims:
-            claims[claim.slot].append(claim)
-    hosts = []
-    for host in pool.hosts.values():
-        cores: Counter[CoreUse] = Counter()
-        for slot in host.slots:
-            cores.update(
-                _uses(slot, claims[slot]) if slot in claims else {CoreUse.NOT_DEDICATED: _size(slot)}
-            )
-        if host.slots:
-            hosts.append(HostCores(host.name, {use: cores[use] for use in CoreUse}))
-    return tuple(sorted(hosts, key=lambda host: _as_people_sort(host.name)))
-
-
-def _size(slot: Slot) -> int:
-    return max(int(slot.total.get("cpus", 0)), 0)
-
-
-def _uses(slot: Slot, claims: Iterable[Claim]) -> Cores:
-    """Adds up to the slot's size, though the collector hears of a slot and its parts at different times."""
-    cores: Counter[CoreUse] = Counter()
-    left = _size(slot)
-    wanted = [(_use(claim), claim.ad.integer("Cpus") or 0) for claim in claims]
-    wanted.append((CoreUse.UNAVAILABLE if slot.unavailable else CoreUse.FREE, int(slot.free.get("cpus", 0))))
-    for use, number in sorted(wanted, key=lambda pair: list(CoreUse).index(pair[0])):
-        taken = min(max(number, 0), left)
-        cores[use] += taken
-        left -= taken
-    cores[CoreUse.CLAIMED_IDLE] += left  # carved off for a dynamic slot that has no ad yet
-    return cores
-
-
-def _use(claim: Claim) -> CoreUse:
-    if claim.job is None and claim.ad.string("Activity") == "Idle":
-        return CoreUse.CLAIMED_IDLE
-    return CoreUse.PARALLEL if claim.parallel else CoreUse.SERIAL
-
-
-def _as_people_sort(name: str) -> str:
-    return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(12), name.lower())

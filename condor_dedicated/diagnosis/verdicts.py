@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
+from pathlib import PureWindowsPath
 from typing import NamedTuple
 
+from condor_dedicated.condor.names import TIME_LIMIT_SECONDS, host_of
 from condor_dedicated.diagnosis.causes.fifo import FifoQueue
 from condor_dedicated.diagnosis.causes.inconclusive import (
     doubt_about_start,
@@ -13,9 +16,10 @@ from condor_dedicated.diagnosis.causes.inconclusive import (
     require_slot_job,
     require_whole_ads,
 )
+from condor_dedicated.diagnosis.causes.lost_hosts import LostHosts
+from condor_dedicated.diagnosis.causes.nodes import how_far
 from condor_dedicated.diagnosis.causes.resources import Resources, examine
 from condor_dedicated.diagnosis.causes.rewritten import require_untransformed
-from condor_dedicated.diagnosis.causes.starting import not_yet_running
 from condor_dedicated.diagnosis.causes.unsatisfiable import host_to_blame
 from condor_dedicated.diagnosis.ended import exit_code, how_it_ended
 from condor_dedicated.diagnosis.matching.autocluster import AutoClusters, matches_ever
@@ -23,12 +27,14 @@ from condor_dedicated.diagnosis.matching.fit import Fit
 from condor_dedicated.diagnosis.matching.funnel import Funnels
 from condor_dedicated.diagnosis.merge import gravity
 from condor_dedicated.diagnosis.model.capacity import Capacity
-from condor_dedicated.diagnosis.model.jobs import COMPLETED, HELD, IDLE, REMOVED, Job
+from condor_dedicated.diagnosis.model.jobs import COMPLETED, HELD, IDLE, REMOVED, RUNNING, Job
 from condor_dedicated.diagnosis.model.pool import CannotTell, Pool
 from condor_dedicated.diagnosis.partial import require_all_hosts, require_sound_evidence
 from condor_dedicated.diagnosis.progress import WAY, Progress, follow, outlook, stall
 from condor_dedicated.diagnosis.registry import RuleRunner, Stage, complaint
-from condor_dedicated.diagnosis.results import Detail, Finding, JobVerdict, Severity, Step, Verdict
+from condor_dedicated.diagnosis.results import Detail, Finding, JobVerdict, NodeState, Severity, Step, Verdict
+
+_NO_SLOTS = ("no-execute-nodes", "no-dedicated-resources")
 
 
 class Judgement(NamedTuple):
@@ -54,6 +60,10 @@ class Judge:
         if schedd not in self._resources:
             self._resources[schedd] = examine(self._pool, schedd, self._rules)
         return self._resources[schedd]
+
+    @cached_property
+    def _lost_hosts(self) -> LostHosts:
+        return LostHosts(self._pool)
 
     def judge(self, job: Job) -> Judgement:
         """A rule that could not tell leaves the job unknown, unless another is sure that it will not run."""
@@ -87,6 +97,8 @@ class Judge:
             return self._because(job, own) if own else self._by_fit(replace(job, procs=job.procs[:1]))
         allocated = bool(job.ad.integer("CurrentHosts"))
         obstacles = [] if allocated else self.resources(job.schedd).obstacles
+        if obstacles and obstacles[0].id in _NO_SLOTS:
+            obstacles = [self._lost_hosts.blamed(job, obstacles[0]), *obstacles[1:]]
         if causes := [*obstacles, *([] if allocated else self.no_negotiator), *own]:
             funnel = self._funnels.naming(job.scheduler) if job.scheduler and obstacles else ()
             return self._because(job, causes, funnel, None if obstacles or own else Stage.MATCHED)
@@ -104,12 +116,17 @@ class Judge:
             return Judgement(self._verdict(job, Verdict.RUNNING, "it needs no slot of this pool"))
         capacity = self._queue(job, job.schedd or "").capacity
         if causes := [] if job.serial else self._findings(Stage.STARTED, capacity, job):
-            return self._because(job, causes, stage=Stage.STARTED)
-        if self._doubts:
-            return Judgement(self._verdict(job, Verdict.UNKNOWN, stage=Stage.STARTED))
-        if reason := not_yet_running(capacity, job):
-            return Judgement(self._verdict(job, Verdict.STARTING, reason, stage=Stage.STARTED))
-        return Judgement(self._verdict(job, Verdict.RUNNING))
+            judgement = self._because(job, sorted(causes, key=gravity), stage=Stage.STARTED)
+        elif self._doubts:
+            judgement = Judgement(self._verdict(job, Verdict.UNKNOWN, stage=Stage.STARTED))
+        else:
+            verdict, reason = how_far(capacity, job)
+            stage = Stage.STARTED if verdict is Verdict.STARTING else None
+            judgement = Judgement(self._verdict(job, verdict, reason, stage=stage))
+        nodes = tuple(capacity.nodes(job))
+        if all(node.state in (NodeState.RUNNING, NodeState.UNKNOWN) for node in nodes):
+            return judgement
+        return judgement._replace(verdict=replace(judgement.verdict, node_account=nodes))
 
     def _by_fit(self, job: Job) -> Judgement:
         require_sound_evidence(self._pool, job)
@@ -120,7 +137,7 @@ class Judge:
         cause = self._alone(fit) if ever else self._misfit(fit)
         if not job.serial and not job.ad.integer("CurrentHosts"):
             cause = queue.join(fit, cause)
-        if cause and cause.severity is Severity.ERROR:
+        if cause and (cause.severity is Severity.ERROR or not ever):
             return self._because(job, [cause, *self._rules.findings(Stage.REMARKS, fit, cause)], funnel)
         progress = follow(fit)
         stops, stage = self._on_the_way(fit, progress, waits=cause is not None)
@@ -139,7 +156,10 @@ class Judge:
         if fit.job.serial and (pools := fit.capacity.setting("FLOCK_TO")):
             raise CannotTell(f"no slot of this pool fits it, but its schedd flocks to {pools}")
         require_all_hosts(self._pool)
-        return host_to_blame(fit) or replace(self._rules.cause(Stage.FIT_EMPTY, fit), detail=Detail.MISFIT)
+        if fault := host_to_blame(fit):
+            return fault
+        cause = replace(self._rules.cause(Stage.FIT_EMPTY, fit), detail=Detail.MISFIT)
+        return self._lost_hosts.blamed(fit.job, cause)
 
     def _alone(self, fit: Fit) -> Finding | None:
         """The cause for a job that fits the empty pool, if it had the queue to itself."""
@@ -203,6 +223,7 @@ class Judge:
     ) -> JobVerdict:
         cores = {proc.integer("RequestCpus") for proc in job.procs}
         since = job.entered if job.status == IDLE and job.cluster else None
+        born = job.ad.integer("ShadowBday") if job.status == RUNNING else None
         return JobVerdict(
             cluster=job.cluster,
             verdict=verdict,
@@ -214,4 +235,8 @@ class Judge:
             idle_seconds=max(self._pool.snapshot.taken - since, 0) if since else None,
             funnel=funnel,
             stage=stage.name.lower() if stage else None,
+            name=job.ad.string("JobBatchName") or PureWindowsPath(job.ad.string("Cmd") or "").name or None,
+            hosts=tuple(dict.fromkeys(map(host_of, job.slot_names))),
+            run_seconds=max(self._pool.snapshot.taken - born, 0) if born else None,
+            time_limit=job.ad.integer(TIME_LIMIT_SECONDS),
         )

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from condor_dedicated.classads.ad import quote
-from condor_dedicated.condor.queue import TAG
+from condor_dedicated.condor.names import TAG
 from condor_dedicated.condor.records import Records
 from condor_dedicated.condor.tools import ToolError, ToolTimeout
 from condor_dedicated.condor.wake import announce_submission

@@ -5,15 +5,27 @@ from __future__ import annotations
 import enum
 from collections.abc import Mapping
 
-from condor_dedicated.diagnosis.results import Command, Finding, Fix, JobVerdict, Report, SlotCount, Step
-from condor_dedicated.diagnosis.status import HostCores, PoolStatus, QueueEntry, SchedulerStatus
+from condor_dedicated.diagnosis.model.cores import HostCores
+from condor_dedicated.diagnosis.results import (
+    Command,
+    Finding,
+    Fix,
+    JobVerdict,
+    Node,
+    Report,
+    SlotCount,
+    Step,
+)
+from condor_dedicated.diagnosis.status import PoolStatus, QueueEntry, SchedulerStatus
 from condor_dedicated.snapshot.model import Gap
 
 _FIELDS: dict[type, str] = {
     Report: "jobs findings not_checked slots conclusive exit_status",
     JobVerdict: (
-        "cluster verdict cause reason schedd owner nodes cores_per_node idle_seconds funnel stage exit_code"
+        "cluster verdict cause reason schedd owner nodes cores_per_node idle_seconds funnel stage exit_code "
+        "name hosts run_seconds time_limit node_account"
     ),
+    Node: "number slot host state since exit_code",
     Step: "label count unit note",
     Finding: "id severity summary evidence hosts clusters fix",
     Fix: "text commands",
@@ -21,9 +33,11 @@ _FIELDS: dict[type, str] = {
     Gap: "what why",
     SlotCount: "scheduler slots cores",
     SchedulerStatus: "name working why slots hosts cores advertised requests queue",
-    HostCores: "name cores",
+    HostCores: "name cores drained",
 }
-_IN_A_QUEUE = "cluster verdict cause reason owner nodes cores_per_node idle_seconds"
+_IN_A_QUEUE = (
+    "cluster verdict cause reason owner nodes cores_per_node idle_seconds name hosts run_seconds time_limit"
+)
 
 
 def document(report: Report) -> dict[str, object]:

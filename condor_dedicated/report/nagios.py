@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from condor_dedicated.diagnosis.model.cores import CoreUse
 from condor_dedicated.diagnosis.results import IN_THE_QUEUE, Report, Severity, Verdict
-from condor_dedicated.diagnosis.status import CoreUse, PoolStatus
+from condor_dedicated.diagnosis.status import PoolStatus
 from condor_dedicated.report.readings import jobs_by_verdict, oldest_wait, slots_by_name
 from condor_dedicated.util.text import count, host_ranges, listing, printable, shortened
 
 _STATES = ("OK", "WARNING", "CRITICAL", "UNKNOWN")
+_LAST = (CoreUse.RESERVED, CoreUse.DRAINED, CoreUse.MISSING)  # labels that are added go at the end
 _LONGEST = 400  # with the performance data, within the 1,024 bytes that NRPE 2 passes on
 # A bar starts the performance data, a semicolon ends a field of a passive result, and the others are markup
 # or escapes to some front end.
@@ -51,10 +53,11 @@ def _performance(overview: PoolStatus) -> str:
     wait = oldest_wait(overview)
     values = {
         "slots": slots.get("this"),
-        **{f"cores_{use.value}": cores.get(use) for use in CoreUse},
+        **{f"cores_{use.value}": cores.get(use) for use in CoreUse if use not in _LAST},
         **{f"jobs_{verdict.value}": jobs.get(verdict) for verdict in IN_THE_QUEUE},
         "oldest_wait": None if wait is None else f"{wait}s",
         "errors": len(overview.report.having(Severity.ERROR)),
         "warnings": len(overview.report.having(Severity.WARNING)),
+        **{f"cores_{use.value}": cores.get(use) for use in _LAST},
     }
     return " ".join(f"{label}={'U' if value is None else value};;;0" for label, value in values.items())

@@ -10,10 +10,11 @@ from condor_dedicated.diagnosis.results import Severity, Verdict
 from condor_dedicated.diagnosis.status import PoolStatus, QueueEntry, SchedulerStatus
 from condor_dedicated.report.page import Page
 from condor_dedicated.report.status_map import cell, write_map
-from condor_dedicated.util.text import count, duration, listing, shortened
+from condor_dedicated.util.text import count, duration, host_ranges, listing, shortened
 
 WIDTH = 80
 _JOBS_SHOWN, _RUNNING_SHOWN = 20, 8
+_ROW, _LAST_HEADS, _HOSTS_WIDTH = "{:>4} {:>6} {:<8} {:<8} {:>6} {:>4} {:>5} ", "VERDICT  HOSTS OR CAUSE", 23
 _ORDER = (
     "Unless the submit host has init --turns, the line goes by priority, which any user can set, "
     "then by age, and not by fair share."
@@ -95,20 +96,27 @@ def _jobs(queue: Sequence[QueueEntry] | None) -> str:
 def _table(page: Page, queue: Sequence[QueueEntry], everything: bool) -> None:
     shown = list(queue)
     if not everything and len(queue) > _JOBS_SHOWN:  # many running jobs must not hide the head of the line
-        running = [place for place in queue if place.job.verdict is Verdict.RUNNING]
+        running = [place for place in queue if not place.number and place.job.verdict is not Verdict.HELD]
         rest = shown[len(running) :]
         shown = [*running[: max(_RUNNING_SHOWN, _JOBS_SHOWN - len(rest))], *rest][:_JOBS_SHOWN]
-    page.line((f"  {'#':>3} {'JOB':>8}  {'OWNER':<10} {'SIZE':>9} {'IDLE':>7}  {'VERDICT':<9}CAUSE", "bold"))
+    page.line((_ROW.format("#", "JOB", "OWNER", "NAME", "SIZE", "TIME", "LIMIT") + _LAST_HEADS, "bold"))
     for job, number in shown:
-        size = f"{job.nodes} x {job.cores_per_node or '?'}"
-        idle = "" if job.idle_seconds is None else duration(job.idle_seconds)
+        size = f"{job.nodes}x{job.cores_per_node or '?'}"
+        times = (job.idle_seconds if job.run_seconds is None else job.run_seconds, job.time_limit)
+        hosts = host_ranges((host.partition(".")[0] for host in job.hosts), 1)
+        owner, name = cell(job.owner or "", 8), cell(job.name or "", 8)
         page.line(
-            f"  {number or '':>3} {job.cluster:>8}  {cell(job.owner or '', 10)} {size:>9} {idle:>7}  ",
+            _ROW.format(number or "", job.cluster, owner, name, size, *map(_briefly, times)),
             (f"{job.verdict.value:<9}", _STYLES[job.verdict]),
-            job.cause or "",
+            job.cause or cell(hosts, _HOSTS_WIDTH),
         )
     if hidden := len(queue) - len(shown):
         page.line(f"  ... and {count(hidden, 'more job')}, which --all lists.")
+
+
+def _briefly(seconds: int | None) -> str:
+    number, _, unit = ("" if seconds is None else duration(seconds)).partition(" ")
+    return number + unit[:1]
 
 
 def _closing(page: Page, overview: PoolStatus) -> None:

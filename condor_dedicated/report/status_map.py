@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import groupby
 
-from condor_dedicated.diagnosis.status import Cores, CoreUse, HostCores, total
+from condor_dedicated.diagnosis.model.cores import Cores, CoreUse, HostCores, total
 from condor_dedicated.report.page import Page
 from condor_dedicated.util.text import count, host_ranges, printable
 
@@ -17,9 +17,13 @@ _LOOKS = {
     CoreUse.SERIAL: ("s", "blue", "serial"),
     CoreUse.CLAIMED_IDLE: ("i", "yellow", "claimed and idle"),
     CoreUse.FREE: (".", "", "free"),
-    CoreUse.UNAVAILABLE: ("x", "red", "drained, offline or in the Owner state"),
+    CoreUse.RESERVED: ("r", "cyan", "reserved"),
+    CoreUse.DRAINED: ("d", "red", "drained"),
+    CoreUse.MISSING: ("?", "red", "missing"),
+    CoreUse.UNAVAILABLE: ("x", "red", "under condor_drain, offline, broken or in the Owner state"),
     CoreUse.NOT_DEDICATED: ("-", "dim", "not dedicated"),
 }
+_SELDOM = (CoreUse.RESERVED, CoreUse.DRAINED, CoreUse.MISSING, CoreUse.UNAVAILABLE)
 
 Row = Sequence[HostCores]
 
@@ -55,9 +59,21 @@ def write_map(page: Page, hosts: Sequence[HostCores], everything: bool) -> None:
     page.gap()
     cores = total(hosts)
     for use, (mark, style, words) in _LOOKS.items():
-        if cores[use] or use is not CoreUse.UNAVAILABLE:
+        if cores[use] or use not in _SELDOM:
             number, _, noun = count(cores[use], "core").partition(" ")
             page.line("  ", (mark, style), f" {number:>7} {noun:<5}  {words}")
+    _drained(page, [host for host in hosts if host.drained])
+
+
+def _drained(page: Page, hosts: Sequence[HostCores]) -> None:
+    """In Slurm's words: a host is draining until its last job has ended."""
+    alike: dict[tuple[bool, str | None], list[str]] = {}
+    for host in hosts:
+        busy = host.cores[CoreUse.PARALLEL] + host.cores[CoreUse.SERIAL] > 0
+        alike.setdefault((busy, host.drained), []).append(host.name)
+    page.gap()
+    for (busy, reason), names in alike.items():
+        page.prose(f"{'Draining' if busy else 'Drained '}  {host_ranges(names)}: {reason}", 2, hang=10)
 
 
 def _folded(hosts: Sequence[HostCores]) -> list[Row]:

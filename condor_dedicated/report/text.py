@@ -9,6 +9,8 @@ from condor_dedicated.diagnosis.results import (
     Finding,
     Fix,
     JobVerdict,
+    Node,
+    NodeState,
     Report,
     Severity,
     Step,
@@ -33,16 +35,34 @@ _PROPOSED = {
     Verdict.WAITING: "would wait",
     Verdict.STARTING: "would start",
 }
+_NODE_STATES = {
+    **{state: state.value for state in NodeState},
+    NodeState.UNKNOWN: "not seen",
+    NodeState.CLAIMED: "claimed, not begun",
+    NodeState.RECEIVING: "waiting for input",
+    NodeState.HAS_INPUT: "got input, not begun",
+    NodeState.SENDING: "sending output",
+}
 _COLOURS = {Severity.ERROR: "bold red", Severity.WARNING: "bold yellow", Severity.INFO: "bold cyan"}
 
 
 def write_report(page: Page, report: Report) -> None:
+    """Of the whole queue, a job that merely waits gets one line. Asked for by number, it gets all."""
+    notes = {it.id for it in report.findings} - {
+        it.id for it in report.findings if it.severity is not Severity.INFO
+    }
+    brief = set() if report.by_number else {job.cluster or 0 for job in report.jobs if job.cause in notes}
+    findings = [
+        it
+        for it in report.findings
+        if it.severity is not Severity.INFO or not it.clusters or not brief.issuperset(it.clusters)
+    ]
     if report.jobs:
-        _jobs(page, report.jobs)
+        _jobs(page, report.jobs, report.by_number)
     else:
         page.prose(_pool_headline(report), style="bold")
     reasons = {job.reason for job in report.jobs}
-    for finding in report.findings:
+    for finding in findings:
         _finding(page, finding, repeat_summary=len(reasons) > 1 or finding.summary not in reasons)
     said = {job.reason for job in report.jobs if job.verdict is Verdict.UNKNOWN}
     if gaps := [gap for gap in report.not_checked if gap.why not in said]:
@@ -50,9 +70,11 @@ def write_report(page: Page, report: Report) -> None:
         page.line(("Not checked", "bold"))
         for gap in gaps:
             page.prose(f"{gap.what}: {gap.why}", 2, hang=2)
-    if report.findings:
-        page.gap()
-        page.line((f"For the background: condor-dedicated explain {report.findings[0].id}", "dim"))
+    page.gap()
+    if brief:
+        page.line((f"For more on a job that waits: condor-dedicated doctor {min(brief)}", "dim"))
+    if findings:
+        page.line((f"For the background: condor-dedicated explain {findings[0].id}", "dim"))
 
 
 def _pool_headline(report: Report) -> str:
@@ -66,7 +88,7 @@ def _pool_headline(report: Report) -> str:
     return f"No parallel job is in the queue. The pool has {size}."
 
 
-def _jobs(page: Page, jobs: Sequence[JobVerdict]) -> None:
+def _jobs(page: Page, jobs: Sequence[JobVerdict], by_number: bool) -> None:
     alike: dict[object, list[JobVerdict]] = {}
     for job in sorted(jobs, key=lambda job: list(Verdict).index(job.verdict)):
         key = (job.verdict, job.reason, job.schedd) if job.cluster else id(job)
@@ -76,21 +98,17 @@ def _jobs(page: Page, jobs: Sequence[JobVerdict]) -> None:
     for group in alike.values():
         first = group[0]
         page.prose(headline(group, several_schedds), style=_PHRASES[first.verdict][2], hang=2)
-        if (
-            first.funnel
-            and funnels < _FUNNELS_SHOWN
-            and (len(jobs) == 1 or first.verdict is not Verdict.STARTING)
-        ):
+        misfit = first.verdict is Verdict.BLOCKED and first.stage is None
+        if first.funnel and funnels < _FUNNELS_SHOWN and (by_number or misfit):
             funnels += 1
             page.gap()
             if any(job.funnel != first.funnel for job in group):
                 page.line(f"  For job {first.cluster}:")
             _funnel(page, first.funnel)
             page.gap()
-        if first.stage and first.cluster and (len(jobs) == 1 or first.verdict is not Verdict.STARTING):
-            page.gap()
+        if first.cluster and (by_number or first.verdict in (Verdict.BLOCKED, Verdict.UNKNOWN)):
             _stages(page, first)
-            page.gap()
+            _nodes(page, first.node_account)
 
 
 def headline(jobs: Sequence[JobVerdict], with_schedd: bool = False) -> str:
@@ -135,11 +153,29 @@ def _funnel(page: Page, steps: Sequence[Step]) -> None:
 
 
 def _stages(page: Page, job: JobVerdict) -> None:
-    reached = STAGES.index(job.stage or "")
+    if job.stage is None:
+        return
+    page.gap()
+    reached = STAGES.index(job.stage)
     state = "next" if job.verdict is Verdict.STARTING else "stalled"
     parts = [(f"{stage} > ", "cyan") for stage in STAGES[:reached]]
     parts.append((f"[{job.stage}: {state}]", _PHRASES[job.verdict][2]))
     page.line("  ", *parts, *((f" > {stage}", "dim") for stage in STAGES[reached + 1 :]))
+    page.gap()
+
+
+def _nodes(page: Page, nodes: Sequence[Node]) -> None:
+    """A line for each state, so that a thousand nodes take no more room than two."""
+    alike: dict[str, list[Node]] = {}
+    for node in sorted(nodes, key=lambda node: list(NodeState).index(node.state)):
+        code = "" if node.exit_code is None else f" with {node.exit_code}"
+        alike.setdefault(_NODE_STATES[node.state] + code, []).append(node)
+    if not nodes:
+        return
+    page.gap()
+    for state, group in alike.items():
+        page.line(f"  {count(len(group), 'node'):<11}{state:<27}{host_ranges(node.host for node in group)}")
+    page.gap()
 
 
 def _finding(page: Page, finding: Finding, repeat_summary: bool) -> None:

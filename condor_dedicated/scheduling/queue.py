@@ -7,17 +7,20 @@ from collections.abc import Iterable, Sequence
 
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.condor.engines import find_engine
-from condor_dedicated.condor.queries import parallel_jobs
+from condor_dedicated.condor.queries import advertised, parallel_jobs
 from condor_dedicated.condor.tools import Tools
 from condor_dedicated.diagnosis.matching.autocluster import AutoClusters
 from condor_dedicated.diagnosis.matching.fit import Fit
 from condor_dedicated.diagnosis.model.capacity import Capacity
+from condor_dedicated.diagnosis.model.coverage import sign_of_refilling
 from condor_dedicated.diagnosis.model.jobs import IDLE, Job, queued_jobs
 from condor_dedicated.diagnosis.model.pool import Pool
 from condor_dedicated.snapshot.attributes import BASIC
 from condor_dedicated.snapshot.live.deadline import Deadline
 from condor_dedicated.snapshot.live.projection import SlotQuery
-from condor_dedicated.snapshot.model import Snapshot
+from condor_dedicated.snapshot.model import USUAL_UPDATE_INTERVAL, Snapshot
+
+_DAEMONS = ("collectors", "schedds", "negotiators", "masters")
 
 
 def idle_jobs(tools: Tools, schedd: str) -> list[Job]:
@@ -36,3 +39,10 @@ def fits_of(tools: Tools, schedd: str, jobs: Sequence[Job], slots: Iterable[Ad])
     pool = Pool(Snapshot(taken=int(time.time()), schedd=schedd, slots=tuple(slots)), find_engine(tools))
     capacity, shapes = Capacity(pool, schedd), AutoClusters(pool)
     return (Fit(job, capacity, shapes) for job in jobs)
+
+
+def collector_is_refilling(tools: Tools) -> bool:
+    """Whether it has restarted, and may not have heard from every host since."""
+    ads = {kind: tuple(advertised(tools, kind, BASIC.daemons.split()).ads) for kind in _DAEMONS}
+    snapshot = Snapshot(int(time.time()), **ads)  # type: ignore[arg-type]
+    return sign_of_refilling(snapshot, USUAL_UPDATE_INTERVAL) is not None

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from condor_dedicated.classads.ad import Ad, quote
 from condor_dedicated.condor import admin
 from condor_dedicated.condor.config.fragment import DRAIN_REASON
+from condor_dedicated.condor.names import startd_of
 from condor_dedicated.condor.queries import advertised
 from condor_dedicated.condor.tools import ToolError, Tools
 from condor_dedicated.diagnosis.model.slots import heeds_reservations
@@ -89,6 +90,10 @@ class ReservableHost:
         until = str(int(time.time()) + LEASE)
         self._update(tools, {**state, "DedicatedReservedUntil": until, "DedicatedAdmits": admits})
 
+    def renew(self, tools: Tools) -> None:
+        if self.until < time.time() + LEASE / 2:
+            self._update(tools, {"DedicatedReservedUntil": str(int(time.time()) + LEASE)})
+
     def drain(self, tools: Tools) -> None:
         """Start draining, unless that would end a job. The host empties anyway, as it starts no other."""
         if not self.ad.boolean("Draining"):
@@ -108,7 +113,7 @@ class ReservableHost:
 
     @property
     def _startd(self) -> str:
-        return (self.ad.string("Name") or "").split("@", 1)[-1]
+        return startd_of(self.ad.string("Name") or "")
 
     def _update(self, tools: Tools, attributes: Mapping[str, str]) -> None:
         try:

@@ -21,12 +21,13 @@ from condor_dedicated.diagnosis.model.jobs import Job
 from condor_dedicated.diagnosis.model.pool import CannotTell
 from condor_dedicated.diagnosis.model.site_policy import makes_way
 from condor_dedicated.diagnosis.model.slots import Slot, heeds_reservations
-from condor_dedicated.scheduling.queue import fits_of, idle_jobs, slots_for
+from condor_dedicated.scheduling.queue import collector_is_refilling, fits_of, idle_jobs, slots_for
 from condor_dedicated.scheduling.reservation import LAG, ReservableHost
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.text import host_ranges
 
 PATIENCE = 600  # seconds for which a job may leave its room unused, before the hosts are given back
+REFILLING = "the collector has just restarted, and has yet to hear from all hosts. Try again in a few minutes"
 _MOST_PRUNED = 300  # slots; pruning takes time with the square of their number
 _RESUMED = {"Draining": "false", "Start": "true", "Requirements": "START", "State": '"Unclaimed"'}
 
@@ -60,6 +61,8 @@ class Reserver:
             _on_each(marked, lambda host: host.forget_giving_up(self.tools))
             time.sleep(LAG)  # a pass that still saw the mark would end the new reservation
         if (reserved := self._make_room(wanted, jobs, by_hand=True)) is None:
+            if collector_is_refilling(self.tools):
+                raise Problem(REFILLING)
             raise Problem(
                 f"no room can be made for job {cluster}: it would not fit the open hosts even if they were "
                 "empty. A host with partitionable slots counts only once this release's init has run on it. "
@@ -82,9 +85,14 @@ class Reserver:
         if reserved is None and after is not None:
             due = [job for job in jobs if _waited(job) >= after and job.cluster not in hopeless]
             reserved = self._make_room(due, jobs, by_hand=False)
-        if reserved is None:
-            self.release(self.hosts.values())
-        return bool(reserved)
+        if reserved is not None:
+            return reserved
+        held = [host for job in jobs if job.cluster not in hopeless for host in self.held_for(job.cluster)]
+        if held and collector_is_refilling(self.tools):  # the job's other hosts have yet to show
+            _on_each(held, lambda host: host.renew(self.tools))
+            return True
+        self.release(self.hosts.values())
+        return False
 
     def release(self, hosts: Iterable[ReservableHost], gave_up: bool = False) -> None:
         if held := [host for host in hosts if host.until or host.draining]:

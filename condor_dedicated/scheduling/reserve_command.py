@@ -13,8 +13,9 @@ from logging.handlers import RotatingFileHandler
 from condor_dedicated.condor.config.locations import this_program
 from condor_dedicated.condor.names import host_of, matching_schedds
 from condor_dedicated.condor.tools import ToolError, Tools
+from condor_dedicated.scheduling.queue import collector_is_refilling
 from condor_dedicated.scheduling.reservation import LAG, LEASE, reservable_hosts
-from condor_dedicated.scheduling.reserve import Reserver
+from condor_dedicated.scheduling.reserve import REFILLING, Reserver
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.text import listing
 
@@ -53,6 +54,8 @@ def _reservers(tools: Tools, schedd: str | None, report: Report) -> list[Reserve
 
 def _only(tools: Tools, schedd: str | None, report: Report) -> Reserver:
     reservers = _reservers(tools, schedd, report)
+    if not reservers and collector_is_refilling(tools):
+        raise Problem(REFILLING)
     if not reservers:
         raise Problem(
             f"no host{f' of {schedd}' if schedd else ''} can be reserved. That takes partitionable slots, "
@@ -95,13 +98,16 @@ def follow(tools: Tools, schedd: str | None, cluster: int, report: Report) -> No
     while time.monotonic() < renewed + LEASE:
         time.sleep(_PERIOD)
         with suppress(ToolError):
-            reserver = _only(tools, schedd, report)
-            if any(host.by_hand for host in reserver.held_for(cluster)):
+            reserver = next(iter(_reservers(tools, schedd, report)), None)
+            if reserver and any(host.by_hand for host in reserver.held_for(cluster)):
                 if not reserver.tend(None):
                     return
                 seen, renewed = True, time.monotonic()
+            elif collector_is_refilling(tools):
+                renewed = time.monotonic()  # the hosts go on draining, and are taken up again as they show
             elif seen or time.monotonic() > renewed + 4 * _PERIOD:  # the collector may lag at first
-                reserver.release(reserver.left_draining)
+                if reserver:
+                    reserver.release(reserver.left_draining)
                 return
     raise Problem(f"the pool has not answered for {LEASE} s, so the reservation has lapsed")
 

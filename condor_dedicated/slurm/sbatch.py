@@ -11,7 +11,8 @@ from pathlib import Path
 from condor_dedicated.classads.ad import quote
 from condor_dedicated.condor.config.config_val import on_disk
 from condor_dedicated.condor.event_log import EventLog, EventType
-from condor_dedicated.condor.records import BATCH, Records
+from condor_dedicated.condor.names import BATCH
+from condor_dedicated.condor.records import Records
 from condor_dedicated.condor.tools import ToolError
 from condor_dedicated.diagnosis.results import Report, Verdict
 from condor_dedicated.jobs import doctor

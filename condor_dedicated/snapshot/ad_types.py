@@ -9,7 +9,7 @@ from condor_dedicated.classads.ad import Ad
 
 COLLECTED = ("slots", "schedds", "submitters", "negotiators", "masters")
 KINDS = (*COLLECTED, "jobs")
-STORED = (*KINDS, "accounting", "history")
+STORED = (*KINDS, "accounting", "history", "collectors", "absent")
 OTHER = "other"  # an ad of no use here, such as the collector's own
 
 _TYPES = {

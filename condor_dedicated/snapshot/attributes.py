@@ -40,21 +40,24 @@ BASIC = Needs(
         Start Rank Requirements WithinResourceLimits RemoteUser RemoteScheddName ClientMachine JobUniverse
         ConcurrencyLimits Draining DrainReason Offline OpSys Arch CondorVersion DaemonLastReconfigTime
         DaemonStartTime EnteredCurrentState DedicatedReservedFor NumDynamicSlotsTime RecentClaimRequests
-        RecentActivationRequests""",
+        RecentActivationRequests DedicatedReservedUntil DedicatedDrain HasFileTransfer""",
     jobs="""GlobalJobId Scheduler Owner User OsUser NTDomain AcctGroup AcctGroupUser AccountingGroup Cmd Iwd
         In TransferInput OutputDestination WhenToTransferOutput SingularityImage ConcurrencyLimits MatchedPSG
         LastHoldReason LastRejMatchReason VacateReason RemoteHost RemoteHosts AllRemoteHosts LastRemoteHost
-        CondorVersion MyType TargetType UserLog RemoveReason""",
+        CondorVersion MyType TargetType UserLog RemoveReason JobBatchName CondorDedicatedRun""",
     daemons="""Name Machine MyAddress CondorVersion CondorPlatform DaemonStartTime DaemonLastReconfigTime
         LastHeardFrom MyCurrentTime CollectorHost ScheddName IdleJobs RunningJobs HeldJobs TotalIdleJobs
         TotalRunningJobs TotalHeldJobs MaxJobsRunning LastNegotiationCycleTime0 LastNegotiationCycleEnd0
         LastNegotiationCyclePeriod0 STARTD_StartTime SCHEDD_StartTime NEGOTIATOR_StartTime
-        LastUpdate LastNegotiationCycleDuration0 COLLECTOR_StartTime""",
+        LastUpdate LastNegotiationCycleDuration0 COLLECTOR_StartTime MyType
+        TransferQueueNumUploading TransferQueueMaxUploading TransferQueueNumDownloading
+        TransferQueueMaxDownloading""",
     startd="""DedicatedScheduler DAEMON_LIST STARTD_ATTRS STARTD_EXPRS ParallelSchedulingGroup
         MAXJOBRETIREMENTTIME MODIFY_REQUEST_EXPR_REQUESTCPUS MODIFY_REQUEST_EXPR_REQUESTMEMORY
         MODIFY_REQUEST_EXPR_REQUESTDISK CONDOR_HOST SCHEDD_NAME LOCAL_CONFIG_DIR LOCAL_CONFIG_FILE OPSYS""",
     schedd="""SCHEDD_NAME SCHEDD_PREEMPTION_REQUIREMENTS SCHEDD_PREEMPTION_RANK SCHEDD_INTERVAL
-        SCHEDD_MIN_INTERVAL JOB_START_DELAY FLOCK_TO JOB_TRANSFORM_NAMES SUBMIT_REQUIREMENT_NAMES""",
+        SCHEDD_MIN_INTERVAL JOB_START_DELAY FLOCK_TO JOB_TRANSFORM_NAMES SUBMIT_REQUIREMENT_NAMES
+        UPDATE_INTERVAL""",
     negotiator="NEGOTIATOR_INTERVAL NEGOTIATOR_CYCLE_DELAY",
 )
 SLOT_CONSTRAINT = "NEGOTIATOR_SLOT_CONSTRAINT"  # the slots also hold what this setting refers to

@@ -10,6 +10,8 @@ from condor_dedicated.classads.ad import Ad
 from condor_dedicated.condor.config import Setting
 from condor_dedicated.snapshot.attributes import Needs
 
+USUAL_UPDATE_INTERVAL = 300  # seconds between a daemon's regular ads
+
 
 @dataclass(frozen=True)
 class Gap:
@@ -27,6 +29,7 @@ class Origin(str, enum.Enum):
     MASTER = "master"
     SCHEDD = "schedd"
     NEGOTIATOR = "negotiator"
+    STARTER = "starter"  # the hooks that prepare a job, as the startd has them
 
 
 @dataclass(frozen=True)
@@ -83,6 +86,26 @@ class Silence:
     host: str
     origin: Origin
     how: Failure
+    heard: int | None = None  # when the collector last had its ad
+
+
+class NodeStep(str, enum.Enum):
+    """Something that a log says of a node."""
+
+    GOT_INPUT = "got-input"
+    BEGAN = "began"
+    ENDED = "ended"
+
+
+@dataclass(frozen=True)
+class NodeEvent:
+    """A step of one node, since its job's last start."""
+
+    cluster: int
+    node: int
+    step: NodeStep
+    time: int | None = None
+    exit_code: int | None = None
 
 
 @dataclass(frozen=True)
@@ -102,6 +125,12 @@ class Snapshot:
     accounting: tuple[Ad, ...] | None = None  # of dedicated schedulers, and of the group that they are in
     history: tuple[Ad, ...] | None = None  # of jobs that were asked for, and serial ones that passed
     job_errors: tuple[LogLine, ...] = ()  # from ShadowLog and jobs' logs, each after its "(cluster)"
+    node_events: tuple[NodeEvent, ...] = ()  # of the running jobs whose nodes are not all seen at work
+    collectors: tuple[Ad, ...] | None = None
+    absent: tuple[Ad, ...] | None = (
+        None  # the last ads of slots that have gone, where the collector keeps them
+    )
+    collector_log: tuple[LogLine, ...] = ()  # the last line about each host that has left, or is refused
     silent: tuple[Silence, ...] = ()
     gaps: tuple[Gap, ...] = ()
     partial: frozenset[str] = frozenset()  # fields ("slots", "jobs"...) that may lack ads or attributes

@@ -36,10 +36,15 @@ def is_logged(line: str) -> bool:
     return _LINE.match(line) is not None
 
 
-def relevant(line: str) -> LogLine | None:
-    """The line, without any secret, if it bears on parallel jobs."""
-    found = _LINE.match(line) if _RELEVANT.search(line) else None
+def parsed(line: str) -> LogLine | None:
+    """A line of any daemon's log, without any secret."""
+    found = _LINE.match(line)
     return LogLine(found["stamp"], scrubbed(found["message"].rstrip())) if found else None
+
+
+def relevant(line: str) -> LogLine | None:
+    """The line, if it bears on parallel jobs."""
+    return parsed(line) if _RELEVANT.search(line) else None
 
 
 def end_of(path: str) -> str:
@@ -48,11 +53,11 @@ def end_of(path: str) -> str:
         return log.read(TAIL_BYTES).decode(errors="replace")
 
 
-def tail(path: str) -> tuple[LogLine, ...]:
+def tail(path: str, wanted: re.Pattern[str] = _RELEVANT) -> tuple[LogLine, ...]:
     """The schedd's time zone need not be ours: it is read off the last stamp and the file's own time."""
     lines, written = end_of(path).split("\n"), os.path.getmtime(path)
     last = next((found for found in map(_LINE.match, reversed(lines)) if found), None)
-    kept = tuple(filter(None, map(relevant, lines)))[-MOST_LINES:]
+    kept = tuple(filter(None, map(parsed, filter(wanted.search, lines))))[-MOST_LINES:]
     return dated(kept, last["stamp"], written) if last else kept
 
 

@@ -3,7 +3,7 @@
 import tempfile
 from pathlib import Path
 
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from condor_dedicated.condor.event_log import EventLog, EventType
@@ -67,6 +67,7 @@ def test_known_events_are_read_as_written_and_the_others_are_skipped(events):
     assert got == [(*head, [title, *lines]) for *head, title, lines in events if head[0] in set(EventType)]
 
 
+@example(len(LOG.encode()) - 1, b"")  # two ends in a row
 @given(st.integers(0, len(LOG)), st.binary(max_size=20))
 def test_damage_does_not_hide_the_events_after_it(place, damage):
     last = event_log.event(5, 4, "Job terminated.", event_log.termination(-3))

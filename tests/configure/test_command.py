@@ -87,12 +87,23 @@ def test_an_upgrade_keeps_what_was_chosen_but_not_quick_timers_for_an_unseen_poo
     fragment.parent.mkdir()
     fragment.write_bytes((FRAGMENTS / f"format-{number}.config").read_bytes())
     flags = ("--amend", "--scheduler", "submit.example.org")
-    assert f"from format {number} to 4." in run(*flags, "--check").out
+    assert f"from format {number} to 5." in run(*flags, "--check").out
     result = run(*flags, *JSON).json
     assert (result["changed"], result["upgraded_from"], result["backup"]) == (True, number, None)
     changes = {one["setting"]: one["to"] for one in result["changes"] if one["setting"] != "platform"}
     assert changes == {"timers": "schedd"}
     assert not run(*flags, *JSON).json["changed"]
+
+
+def test_format_4_is_upgraded_with_no_change_of_settings(run, condor, fragment):
+    (condor / "condor_config.local").write_text("DAEMON_LIST = MASTER STARTD SCHEDD NEGOTIATOR\n")
+    fragment.parent.mkdir()
+    fragment.write_bytes((FRAGMENTS / "format-4.config").read_bytes())
+    flags = ("--amend", "--scheduler", "submit.example.org")
+    assert "from format 4 to 5. Hosts can be drained" in run(*flags, "--check").out
+    result = run(*flags, *JSON).json
+    assert (result["changed"], result["upgraded_from"], result["backup"]) == (True, 4, None)
+    assert [one for one in result["changes"] if one["setting"] != "platform"] == []
 
 
 def test_amend_moves_an_earlier_default_to_rules_and_keeps_a_later_choice(run, fragment):

@@ -58,6 +58,7 @@ def test_every_fragment_is_plain_and_holds_its_settings(settings):
     else:
         assert b"\r" not in content
     names = [line.split(" = ")[0].strip() for line in statements(settings) if " = " in line]
+    names = [name for name in names if name != "STARTD_ATTRS"]  # a list, which each line adds to
     assert len(names) == len(set(names))
     assert "KILL" not in names
 
@@ -71,7 +72,7 @@ def test_equal_settings_give_equal_bytes_however_they_are_spelt():
 
 def test_what_a_host_cannot_use_is_left_out():
     static = "\n".join(statements(Settings("s", slots="static")))
-    assert not re.search("START =|PREEMPT|IS_OWNER|RESERVED|RETIREMENT", static)
+    assert not re.search("DedicatedAdmits|PREEMPT|IS_OWNER|RESERVED|RETIREMENT", static)
 
 
 def test_the_submit_role_keeps_the_site_s_values_unless_told():
@@ -86,7 +87,7 @@ def test_the_submit_role_keeps_the_site_s_values_unless_told():
 
 def test_timers_and_periodic_commands_come_only_when_asked_for():
     plain = "\n".join(statements(Settings("s", tuple(Role), timers="keep")))
-    assert not re.search("INTERVAL|DELAY|DAEMON_LIST|CRON", plain)
+    assert not re.search("INTERVAL|DELAY|DAEMON_LIST|PERIOD", plain)
     full = Settings("s", tuple(Role), turns=True, reserve_after=600, keep_start="all")
     assert settings_in(render(full)) == full
     assert b"reserve --after 600" in render(full)

@@ -204,7 +204,8 @@ def test_a_fragment_for_another_host_keeps_the_clauses_in_its_files(run, tmp_pat
 
 def test_a_fragment_for_an_unknown_host_keeps_all_and_says_so(run):
     result = run(*FLAGS).json
-    assert "START = (MY.DedicatedAdmits =!= False) && ($(START:True))\n" in result["content"]
+    ours = "(isUndefined(MY.DedicatedDrain) || Undefined) && (MY.DedicatedAdmits =!= False)"
+    assert f"START = {ours} && ($(START:True))\n" in result["content"]
     assert "PREEMPT =" not in result["content"].replace("MY.PREEMPT", "")
     assert "\nSUSPEND = ($(DEDICATED_JOB) == False) &&" in result["content"]
     assert "all of its START and PREEMPT bind" in str(result["notes"])

@@ -60,5 +60,5 @@ def test_a_job_with_a_bad_dollar_dollar_is_not_released():
 
 def test_draining_for_a_reservation_is_not_to_be_cancelled():
     report = judge(snapshot([slot(Draining="true", DedicatedReservedFor=1)], [job(nodes=1)]))
-    (finding,) = report.findings
-    assert finding.fix is None and "for job 1" in finding.evidence[-1]
+    (finding,) = (it for it in report.findings if it.id == "slots-unavailable")
+    assert finding.fix is None and "it has a reservation of exec1" in finding.summary

@@ -9,7 +9,8 @@ import pytest
 from condor_dedicated.diagnosis.explanations import explanation, finding_ids
 from condor_dedicated.diagnosis.registry import all_rules
 from condor_dedicated.diagnosis.results import Severity, Verdict
-from condor_dedicated.snapshot.attributes import BASIC
+from condor_dedicated.snapshot.attributes import BASIC, Needs
+from condor_dedicated.snapshot.live.nodes import OF_THE_PROGRAM
 from tests.diagnosis import grid
 from tests.support.snapshots import as_collected, judge
 
@@ -51,6 +52,7 @@ def test_fires_and_stays_quiet(case):
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.id)
 def test_a_rule_declares_all_that_it_needs(case):
     needs = BASIC.joined(*(rule.needs for rule in all_rules() if rule.id == case.id))
+    needs = needs.joined(Needs(slots=" ".join(OF_THE_PROGRAM)))  # which the startds of lagging nodes add
     whole = case.fires()
     reports = judge(whole), judge(replace(as_collected(whole, needs), asked=None))
     full, cut = ([finding for finding in report.findings if finding.id == case.id] for report in reports)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from condor_dedicated.diagnosis.status import CoreUse
+from condor_dedicated.diagnosis.model.cores import CoreUse
 from condor_dedicated.snapshot.model import Gap
 from tests.report import PARALLEL, SERIAL, SPARE, carved, seen
 from tests.support.corpus import TRUTH
@@ -65,7 +65,7 @@ def test_the_queue_is_in_the_schedulers_order():
 
 def test_a_collector_that_did_not_answer_is_no_empty_pool():
     pool = snapshot(negotiators=None, schedds=None, gaps=(Gap("slots", "no answer"),))
-    silent, empty = seen(replace(pool, slots=None)), seen(snapshot([]))
+    silent, empty = seen(replace(pool, slots=None)), seen(snapshot([], masters=(ad(Machine='"cm"'),)))
     assert (silent.working, silent.hosts, silent.schedulers[0].slots, silent.exit_status) == (None,) * 3 + (
         3,
     )

@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 
 from condor_dedicated.classads.ad import quote
 from condor_dedicated.cli.main import app
-from condor_dedicated.diagnosis.status import CoreUse, HostCores
+from condor_dedicated.diagnosis.model.cores import CoreUse, HostCores
 from condor_dedicated.report.page import Page
 from condor_dedicated.report.status_map import MOST_ROWS, write_map
 from condor_dedicated.snapshot.saved.snapshot_file import to_text
@@ -104,4 +104,6 @@ def test_any_map_is_small_and_leaves_out_no_host_or_use(families):
     assert len(rows) <= MOST_ROWS and max(map(len, lines)) <= 80
     assert sum(int(row[27:].split()[0]) for row in rows) == len(hosts)
     marks = {mark for row in rows for mark in row[50:]}
-    assert marks == {mark for mark, use in zip("#si.x-", CoreUse) if any(host.cores[use] for host in hosts)}
+    assert marks == {
+        mark for mark, use in zip("#si.x-rd?", CoreUse) if any(host.cores[use] for host in hosts)
+    }

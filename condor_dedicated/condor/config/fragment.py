@@ -10,7 +10,8 @@ import hashlib
 import re
 
 FILE_NAME = "80-dedicated.config"
-FORMAT = 4
+FORMAT = 5
+DRAIN, SAVED_DRAIN = "DedicatedDrain", "SavedDedicatedDrain"  # the reason of `drain`, and its copy on disk
 DRAIN_REASON = "condor-dedicated reserve"
 NO_TURN = -1_000_000_000  # the PreJobPrio1 of a job that --turns has yet to number
 START_PLACES = "DEDICATED_START_PLACES"  # "FILE, line N: NAME NAME; ...", with the attributes that each reads

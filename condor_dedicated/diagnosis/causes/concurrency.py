@@ -141,6 +141,8 @@ def _never(fit: Fit, name: str, need: float, limit: _Limit) -> Finding:
     fix = Fix(f"{advice}.")
     if nodes:
         edit = fixes.edit_job(fit.pool, job, MinHosts=nodes, MaxHosts=nodes)
-        fix = Fix(f"{advice}; or use machine_count = {nodes}, which leaves it fewer ranks.", edit)
+        fix = Fix(
+            f"{advice}; or use {fixes.asking_for(job, 'nodes', nodes)}, which leaves it fewer ranks.", edit
+        )
     summary = f"its nodes together need {need:g} of the concurrency limit {name}, which is lower"
     return error(summary, [limit.source, "Each node counts against the limit."], fix)

@@ -17,7 +17,7 @@ _TIME_TO_ADVERTISE = 25
 def has_no_slots(pool: Pool) -> bool:
     snapshot = pool.snapshot
     if snapshot.slots is not None:
-        return not snapshot.slots and "slots" not in snapshot.partial
+        return not snapshot.slots and pool.has_all_slots
     masters = bool(snapshot.masters) and "masters" not in snapshot.partial
     return masters and pool.log.found == 0 and not any(host.runs("STARTD") for host in pool.hosts.values())
 
@@ -78,7 +78,7 @@ def negotiator_present(pool: Pool) -> bool | None:
     ads = pool.snapshot.negotiators
     if ads:
         return any(pool.host(ad.string("Machine") or "").runs("NEGOTIATOR") is not False for ad in ads)
-    asked = ads is not None and "negotiators" not in pool.snapshot.partial
+    asked = ads is not None and "negotiators" not in pool.snapshot.partial and not pool.is_refilling
     reported = [host.master for host in pool.hosts.values() if host.master and host.runs("NEGOTIATOR")]
     if reported:
         return False if asked and all(_has_withdrawn(pool, master) for master in reported) else None

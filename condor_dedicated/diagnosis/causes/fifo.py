@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 
+from condor_dedicated.condor.config.fragment import DRAIN
 from condor_dedicated.diagnosis import fixes
 from condor_dedicated.diagnosis.matching.autocluster import (
     AutoCluster,
@@ -128,7 +129,10 @@ class FifoQueue:
             parallel = {claim.name for claim in self.capacity.claims if claim.parallel and not claim.idle}
             idle = {claim.name for claim in self.capacity.idle}
             tally: Counter[str] = Counter()
+            skips_drained = any(DRAIN in clause for clause in shape.requirements.clauses)
             for slot in self.capacity.slots:
+                if skips_drained and slot.kind.drained:
+                    continue
                 if shape.room_in(Offer(slot, slot.free, False), ignoring_start):
                     tally["ever"] += 1
                     tally["now"] += (

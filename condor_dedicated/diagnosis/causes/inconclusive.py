@@ -59,7 +59,7 @@ def doubt_about_start(fit: Fit) -> str | None:
     """For a job that fits now: why it cannot be called starting all the same."""
     pool, capacity = fit.pool, fit.capacity
     if pool.snapshot.negotiators == () and negotiator_present(pool) is None:
-        return "it fits now, but the negotiator that a master reports has not reached the collector"
+        return "it fits now, but the negotiator has not reached the collector"
     if not fit.fits(capacity.now, _steadily) and not _fits_one_to_a_slot(fit):
         return "it may fit, but Requirements or START look at what is left of a slot, which each node changes"
     return None

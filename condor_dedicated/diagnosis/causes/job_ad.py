@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from condor_dedicated.condor.submit_file import ENCODING
 from condor_dedicated.diagnosis import fixes
 from condor_dedicated.diagnosis.model.jobs import HELD, MPI_UNIVERSE, SPOOLING, Job
@@ -16,6 +18,7 @@ _ON_PURPOSE = {
     15: ("it was submitted on hold", "Release it when it should run."),
     16: ("its input is still being spooled", "It is released when the upload ends."),
 }
+_NOT_TO_RELEASE = (SPOOLING, 32, 33)  # the schedd would hold it again at once
 _FAILURES = {
     3: ("its own periodic_hold or on_exit_hold came true", "Change that expression, or what set it off."),
     5: ("one of its policy expressions is undefined", "Correct the expression that the reason names."),
@@ -25,14 +28,21 @@ _FAILURES = {
     ),
     7: ("a node could not open its output file", "Create the folder, or make it writable."),
     8: ("a node could not open its input file", "Put the file in place, or make it readable."),
+    9: ("a node could not stream its output", "Create the folder, or make it writable."),
+    10: ("a node could not stream its input", "Put the file in place, or make it readable."),
     12: ("its output could not be transferred", "Every node must create each of transfer_output_files."),
     13: ("its input could not be transferred", "Put the file in place, or correct transfer_input_files."),
     14: ("its working folder cannot be reached", "Correct initialdir, or set should_transfer_files = yes."),
+    19: ("a host's prepare hook failed", "Have the administrator mend that hook, or drain the host."),
+    20: ("it missed its deferral_time", "Give it a later time, or a deferral_window."),
     21: ("an execute node's policy put it on hold", "Stay within the limit that the reason names."),
     22: ("its log file cannot be written", "Create the folder of the log, or make it writable."),
     23: ("it has no account to run under on a node", "Store the user's credential, or drop run_as_owner."),
     26: ("the schedd's SYSTEM_PERIODIC_HOLD came true", "Stay within the limit that the reason names."),
+    32: ("its input is larger than MAX_TRANSFER_INPUT_MB", "Send less, or have the limit raised."),
+    33: ("its output is larger than MAX_TRANSFER_OUTPUT_MB", "Bring back less, or have the limit raised."),
     34: ("a node used more memory or disk than it requested", "Raise the request with condor_qedit."),
+    45: ("a node could not start its container", "Check the image, and Apptainer on that host."),
     46: ("it ran longer than allowed_job_duration", "Raise the limit with condor_qedit."),
     47: ("it ran longer than allowed_execute_duration", "Raise the limit with condor_qedit."),
 }
@@ -46,7 +56,7 @@ def job_held(pool: Pool, job: Job) -> Results:
     code = proc.integer("HoldReasonCode") or 0
     reason = proc.string("HoldReason") or "the job's ad gives none"
     summary, advice = {**_ON_PURPOSE, **_FAILURES}.get(code, (reason, "Deal with what the reason names."))
-    fix = Fix(advice, () if code == SPOOLING else fixes.on_job(pool, job, "condor_release"))
+    fix = Fix(advice, () if code in _NOT_TO_RELEASE else fixes.on_job(pool, job, "condor_release"))
     if "Cannot expand $$" in reason and not job.serial:
         summary = "it uses a $$() that its slots cannot fill in"
         fix = Fix(
@@ -54,7 +64,9 @@ def job_held(pool: Pool, job: Job) -> Results:
             "or have the slots advertise the attribute. Then submit "
             "it again, and remove this one. Do not release it: that can crash the schedd."
         )
-    yield (warning if code in _ON_PURPOSE else error)(summary, [f"HoldReason (code {code}): {reason}"], fix)
+    hosts = re.findall(r"^Error from (?:starter on )?slot\S*@([\w.-]*\w)", reason)
+    severity = warning if code in _ON_PURPOSE else error
+    yield severity(summary, [f"HoldReason (code {code}): {reason}"], fix, hosts)
 
 
 @rule("invalid-job", Stage.JOB)

@@ -11,10 +11,11 @@ from condor_dedicated.diagnosis import fixes
 from condor_dedicated.diagnosis.matching.autocluster import matches_ever, matches_now
 from condor_dedicated.diagnosis.matching.fit import Fit
 from condor_dedicated.diagnosis.model.capacity import Capacity, Offers
+from condor_dedicated.diagnosis.model.coverage import latest
 from condor_dedicated.diagnosis.model.jobs import RUNNING
 from condor_dedicated.diagnosis.model.pool import NO_AD, CannotTell, Pool
 from condor_dedicated.diagnosis.model.slots import Slot, hosts_of
-from condor_dedicated.diagnosis.model.timers import SLACK, last_cycle, latest, seconds, setting_of
+from condor_dedicated.diagnosis.model.timers import SLACK, last_cycle, seconds, setting_of
 from condor_dedicated.diagnosis.progress import Progress
 from condor_dedicated.diagnosis.registry import Results, Stage, rule
 from condor_dedicated.diagnosis.results import Command, Fix, error, info

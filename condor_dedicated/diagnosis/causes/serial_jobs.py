@@ -48,6 +48,8 @@ def job_starved(fit: Fit, cause: Finding) -> Results:
     job, pool = fit.job, fit.pool
     if cause.detail is not Detail.SLOTS_TAKEN or job.serial or not (job.cluster and job.entered):
         return
+    if fit.capacity.reserved:  # a scheduler has one reservation at a time
+        return
     later = [claim for claim in fit.shared(in_the_way) if (claim.ad.integer("JobStart") or 0) > job.entered]
     hosts = {claim.slot.host.lower() for claim in fit.shared(in_the_way)} if later else set()
     passed = len(later) + sum(

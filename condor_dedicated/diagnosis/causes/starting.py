@@ -14,6 +14,7 @@ from condor_dedicated.diagnosis.matching.autocluster import AutoClusters
 from condor_dedicated.diagnosis.matching.fit import Fit
 from condor_dedicated.diagnosis.model.capacity import Capacity
 from condor_dedicated.diagnosis.model.jobs import IDLE, RUNNING, Job
+from condor_dedicated.diagnosis.model.outages import Why, outages
 from condor_dedicated.diagnosis.model.pool import NO_AD, CannotTell, Pool
 from condor_dedicated.diagnosis.model.timers import SLACK
 from condor_dedicated.diagnosis.registry import Results, Stage, rule
@@ -31,6 +32,7 @@ _SHADOW_DIED = re.compile(r"ERROR: Shadow|Shadow pid \d+ died")
 _NOT_FOUND = re.compile(r"couldn't find machine (\S+) to reconnect")
 _HOST = re.compile(r"slot[\d_]+@([\w.-]*\w)|alias=([\w.-]+)")
 _OWN_FILES = re.compile(r"(?i)transfer.* files|failed to send file")
+_SCRATCH_DISK = re.compile(r"execution point \S+ while receiving|STARTER at \S+ - .*writing to file")
 _ADDRESS = re.compile(r"<([^:>?]+)[^>]*>")
 
 
@@ -90,10 +92,15 @@ def starts_fail(capacity: Capacity, job: Job) -> Results:
             raise CannotTell(f"it is being tried again, after {count(failures, 'start')} that failed{words}")
         return
     seconds = duration(job.ad.number("RemoteWallClockTime") or 0)
-    evidence = [f"It has been started {failures} times, for {seconds} in all.", *map(shortened, said[:3])]
+    evidence = [
+        f"It has been started {failures} times, for {seconds} in all.",
+        *(shortened(it, 300) for it in said[:3]),
+    ]
     if fit:
         advice = f"Mend that on {host_ranges(hosts)}, where StartLog and the slot's StarterLog have more."
         fix = without_hosts(fit, hosts, advice)
+    elif said and "LIMIT_DIRECTORY_ACCESS" in said[0]:
+        fix = Fix("Keep the job's files in a folder that the submit host's LIMIT_DIRECTORY_ACCESS lists.")
     else:
         fix = Fix(
             "Mend that. The job's log and ShadowLog have more, and so has StarterLog on the job's hosts."
@@ -113,11 +120,11 @@ def _errors(pool: Pool, job: Job) -> tuple[list[str], list[str]]:
         for host in pool.hosts.values()
         if host.master and (found := _ADDRESS.match(host.master.string("MyAddress") or ""))
     }
-    of_hosts = [text for text in said if not _OWN_FILES.search(text)]
+    of_hosts = [text for text in said if _SCRATCH_DISK.search(text) or not _OWN_FILES.search(text)]
     named = {name or alias for text in of_hosts for name, alias in _HOST.findall(text)}
     named |= {at[address] for text in of_hosts for address in _ADDRESS.findall(text) if address in at}
     plain = [_ADDRESS.sub(lambda found: at.get(found[1], found[1]), text) for text in said if text]
-    plain.sort(key=lambda text: not any(name in text for name in named))
+    plain.sort(key=lambda text: not any(word in text for word in (*named, "LIMIT_DIRECTORY_ACCESS")))
     return list(dict.fromkeys(plain)), sorted(name for name in named if pool.host(name).slots)
 
 
@@ -127,12 +134,12 @@ def node_lost(capacity: Capacity, job: Job) -> Results:
     if job.status != RUNNING or not born:
         return
     hosts = {host_of(name).lower() for name in job.slot_names}
-    whole = pool.snapshot.slots is not None and "slots" not in pool.snapshot.partial
+    whole = pool.snapshot.slots is not None and "slots" not in pool.snapshot.partial and not pool.is_refilling
     known = {
         pool.by_startd[name].host.lower(): pool.by_startd[name].ad for name in hosts if name in pool.by_startd
     }
     absent = sorted(hosts - pool.by_startd.keys()) if whole else []
-    restarted = (capacity.schedd_ad or NO_AD).integer("DaemonStartTime") or 0
+    restarted = capacity.schedd_started
     newer = (host for host, slot in known.items() if (slot.integer("DaemonStartTime") or 0) > born + SLACK)
     lost = dict.fromkeys(newer, "has restarted since the job began")
     silent = {
@@ -140,6 +147,9 @@ def node_lost(capacity: Capacity, job: Job) -> Results:
     }
     if pool.submit_host(job.schedd).config(Origin.DISK):
         lost |= {host: SILENCES[how] for host, how in silent.items() if how is Failure.NO_CONNECTION}
+    for outage in capacity.once(outages, lambda: outages(pool)) if absent or silent else ():
+        if outage.host.lower() in hosts and (outage.why is Why.SILENT or outage.last_ad):
+            lost.setdefault(outage.host.lower(), outage.why.value)
     shadowless = restarted > born
     if shadowless and pool.snapshot.taken > restarted + SLACK:
         sought = (
@@ -174,18 +184,17 @@ def not_reconnected(capacity: Capacity, job: Job) -> Results:
     """
     pool, now = capacity.pool, capacity.pool.snapshot.taken
     began, born = (job.ad.integer(name) or 0 for name in ("JobCurrentStartDate", "ShadowBday"))
-    restarted = (capacity.schedd_ad or NO_AD).integer("DaemonStartTime") or 0
+    restarted = capacity.schedd_started
     anew = began < restarted <= born or (job.ad.integer("TotalJobReconnectAttempts") and born > began + SLACK)
     if job.status != RUNNING or not began or not anew:
         return
     lease = job.ad.integer("JobLeaseDuration") or _USUAL_LEASE
     if job.nodes < 2 or now > born + lease + SLACK:  # a shadow that had failed would be gone by now
         return
-    states = {ad.string("Name"): ad for slot in pool.slots for ad in (slot.ad, *slot.parts)}
     ended = [
         name
         for name in job.slot_names
-        if host_of(name).lower() in pool.by_startd and _has_stopped(states.get(name), born)
+        if host_of(name).lower() in pool.by_startd and _has_stopped(pool.slot_ads.get(name), born)
     ]
     if ended and "slots" not in pool.snapshot.partial:
         evidence = [
@@ -209,24 +218,3 @@ def _has_stopped(slot: Ad | None, since: int) -> bool:
     return slot is None or (
         slot.string("Activity") == "Idle" and (slot.integer("EnteredCurrentActivity") or 0) > since
     )
-
-
-def not_yet_running(capacity: Capacity, job: Job) -> str | None:
-    """For a job that is shown as running: why it is only starting. Raises CannotTell where that lasts."""
-    born = job.ad.integer("ShadowBday")
-    if job.status != RUNNING or not born or job.has_executed:
-        return None
-    age = max(capacity.pool.snapshot.taken - born, 0)
-    if job.ad.boolean("TransferringInput") or job.ad.boolean("TransferQueued"):
-        return f"its input has been on its way for {duration(age)}"
-    if age > _SLOW_START:
-        if set(job.slot_names) <= {
-            claim.name for claim in capacity.claims if claim.ad.string("Activity") == "Busy"
-        }:
-            return None
-        raise CannotTell(
-            f"its shadow started {duration(age)} ago, but not all nodes have. "
-            "Large input can take that long. "
-            "Next, look at ShadowLog, and StarterLog on its hosts"
-        )
-    return f"its shadow started {duration(age)} ago, and is starting the nodes"

@@ -24,8 +24,6 @@ from condor_dedicated.diagnosis.results import Command, Detail, Finding, Fix, Se
 from condor_dedicated.snapshot.attributes import Needs
 from condor_dedicated.util.text import count, host_ranges, listing, shortened
 
-_WITHOUT_SLOTS = ("config-error", "startd-down")
-
 
 class _Misfit(enum.Enum):
     """What keeps a job from the empty pool."""
@@ -107,14 +105,16 @@ def _edit(fit: Fit, shape: AutoCluster, **attributes: object) -> tuple[Command, 
 def _shrink(fit: Fit, shape: AutoCluster, smaller: Smaller) -> Fix:
     edit = _edit(fit, shape, **{smaller.attribute: smaller.size})
     carved = [claim for claim in fit.capacity.idle if claim.slot.partitionable]
-    advice = f"The job fits with {smaller}"
+    request = fixes.asking_for(fit.job, smaller.resource, smaller.size)
+    advice = f"The job fits with {request}"
     then = ", once the idle claims of the old size expire or are given back" if edit and carved else ""
     effect = " If that is enough for it:" if edit else ""
     if smaller.resource == "cpus" and not fit.job.serial:
         nodes, cores = fit.job.nodes, fit.job.cores
         if cores % smaller.size == 0 and len(fit.job.procs) == 1 and smaller.room >= cores // smaller.size:
             more = cores // smaller.size
-            advice = f"The job keeps its {cores} cores, and fits, with machine_count = {more} and {smaller}"
+            wider = fixes.asking_for(fit.job, "nodes", more)
+            advice = f"The job keeps its {cores} cores, and fits, with {wider} and {request}"
             edit = _edit(fit, shape, RequestCpus=smaller.size, MinHosts=more, MaxHosts=more)
         else:
             effect = f" It then has {nodes * smaller.size} cores, and so ranks, in place of {cores}.{effect}"
@@ -173,6 +173,9 @@ def _hidden_costs(fit: Fit, shape: AutoCluster) -> list[str]:
             for name, fitting in match.devices
             if 0 <= fitting < slot.total.get(name, 0)
         ]
+    if disk := max((dict(match.request.asked).get("disk", 0) for match in slots), default=0):
+        full = {slot.host for slot in fit.capacity.slots if slot.total.get("disk", disk) < disk}
+        lines += [f"There is too little space on the scratch disk of {host_ranges(full)}."] if full else []
     return list(dict.fromkeys(lines))[:3]
 
 
@@ -192,14 +195,11 @@ def not_enough_resources(fit: Fit) -> Results:
         ]
     else:
         summary = f"it needs {job.nodes} nodes, and the empty pool holds {room}"
-        other = f", or {job.nodes} with {smaller}" if smaller else ""
+        other = f", or {job.nodes} with {fixes.asking_for(job, *smaller[:2])}" if smaller else ""
         evidence = [f"{count(room, 'node')} of this shape {'fits' if room == 1 else 'fit'}{other}."]
         if not any(slot.partitionable for slot in fit.capacity.slots):
             evidence.append("The slots are static, so each holds one node.")
         evidence += fit.shared(_hidden_costs, shape)
-    faulty = (host for fault in fit.capacity.faults if fault.id in _WITHOUT_SLOTS for host in fault.hosts)
-    if down := [host for host in faulty if not fit.pool.host(host).slots]:
-        evidence.append(f"There are no slots from {host_ranges(down)}; another finding says why.")
 
     hosts, fix = _undedicated_hosts(fit)
     if not fix and smaller:
@@ -208,7 +208,7 @@ def not_enough_resources(fit: Fit) -> Results:
     if not fix and len(job.procs) == 1 and fewer:
         left = job.cores * fewer // job.nodes
         advice = (
-            f"Add dedicated hosts, or use machine_count = {fewer}. "
+            f"Add dedicated hosts, or use {fixes.asking_for(job, 'nodes', fewer)}. "
             f"It then has {count(left, 'core')}, and so ranks, in place of {job.cores}."
         )
         fix = Fix(advice, _edit(fit, shape, MinHosts=fewer, MaxHosts=fewer))
@@ -224,7 +224,7 @@ def skipped_in_log(pool: Pool, job: Job) -> Results:
         said = (
             f"SchedLog, {pool.log.stamp}: it requests more nodes ({nodes}) than exist in the pool ({cores})"
         )
-        fix = Fix(f"Add dedicated hosts, or use a machine_count of {cores} at most.")
+        fix = Fix(f"Add dedicated hosts, or use {fixes.asking_for(job, 'nodes', cores)} at most.")
         yield error(f"it needs {nodes} nodes, and there are {cores} cores", [said], fix)
 
 

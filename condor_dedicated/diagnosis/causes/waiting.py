@@ -10,6 +10,7 @@ from condor_dedicated.classads.syntax import reach
 from condor_dedicated.condor.names import schedd_of
 from condor_dedicated.diagnosis import fixes
 from condor_dedicated.diagnosis.causes import clauses, serial_jobs
+from condor_dedicated.diagnosis.causes.lost_hosts import reasons_of
 from condor_dedicated.diagnosis.matching.autocluster import matches_ever, matches_now
 from condor_dedicated.diagnosis.matching.fit import Fit
 from condor_dedicated.diagnosis.merge import merge
@@ -25,6 +26,7 @@ _HOLDERS_SHOWN = 5
 _OF_THE_OWNER = re.compile(r"(keyboard|console)idle|(total)?loadavg|cpu(is)?busy.*")
 _STATES = {
     Unavailable.DRAINED: "drained",
+    Unavailable.MAINTENANCE: "drained for maintenance",
     Unavailable.OFFLINE: "offline",
     Unavailable.OWNER: "in the Owner state",
     Unavailable.SHUTTING_DOWN: "closed by their own Requirements, as in a peaceful shutdown",
@@ -156,6 +158,8 @@ def resources_busy(fit: Fit) -> Results:
         evidence.append(
             f"RANK prefers this job on {count(len(outranked), 'slot')}; the jobs there go once retired."
         )
+    elif fit.capacity.reserved:
+        evidence.append(f"condor-dedicated reserve is at work: {_reserved_for(fit)}.")
     elif fit.shared(serial_jobs.in_the_way) and not fit.job.serial:
         fix = Fix("Wait. To have serial jobs make way, see condor-dedicated explain resources-busy.")
     yield info(f"other jobs have the slots; {_shortfall(fit)}", evidence, fix, detail=Detail.SLOTS_TAKEN)
@@ -178,16 +182,17 @@ def slots_unavailable(fit: Fit) -> Results:
     evidence += dict.fromkeys(
         f"Its Requirements: {s.ad['Requirements']}" for s in states.get(Unavailable.BROKEN, ())
     )
-    delays = clauses.failing(fit, shape, "delays")
+    serviced = {slot.host: slot.kind.drained for slot in away if slot.kind.drained}
+    evidence += reasons_of(serviced)
+    delays = {c: on for c, on in clauses.failing(fit, shape, "delays").items() if "DedicatedDrain" not in c}
     of_start = {clause: slots for clause, slots in delays.items() if clause not in shape.requirements.clauses}
     evidence += [*clauses.show(fit, shape, delays), *clauses.places(fit.pool, of_start)]
     fix, closed = None, [] if fit.job.serial else _closed_by_the_owner(fit, of_start)
-    reserved = {s.host: job for s in away if (job := s.ad.integer("DedicatedReservedFor"))}
-    if reserved:
-        jobs = listing(sorted(set(reserved.values())))
-        evidence.append(
-            f"condor-dedicated reserve holds {host_ranges(reserved)} for job {jobs}, until it starts."
-        )
+    reserved = [slot.host for slot in away if slot.host in fit.capacity.reserved]
+    if serviced:
+        fix = Fix("Wait. Once the work on them is done, open them again.", fixes.undrain(fit.pool, serviced))
+    elif reserved:
+        evidence.append(f"condor-dedicated reserve holds {host_ranges(reserved)}, until that job starts.")
     elif drained := list(map(fit.pool.host, hosts_of(states.get(Unavailable.DRAINED, ())))):
         commands = tuple(fixes.command(host, "condor_drain", "-cancel", host.name) for host in drained)
         fix = Fix(
@@ -203,7 +208,18 @@ def slots_unavailable(fit: Fit) -> Results:
         )
         fix = Fix(advice, tuple(fixes.init(host, fit.capacity.schedd) for host in closed))
     summary = f"slots that it needs are {listing(map(_STATES.get, states))}"
+    if serviced:
+        summary += f" ({reasons_of(serviced)[0]})"
+    elif reserved:
+        summary = _reserved_for(fit)
     yield info(summary, evidence, fix, hosts_of(away))
+
+
+def _reserved_for(fit: Fit) -> str:
+    hosts, jobs = host_ranges(fit.capacity.reserved), set(fit.capacity.reserved.values())
+    if fit.job.cluster in jobs:
+        return f"it has a reservation of {hosts}, and starts when the jobs there have ended"
+    return f"{hosts} {'is' if len(fit.capacity.reserved) == 1 else 'are'} reserved for job {listing(jobs)}"
 
 
 def _closed_by_the_owner(fit: Fit, delays: dict[str, list[Slot]]) -> list[Host]:

@@ -170,7 +170,7 @@ def rank_ineffective(pool: Pool, jobs: Sequence[Job]) -> Results:
 
 
 def _admits_only_parallel(slot: Slot) -> bool:
-    ours = {"start", "dedicatedscheduler", "dedicatedadmits"}
+    ours = {"start", "dedicatedscheduler", "dedicatedadmits", "dedicateddrain", "saveddedicateddrain"}
     return reach("Start", slot.ad) - ours <= {"scheduler", "jobuniverse", "wantparallelscheduling"}
 
 

@@ -11,6 +11,7 @@ from pathlib import PurePath, PurePosixPath, PureWindowsPath
 from condor_dedicated.condor.config import Setting, split_paths
 from condor_dedicated.condor.config.fragment import FILE_NAME
 from condor_dedicated.condor.config.locations import USUAL_FOLDER
+from condor_dedicated.condor.names import BATCH
 from condor_dedicated.diagnosis.model.capacity import Capacity, Claim
 from condor_dedicated.diagnosis.model.hosts import Host
 from condor_dedicated.diagnosis.model.jobs import Job
@@ -21,6 +22,14 @@ from condor_dedicated.snapshot.model import HostConfig
 from condor_dedicated.util.platform import Platform
 
 _PLAIN_ON_WINDOWS = re.compile(r"[\w.:/\\-][\w@.:/\\-]*")
+
+_FLAGS = {
+    "nodes": ("-N {}", "-N {}"),
+    "cpus": ("-c {}", "--ntasks-per-node times --cpus-per-task at {}"),
+    "memory": ("--memory {}M", "--mem={}M"),
+    "disk": ("--disk {}K", "--tmp={}K"),
+    "gpus": ("--gpus {}", "--gpus-per-node={}"),
+}
 
 
 def _quote_for_cmd(word: str) -> str:
@@ -58,9 +67,20 @@ def on_job(pool: Pool, job: Job, tool: str, *words: object, proc: int | None = N
 
 
 def edit_job(pool: Pool, job: Job, proc: int | None = None, **attributes: object) -> tuple[Command, ...]:
+    """None for the shape of a job of `run` or `batch`: its launcher has been told the old one."""
+    if job.is_ours and any(name == "MaxHosts" or name.startswith("Request") for name in attributes):
+        return ()
     return on_job(
         pool, job, "condor_qedit", *(word for pair in attributes.items() for word in pair), proc=proc
     )
+
+
+def asking_for(job: Job, resource: str, size: int) -> str:
+    """How the job's owner asks for so many "nodes", or for so much of a resource for each node."""
+    if not job.is_ours:
+        return f"machine_count = {size}" if resource == "nodes" else f"request_{resource} = {size}"
+    of_run, of_batch = _FLAGS.get(resource, (f"--submit-line request_{resource}={{}}",) * 2)
+    return (of_batch if job.ad.boolean(BATCH) else of_run).format(size)
 
 
 def give_back(capacity: Capacity, claims: Iterable[Claim]) -> tuple[Command, ...]:
@@ -77,6 +97,11 @@ def give_back(capacity: Capacity, claims: Iterable[Claim]) -> tuple[Command, ...
             )
             commands.append(Command(host.name, f'busy=$({look.run}) && [ -z "$busy" ] && condor_vacate'))
     return tuple(commands)
+
+
+def undrain(pool: Pool, hosts: Iterable[str]) -> tuple[Command, ...]:
+    manager = pool.central_manager or pool.submit_host(pool.schedd)
+    return (command(manager, "condor-dedicated", "drain", *sorted(hosts), "--cancel"),)
 
 
 def path_on(host: Host, path: str) -> PurePath:

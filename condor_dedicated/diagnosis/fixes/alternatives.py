@@ -34,9 +34,6 @@ class Smaller(NamedTuple):
     def attribute(self) -> str:
         return "RequestGPUs" if self.resource == "gpus" else f"Request{self.resource.capitalize()}"
 
-    def __str__(self) -> str:
-        return f"request_{self.resource} = {self.size}"
-
 
 def smaller_node(fit: Fit, shape: AutoCluster) -> Smaller | None:
     """The largest single request with which all nodes fit. Only for a job of one shape."""

@@ -31,6 +31,7 @@ _TRANSIENT = re.compile(
     r"(keyboard|console)idle|.*loadavg|cpu(is)?busy.*|clock(min|day)|(my)?currenttime|state|activity|entered.*"
     r"|remote.*|child.*|numdynamicslots|totalslots|total(time|job|claim).*|jobstart|currentrank|timetolive"
     r"|last.*|monitorself.*|.*starttime|slot\d+_.*|draining|retirementtimeremaining|virtualmemory"
+    r"|dedicateddrain"
 )
 _CLOCK = re.compile(r"\b(time|random|formattime)\s*\(", re.IGNORECASE)
 _OF_REUSE = {"currentrank", "start"}  # the clause of init's transform. START is judged on the slot's side

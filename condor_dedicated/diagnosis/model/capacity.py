@@ -13,10 +13,11 @@ from condor_dedicated.classads.ad import Ad
 from condor_dedicated.condor.names import scheduler_of
 from condor_dedicated.diagnosis.matching.packing import Amounts
 from condor_dedicated.diagnosis.model.jobs import PARALLEL_UNIVERSE, Job
+from condor_dedicated.diagnosis.model.nodes import account
 from condor_dedicated.diagnosis.model.pool import NO_AD, Pool
 from condor_dedicated.diagnosis.model.slots import Slot, amounts
 from condor_dedicated.diagnosis.model.timers import Timers, setting_of
-from condor_dedicated.diagnosis.results import Finding
+from condor_dedicated.diagnosis.results import Finding, Node
 
 _CHANGES = (
     *("enteredcurrentactivity", "daemonlastreconfigtime", "numdynamicslotstime"),
@@ -115,6 +116,7 @@ class Capacity:
         self.scheduler = scheduler_of(schedd)
         self.slots, self._serial = pool.slots if serial else pool.slots_of(self.scheduler), serial
         self.schedd_ad = _named(pool.snapshot.schedds, schedd)
+        self.schedd_started = (self.schedd_ad or NO_AD).integer("DaemonStartTime") or 0
         self.submitter = _named(pool.snapshot.submitters, self.scheduler)
         self.requests = (self.submitter or NO_AD).integer(
             "IdleJobs"
@@ -153,8 +155,7 @@ class Capacity:
     @cached_property
     def forgotten(self) -> list[Claim]:
         """A schedd knows no idle claim from before its start."""
-        started = (self.schedd_ad or NO_AD).integer("DaemonStartTime") or 0
-        return [claim for claim in self.idle if 0 < claim.changed < started]
+        return [claim for claim in self.idle if 0 < claim.changed < self.schedd_started]
 
     @cached_property
     def lost(self) -> list[Claim]:
@@ -201,6 +202,29 @@ class Capacity:
             for name, amount in amounts(claim.ad).items():
                 left[name] = min(left.get(name, 0) + amount, claim.slot.total.get(name, 0))
         return Offers(tuple(Offer(slot, left, slot.partitionable) for slot, left in free.items()))
+
+    @property
+    def cores(self) -> int:
+        return sum(slot.cores for slot in self.slots)
+
+    @cached_property
+    def reserved(self) -> dict[str, int]:
+        """The hosts that `reserve` holds, each with its job."""
+        now = self.pool.snapshot.taken
+        return {
+            slot.host: cluster
+            for slot in self.slots
+            if (cluster := slot.ad.integer("DedicatedReservedFor"))
+            and ((slot.ad.integer("DedicatedReservedUntil") or now + 1) > now or slot.ad.boolean("Draining"))
+        }
+
+    def nodes(self, job: Job) -> list[Node]:
+        return self.once((account, job), lambda: account(self.pool, job))
+
+    def is_reconnecting(self, job: Job) -> bool:
+        """Whether the schedd has restarted since the job began."""
+        began = job.ad.integer("JobCurrentStartDate") or job.ad.integer("ShadowBday") or 0
+        return began < self.schedd_started
 
     def unchanged_since(self, then: int) -> Offers:
         """What is free now, and has neither come free nor been reconfigured since."""

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from condor_dedicated.classads.ad import Ad
-from condor_dedicated.condor.names import PREFIX, schedd_of, scheduler_of
+from condor_dedicated.condor.names import PREFIX, TAG, schedd_of, scheduler_of
 from condor_dedicated.condor.submit_file import UNUSED
 from condor_dedicated.diagnosis.model.schedlog import SchedLog
 
@@ -54,6 +54,11 @@ class Job:
     @property
     def serial(self) -> bool:
         return not is_parallel(self.ad)
+
+    @property
+    def is_ours(self) -> bool:
+        """Whether `run`, `batch` or `sweep` submitted it, so that its owner has seen no submit file."""
+        return TAG in self.ad
 
     @property
     def needs_slots(self) -> bool:
@@ -117,10 +122,7 @@ class Job:
     def keeps_restarting(self, now: int) -> bool:
         """Whether it has started several times, and each time ended at once."""
         starts = self.ad.integer("NumShadowStarts") or 0
-        if starts < _STARTS or self.status == HELD:
-            return False
-        this_run = now - (self.ad.integer("ShadowBday") or now)
-        return max((self.ad.number("RemoteWallClockTime") or 0) / (starts - 1), this_run) < _SHORT_RUN
+        return starts >= _STARTS and self.status != HELD and self.failed_starts(now) > 1
 
     @property
     def place_in_line(self) -> tuple[float, ...]:

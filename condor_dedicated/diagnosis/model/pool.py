@@ -9,12 +9,12 @@ from itertools import groupby
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.classads.engine import Engine, Question, Value
 from condor_dedicated.condor.names import PREFIX, host_of, schedd_of
-from condor_dedicated.diagnosis.model.coverage import sign_of_more_hosts
+from condor_dedicated.diagnosis.model.coverage import sign_of_more_hosts, sign_of_refilling
 from condor_dedicated.diagnosis.model.hosts import Host, gather_hosts
 from condor_dedicated.diagnosis.model.jobs import Job, any_job, proposed_job, queued_jobs
 from condor_dedicated.diagnosis.model.schedlog import read_log
 from condor_dedicated.diagnosis.model.slots import Slot, build_slots
-from condor_dedicated.snapshot.model import Failure, HostConfig, Origin, Snapshot
+from condor_dedicated.snapshot.model import USUAL_UPDATE_INTERVAL, Failure, HostConfig, Origin, Snapshot
 from condor_dedicated.util.errors import Problem
 
 NO_AD = Ad()
@@ -90,8 +90,33 @@ class Pool:
 
     @cached_property
     def lacks_hosts(self) -> str | None:
-        """The sign that hosts were left out of a dump."""
-        return sign_of_more_hosts(self.snapshot, self.log, self.hosts, self.jobs, self.schedd)
+        """Why hosts may be up, and yet not among the slots."""
+        if sign := sign_of_more_hosts(self.snapshot, self.log, self.hosts, self.jobs, self.schedd):
+            return f"hosts may have been left out of the slots: {sign}. Send all of condor_status -long"
+        return self.is_refilling
+
+    @cached_property
+    def is_refilling(self) -> str | None:
+        """The sign that the collector has restarted, and may not have heard from every daemon since."""
+        return sign_of_refilling(self.snapshot, self.update_interval)
+
+    @property
+    def has_all_slots(self) -> bool:
+        return (
+            self.snapshot.slots is not None and "slots" not in self.snapshot.partial and not self.lacks_hosts
+        )
+
+    @cached_property
+    def update_interval(self) -> int:
+        """Seconds between a startd's regular ads. The submit host's setting stands for the pool's."""
+        config = self.schedd_config(self.schedd)
+        value = (config and config.value("UPDATE_INTERVAL")) or ""
+        return int(value) if value.isdecimal() else USUAL_UPDATE_INTERVAL
+
+    @cached_property
+    def slot_ads(self) -> dict[str | None, Ad]:
+        """By name, dynamic slots too."""
+        return {ad.string("Name"): ad for ad in self.snapshot.slots or ()}
 
     def hosts_without(self, schedulers: frozenset[str]) -> list[Host]:
         """Those on which no slot names one of `schedulers`, which are in lower case."""

@@ -10,6 +10,7 @@ from functools import cache, cached_property
 
 from condor_dedicated.classads.ad import Ad, unquote
 from condor_dedicated.classads.syntax import conjuncts, references
+from condor_dedicated.condor.config.fragment import DRAIN, SAVED_DRAIN
 from condor_dedicated.condor.names import host_of
 from condor_dedicated.diagnosis.matching.packing import Amounts
 
@@ -25,6 +26,7 @@ _OF_KIND = (
     ),
     *("state", "draining", "offline", "requirements", "consumptioncpus"),
     *("opsys", "dedicatedpolicy", "start", "rank", "withinresourcelimits"),
+    *(DRAIN.lower(), SAVED_DRAIN.lower(), "hasfiletransfer"),
 )
 
 
@@ -32,6 +34,7 @@ class Unavailable(enum.Enum):
     """The reason why a slot takes no job, or not every job, for the time being."""
 
     DRAINED, OFFLINE, OWNER, SHUTTING_DOWN, BROKEN = range(5)
+    MAINTENANCE = 5  # by our `drain`, where DRAINED is by condor_drain
 
 
 @dataclass(eq=False)  # not frozen only because that triples the time to make 50,000
@@ -56,6 +59,10 @@ class Slot:
     @cached_property
     def empty(self) -> Ad:
         return self.ad if self.total == self.free else _emptied(self.ad, self.total, self.parts)
+
+    @property
+    def cores(self) -> int:
+        return max(int(self.total.get("cpus", 0)), 0)
 
     def serves(self, scheduler: str) -> bool:
         return self.scheduler is not None and self.scheduler.lower() == scheduler.lower()
@@ -109,6 +116,7 @@ class SlotKind:
         self.opsys, self.policy = ad.string("OpSys"), ad.string("DedicatedPolicy")
         self.windows = (self.opsys or "").upper().startswith("WIN")
         self.start, self.rank = ad.get("Start", "true"), ad.get("Rank", "0")
+        self.drained, self.has_starter = drain_reason(ad), "HasFileTransfer" in ad
         self.unavailable = _unavailability(ad)
         self.own_clauses = _beyond_start(ad.get("Requirements", "true"))
         self.checks_size = self.partitionable or "WithinResourceLimits" in ad
@@ -210,6 +218,8 @@ def _unavailability(ad: Ad) -> Unavailable | None:
     state, draining, offline, requirements = ((source or "").lower() for source in sources)
     if state == '"drained"' or draining == "true":
         return Unavailable.DRAINED
+    if drain_reason(ad):
+        return Unavailable.MAINTENANCE
     if offline == "true":
         return Unavailable.OFFLINE
     if unquote(requirements) is not None:  # the reason
@@ -217,6 +227,11 @@ def _unavailability(ad: Ad) -> Unavailable | None:
     if requirements == "false" and state in ('"unclaimed"', '"owner"'):
         return Unavailable.SHUTTING_DOWN
     return Unavailable.OWNER if state == '"owner"' else None
+
+
+def drain_reason(slot: Ad) -> str | None:
+    """From a startd's start until the next `drain`, the attribute refers to its saved copy."""
+    return slot.string(SAVED_DRAIN if slot.get(DRAIN) == SAVED_DRAIN else DRAIN)
 
 
 def heeds_reservations(slot: Ad) -> bool:

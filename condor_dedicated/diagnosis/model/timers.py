@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
 
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.condor.config import Setting
 from condor_dedicated.condor.releases import IGNORES_RESCHEDULE
+from condor_dedicated.diagnosis.model.coverage import latest
 from condor_dedicated.diagnosis.model.hosts import release_of
 from condor_dedicated.diagnosis.model.pool import NO_AD, Pool
 from condor_dedicated.snapshot.model import HostConfig
@@ -42,10 +42,6 @@ def seconds(config: HostConfig | None, name: str) -> int:
     setting = setting_of(config, "NEGOTIATOR" if name.startswith("NEGOTIATOR") else "SCHEDD", name)
     value = (setting.value or "") if setting else ""
     return int(value) if value.isdecimal() and len(value) < 10 else DEFAULTS[name]
-
-
-def latest(ads: Iterable[Ad], *names: str) -> int:
-    return max((ad.integer(name) or 0 for ad in ads for name in names), default=0)
 
 
 def last_cycle(pool: Pool) -> int:

@@ -6,7 +6,8 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 
 from condor_dedicated.classads.ad import quote
-from condor_dedicated.condor.queue import PARALLEL_UNIVERSE, TAG
+from condor_dedicated.condor.names import TAG
+from condor_dedicated.condor.queue import PARALLEL_UNIVERSE
 from condor_dedicated.condor.records import SWEEP, JobId, JobRecord, Records, by_owner
 from condor_dedicated.condor.tools import ToolError, ToolMissing
 from condor_dedicated.jobs.control.accounting import job_rows

@@ -11,17 +11,16 @@ from itertools import chain
 
 from condor_dedicated.classads.ad import Ad, quote
 from condor_dedicated.condor.event_log import EventLog
+from condor_dedicated.condor.names import BATCH, TAG
 from condor_dedicated.condor.queue import (
     HELD,
     IDLE,
     PARALLEL_UNIVERSE,
     REMOVED,
     SCHEDULER_UNIVERSE,
-    TAG,
     JobHandle,
 )
 from condor_dedicated.condor.records import (
-    BATCH,
     SWEEP,
     WAITS,
     JobId,

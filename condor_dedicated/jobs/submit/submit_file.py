@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from condor_dedicated.classads.ad import quote
-from condor_dedicated.condor.queue import TAG
-from condor_dedicated.condor.records import BATCH, SWEEP, TIME_LIMIT_SECONDS
+from condor_dedicated.condor.names import BATCH, TAG, TIME_LIMIT_SECONDS
+from condor_dedicated.condor.records import SWEEP
 from condor_dedicated.jobs.model import recovery
 from condor_dedicated.jobs.model.spec import JobSpec
 from condor_dedicated.jobs.submit.quoting import description, environment, path_text

@@ -25,7 +25,7 @@ _VOCABULARY = """
     found potential resources resource in seconds skipping job because it requests more nodes than exist the
     pool claim id not new dynamic match rec ignoring this has been unused request was accepted can t find
     adding submitter address failed to send of group groups a an is line error file no such or
-    directory errno none accounting
+    directory errno none accounting collector
 """
 _HOST_ATTRIBUTES = """
     machine clientmachine remotehost remotehosts allremotehosts lastremotehost utsnamenodename
@@ -89,7 +89,9 @@ class Identities:
                     self._note(role, setting.value or "")
                 yield from (setting.raw, setting.value or "", setting.file or "")
             yield from (config.error or "", *(file.path for file in config.files))
-        yield from (line.message for line in (*(snapshot.log or ()), *snapshot.job_errors))
+        yield from (
+            line.message for line in (*(snapshot.log or ()), *snapshot.job_errors, *snapshot.collector_log)
+        )
         yield from (f"{gap.what} {gap.why}" for gap in snapshot.gaps)
 
     def _search(self, text: str) -> None:

@@ -15,7 +15,7 @@ from condor_dedicated.programs import notes
 FILE_ATTRIBUTES = frozenset(
     f"""
     cmd iwd in out err userlog dagmannodeslog transferinput transferoutput transferoutputremaps
-    outputdestination containerimage dockerimage singularityimage x509userproxy
+    outputdestination containerimage dockerimage singularityimage x509userproxy jobbatchname
     {notes.PROGRAM} {notes.ABSENT_DLLS} {notes.ABSENT_PROGRAM} {notes.ABSENT_INPUT}
     """.lower().split()
 )

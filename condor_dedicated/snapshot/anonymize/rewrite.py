@@ -59,6 +59,7 @@ class _Renaming:
             configs=tuple(map(self._config, old.configs)),
             log=old.log and tuple(replace(line, message=rename(line.message)) for line in old.log),
             job_errors=tuple(replace(line, message=rename(line.message)) for line in old.job_errors),
+            collector_log=tuple(replace(line, message=rename(line.message)) for line in old.collector_log),
             silent=tuple(replace(it, host=rename(it.host)) for it in old.silent),
             gaps=tuple(gap if gap.what in KINDS else replace(gap, what=rename(gap.what)) for gap in old.gaps),
             **ads,  # type: ignore[arg-type]

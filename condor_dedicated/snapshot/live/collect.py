@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.condor.names import PREFIX, same_host, scheduler_of
@@ -16,21 +17,22 @@ from condor_dedicated.condor.tools import ToolError, Tools
 from condor_dedicated.programs.notes import noted, notes_on
 from condor_dedicated.snapshot import schedlog
 from condor_dedicated.snapshot.attributes import SLOT_CONSTRAINT, Needs
-from condor_dedicated.snapshot.live import daemon_config, past
-from condor_dedicated.snapshot.live.deadline import Deadline
+from condor_dedicated.snapshot.live import daemon_config, nodes, past
+from condor_dedicated.snapshot.live.deadline import Deadline, gathered
 from condor_dedicated.snapshot.live.probes import Probes, needed_startds
-from condor_dedicated.snapshot.live.projection import SAMPLE, SlotQuery, sample_of_slots
+from condor_dedicated.snapshot.live.projection import SAMPLE, SlotQuery, cut, needed, sample_of_slots
 from condor_dedicated.snapshot.live.queues import Queues, fetch_queues
 from condor_dedicated.snapshot.model import Gap, HostConfig, LogLine, Snapshot
 from condor_dedicated.snapshot.secrets import without_secrets
 from condor_dedicated.util.text import count, listing
 
-_DAEMONS = ("schedds", "submitters", "negotiators", "masters", "accounting")
+_DAEMONS = ("schedds", "submitters", "negotiators", "masters", "others")
 _MOST_THREADS = 128
 # Shares of the time limit.
 _WAIT_FOR_JOBS = 0.2
 _WAIT_FOR_THE_PAST = 0.3
 _WAIT_FOR_PROGRAMS = 0.2
+_WAIT_FOR_NODES = 0.2
 _WAIT_FOR_PLANNING = 60  # seconds
 _STAGGER = 0.03  # seconds between hosts while the slots are read, which a burst of processes would hold up
 
@@ -114,13 +116,13 @@ class _Collection:
         if slots and queues.jobs and not early:
             slots = self._slots(jobs)
         history = self._history(queues, slots.ads if slots else ())
-        seconds = self._deadline.seconds(_WAIT_FOR_PROGRAMS)
-        errors = past.job_errors([*jobs, *queues.ended], here.shadow_log, seconds) if queues.local else ()
+        errors = past.job_errors([*jobs, *queues.ended] if queues.local else (), here.shadow_log)
+        job_errors = gathered(errors, self._deadline.seconds(_WAIT_FOR_PROGRAMS))
         configs, silent, gaps = self._probes.results()
         constraints = [Ad({"constraint": it}) for config in configs if (it := config.value(SLOT_CONSTRAINT))]
         if slots and constraints:
             slots = self._slots([*jobs, *constraints])
-        accounts = None if self._ads("negotiators") is None else self._recorded("accounting")
+        accounts = None if self._ads("negotiators") is None else self._others("Accounting")
         snapshot = Snapshot(
             taken=_now(queues.jobs or ()),
             schedd=queues.schedds[0] if len(queues.schedds) == 1 else None,
@@ -130,15 +132,56 @@ class _Collection:
             negotiators=self._recorded("negotiators"),
             masters=self._recorded("masters"),
             accounting=None if accounts is None else (*accounts, *unpublished.result()),
+            collectors=self._others("Collector"),
+            absent=self._absent(jobs),
             jobs=self._jobs(queues, slots.formulas if slots else ()),
             history=without_secrets(history, (), self._needs)[0],
             configs=(*self._own_config(here.config), *configs),
             silent=tuple(silent),
             log=log,
-            job_errors=errors,
+            job_errors=tuple(job_errors),
             asked=self._needs,
         )
-        return replace(snapshot, gaps=(*self._gaps, *gaps), partial=frozenset(self._partial))
+        snapshot = replace(snapshot, gaps=(*self._gaps, *gaps), partial=frozenset(self._partial))
+        return self._with_nodes(snapshot, queues, here.shadow_log)
+
+    def _with_nodes(self, snapshot: Snapshot, queues: Queues, shadow_log: str | None) -> Snapshot:
+        """Adds what tells how far the nodes of running jobs are, where the ads leave that in doubt."""
+        jobs, slots = snapshot.jobs or (), snapshot.slots or ()
+        doubtful = nodes.doubtful_slots(jobs, slots, snapshot.taken)
+        if not doubtful:
+            return snapshot
+        tools = self._deadline.tools(_WAIT_FOR_NODES)
+        firsts = [job for job in jobs if job.integer("ClusterId") in doubtful and not job.integer("ProcId")]
+        # A host that has not answered once would only cost the same wait again.
+        silent = {it.host for it in snapshot.silent}
+        hosts = [slot for slot in self._first_slots if slot.string("Machine") not in silent]
+        fresh, hooks = nodes.refreshed(tools, list(chain(*doubtful.values())), slots, hosts)
+        logged = nodes.node_events(firsts[: past.MOST_LOGS] if queues.local else (), shadow_log)
+        with suppress(ToolError):
+            if len(queues.schedds) == 1:
+                jobs = (*jobs, *past.transferring_jobs(tools, queues.name_to_ask, jobs))
+        return replace(
+            snapshot,
+            jobs=jobs,
+            slots=snapshot.slots and tuple(fresh),
+            configs=(*snapshot.configs, *hooks),
+            node_events=tuple(gathered(logged, tools.timeout)),
+        )
+
+    def _others(self, kind: str) -> tuple[Ad, ...] | None:
+        ads = self._ads("others")
+        return None if ads is None else tuple(ad for ad in ads if ad.string("MyType") == kind)
+
+    def _absent(self, jobs: Sequence[Ad]) -> tuple[Ad, ...] | None:
+        if not self._others("Machine"):
+            return self._others("Machine")
+        try:
+            ads = advertised(self._deadline.tools(), "absent", constraint="isString(DedicatedScheduler)").ads
+        except ToolError as error:
+            self._gaps.append(Gap("the hosts that have gone", str(error)))
+            return None
+        return tuple(cut(ads, needed(ads, jobs, self._needs) | {"lastheardfrom", "totalcpus"}))
 
     def _unpublished_ceilings(self, queues: Queues, proposed: bool) -> list[Ad]:
         """23.9 publishes no account for a submitter that has never had a slot."""
@@ -146,7 +189,7 @@ class _Collection:
         # While other jobs fill the partitionable slots, a scheduler asks for nothing.
         if proposed or any(job.integer("JobStatus") == 1 for job in queues.jobs or ()):
             asking.update(map(scheduler_of, queues.schedds))
-        known = {ad.string("Name") for ad in self._ads("accounting") or ()}
+        known = {ad.string("Name") for ad in self._others("Accounting") or ()}
         with suppress(ToolError):
             if names := {name for name in asking if name.startswith(PREFIX) and name not in known}:
                 return ceilings(self._deadline.tools(_WAIT_FOR_JOBS), names)

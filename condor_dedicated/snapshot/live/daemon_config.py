@@ -54,6 +54,7 @@ class Daemon(NamedTuple):
     address: str
     names: tuple[str, ...]
     master: str | None = None  # the address of a startd's master, where init has run
+    heard: int | None = None  # when the collector last had its ad
 
 
 def this_host(tools: Tools, needs: Needs) -> ThisHost:
@@ -116,8 +117,11 @@ def _places_of_the_site(tools: Tools, startd: str, master: str) -> dict[str, Set
 
 
 def daemons_of(ads: Sequence[Ad], origin: Origin, names: Sequence[str]) -> list[Daemon]:
-    places = ((ad.string("Machine"), ad.string("MyAddress") or "") for ad in ads)
-    return [Daemon(host, origin, at, tuple(names)) for host, at in places if host and at.startswith("<")]
+    return [
+        Daemon(host, origin, address, tuple(names), heard=ad.integer("LastHeardFrom"))
+        for ad in ads
+        if (host := ad.string("Machine")) and (address := ad.string("MyAddress") or "").startswith("<")
+    ]
 
 
 def startds(

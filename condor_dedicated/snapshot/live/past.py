@@ -4,26 +4,26 @@ from __future__ import annotations
 
 import os
 import re
-import threading
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from condor_dedicated.classads.ad import Ad
-from condor_dedicated.condor.event_log import EventLog, EventType
-from condor_dedicated.condor.queries import history, jobs_of
+from condor_dedicated.condor.event_log import EventLog, EventType, JobEvent
+from condor_dedicated.condor.queries import history, jobs_in_transfer, jobs_of
 from condor_dedicated.condor.tools import Tools
 from condor_dedicated.snapshot import schedlog
 from condor_dedicated.snapshot.model import LogLine
 from condor_dedicated.snapshot.secrets import scrubbed
 
 MOST_PASSING = 1000
-_MOST_LOGS, _MOST_LINES = 20, 5
+MOST_LOGS, _MOST_LINES = 20, 5
+_ERRORS = (EventType.SHADOW_EXCEPTION, EventType.REMOTE_ERROR)
 _OF_PASSING = "ClusterId,ProcId,JobUniverse,JobCurrentStartDate,LastRemoteHost"
 # A shadow's exception, or an error of a starter.
 _IN_SHADOW_LOG = re.compile(
     r"\((\d+)\.\d+\) \([\d>]+\): "
-    r'(ERROR ".*"|.*(?:Failed to|FAILED|[Rr]efused|REFUSED|Error from|no longer talk).*)'
+    r'(ERROR ".*"|.*(?:Failed to|FAILED|[Rr]efused|REFUSED|DENIED|Error from|no longer talk).*)'
 )
 
 
@@ -32,6 +32,14 @@ def named_jobs(tools: Tools, schedd: str | None, clusters: Collection[int]) -> t
     queued = [ad for cluster in clusters for ad in jobs_of(tools, schedd, cluster).ads]
     gone = set(clusters) - {ad.integer("ClusterId") for ad in queued}
     return queued, [ad for n in sorted(gone) for ad in history(tools, schedd, str(n), "-limit", "1").ads]
+
+
+def transferring_jobs(tools: Tools, schedd: str | None, jobs: Sequence[Ad]) -> list[Ad]:
+    """The serial jobs that have the places in the transfer queue, if one of `jobs` waits there."""
+    if not any(job.boolean("TransferQueued") for job in jobs):
+        return []
+    known = {job.integer("ClusterId") for job in jobs}
+    return [ad for ad in jobs_in_transfer(tools, schedd).ads if ad.integer("ClusterId") not in known]
 
 
 def passing_jobs(tools: Tools, schedd: str | None, jobs: Sequence[Ad], slots: Sequence[Ad]) -> list[Ad]:
@@ -50,42 +58,30 @@ def passing_jobs(tools: Tools, schedd: str | None, jobs: Sequence[Ad], slots: Se
     ).ads
 
 
-def job_errors(jobs: Sequence[Ad], shadow_log: str | None, seconds: float) -> tuple[LogLine, ...]:
+def job_errors(jobs: Sequence[Ad], shadow_log: str | None) -> Iterator[LogLine]:
     """The last errors of jobs that had a shadow and lost it. Each message starts with its cluster."""
     troubled = [
         job for job in jobs if (job.integer("NumShadowStarts") or 0) > (job.integer("JobStatus") == 2)
-    ][:_MOST_LOGS]
-    found: list[LogLine] = []
-
-    def read() -> None:
-        in_shadow_log = list(_shadow_errors(shadow_log or "")) if troubled else []
-        for cluster, job in {job.integer("ClusterId"): job for job in troubled}.items():
-            path = os.path.join(job.string("Iwd") or "", job.string("UserLog") or "")
-            for errors in (in_shadow_log, _event_errors(path)):
-                own = [(stamp, text) for number, stamp, text in errors if number == cluster]
-                found.extend(LogLine(at, f"({cluster}) {scrubbed(text)}") for at, text in own[-_MOST_LINES:])
-
-    # A dead file server blocks a read for good, so the thread is left behind if need be.
-    thread = threading.Thread(target=read, daemon=True)
-    thread.start()
-    thread.join(seconds)
-    return tuple(found)
+    ][:MOST_LOGS]
+    in_shadow_log = list(_shadow_errors(shadow_log or "")) if troubled else []
+    for cluster, job in {job.integer("ClusterId"): job for job in troubled}.items():
+        in_its_log = [
+            (it.cluster, it.time, f"{it.title} {it.reason}") for it in events_of(job) if it.type in _ERRORS
+        ]
+        for errors in (in_shadow_log, in_its_log):
+            own = [(stamp, text) for number, stamp, text in errors if number == cluster]
+            yield from (LogLine(at, f"({cluster}) {scrubbed(text)}") for at, text in own[-_MOST_LINES:])
 
 
-def _end_of(path: str) -> str:
+def events_of(job: Ad) -> Iterator[JobEvent]:
+    """The end of the job's own log, if it has one that this user may read."""
+    path = Path(job.string("Iwd") or "", job.string("UserLog") or "")
     with suppress(OSError, ValueError):
-        return schedlog.end_of(path) if os.path.isfile(path) else ""
-    return ""
+        yield from EventLog(path, max(0, path.stat().st_size - schedlog.TAIL_BYTES)).read()
 
 
 def _shadow_errors(path: str) -> Iterator[tuple[int, str, str]]:
-    for line in _end_of(path).split("\n"):
-        if (found := _IN_SHADOW_LOG.search(line)) and "Unable to log" not in line:
-            yield int(found[1]), line[: found.start()].strip(), found[2]
-
-
-def _event_errors(path: str) -> Iterator[tuple[int, str, str]]:
     with suppress(OSError, ValueError):
-        for event in EventLog(Path(path), max(0, os.path.getsize(path) - schedlog.TAIL_BYTES)).read():
-            if event.type in (EventType.SHADOW_EXCEPTION, EventType.REMOTE_ERROR):
-                yield event.cluster, event.time, f"{event.title} {event.reason}"
+        for line in schedlog.end_of(path).split("\n") if os.path.isfile(path) else ():
+            if (found := _IN_SHADOW_LOG.search(line)) and "Unable to log" not in line:
+                yield int(found[1]), line[: found.start()].strip(), found[2]

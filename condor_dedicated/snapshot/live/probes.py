@@ -12,13 +12,21 @@ from condor_dedicated.condor.names import host_of
 from condor_dedicated.condor.tools import ToolError, ToolTimeout
 from condor_dedicated.snapshot.live.daemon_config import Daemon, daemons_of, view
 from condor_dedicated.snapshot.live.deadline import Deadline
-from condor_dedicated.snapshot.model import Failure, Gap, HostConfig, LogLine, Origin, Silence
+from condor_dedicated.snapshot.model import (
+    USUAL_UPDATE_INTERVAL,
+    Failure,
+    Gap,
+    HostConfig,
+    LogLine,
+    Origin,
+    Silence,
+)
 from condor_dedicated.util.text import listing
 
 MOST_PROBES = 16
 # Shares of the time limit. Any large pool has a host that is down, and it should not cost the whole limit.
 _WAIT_FOR_SETTINGS, _WAIT_FOR_A_SIGN = 0.3, 0.2
-_USUAL_UPDATE_INTERVAL, _MOST_OVERDUE = 300, 4
+_MOST_OVERDUE = 4
 _CLAIM_FAILED = re.compile(r"(?:REQUEST_CLAIM to startd|NOT accepted for claim) \S+?@(\S+)")
 
 
@@ -53,7 +61,9 @@ class Probes:
             except ToolError as error:
                 answer = error
                 how = {ToolTimeout: Failure.TIMEOUT, NoConnection: Failure.NO_CONNECTION}
-                silent.append(Silence(daemon.host, daemon.origin, how.get(type(error), Failure.DROPPED)))
+                silent.append(
+                    Silence(daemon.host, daemon.origin, how.get(type(error), Failure.DROPPED), daemon.heard)
+                )
             if isinstance(answer, ToolError):
                 failed.setdefault(daemon.origin, []).append((daemon.host, answer))
             elif daemon.names:
@@ -66,7 +76,7 @@ class Probes:
 
 
 def needed_startds(first_slots: Sequence[Ad], jobs: Sequence[Ad], log: Sequence[LogLine]) -> list[Daemon]:
-    """Beyond the sample, the startds on which a job may hang.
+    """Beyond the sample, the startds that may be gone, or on which a job may hang.
 
     First come those that the schedd failed to claim, then dedicated ones whose ad is overdue, and then those
     of running jobs. Within each, the ad that is oldest goes first.
@@ -75,10 +85,10 @@ def needed_startds(first_slots: Sequence[Ad], jobs: Sequence[Ad], log: Sequence[
     names = (name for job in jobs for name in (job.string("RemoteHosts") or "").split(",") if name)
     used = {host_of(name).lower() for name in names}
     late = (
-        max((slot.integer("LastHeardFrom") or 0 for slot in first_slots), default=0) - _USUAL_UPDATE_INTERVAL
+        max((slot.integer("LastHeardFrom") or 0 for slot in first_slots), default=0) - USUAL_UPDATE_INTERVAL
     )
     suspects: tuple[list[Ad], list[Ad], list[Ad]] = [], [], []
-    for slot in first_slots if jobs else ():
+    for slot in first_slots:
         host = (slot.string("Machine") or "").lower() if failed or used else ""
         if host in failed or host in used:
             suspects[0 if host in failed else 2].append(slot)

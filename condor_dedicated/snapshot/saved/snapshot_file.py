@@ -22,6 +22,8 @@ from condor_dedicated.snapshot.model import (
     Gap,
     HostConfig,
     LogLine,
+    NodeEvent,
+    NodeStep,
     Origin,
     Silence,
     Snapshot,
@@ -44,7 +46,7 @@ def to_text(snapshot: Snapshot) -> str:
     head |= {"schedd": snapshot.schedd, "partial": sorted(snapshot.partial)}
     head["asked"] = snapshot.asked and {kind: it.split() for kind, it in snapshot.asked._asdict().items()}
     members = [f'"{name}": {json.dumps(value)}' for name, value in head.items()]
-    for name in ("gaps", *STORED, "configs", "silent", "log", "job_errors"):
+    for name in ("gaps", *STORED, "configs", "silent", "log", "job_errors", "node_events", "collector_log"):
         items = getattr(snapshot, name)
         rows = (json.dumps(dict(item) if isinstance(item, Ad) else asdict(item)) for item in items or ())
         listed = "[\n  " + ",\n  ".join(rows) + "\n ]" if items else json.dumps(items)
@@ -105,10 +107,9 @@ def _snapshot(document: dict[str, Any]) -> Snapshot:
         configs=tuple(map(_config, _records(document["configs"]))),
         log=None if log is None else tuple(map(_line, _records(log))),
         job_errors=tuple(map(_line, _records(document.get("job_errors", [])))),
-        silent=tuple(
-            Silence(_typed(it["host"], str), Origin(it["origin"]), Failure(it["how"]))
-            for it in _records(document.get("silent", []))
-        ),
+        collector_log=tuple(map(_line, _records(document.get("collector_log", [])))),
+        node_events=tuple(map(_node_event, _records(document.get("node_events", [])))),
+        silent=tuple(map(_silence, _records(document.get("silent", [])))),
         gaps=tuple(Gap(*_words([gap["what"], gap["why"]])) for gap in _records(document["gaps"])),
         partial=frozenset(_words(document["partial"])),
         asked=_asked(document["asked"] if "asked" in document else json.loads(_FIRST_ASKED.read_bytes())),
@@ -125,6 +126,17 @@ def _asked(value: object) -> Needs | None:
 def _line(record: dict[str, Any]) -> LogLine:
     stamp, message = _words([record["stamp"], record["message"]])
     return LogLine(stamp, message, _optional(record.get("time"), int))
+
+
+def _node_event(record: dict[str, Any]) -> NodeEvent:
+    cluster, node = (_typed(record[name], int) for name in ("cluster", "node"))
+    time, exit_code = (_optional(record[name], int) for name in ("time", "exit_code"))
+    return NodeEvent(cluster, node, NodeStep(record["step"]), time, exit_code)
+
+
+def _silence(record: dict[str, Any]) -> Silence:
+    host, heard = _typed(record["host"], str), _optional(record.get("heard"), int)
+    return Silence(host, Origin(record["origin"]), Failure(record["how"]), heard)
 
 
 def _time(value: object) -> int:

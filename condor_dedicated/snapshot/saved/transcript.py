@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.classads.json_form import parse_json
-from condor_dedicated.classads.long_form import Attribute, Attributes
+from condor_dedicated.classads.long_form import Attribute, Attributes, with_strings_joined
 from condor_dedicated.classads.xml_form import parse_xml
 from condor_dedicated.snapshot import schedlog
 from condor_dedicated.snapshot.ad_types import KINDS, kind_named, kind_of
@@ -72,7 +72,7 @@ class Transcript:
 
 def read_transcript(text: str) -> Transcript:
     text = _TERMINAL_CODES.sub("", text) if "\x1b" in text else text
-    return _TranscriptReader(text.replace("\0", "")).read()
+    return _TranscriptReader(with_strings_joined(text.replace("\0", ""))).read()
 
 
 class _TranscriptReader:
