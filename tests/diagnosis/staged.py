@@ -28,6 +28,7 @@ class Staged:
     before_job: tuple = ()
     claims: int = 0  # that the scheduler gathers for the job before it gets stuck
     asked_on: str = "submit"
+    asker: str = "alice"
     by_hand: tuple = ()
     resubmitted: str = ""
     suite: str = SUITE

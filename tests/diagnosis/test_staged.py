@@ -4,12 +4,15 @@ import json
 
 import pytest
 
+from tests.diagnosis.node_stalls import NODE_STALLS
 from tests.diagnosis.staged import STAGED
 from tests.diagnosis.stalls import STALLS
 from tests.lab.host import wait_for
 from tests.lab.pool import RUNNING, Pool
 
 pytestmark = pytest.mark.pool
+
+ALL_STALLS = {**STALLS, **NODE_STALLS}
 
 
 def perform(pool, steps):
@@ -54,7 +57,7 @@ def diagnosis(pool, case, cluster):
     reports = []
 
     def expected():
-        reports.append(report := pool.doctor(f"{cluster} --timeout 15", case.asked_on))
+        reports.append(report := pool.doctor(f"{cluster} --timeout 15", case.asked_on, case.asker))
         texts = [[f["summary"], *f["evidence"], (f["fix"] or {}).get("text", "")] for f in report["findings"]]
         verdict, cause, stage = next(iter(gist(report)[0]), (None,) * 3)
         right = (verdict, cause) == (case.verdict, case.cause) and case.stage in (None, stage)
@@ -88,9 +91,9 @@ def test_the_printed_fix_starts_the_job(name):
         pool.wait_running(mend(pool, case, cluster, diagnosis(pool, case, cluster)))
 
 
-@pytest.mark.parametrize("name", STALLS)
+@pytest.mark.parametrize("name", ALL_STALLS)
 def test_a_stall_is_named_live_and_in_a_snapshot_and_its_fix_makes_the_job_run(name):
-    case = STALLS[name]
+    case = ALL_STALLS[name]
     with Pool(suite=case.suite) as pool:
         cluster = stage(pool, case)
         diagnosis(pool, case, cluster)
@@ -99,8 +102,8 @@ def test_a_stall_is_named_live_and_in_a_snapshot_and_its_fix_makes_the_job_run(n
         report = diagnosis(pool, case, cluster)
 
         def saved():
-            pool.submit.run("condor-dedicated snapshot --anonymize --timeout 15 -o pool.json", "alice")
-            return gist(pool.doctor(f"{cluster} --from pool.json"))
+            pool.submit.run("condor-dedicated snapshot --anonymize --timeout 15 -o pool.json", case.asker)
+            return gist(pool.doctor(f"{cluster} --from pool.json", user=case.asker))
 
         wait_for(
             lambda: (it := saved()) == gist(report) or it == gist(diagnosis(pool, case, cluster)),
@@ -115,3 +118,15 @@ def test_a_stall_is_named_live_and_in_a_snapshot_and_its_fix_makes_the_job_run(n
         wait_for(
             lambda: verdict()["verdict"] == "running", lambda: f"it to stay running, not {verdict()}", 180
         )
+
+
+def test_a_job_that_has_recovered_is_running_with_no_finding():
+    case = STALLS["execute-read-only-forky"]
+    with Pool(suite=case.suite) as pool:
+        cluster = stage(pool, case)
+        wait_for(
+            lambda: int(pool.ask_schedd("condor_q -all -af 'NumShadowStarts ?: 0'")) > 4, "failed starts"
+        )
+        perform(pool, case.by_hand)
+        wait_for(lambda: gist(pool.doctor(cluster))[0] == [("running", None, None)], "it to run")
+        assert pool.doctor(cluster)["findings"] == []
