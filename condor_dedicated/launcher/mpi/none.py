@@ -22,20 +22,24 @@ class NoMpi(Mpi):
         return []
 
     def direct_ranks(self, peers: Sequence[Peer]) -> Dict[int, List[Dict[str, str]]]:
-        with listen(peers[0].address, self.options.ports) as vacant:
-            world = {
-                "MASTER_ADDR": next(p.address for p in peers if p.ranks),
-                "MASTER_PORT": vacant.getsockname()[1],
-            }
-        world["WORLD_SIZE"] = sum(peer.ranks for peer in peers)
+        world, numbers = self._of_world(peers), count()
         ranks: Dict[int, List[Dict[str, str]]] = {}
-        first = 0
         for peer in peers:
             for local in range(peer.ranks):
-                own = {"RANK": first + local, "LOCAL_RANK": local, "LOCAL_WORLD_SIZE": peer.ranks}
-                ranks.setdefault(peer.node, []).append({n: str(v) for n, v in {**world, **own}.items()})
-            first += peer.ranks
+                own = {**world, self.rank_variable: next(numbers), **self._of_place(local, peer.ranks)}
+                ranks.setdefault(peer.node, []).append({name: str(value) for name, value in own.items()})
         return ranks
+
+    def _of_world(self, peers: Sequence[Peer]) -> Dict[str, object]:
+        """The variables that all ranks share."""
+        with listen(peers[0].address, self.options.ports) as vacant:
+            port = vacant.getsockname()[1]
+        first = next(peer.address for peer in peers if peer.ranks)
+        return {"MASTER_ADDR": first, "MASTER_PORT": port, "WORLD_SIZE": sum(peer.ranks for peer in peers)}
+
+    def _of_place(self, local: int, ranks: int) -> Dict[str, int]:
+        """Those that give a rank's place among the `ranks` of its node."""
+        return {"LOCAL_RANK": local, "LOCAL_WORLD_SIZE": ranks}
 
     def rank_environment(self, interface: Interface) -> Settings:
         """Gloo would take the address of the host's name, which is often the loopback one."""
@@ -47,11 +51,10 @@ class SlurmTasks(NoMpi):
     """The tasks of srun, for a program that shows no MPI. They get Slurm's variables and no others."""
 
     name = "srun"
-    title = "no MPI"
     rank_variable = "SLURM_PROCID"
 
-    def direct_ranks(self, peers: Sequence[Peer]) -> Dict[int, List[Dict[str, str]]]:
-        numbers = map(str, count())
-        return {
-            p.node: [{self.rank_variable: next(numbers)} for _ in range(p.ranks)] for p in peers if p.ranks
-        }
+    def _of_world(self, peers: Sequence[Peer]) -> Dict[str, object]:
+        return {}
+
+    def _of_place(self, local: int, ranks: int) -> Dict[str, int]:
+        return {}

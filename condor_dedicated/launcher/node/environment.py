@@ -37,8 +37,8 @@ class NodeEnvironment:
         if not os.path.isdir(self.variables.get("HOME", "")) and not self.job.sets("HOME"):
             self.variables["HOME"] = self.job.sandbox
 
-    def output(self, *words: str) -> ProcessOutput:
-        return self._processes.output(CommandLine(words, self.variables))
+    def output(self, *words: str, **variables: str) -> ProcessOutput:
+        return self._processes.output(CommandLine(words, {**self.variables, **variables}))
 
     def write(self, name: str, text: str) -> str:
         """Put a script or a host file in the launcher's folder, and return its path."""

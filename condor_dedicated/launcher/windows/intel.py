@@ -2,7 +2,7 @@
 
 import os
 import re
-from typing import Dict, Iterable, List, Optional, Sequence
+from typing import Dict, Iterable, Optional, Sequence
 
 from ..mpi.base import Settings
 from ..mpi.none import NoMpi
@@ -34,7 +34,6 @@ class WindowsIntelMpi(NoMpi):
     name = "intelmpi"
     title = "Intel MPI"
     rank_variable = "PMI_RANK"
-    has_mpiexec = True
     libfabric = ""  # its folder
 
     @classmethod
@@ -49,21 +48,12 @@ class WindowsIntelMpi(NoMpi):
         mpi.libfabric = libfabric
         return mpi
 
-    def direct_ranks(self, peers: Sequence[Peer]) -> Dict[int, List[Dict[str, str]]]:
+    def _of_world(self, peers: Sequence[Peer]) -> Dict[str, object]:
         counts = [peer.ranks for peer in peers]
-        world = {"PMI_SIZE": str(sum(counts)), COUNTS: ",".join(map(str, counts))}
-        return {
-            peer.node: [
-                {
-                    **world,
-                    "PMI_RANK": str(sum(counts[: peer.node]) + local),
-                    "MPI_LOCALRANKID": str(local),
-                    "MPI_LOCALNRANKS": str(peer.ranks),
-                }
-                for local in range(peer.ranks)
-            ]
-            for peer in peers
-        }
+        return {"PMI_SIZE": sum(counts), COUNTS: ",".join(map(str, counts))}
+
+    def _of_place(self, local: int, ranks: int) -> Dict[str, int]:
+        return {"MPI_LOCALRANKID": local, "MPI_LOCALNRANKS": ranks}
 
     def rank_environment(self, interface: Interface) -> Settings:
         """Slots of one host have different accounts, and so can share no memory."""
@@ -71,17 +61,16 @@ class WindowsIntelMpi(NoMpi):
         if self.options.ports:
             names = ("FI_TCP_PORT_LOW_RANGE", "FI_TCP_PORT_HIGH_RANGE")
             settings.update(zip(names, map(str, self.options.ports)))
-        variables = self.env.variables
-        variables.update({name: value for name, value in settings.items() if name not in variables})
-        is_chosen = variables["FI_PROVIDER"] != "tcp" or "FI_TCP_IFACE" in variables
-        return {} if is_chosen else {"FI_TCP_IFACE": self._name_of(interface)}
+        settings = {name: self.env.variables.get(name, value) for name, value in settings.items()}
+        if settings["FI_PROVIDER"] != "tcp" or "FI_TCP_IFACE" in self.env.variables:
+            return {**settings}
+        return {**settings, "FI_TCP_IFACE": self._name_of(interface, settings)}
 
-    def _name_of(self, interface: Interface) -> Optional[str]:
+    def _name_of(self, interface: Interface, settings: Dict[str, str]) -> Optional[str]:
         """libfabric makes up its own names, and by itself takes the fastest, which may lead nowhere."""
         job, library = self.env.job, os.path.join(self.libfabric, "libfabric.dll")
-        names = dict(
-            _INTERFACE.findall(self.env.output(PYTHON, "-I", "-S", "-c", _LIST_INTERFACES, library).stdout)
-        )
+        listed = self.env.output(PYTHON, "-I", "-S", "-c", _LIST_INTERFACES, library, **settings)
+        names = dict(_INTERFACE.findall(listed.stdout))
         spans_hosts = len(set(map(job.host_of, range(job.size)))) > 1
         if names and interface.address not in names and spans_hosts:  # the ranks would wait for ever
             raise Failure(f"Intel MPI does not see the address {interface.address}, only {', '.join(names)}")
