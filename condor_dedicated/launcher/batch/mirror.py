@@ -84,11 +84,13 @@ class Mirror(Copy):
 
     def _is_in_environment(self, path: str) -> bool:
         """A venv or a conda environment, whose files name its path."""
-        while path and is_under(f"/{path}", self.copied):
-            path = posixpath.dirname(path)
-            if any(os.path.exists(f"{self.top}/{path}/{mark}") for mark in _MARKS):
-                return True
-        return False
+        if not path or not is_under(f"/{path}", self.copied):
+            return False
+        folder = posixpath.dirname(path)
+        if folder not in self.probed:
+            is_marked = any(os.path.exists(f"{self.top}/{folder}/{mark}") for mark in _MARKS)
+            self.probed[folder] = is_marked or self._is_in_environment(folder)
+        return self.probed[folder]
 
     def _link_there(self, path: str) -> str:
         link = os.readlink(f"{self.top}/{path}")

@@ -31,6 +31,7 @@ class Copy:
         self.top, self.origins, self._skip = top, origins, skip
         self.given: Dict[str, Version] = {}
         self.names: Dict[str, str] = {}  # of those that have another on the submit host
+        self.probed: Dict[str, bool] = {}  # what a subclass knows of folders, until the next push or pull
 
     def place(self, path: str) -> str:
         """Its path on the submit host."""

@@ -36,8 +36,8 @@ class Exchange:
     A `shared` copy stands for a shared file system, so what the job removes from it is removed there.
     """
 
-    def __init__(self, files: Copy, host: SubmitHost, shared: bool = False, suffix: str = "") -> None:
-        self.files, self.host, self.shared, self.suffix = files, host, shared, suffix
+    def __init__(self, files: Copy, host: SubmitHost, shared: bool = False) -> None:
+        self.files, self.host, self.shared, self.suffix = files, host, shared, ""
         self.notes: List[str] = []  # for the user
         self.clashes: Dict[str, bool] = {}  # paths that another has written too, and whether the bytes differ
 
@@ -48,6 +48,7 @@ class Exchange:
         large or would clash.
         """
         files, gone = self.files, []
+        files.probed.clear()
         if changed is None:
             here = dict(files.entries())
             changed = {path: status for path, status in here.items() if files.is_changed(path, status)}
@@ -69,6 +70,7 @@ class Exchange:
     def pull(self, names: Names, midway: bool = False) -> None:
         """Take what others have pushed."""
         files = self.files
+        files.probed.clear()
         files.names.update(names)
         with self.host.connect() as chirp:
             found = {path: chirp.status(files.place(path)) for path in names}

@@ -201,6 +201,17 @@ def test_a_venv_that_one_node_makes_works_on_another(site):
     assert (other.top / "env/bin/activate").read_text() == f"PATH={other.top}/env/bin"
 
 
+def test_a_folder_that_becomes_a_venv_later_counts_as_one(site):
+    one, other = site.node(), site.node()
+    put(one.top / "env/bin/plain", "x")
+    other.pull(one.push())
+    put(one.top / "env/pyvenv.cfg", "")
+    put(one.top / "env/bin/activate", f"PATH={one.top}/env/bin")
+    other.pull(one.push())
+    assert (site.real / "env/bin/activate").read_text() == f"PATH={site.real}/env/bin"
+    assert (other.top / "env/bin/activate").read_text() == f"PATH={other.top}/env/bin"
+
+
 def test_while_a_step_runs_nothing_is_removed_and_a_second_writer_still_clashes(site, monkeypatch):
     monkeypatch.setattr(exchange, "MOST_MIDWAY", 20)
     one, other = site.node(), site.node()
