@@ -14,7 +14,7 @@ from ..node.log import log
 from ..node.options import Options
 from ..node.program import contains
 from ..run.local_node import LocalNode
-from ..runtime.host import HostRuntime
+from ..runtime import Runtime
 from ..shared.description import file_name
 from ..shared.gpu_binding import read_binding
 from .commands import SLURM_COMMANDS
@@ -90,14 +90,14 @@ class StepNode(LocalNode):
     def _first_rank(self) -> int:
         return sum(share.ranks for share in self._step.shares[: self._job.node])
 
-    def _choose_mpi(self, runtime: HostRuntime) -> MpiChoice:
+    def _choose_mpi(self, runtime: Runtime) -> MpiChoice:
         """The MPI is that of the first program that shows one."""
         env, programs = self._env, {}
         for words in dict.fromkeys(tuple(program.words) for program in self._line.programs):
             own = os.path.join(self._context.commands, words[0]) if words[0] in SLURM_COMMANDS else words[0]
-            env.options = env.options._replace(command=(own, *words[1:]))
-            programs[words] = runtime.find_program()
-        self._programs = [programs[tuple(program.words)].words for program in self._line.programs]
+            programs[words] = runtime((own, *words[1:]))
+        self._programs = [programs[tuple(program.words)] for program in self._line.programs]
+        self._program = self._programs[0]
         options, env.options = env.options, env.options._replace(default_mpi=SlurmTasks.name)
         distinct = {program.words[0]: program for program in programs.values()}.values()
         choices = (choose_mpi(program, env) for program in distinct)
@@ -111,7 +111,7 @@ class StepNode(LocalNode):
                 log(f"warning: with this {mpi.title}, MPI_APPNUM is 0 in each of the programs")
         return MpiChoice(mpi, False, (certain and len(distinct) == 1) or not self._line.checks_world)
 
-    def _command(self, runtime: HostRuntime) -> str:
+    def _command(self) -> str:
         step, line, first, ranks = self._step, self._line, self._first_rank(), self._share.ranks
         if not ranks:
             return ":"
@@ -130,7 +130,7 @@ class StepNode(LocalNode):
         lines += [*self._pinning.shell_lines("$_mpirun_local"), *self._gpus(), *self._input()]
         if PER_TASK.search(line.output + line.error + line.input):
             lines += self._redirections(slurm, range(first, first + ranks))
-        command = self._by_rank(runtime)
+        command = self._by_rank()
         if not line.label:
             return "\n".join([*lines, command])
         out, err = (
@@ -142,21 +142,17 @@ class StepNode(LocalNode):
             [*lines, f"{{ {command}\n}} >{out} 2>{err}", "_mpirun_status=$?; wait; (exit $_mpirun_status)"]
         )
 
-    def _by_rank(self, runtime: HostRuntime) -> str:
+    def _by_rank(self) -> str:
         # sh has dropped these, such as the functions that bash exports.
         odd = {name: value for name, value in self._env.variables.items() if not _is_plain(name)}
         branches, end = [], 0
         unbuffers = self._line.unbuffered and not self._options.container and self._env.which("stdbuf")
         stdbuf = ["stdbuf", "-oL"] if unbuffers else []
-        for program, words in zip(self._line.programs, self._programs):
+        for program, found in zip(self._line.programs, self._programs):
             settings = [f"{name}={value}" for name, value in {**odd, **program.variables}.items()]
-            start = [
-                *(["/usr/bin/env", *settings] if settings else []),
-                *stdbuf,
-                *runtime.wrap(list(words[:1])),
-            ]
+            with_settings = ["/usr/bin/env", *settings] if settings else []
             end += program.ranks
-            branches.append((end, self._rank_command(start, words[1:])))
+            branches.append((end, self._rank_command(found, *with_settings, *stdbuf)))
         if len(branches) == 1:
             return branches[0][1]
         tests = (f'[ "$_mpirun_rank" -lt {end} ]; then {text}' for end, text in branches)

@@ -129,7 +129,6 @@ def _enter(settings: StepSettings, step: Step) -> Tuple[StepContext, Options]:
     set_soft_limits(step.limits)
     line, options = step.line, settings.options
     options = options._replace(
-        command=line.programs[0].words,
         default_mpi=SlurmTasks.name if line.is_srun else line.mpi,
         mpiexec_option=[*options.mpiexec_option, *line.mpiexec_options],
         signal=(line.signal[0], line.signal[1]) if line.signal else None,

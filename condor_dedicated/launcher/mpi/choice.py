@@ -62,10 +62,8 @@ def choose_mpi(program: UnixProgram, env: NodeEnvironment) -> MpiChoice:
     kind = linked if linked and issubclass(linked, asked or Mpi) else asked
     if not kind:
         _, _, kind, library = _linkage(program, program.called_binaries())
-    kind, library = (
-        kind or MPI_CLASSES.get(env.options.default_mpi or ""),
-        library if program.on_host else None,
-    )
+    kind = kind or MPI_CLASSES.get(env.options.default_mpi or "")
+    library = None if program.container else library
     found = [kind.find(env, _folders(kind, env, library))] if kind else installed(env)
     candidates = list(filter(None, found))
     if not candidates:

@@ -6,7 +6,7 @@ import os
 import re
 import sys
 from contextlib import suppress
-from typing import Dict, List, Optional, Sequence
+from typing import Dict, List, Mapping, Optional, Sequence
 
 from .environment import NodeEnvironment
 from .failure import Failure
@@ -21,13 +21,13 @@ class UnixProgram:
     """The user's program on this node. `words` is the command that runs it."""
 
     FIND_MPI4PY = "import importlib.util as u; print(u.find_spec('mpi4py').submodule_search_locations[0])"
-    on_host = True  # whether the paths of its libraries are this host's
+    container: Sequence[str] = ()  # the words before `words`. With them, its libraries' paths are the image's
+    defaults: Mapping[str, str] = {}  # variables for its ranks, unless the node has them
 
-    def __init__(self, env: NodeEnvironment) -> None:
+    def __init__(self, env: NodeEnvironment, command: Sequence[str]) -> None:
         self._env = env
-        name, *arguments = env.options.command
-        path = self._find(name)
-        self.words = self._local_words(path, arguments, env.which("python3") or sys.executable)
+        path = self._find(command[0])
+        self.words = self._local_words(path, command, env.which("python3") or sys.executable)
         start = _start_of(path)
         self._runner = self._interpreter(start) if start.startswith(b"#!") else self.words[0]
 
@@ -45,8 +45,8 @@ class UnixProgram:
         paths = filter(None, (name if os.path.isfile(name) else self._env.which(name) for name in names))
         return [path for path in paths if re.match(rb"(?s)\x7fELF.*libmpi", _start_of(path, 2**20))][:5]
 
-    def _local_words(self, path: str, arguments: List[str], python: str) -> List[str]:
-        start, name = _start_of(path), self._env.options.command[0]
+    def _local_words(self, path: str, command: Sequence[str], python: str) -> List[str]:
+        start, name, arguments = _start_of(path), command[0], command[1:]
         if start.startswith(b"MZ"):
             raise Failure(f"{name} is a Windows program")
         if not start.startswith((b"#!", _ELF)) and path.endswith(".py"):

@@ -23,9 +23,9 @@ from ..node.network import Interface
 from ..node.options import Options
 from ..node.output import ForwardedOutput, LineBuffer, NodeOutput
 from ..node.processes import CommandLine, ProcessTree, Sink, background, raise_memlock
+from ..node.program import UnixProgram
 from ..node.rank_pipes import RankPipes
-from ..runtime import choose_runtime
-from ..runtime.host import HostRuntime
+from ..runtime import Runtime, choose_runtime
 from ..shared.interface import CHECKPOINT_FOLDER, CONTACT_FILE
 from .tasks import NodeTasks
 
@@ -192,11 +192,11 @@ class LocalNode:
         raise_memlock()
         self.clean_up()  # an evicted run's folder, brought back with its files
         os.mkdir(env.folder, 0o700)
-        runtime = choose_runtime(env, self._busy)
-        self.mpi, guessed, certain = self._choose_mpi(runtime)
+        self.mpi, guessed, certain = self._choose_mpi(choose_runtime(env, self._busy))
         self.output.noise = self.mpi.noise
         interface = self.mpi.interface()
-        settings = {**runtime.rank_environment(), **self.mpi.rank_environment(interface)}
+        defaults = {name: it for name, it in self._program.defaults.items() if name not in env.variables}
+        settings = {**defaults, **self.mpi.rank_environment(interface)}
         settings.update(self._thread_counts(threads))
         self._pinning = self._choose_pinning(ranks, threads)
         settings.update(self._pinning.settings)
@@ -205,7 +205,7 @@ class LocalNode:
         self.scripts = MpiexecScripts(env, self._report_after_output)
         if not certain and ranks * job.size > 1:
             self.scripts.check_world(self.mpi)
-        command = self._with_own_streams(self._command(runtime), ranks)
+        command = self._with_own_streams(self._command(), ranks)
         self.scripts.write_rank(command, settings, self.mpi, self._stdin)
         self._me = self._peer(interface, ranks, _ipc_domain(env.folder))
         return Ready(self._me, guessed, {})
@@ -228,28 +228,28 @@ class LocalNode:
     def _counts(self) -> Tuple[int, int]:
         return ranks_and_threads(self._job.cores, self._options, self._job.node, self._job.size)
 
-    def _choose_mpi(self, runtime: HostRuntime) -> MpiChoice:
-        program = runtime.find_program()
-        self._words = program.words
-        return choose_mpi(program, self._env)
+    def _choose_mpi(self, runtime: Runtime) -> MpiChoice:
+        self._program = runtime(self._env.options.command)
+        return choose_mpi(self._program, self._env)
 
-    def _command(self, runtime: HostRuntime) -> str:
+    def _command(self) -> str:
         """What a rank's script runs."""
         lines = self._pinning.shell_lines(f"${self.mpi.local_rank_variable}")
-        return "\n".join([*lines, self._rank_command(runtime.wrap(self._words[:1]), self._words[1:])])
+        return "\n".join([*lines, self._rank_command(self._program)])
 
     def _choose_pinning(self, ranks: int, threads: int) -> Pinning:
         if any("bind-to" in word for word in self._options.mpiexec_option):  # the MPI is to do it
             return Pinning([], {})
         fits = self.mpi.local_rank_variable and ranks * threads <= self._job.cores
         cores = [range(rank * threads, (rank + 1) * threads) for rank in range(ranks if fits else 0)]
-        chosen = pinning(self._job, self._env.variables, self._words, cores)
+        chosen = pinning(self._job, self._env.variables, self._program.words, cores)
         if chosen.settings and not self._job.node:
             log(f"warning: {UNPINNED}")
         return chosen
 
-    def _rank_command(self, program: Sequence[str], arguments: Sequence[str]) -> str:
-        return self.mpi.rank_command(*(" ".join(map(shlex.quote, words)) for words in (program, arguments)))
+    def _rank_command(self, program: UnixProgram, *before: str) -> str:
+        start, arguments = [*before, *program.container, program.words[0]], program.words[1:]
+        return self.mpi.rank_command(*(" ".join(map(shlex.quote, words)) for words in (start, arguments)))
 
     def _peer(self, interface: Interface, ranks: int, ipc_domain: str) -> Peer:
         _, address, subnet = interface

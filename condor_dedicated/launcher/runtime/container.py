@@ -1,13 +1,12 @@
 """Ranks that run in an Apptainer image."""
 
 import os
-from typing import Callable, List
+from typing import Callable, List, Sequence
 
-from ..mpi.base import Settings, executable
+from ..mpi.base import executable
 from ..node.environment import NodeEnvironment
 from ..node.failure import Failure
 from ..node.program import Libraries, UnixProgram, read_ldd
-from .host import HostRuntime
 from .software import locate
 
 # Each rank has a user namespace of its own, so none may read another's memory or its files under /proc.
@@ -31,42 +30,26 @@ exit 0
 """
 
 
-class ContainerRuntime(HostRuntime):
-    """The runtime that puts `apptainer exec` around each rank. mpiexec and its daemons are the host's."""
-
-    def __init__(self, env: NodeEnvironment, busy: Callable[[], None]) -> None:
-        super().__init__(env)
-        tool = (
-            env.which("apptainer") or env.which("singularity") or executable("/", env.setting("SINGULARITY"))
-        )
-        if not tool:
-            raise Failure("cannot find apptainer; install it, or put it on PATH with --setup")
-        image, here = locate(env.options.container or "", env, busy), os.getcwd()
-        binds = [word for folder in sorted({env.job.sandbox, here}) for word in ("--bind", folder)]
-        home = ["--home", env.job.sandbox] if env.variables["HOME"] == env.job.sandbox else []
-        self._exec = [tool, "--silent", "exec", *home, *binds, "--pwd", here, image]
-
-    def find_program(self) -> UnixProgram:
-        return ContainedProgram(self.env, self._exec)
-
-    def wrap(self, words: List[str]) -> List[str]:
-        return [*self._exec, *words]
-
-    def rank_environment(self) -> Settings:
-        return {name: value for name, value in _SEPARATE_RANKS.items() if name not in self.env.variables}
+def container_command(env: NodeEnvironment, busy: Callable[[], None]) -> List[str]:
+    """The `apptainer exec` to put around each rank. mpiexec and its daemons are the host's."""
+    tool = env.which("apptainer") or env.which("singularity") or executable("/", env.setting("SINGULARITY"))
+    if not tool:
+        raise Failure("cannot find apptainer; install it, or put it on PATH with --setup")
+    image, here = locate(env.options.container or "", env, busy), os.getcwd()
+    binds = [word for folder in sorted({env.job.sandbox, here}) for word in ("--bind", folder)]
+    home = ["--home", env.job.sandbox] if env.variables["HOME"] == env.job.sandbox else []
+    return [tool, "--silent", "exec", *home, *binds, "--pwd", here, image]
 
 
 class ContainedProgram(UnixProgram):
     """The user's program as the image sees it: a file in the sandbox, or one of the image's own."""
 
-    on_host = False
+    defaults = _SEPARATE_RANKS
 
-    def __init__(self, env: NodeEnvironment, container: List[str]) -> None:
-        self._env, self._runner = env, ""
-        name, *arguments = env.options.command
-        self.words = [name, *arguments]
-        if not os.path.isabs(name) and os.path.isfile(name):
-            self.words = self._local_words(self._find(name), arguments, "python3")
+    def __init__(self, env: NodeEnvironment, container: List[str], command: Sequence[str]) -> None:
+        self._env, self._runner, self.container, self.words = env, "", container, list(command)
+        if not os.path.isabs(command[0]) and os.path.isfile(command[0]):
+            self.words = self._local_words(self._find(command[0]), command, "python3")
         done = env.output(*container, "/bin/sh", "-c", _INSPECT, "sh", self.words[0], self.FIND_MPI4PY)
         if done.status == 127:
             raise Failure(f"cannot find the program {self.words[0]} in {env.options.container}")

@@ -10,8 +10,7 @@ from ..net.messages import Aborted, Message, Peer, Ready, SmpdTried, StartSmpd
 from ..node.failure import Failure, answer
 from ..node.network import Interface
 from ..node.processes import CommandLine, background, polling
-from ..run.local_node import LocalNode, ranks_and_threads
-from ..runtime import choose_runtime
+from ..run.local_node import LocalNode
 from ..shared.interface import FAILED, NODE_LOST
 from .choice import choose_mpi, installed
 from .environment import WindowsEnvironment, command_of, linked_mpis
@@ -104,24 +103,24 @@ class WindowsNode(LocalNode):
     def _prepare(self) -> Ready:
         env = self._env
         disable_error_dialogs()
-        words = command_of(env)
-        self.mpi, guessed = choose_mpi(linked_mpis(words), env)
+        self._words = command_of(env)
+        self.mpi, guessed = choose_mpi(linked_mpis(self._words), env)
         self._interface = interface = self.mpi.interface()
-        ranks, threads = ranks_and_threads(self._job.cores, self._options, self._job.node, self._job.size)
+        ranks, threads = self._counts()
         variables = {name: env.variables[name] for name in _GPU_VARIABLES if name in env.variables}
         variables.update(self._thread_counts(threads))
-        self._words = choose_runtime(env).wrap(words)
+        peer = self._peer(interface, ranks, ipc_domain="")
         if not isinstance(self.mpi, SmpdMpi):
             os.makedirs(env.folder, exist_ok=True)
             settings = {**variables, **self.mpi.rank_environment(interface)}
             env.variables.update({name: value for name, value in settings.items() if value is not None})
-            return Ready(self._peer(interface, ranks, ipc_domain=""), guessed, {})
+            return Ready(peer, guessed, {})
         env.write_batch(RANK_FILE, RANK_TEXT)
         env.prepend("PATH", env.folder)
         self._rank_server = RankServer(self._words, self._report)
         self._rank_server.variables[0] = variables
         env.variables.update(self._rank_server.environment)
-        return Ready(self._peer(interface, ranks, ipc_domain=""), guessed, variables)
+        return Ready(peer, guessed, variables)
 
     def _start_rank(self, rank: int, variables: Dict[str, str]) -> None:
         if COUNTS in variables:
