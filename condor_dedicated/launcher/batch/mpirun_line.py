@@ -51,7 +51,8 @@ class _MpirunOptions:
         self.passed: List[str] = []
 
     def read(self, name: str, words: Sequence[str]) -> Program:
-        options, index = split_mpiexec_options(name, words, _FOLLOWED)
+        refusal = "the option {} cannot be followed under HTCondor"
+        options, index = split_mpiexec_options(name, words, _FOLLOWED, refusal)
         ranks, own = 0, {}
         for flag, values in options:
             if flag in ("n", "np", "c"):

@@ -7,8 +7,7 @@ from contextlib import suppress
 from itertools import count
 from typing import Dict, Iterable
 
-from ..net.messages import EndRun, Input, InputWanted, Send
-from ..node.failure import Failure
+from ..net.messages import EndRun, Failed, Input, InputWanted, Send
 from ..node.output import write_all
 from ..node.processes import background
 from ..shared.interface import FAILED
@@ -39,10 +38,10 @@ class InputSender:
                 content = os.read(0, _PIECE)
                 self._send(Input(base64.b64encode(content).decode()))
             except OSError as error:
-                return self._report(EndRun(f"cannot read the step's input: {error.strerror}", FAILED))
+                self._report(EndRun(f"cannot read the step's input: {error.strerror}", FAILED))
+                return
             if not content:
-                return None
-        return None
+                return
 
 
 class InputSpool:
@@ -66,7 +65,8 @@ class InputSpool:
                     with open(self._file(self._stored), "wb") as file:
                         file.write(base64.b64decode(message.base64))
                 except OSError as error:
-                    raise Failure(f"cannot keep the step's input: {error.strerror}") from None
+                    self._report(Failed(f"cannot keep the step's input: {error.strerror}", FAILED))
+                    return
                 self._stored += 1
             self._changed.notify_all()
 

@@ -7,7 +7,7 @@ from typing import Dict, List, Optional, Tuple
 
 from ..mpi.choice import MpiChoice, choose_mpi
 from ..mpi.none import SlurmTasks
-from ..net.messages import Failed, Input, Message, Send
+from ..net.messages import Input, Message, Send
 from ..node.cores import THREAD_VARIABLES, UNPINNED, Pinning, pinning
 from ..node.failure import Failure
 from ..node.log import log
@@ -52,10 +52,7 @@ class StepNode(LocalNode):
         if not isinstance(message, Input):
             super().handle(message)
         elif self._spool:
-            try:
-                self._spool.store(message)
-            except Failure as failure:
-                self._report(Failed(str(failure), failure.status))
+            self._spool.store(message)
 
     def _readiness(self) -> Message:
         try:

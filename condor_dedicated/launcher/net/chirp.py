@@ -201,10 +201,6 @@ class Chirp:
         """Costs the schedd nothing. The name must start with Chirp."""
         self._must("set_job_attr_delayed", attribute, expression)
 
-    def size(self, path: str) -> int:
-        self._must("stat", path)
-        return self._read_status().size
-
     def set(self, attribute: str, expression: str) -> None:
         self._must("set_job_attr", attribute, expression)
 

@@ -94,7 +94,32 @@ class ProcessTree:
         return child.pid
 
     def _copy_output(self, child: "Popen[bytes]", sink: Callable[[int, bytes], None]) -> int:
-        return _poll_output(child, sink)
+        """Copy until the child has ended and its pipes are empty. Its descendants may keep them open."""
+        assert child.stdout and child.stderr
+        streams, (ended, running) = {child.stdout.fileno(): 1, child.stderr.fileno(): 2}, os.pipe()
+
+        def await_end() -> None:
+            child.wait()
+            os.close(running)
+
+        background(await_end)
+        selector, last_rounds = selectors.PollSelector(), 20
+        for pipe in (*streams, ended):
+            selector.register(pipe, selectors.EVENT_READ)
+        while streams and last_rounds:
+            ready = [key.fd for key, _ in selector.select()]
+            if ended in ready:
+                last_rounds = last_rounds - 1 if len(ready) > 1 else 0
+            for pipe in set(ready) - {ended}:
+                content = os.read(pipe, 2**16)
+                if content:
+                    sink(streams[pipe], content)
+                else:
+                    del streams[pipe]
+                    selector.unregister(pipe)
+        os.close(ended)
+        with child.stdout, child.stderr:
+            return child.wait()
 
     def flush(self, seconds: float) -> None:
         """After `end`: wait for the last output."""
@@ -156,35 +181,6 @@ class ProcessTree:
 
 def mark_as(name: str) -> None:
     os.environ[_MARK] = os.environ.get(_MARK, "") + name
-
-
-def _poll_output(child: "Popen[bytes]", sink: Callable[[int, bytes], None]) -> int:
-    """Copy until the child has ended and its pipes are empty. Its descendants may keep them open."""
-    assert child.stdout and child.stderr
-    streams, (ended, running) = {child.stdout.fileno(): 1, child.stderr.fileno(): 2}, os.pipe()
-
-    def await_end() -> None:
-        child.wait()
-        os.close(running)
-
-    background(await_end)
-    selector, last_rounds = selectors.PollSelector(), 20
-    for pipe in (*streams, ended):
-        selector.register(pipe, selectors.EVENT_READ)
-    while streams and last_rounds:
-        ready = [key.fd for key, _ in selector.select()]
-        if ended in ready:
-            last_rounds = last_rounds - 1 if len(ready) > 1 else 0
-        for pipe in set(ready) - {ended}:
-            content = os.read(pipe, 2**16)
-            if content:
-                sink(streams[pipe], content)
-            else:
-                del streams[pipe]
-                selector.unregister(pipe)
-    os.close(ended)
-    with child.stdout, child.stderr:
-        return child.wait()
 
 
 def raise_memlock() -> Optional[int]:

@@ -101,7 +101,8 @@ class OutputTransfers:
         self._log, self._offset = job.attribute("UserLog"), -1
         if self._nodes and self._log and job.attribute("UserLogUseXML").lower() != "true":
             with suppress(OSError), Chirp(job.sandbox) as chirp:
-                self._offset = chirp.size(self._log)
+                status = chirp.status(self._log, follow=True)
+                self._offset = status.size if status else -1
 
     def wait(self, seconds: float) -> None:
         cluster = int(self._job.attribute("ClusterId"))

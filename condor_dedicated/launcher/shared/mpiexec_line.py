@@ -24,14 +24,6 @@ _PASSED = {
 MPI_BY_SUFFIX = {"openmpi": "openmpi", "mpich": "mpich", "hydra": "mpich", "lam": "lam"}
 
 
-class UnknownOption(ValueError):
-    """An option of mpiexec that is in none of our tables."""
-
-    def __init__(self, word: str) -> None:
-        super().__init__(f"the option {word} cannot be followed under HTCondor")
-        self.word = word
-
-
 class MpiexecLine(NamedTuple):
     """What such a command asks for. `program` is the index of the word that names the program."""
 
@@ -55,13 +47,9 @@ def read_mpiexec_line(words: Sequence[str]) -> Optional[MpiexecLine]:
         return None
     counts: Dict[str, int] = {}
     options: List[str] = []
-    try:
-        given, index = split_mpiexec_options(name, words[1:], {})
-    except UnknownOption as option:
-        advice = f"leave {name} out, and give any option that is not about hosts with --mpiexec-option"
-        raise ValueError(
-            f"the launcher takes the place of {name}, and cannot follow {option.word}; {advice}"
-        ) from None
+    advice = f"leave {name} out, and give any option that is not about hosts with --mpiexec-option"
+    refusal = f"the launcher takes the place of {name}, and cannot follow {{}}; {advice}"
+    given, index = split_mpiexec_options(name, words[1:], {}, refusal)
     for flag, option_words in given:
         if flag not in _COUNTS:
             options += option_words
@@ -80,9 +68,12 @@ def read_mpiexec_line(words: Sequence[str]) -> Optional[MpiexecLine]:
 
 
 def split_mpiexec_options(
-    name: str, words: Sequence[str], more: Dict[int, str]
+    name: str, words: Sequence[str], more: Dict[int, str], refusal: str
 ) -> Tuple[List[Tuple[str, List[str]]], int]:
-    """Each option's bare flag and its words, and the index of the program. `more` is a table like _PASSED."""
+    """Each option's bare flag and its words, and the index of the program. `more` is a table like _PASSED.
+
+    `refusal` is the message for an option that is in no table, with {} in its place.
+    """
     tables = ({0: " ".join(_NEEDLESS), 1: " ".join(_COUNTS)}, _PASSED, more)
     values = {flag: count for table in tables for count, flags in table.items() for flag in flags.split()}
     given, index = [], 0
@@ -90,7 +81,7 @@ def split_mpiexec_options(
         word, equals, joined = words[index].partition("=")
         flag = word.lstrip("-")
         if flag and flag not in values:
-            raise UnknownOption(words[index])
+            raise ValueError(refusal.format(words[index]))
         count = 0 if equals else values.get(flag, 0)
         if flag in ("genv", "env") and "=" in "".join(words[index + 1 : index + 2]):  # NAME=VALUE in one word
             option = [word, *words[index + 1].split("=", 1)]
