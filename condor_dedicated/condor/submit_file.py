@@ -17,7 +17,7 @@ from condor_dedicated.condor.submit_rights import refusal
 from condor_dedicated.condor.tools import ToolOutput, Tools
 from condor_dedicated.launcher.shared.interface import LAUNCHER
 from condor_dedicated.util.errors import Problem
-from condor_dedicated.util.files import decode, encoding_of
+from condor_dedicated.util.files import decode, encoding_of, read_limited
 from condor_dedicated.util.text import shortened
 
 # What only condor_submit knows is added to each ad, under these names.
@@ -39,7 +39,7 @@ _NO_FACTORY = ("-append", "max_materialize=", "-append", "max_idle=", "-append",
 def dry_run(tools: Tools, path: str | os.PathLike[str]) -> tuple[Ad, ...]:
     """One whole ad for each proc, as condor_submit would send them from the current folder."""
     path = os.fspath(path)
-    content = _content(path)
+    content = read_limited(path, MOST_BYTES, "a submit file")
     encoding = encoding_of(content)
     with _readable(path, content, encoding) as readable:
         output = tools.attempt("condor_submit", "-dry-run", "-", *_NO_FACTORY, "-file", readable)
@@ -70,17 +70,6 @@ def _is_being_submitted(path: str, content: bytes) -> bool:
     """Whether it is in the folder of a job of our own, for which condor_submit gets the schedd's answer."""
     beside = os.path.join(os.path.dirname(path), LAUNCHER)
     return content.startswith(b"# Written by condor-dedicated") and bool(glob.glob(f"{glob.escape(beside)}*"))
-
-
-def _content(path: str) -> bytes:
-    try:
-        with open(path, "rb") as file:
-            content = file.read(MOST_BYTES + 1)
-    except OSError as error:
-        raise Problem(f"cannot read {path}: {error.strerror}") from None
-    if len(content) > MOST_BYTES:
-        raise Problem(f"{path} is larger than {MOST_BYTES >> 20} MiB, which is the limit for a submit file")
-    return content
 
 
 @contextmanager

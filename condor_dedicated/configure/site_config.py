@@ -16,6 +16,7 @@ from condor_dedicated.condor.config.readers import ConfigReader, FileReader
 from condor_dedicated.condor.config.syntax import DEEPEST, MACRO, Macros, assignment, statements
 from condor_dedicated.configure.host import LocalHost
 from condor_dedicated.util.errors import Problem
+from condor_dedicated.util.files import as_problem
 from condor_dedicated.util.text import listing
 
 # What the fragment may assign anew. A macro that names one of these comes to mean the fragment's value.
@@ -132,10 +133,8 @@ class SiteConfig:
 def _require_plain(file: str) -> None:
     if not os.path.isfile(file) or os.path.getsize(file) > _LARGEST_FILE:
         raise Problem(f"cannot read START from {file}: it is not a regular file of up to 4 MiB")
-    try:
+    with as_problem(f"cannot read START from {file}"):
         lines = Path(file).read_text("utf-8", "replace").splitlines()
-    except OSError as error:
-        raise Problem(f"cannot read START from {file}: {error.strerror}") from None
     for number, line in statements(lines):
         if _FOR_HTCONDOR.match(line):
             raise Problem(f"only HTCondor can tell what {file}, line {number}, does to START. {_DUMP}")

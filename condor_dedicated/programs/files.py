@@ -27,14 +27,17 @@ class ProgramKind(str, enum.Enum):
 _MAGIC = {b"\x7fELF": ProgramKind.ELF, b"#!": ProgramKind.SCRIPT, b"MZ": ProgramKind.PE}
 
 
+def start_of(path: str, size: int) -> bytes | None:
+    """None where there is no regular file to read."""
+    if os.path.isfile(path):
+        with suppress(OSError), open(path, "rb") as file:
+            return file.read(size)
+    return None
+
+
 def kind_of(path: str) -> ProgramKind | None:
     """None where there is no regular file to read. The content counts first: wrf.exe is often an ELF file."""
-    try:
-        if not os.path.isfile(path):
-            return None
-        with open(path, "rb") as file:
-            head = file.read(4)
-    except OSError:
+    if (head := start_of(path, 4)) is None:
         return None
     for magic, kind in _MAGIC.items():
         if head.startswith(magic):

@@ -14,7 +14,7 @@ from pathlib import PureWindowsPath
 
 from condor_dedicated.classads.ad import Ad, quote
 from condor_dedicated.launcher.shared.interface import LAUNCHER, OPTIONS, UNIX_LAUNCHERS, WINDOWS_LAUNCHERS
-from condor_dedicated.programs.files import ProgramKind, imports, is_batch, kind_of, needed_dlls
+from condor_dedicated.programs.files import ProgramKind, imports, is_batch, kind_of, needed_dlls, start_of
 from condor_dedicated.programs.windows_dlls import mpi_of
 from condor_dedicated.programs.wrapper_scripts import WrapperKind, ssh_lacks_dsa, wrapper_kind
 
@@ -237,9 +237,9 @@ def _launch(job: Ad, inputs: dict[str, str]) -> tuple[dict[str, str], list[str]]
 
 
 def _words_in(path: str) -> list[str]:
-    if kind_of(path):
-        with suppress(OSError, ValueError, TypeError, RecursionError), open(path, "rb") as file:
-            return [word for word in json.loads(file.read(_MOST_ARGUMENT_BYTES)) if isinstance(word, str)]
+    content = start_of(path, _MOST_ARGUMENT_BYTES) or b"[]"
+    with suppress(ValueError, TypeError, RecursionError):
+        return [word for word in json.loads(content) if isinstance(word, str)]
     return []
 
 

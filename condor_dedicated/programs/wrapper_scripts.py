@@ -7,6 +7,8 @@ import re
 import subprocess
 from contextlib import suppress
 
+from condor_dedicated.programs.files import start_of
+
 _HEAD = 1 << 16
 
 
@@ -28,10 +30,7 @@ _MARKS = {
 
 
 def wrapper_kind(path: str) -> WrapperKind | None:
-    try:
-        with open(path, "rb") as file:
-            head = file.read(_HEAD)
-    except OSError:
+    if (head := start_of(path, _HEAD)) is None:
         return None
     if b"written by `condor-dedicated wrappers`" in head[:200]:
         return WrapperKind.OURS

@@ -32,6 +32,7 @@ from condor_dedicated.launcher.shared.description import (
 from condor_dedicated.launcher.shared.interface import JOURNAL, TASK
 from condor_dedicated.slurm.batch_job import Batch, Choice
 from condor_dedicated.util.errors import Problem
+from condor_dedicated.util.files import as_problem
 from condor_dedicated.util.text import listing
 from condor_dedicated.workflow import SnapshotSource
 
@@ -59,10 +60,8 @@ def write_batch(batch: Batch, file: str, tell: Callable[[str], None]) -> None:
 def submit_batch(batch: Batch, source: SnapshotSource, terminal: Terminal, force: bool) -> Job:
     records, parent = Records(source.tools, source.schedd), Path(JOB_FOLDERS)
     batch.after = with_ads(batch.after, records, batch_name(batch.name) if batch.singleton else None)
-    try:
+    with as_problem(f"cannot create {parent} for the job's files"):
         parent.mkdir(exist_ok=True)
-    except OSError as error:
-        raise Problem(f"cannot create {parent} for the job's files: {error.strerror}") from None
     _remove_old_folders(parent, records)
     try:
         with Submission(source, parent, terminal.tell) as submission:

@@ -5,13 +5,12 @@ from __future__ import annotations
 import os
 import re
 import shlex
-from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import BinaryIO
 
 from condor_dedicated.launcher.shared.slurm_options import SBATCH, read_options
 from condor_dedicated.util.errors import Problem
-from condor_dedicated.util.files import encoding_of
+from condor_dedicated.util.files import encoding_of, read_limited
 from condor_dedicated.util.text import listing, shortened
 
 MOST_BYTES = 4 << 20  # as in Slurm
@@ -36,13 +35,7 @@ class BatchScript:
 
 def read_script(name: str, stream: BinaryIO | None = None) -> BatchScript:
     """Without a `stream`, `name` is its path."""
-    try:
-        with nullcontext(stream) if stream else open(name, "rb") as file:
-            content = file.read(MOST_BYTES + 1)
-    except OSError as error:
-        raise Problem(f"cannot read {name}: {error.strerror}") from None
-    if len(content) > MOST_BYTES:
-        raise Problem(f"{name} is larger than {MOST_BYTES >> 20} MiB, which is the limit for a batch script")
+    content = read_limited(name, MOST_BYTES, "a batch script", stream)
     encoding = encoding_of(content)
     text = content.decode(encoding, "surrogateescape" if encoding.startswith("utf-8") else "replace")
     text = re.sub(r"\r+\n" if "\n" in text else "\r", "\n", text).lstrip()

@@ -7,8 +7,10 @@ import os
 import stat
 import time
 import uuid
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from condor_dedicated.util.errors import Problem
 
@@ -23,16 +25,32 @@ def decode(content: bytes | bytearray) -> str:
     return content.decode(encoding_of(content), "replace")
 
 
+@contextmanager
+def as_problem(what: str) -> Iterator[None]:
+    """Turn an OSError into a Problem that says `what`, and then the system's reason."""
+    try:
+        yield
+    except OSError as error:
+        raise Problem(f"{what}: {error.strerror}") from None
+
+
+def read_limited(path: str, most: int, kind: str, stream: BinaryIO | None = None) -> bytes:
+    """A user's file, or the `stream` that stands for it. `most` bytes are the limit for this `kind`."""
+    with as_problem(f"cannot read {path}"), nullcontext(stream) if stream else open(path, "rb") as file:
+        content = file.read(most + 1)
+    if len(content) > most:
+        raise Problem(f"{path} is larger than {most >> 20} MiB, which is the limit for {kind}")
+    return content
+
+
 def save_text(path: str, text: str) -> None:
     """Save a command's output, through any link."""
-    try:
+    with as_problem(f"cannot write {path}"):
         if os.path.exists(path) and not os.path.isfile(path):  # /dev/null and pipes must stay what they are
             with open(path, "wb") as stream:
                 stream.write(text.encode())
         else:
             write_atomically(Path(os.path.realpath(path)), text.encode())
-    except OSError as error:
-        raise Problem(f"cannot write {path}: {error.strerror}") from None
 
 
 def write_atomically(path: Path, content: bytes, mode: int | None = None, drafts: Path | None = None) -> None:

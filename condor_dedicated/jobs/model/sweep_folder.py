@@ -18,7 +18,7 @@ from condor_dedicated.jobs.model.recovery import RETRIES_IN_SWEEP, runs_again
 from condor_dedicated.jobs.model.spec import Limits
 from condor_dedicated.jobs.model.task_states import TasksAre, TaskStates
 from condor_dedicated.util.errors import Problem
-from condor_dedicated.util.files import write_atomically
+from condor_dedicated.util.files import as_problem, write_atomically
 from condor_dedicated.util.lock import FolderLock
 
 Values = tuple[str, ...]
@@ -143,11 +143,9 @@ class SweepFolder:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Creates the folder, and keeps out a second command that would queue the same tasks."""
-        try:
+        with as_problem(f"cannot put results into {self.path}"):
             self.path.mkdir(parents=True, exist_ok=True)
             self.own.mkdir(0o700, exist_ok=True)  # it holds the arguments and variables
-        except OSError as error:
-            raise Problem(f"cannot put results into {self.path}: {error.strerror}") from None
         lock = FolderLock(self.own)
         if not lock.take():
             raise Problem(f"another command is queueing tasks in {self.path}")

@@ -27,7 +27,7 @@ from condor_dedicated.launcher.shared.interface import (
     LAUNCHER,
 )
 from condor_dedicated.util.errors import Problem
-from condor_dedicated.util.files import save_text, write_atomically
+from condor_dedicated.util.files import as_problem, save_text, write_atomically
 
 _STDIN_REMINDER = 3  # seconds
 # Variables that describe this host or this login, or that HTCondor sets for each slot.
@@ -52,10 +52,8 @@ class JobFolder:
 
     def create(self) -> None:
         """It is private to the user, as it holds the program's arguments, input and output."""
-        try:
+        with as_problem(f"cannot create {self.path} for the job's files"):
             self.path.mkdir(0o700, exist_ok=not self.tag)
-        except OSError as error:
-            raise Problem(f"cannot create {self.path} for the job's files: {error.strerror}") from None
 
     def save_stdin(self, stream: BinaryIO | None, tell: Callable[[str], None]) -> None:
         """HTCondor sends a job's input as a file, so all of it is read first."""

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from condor_dedicated.launcher.shared.interface import LAUNCHER, UNIX_LAUNCHERS, WINDOWS_LAUNCHERS
 from condor_dedicated.util.errors import Problem
-from condor_dedicated.util.files import shipped, write_atomically
+from condor_dedicated.util.files import as_problem, shipped, write_atomically
 from condor_dedicated.util.platform import Platform
 from condor_dedicated.util.text import listing
 
@@ -23,25 +23,19 @@ def write_launchers(folder: Path, platform: Platform, names: Iterable[str] | Non
     wanted = list(known if names is None else names)
     if unknown := [name for name in wanted if name not in known]:
         raise Problem(f"no launcher is called {listing(unknown)}; there are {listing(known)}")
-    try:
+    with as_problem(f"cannot create the folder {folder}"):
         folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise Problem(f"cannot create the folder {folder}: {error.strerror}") from None
-    for name in wanted:
-        _install(folder / f"{name}{suffix}", header.encode() + _archive(known[name]))
-    return [folder / f"{name}{suffix}" for name in wanted]
+    paths = [folder / f"{name}{suffix}" for name in wanted]
+    for name, path in zip(wanted, paths):
+        content = header.encode() + _archive(known[name])
+        # Replace the name and not what it points to: a link may lead to one of HTCondor's own scripts.
+        with as_problem(f"cannot write {path}"):
+            write_atomically(path, content, 0o755)
+    return paths
 
 
 def _wrapper(name: str) -> str:
     return (shipped("wrappers") / name).read_text("ascii")
-
-
-def _install(path: Path, content: bytes) -> None:
-    """Replace the name and not what it points to: a link may lead to one of HTCondor's own scripts."""
-    try:
-        write_atomically(path, content, 0o755)
-    except OSError as error:
-        raise Problem(f"cannot write {path}: {error.strerror}") from None
 
 
 def _archive(usual_mpi: str | None) -> bytes:

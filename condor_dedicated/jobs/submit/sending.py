@@ -15,7 +15,7 @@ from condor_dedicated.jobs.submit.software import environment_of
 from condor_dedicated.launcher.shared.description import MOST_BYTES, MOST_FILES, BatchJob
 from condor_dedicated.launcher.shared.ignore import Ignore, literal
 from condor_dedicated.util.errors import Problem
-from condor_dedicated.util.files import decode
+from condor_dedicated.util.files import as_problem, decode
 
 IGNORE_FILE = ".batchignore"
 _MOST_PATTERNS, _MOST_WORDS = 1000, 5000
@@ -154,12 +154,9 @@ def _sent(path: str, folder: str) -> str:
 
 
 def _ignored(file: Path) -> list[str]:
-    try:
+    lines = []
+    with as_problem(f"cannot read {file}"), suppress(FileNotFoundError):
         lines = [line for line in decode(file.read_bytes()).splitlines() if line.strip()]
-    except FileNotFoundError:
-        return []
-    except OSError as error:
-        raise Problem(f"cannot read {file}: {error.strerror}") from None
     if len(lines) > _MOST_PATTERNS:
         raise Problem(f"{file} has more than {_MOST_PATTERNS} lines, which is the limit")
     return lines

@@ -7,7 +7,6 @@ import re
 import shlex
 import shutil
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from condor_dedicated.jobs.model.spec import JobSpec
@@ -17,7 +16,7 @@ from condor_dedicated.jobs.submit.folder import own_variables
 from condor_dedicated.jobs.submit.quoting import file_name
 from condor_dedicated.jobs.submit.software import active_environment, environment_of, is_environment, pack
 from condor_dedicated.launcher.shared.interface import LAUNCHER
-from condor_dedicated.programs.files import ProgramKind, kind_of
+from condor_dedicated.programs.files import ProgramKind, kind_of, start_of
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.files import decode
 from condor_dedicated.util.platform import THIS_PLATFORM, Platform
@@ -128,10 +127,7 @@ def _warnings(command: Sequence[str]) -> Iterator[str]:
 
 def _head(path: str) -> str:
     """The start of a file, or nothing if there is none."""
-    if os.path.isfile(path):
-        with suppress(OSError), open(path, "rb") as file:
-            return decode(file.read(2**16))
-    return ""
+    return decode(start_of(path, 2**16) or b"")
 
 
 def _is_shell(program: str) -> bool:
