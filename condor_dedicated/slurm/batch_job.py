@@ -90,11 +90,9 @@ class Batch:
         self._variables, named = self._exported()
         self._job = sending.job._replace(held_back=self._held_back(sending, named, spec))
         self.size, self.shared_fs = sending.size, spec.files.shared_fs
-        self._spec = self._with_options(spec, sending).updated(
-            environment={**named, **spec.program.environment}
-        )
-        self._layouts = layouts(options, self._spec)
-        self._inputs = stage_environment(self._spec, self._active_environment(), tell)
+        spec = self._with_options(spec, sending).updated(environment={**named, **spec.program.environment})
+        self._layouts = layouts(options, spec)
+        self._staged = stage_environment(spec, self._active_environment(), tell)
         if unsent := sending.unsent():
             warnings.append(
                 f"the script names {listing(unsent)}, outside the job's folder. "
@@ -158,20 +156,12 @@ class Batch:
         }
         for name, content in files.items():
             write_atomically(folder.path / name, content, 0o600)
-        staged = self._inputs
-        spec = layout.spec.updated(
-            umask=staged.program.umask,
-            setup=staged.program.setup,
-            activate=staged.program.activate,
-            container=staged.program.container,
-            archive=staged.program.archive,
-            inputs=(*staged.files.inputs, *((folder.path / name).as_posix() for name in files)),
+        spec = replace(layout.spec, program=self._staged.program, tasks=self.tasks, after=self.after).updated(
+            inputs=(*self._staged.files.inputs, *((folder.path / name).as_posix() for name in files)),
             fetched_bytes=self.size or 0,
             reaches=(*layout.spec.files.reaches, folder.path.as_posix()),
         )
-        return replace(
-            folder.write_variables(spec, self._variables, self._text), tasks=self.tasks, after=self.after
-        )
+        return folder.write_variables(spec, self._variables, self._text)
 
     def dag_variables(self) -> list[str]:
         """The names in `$(name)`, where DAGMan's VARS may stand."""

@@ -35,33 +35,24 @@ def stage(spec: JobSpec, tell: Callable[[str], None]) -> JobSpec:
     index = spec.program.index
     for warning in _warnings(spec.program.command[index:]):
         tell(f"warning: {warning}")
-    spec = _with_umask(spec)
-    _check_output_dir(spec)
+    spec = _for_results(spec)
     if spec.files.shared_fs:
         if held := sorted(split_variables(own_variables())[1].keys() - spec.program.environment):
             tell(f"{held_back(listing(held))}. --env NAME sends one")
         return _with_software(spec.updated(transfer=False), inputs, tell)
     spec = _with_software(_with_own_environment(spec, tell), inputs, tell)
-    command = spec.program.command and (
-        *spec.program.command[:index],
-        _program(spec, inputs),
-        *spec.program.command[index + 1 :],
-    )
+    command = list(spec.program.command)
+    if command:
+        command[index] = _program(spec, inputs)
     for path in spec.files.inputs:
         _add(inputs, path)
-    setup = (
-        _add(inputs, spec.program.setup)
-        if spec.program.setup and _is_local(spec.program.setup)
-        else spec.program.setup
-    )
-    if spec.is_for_windows:
-        _check_windows_names(inputs)
-        _add_dlls(inputs, spec, tell)
+    setup = _setup(spec, inputs)
+    _complete_for_windows(inputs, spec, tell)
     words = dict.fromkeys(command[index + 1 :])
     local = (word for word in words if not os.path.isabs(word) and os.path.isfile(word))
     for word in [word for word in local if Path(word).parts[0] not in inputs][:3]:
         tell(f"the nodes will not find {word}; if the program reads it, send it with --input")
-    return spec.updated(command=command, setup=setup, inputs=tuple(inputs.values()))
+    return spec.updated(command=tuple(command), setup=setup, inputs=tuple(inputs.values()))
 
 
 def stage_inputs(paths: Sequence[str], spec: JobSpec) -> list[str]:
@@ -69,9 +60,7 @@ def stage_inputs(paths: Sequence[str], spec: JobSpec) -> list[str]:
     inputs: Inputs = {}
     for path in paths:
         _add(inputs, path)
-    if spec.is_for_windows:
-        _check_windows_names(inputs)
-        _add_dlls(inputs, spec, lambda message: None)
+    _complete_for_windows(inputs, spec, lambda message: None)
     return list(inputs.values())
 
 
@@ -84,31 +73,27 @@ def stage_environment(spec: JobSpec, active: str | None, tell: Callable[[str], N
     if active and not spec.program.activate and not spec.program.container:
         tell(f"{active} is active, so this is as if you had given --activate for that")
         spec = spec.updated(activate=active)
-    spec = _with_umask(spec)
-    _check_output_dir(spec)
+    spec = _for_results(spec)
     spec = _with_software(spec.updated(transfer=False) if spec.files.shared_fs else spec, inputs, tell)
-    setup = (
-        _add(inputs, spec.program.setup)
-        if spec.program.setup and _is_local(spec.program.setup)
-        else spec.program.setup
-    )
+    setup = _setup(spec, inputs)
     return spec.updated(setup=setup, inputs=tuple(inputs.values()))
 
 
-def _with_umask(spec: JobSpec) -> JobSpec:
+def _for_results(spec: JobSpec) -> JobSpec:
+    """With the umask that its results are to get. They must have a folder to go to."""
+    folder = spec.files.output_dir
+    if folder and os.path.exists(folder) and not os.path.isdir(folder):
+        raise Problem(f"cannot put results into {folder}: it is no folder")
     if Platform.WINDOWS in (spec.resources.platform, THIS_PLATFORM):
         return spec
     os.umask(mask := os.umask(0o077))
     return spec.updated(umask=f"{mask & 0o77:03o}")
 
 
-def _check_output_dir(spec: JobSpec) -> None:
-    if (
-        spec.files.output_dir
-        and os.path.exists(spec.files.output_dir)
-        and not os.path.isdir(spec.files.output_dir)
-    ):
-        raise Problem(f"cannot put results into {spec.files.output_dir}: it is no folder")
+def _setup(spec: JobSpec, inputs: Inputs) -> str | None:
+    """The set-up script as the nodes name it."""
+    script = spec.program.setup
+    return _add(inputs, script) if script and _is_local(script) else script
 
 
 def _warnings(command: Sequence[str]) -> Iterator[str]:
@@ -225,12 +210,9 @@ def _program(spec: JobSpec, inputs: Inputs) -> str:
     is_sought = windows and transfer is not False and not os.path.dirname(program)
     if is_sought and not os.path.isfile(program) and (found := intel_program(program, spec.files.dll_path)):
         return _add(inputs, found)
-    if (
-        spec.program.activate
-        and os.path.dirname(program)
-        and Path(os.path.abspath(program)).is_relative_to(spec.program.activate)
-    ):
-        return os.path.abspath(program)
+    prefix, whole = spec.program.activate, os.path.abspath(program)
+    if prefix and os.path.dirname(program) and Path(whole).is_relative_to(prefix):
+        return whole
     if transfer is None:
         installed = windows and re.match(r"[A-Za-z]:[\\/]", program) and not os.path.isfile(program)
         transfer = not installed and _is_local(program)
@@ -259,15 +241,15 @@ def _is_own(path: str) -> bool:
     return not hasattr(os, "geteuid") or os.stat(path).st_uid == os.geteuid() != 0
 
 
-def _check_windows_names(inputs: Inputs) -> None:
+def _complete_for_windows(inputs: Inputs, spec: JobSpec, tell: Callable[[str], None]) -> None:
+    """If the job is for Windows, refuse the names that it cannot have, and add the DLLs."""
+    if not spec.is_for_windows:
+        return
     seen: dict[str, str] = {}
     for name, path in inputs.items():
         if "://" not in path and _NOT_ON_WINDOWS.search(name):
             raise Problem(f"cannot send {path}: Windows allows no file of that name")
         if (other := seen.setdefault(name.lower(), path)) != path:
             raise Problem(f"cannot send both {other} and {path}: Windows takes them for one name")
-
-
-def _add_dlls(inputs: Inputs, spec: JobSpec, tell: Callable[[str], None]) -> None:
     for path in dlls_to_send(inputs, spec, tell):
         _add(inputs, path)
