@@ -8,7 +8,7 @@ from typing import Annotated, Any, Callable, Optional
 
 import typer
 
-from condor_dedicated.cli.options import Format, FormatOption, PoolOption, TimeoutOption
+from condor_dedicated.cli.options import Format, FormatOption, PoolOption, TimeoutOption, option, taking
 from condor_dedicated.cli.output import failing_with, note, say, say_json
 from condor_dedicated.condor.config.fragment import Policy
 from condor_dedicated.condor.releases import parse_series
@@ -28,11 +28,15 @@ from condor_dedicated.util.platform import THIS_PLATFORM, Platform
 CHANGED = 2
 
 
-def _setting(flags: str, help: str, **more: Any) -> Any:
+def _setting(kind: Any, flags: str, help: str, metavar: Optional[str] = None, **more: Any) -> Any:
     """An option that may also come from the environment."""
     first = re.split("[ /]", flags)[0]
     variable = "CONDOR_DEDICATED_" + first[2:].upper().replace("-", "_")
-    return typer.Option(*flags.split(), help=help, envvar=variable, case_sensitive=False, **more)
+    return option(kind, flags, metavar, help, envvar=variable, case_sensitive=False, **more)
+
+
+def _seconds(flags: str, help: str) -> Any:
+    return _setting(int, flags, help, "SECONDS", min=0, max=MOST_SECONDS)
 
 
 def _checked(check: Callable[[str], str]) -> Callable[[Optional[str]], Optional[str]]:
@@ -45,89 +49,58 @@ def _checked(check: Callable[[str], str]) -> Callable[[Optional[str]], Optional[
     return callback
 
 
+# By the field of Settings that each one sets.
+_SETTINGS = {
+    "scheduler": _setting(
+        str,
+        "--scheduler --name -name",
+        "The submit host, or its schedd's name. Default: the pool's only schedd.",
+        "NAME",
+        callback=_checked(checked_schedd),
+    ),
+    "policy": _setting(
+        Policy,
+        "--policy",
+        "Evict no other job (the default); run anything, parallel jobs first; or run parallel jobs only.",
+    ),
+    "slots": _setting(
+        SlotLayout, "--slots", "Keep the site's slots (the default), make one per core, or one for the host."
+    ),
+    "group": _setting(
+        str, "--group", "The host's ParallelSchedulingGroup.", "NAME", callback=_checked(checked_group)
+    ),
+    "keep_start": _setting(
+        KeepStart,
+        "--keep-start",
+        "How much of the site's policy binds parallel jobs. Default: rules, all but a desktop's.",
+    ),
+    "unused_claim_timeout": _seconds(
+        "--unused-claim-timeout", "Submit role: how long idle claims are kept; 0 is for ever."
+    ),
+    "fifo": _setting(bool, "--fifo/--no-fifo", "Submit role: whether parallel jobs start in order."),
+    "turns": _setting(bool, "--turns/--no-turns", "Submit role: whether users' parallel jobs take turns."),
+    "timers": _setting(
+        Timers, "--timers", "Submit and central-manager roles. Default: quick, as far as the pool bears it."
+    ),
+    "reserve_after": _seconds(
+        "--reserve-after",
+        "Central-manager role: make room for a parallel job that has waited this long; 0 is never.",
+    ),
+    "platform": _setting(Platform, "--platform", "Default: this host's."),
+}
+_OF_HOST = {
+    "role": _setting(
+        list[str], "--role", "Repeatable. Default: from DAEMON_LIST.", "execute|submit|central-manager"
+    ),
+    "condor_version": _setting(str, "--condor-version", "Default: this host's.", "X.Y"),
+    "port_range": _setting(
+        str, "--port-range", "Print the firewall commands that open these ports to MPI.", "LOW-HIGH"
+    ),
+}
+
+
+@taking(_SETTINGS | _OF_HOST)
 def init(
-    scheduler: Annotated[
-        Optional[str],
-        _setting(
-            "--scheduler --name -name",
-            "The submit host, or its schedd's name. Default: the pool's only schedd.",
-            metavar="NAME",
-            callback=_checked(checked_schedd),
-        ),
-    ] = None,
-    role: Annotated[
-        Optional[list[str]],
-        _setting(
-            "--role", "Repeatable. Default: from DAEMON_LIST.", metavar="execute|submit|central-manager"
-        ),
-    ] = None,
-    policy: Annotated[
-        Optional[Policy],
-        _setting(
-            "--policy",
-            "Evict no other job (the default); run anything, parallel jobs first; or run parallel jobs only.",
-        ),
-    ] = None,
-    slots: Annotated[
-        Optional[SlotLayout],
-        _setting("--slots", "Keep the site's slots (the default), make one per core, or one for the host."),
-    ] = None,
-    group: Annotated[
-        Optional[str],
-        _setting(
-            "--group", "The host's ParallelSchedulingGroup.", metavar="NAME", callback=_checked(checked_group)
-        ),
-    ] = None,
-    keep_start: Annotated[
-        Optional[KeepStart],
-        _setting(
-            "--keep-start",
-            "How much of the site's policy binds parallel jobs. Default: rules, all but a desktop's.",
-        ),
-    ] = None,
-    unused_claim_timeout: Annotated[
-        Optional[int],
-        _setting(
-            "--unused-claim-timeout",
-            "Submit role: how long idle claims are kept; 0 is for ever.",
-            metavar="SECONDS",
-            min=0,
-            max=MOST_SECONDS,
-        ),
-    ] = None,
-    fifo: Annotated[
-        Optional[bool], _setting("--fifo/--no-fifo", "Submit role: whether parallel jobs start in order.")
-    ] = None,
-    turns: Annotated[
-        Optional[bool],
-        _setting("--turns/--no-turns", "Submit role: whether users' parallel jobs take turns."),
-    ] = None,
-    timers: Annotated[
-        Optional[Timers],
-        _setting(
-            "--timers", "Submit and central-manager roles. Default: quick, as far as the pool bears it."
-        ),
-    ] = None,
-    reserve_after: Annotated[
-        Optional[int],
-        _setting(
-            "--reserve-after",
-            "Central-manager role: make room for a parallel job that has waited this long; 0 is never.",
-            metavar="SECONDS",
-            min=0,
-            max=MOST_SECONDS,
-        ),
-    ] = None,
-    platform: Annotated[Optional[Platform], _setting("--platform", "Default: this host's.")] = None,
-    condor_version: Annotated[
-        Optional[str], _setting("--condor-version", "Default: this host's.", metavar="X.Y")
-    ] = None,
-    port_range: Annotated[
-        Optional[str],
-        _setting(
-            "--port-range", "Print the firewall commands that open these ports to MPI.", metavar="LOW-HIGH"
-        ),
-    ] = None,
     amend: Annotated[
         bool, typer.Option("--amend", help="Keep the installed fragment's settings where no flag is given.")
     ] = False,
@@ -170,6 +143,7 @@ def init(
     pool: PoolOption = None,
     timeout: TimeoutOption = 10,
     format: FormatOption = Format.TEXT,
+    **options: Any,
 ) -> None:
     """Make this machine a dedicated resource.
 
@@ -189,25 +163,23 @@ def init(
     from condor_dedicated.configure.install import install, render_for_elsewhere
     from condor_dedicated.configure.plan import InitRequest
 
-    elsewhere = stdout or output is not None
+    elsewhere, platform = stdout or output is not None, options["platform"] or THIS_PLATFORM
     if stdout and (output or check or diff or remove):
         raise typer.BadParameter("--stdout does not go with --output, --check, --diff or --remove")
     if elsewhere and reconfig:
         raise typer.BadParameter("--reconfig acts on this host, but --stdout and --output are for another")
     if start_from and not elsewhere:
         raise typer.BadParameter("--start-from is for another host: add --stdout or --output FILE")
-    if platform and platform is not THIS_PLATFORM and not elsewhere:
+    if platform is not THIS_PLATFORM and not elsewhere:
         raise typer.BadParameter(f"this is no {platform.value} host: add --stdout or --output FILE")
     if math.isnan(wait):
         raise typer.BadParameter("give a number of seconds", param_hint="--wait")
-    ports = _ports(port_range) if port_range else None
-    firewall = messages.firewall_commands(platform or THIS_PLATFORM, *ports) if ports else {}
-    execute = dict(scheduler=scheduler, policy=policy, slots=slots, group=group, keep_start=keep_start)
-    submit = dict(unused_claim_timeout=unused_claim_timeout, fifo=fifo, turns=turns)
+    ports, release = options["port_range"], options["condor_version"]
+    firewall = messages.firewall_commands(platform, *_ports(ports)) if ports else {}
     request = InitRequest(
-        _without_none(**execute, **submit, timers=timers, reserve_after=reserve_after, platform=platform),
-        roles=_roles(role or []),
-        condor_version=_release(condor_version) if condor_version else None,
+        {name: options[name] for name in _SETTINGS if options[name] is not None},
+        roles=_roles(options["role"] or []),
+        condor_version=_release(release) if release else None,
         amend=amend,
         remove=remove,
         elsewhere=elsewhere,
@@ -225,12 +197,12 @@ def init(
             result = install(request, tools, note)
 
     if format is Format.JSON:
-        extras = _without_none(
-            diff=messages.diff(result) if diff else None,
-            content=result.new.decode() if stdout and result.new else None,
-            firewall=firewall or None,
-        )
-        say_json(messages.document(result) | extras)
+        extras = {
+            "diff": messages.diff(result) if diff else None,
+            "content": result.new.decode() if stdout and result.new else None,
+            "firewall": firewall or None,
+        }
+        say_json(messages.document(result) | {name: it for name, it in extras.items() if it is not None})
     else:
         if stdout:
             sys.stdout.buffer.write(result.new or b"")
@@ -265,7 +237,3 @@ def _ports(text: str) -> tuple[int, int]:
         return parse_port_range(text, lowest=1)
     except ValueError as wanted:
         raise typer.BadParameter(f"{text!r} is not {wanted}", param_hint="--port-range") from None
-
-
-def _without_none(**values: object) -> dict[str, object]:
-    return {name: value for name, value in values.items() if value is not None}

@@ -4,11 +4,11 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from inspect import Parameter, Signature, signature
 from typing import TYPE_CHECKING, Annotated, Any, BinaryIO, Optional, TextIO
 
 import typer
 
+from condor_dedicated.cli.options import Handler, option, taking
 from condor_dedicated.cli.output import note
 from condor_dedicated.jobs.model.spec import InvalidOption, JobSpec, mebibytes, seconds
 from condor_dedicated.launcher.shared.interface import UNIX_MPIS, WINDOWS_MPIS
@@ -18,19 +18,13 @@ if TYPE_CHECKING:
     from condor_dedicated.diagnosis.results import Report
     from condor_dedicated.jobs.control.output import Terminal
 
-Handler = Callable[..., None]
-
-
-def _option(kind: Any, flags: str, metavar: Optional[str], help: str, **limits: Any) -> Any:
-    return Annotated[Optional[kind], typer.Option(*flags.split(), metavar=metavar, help=help, **limits)]
-
 
 def _number(flags: str, help: str, least: int = 1) -> Any:
-    return _option(int, flags, "N", help, min=least, max=99999)
+    return option(int, flags, "N", help, min=least, max=99999)
 
 
 def _list(flags: str, metavar: str, help: str) -> Any:
-    return _option(list[str], flags, metavar, f"{help} Repeatable.")
+    return option(list[str], flags, metavar, f"{help} Repeatable.")
 
 
 PlatformOption = Annotated[
@@ -41,40 +35,40 @@ ForceOption = Annotated[bool, typer.Option("--force", help="Submit even a job th
 OPTIONS = {
     "nodes": _number("--nodes -N", "How many nodes."),
     "cpus": _number("--cpus -c", "Cores for each node. Default: 1."),
-    "memory": _option(str, "--memory", "SIZE", "For each node: 500M, 2G."),
-    "disk": _option(str, "--disk", "SIZE", "For each node."),
+    "memory": option(str, "--memory", "SIZE", "For each node: 500M, 2G."),
+    "disk": option(str, "--disk", "SIZE", "For each node."),
     "gpus": _number("--gpus", "GPUs for each node.", least=0),
-    "one_per_host": _option(bool, "--one-per-host", None, "Put each node on a host of its own."),
+    "one_per_host": option(bool, "--one-per-host", None, "Put each node on a host of its own."),
     "requirements": _list("--requirements", "EXPR", "A ClassAd test for the slots."),
     "platform": PlatformOption,
     "dll_path": _list("--dll-path", "DIR", "One more folder with DLLs for a Windows program."),
-    "send_python": _option(str, "--send-python", "ZIP", "An embeddable Python, for Windows nodes with none."),
+    "send_python": option(str, "--send-python", "ZIP", "An embeddable Python, for Windows nodes with none."),
     "inputs": _list("--input -i", "PATH", "Send a file or folder to the nodes."),
-    "transfer": _option(bool, "--transfer/--no-transfer", None, "Send PROGRAM. Default: if you own it."),
+    "transfer": option(bool, "--transfer/--no-transfer", None, "Send PROGRAM. Default: if you own it."),
     "environment": _list("--env -e", "NAME[=VALUE]", "Set or copy a variable."),
-    "no_stream": _option(bool, "--no-stream", None, "Fetch the output at the end: faster if it is large."),
-    "output_dir": _option(str, "--output-dir", "DIR", "Where results go. Default: here."),
-    "allow_clash": _option(bool, "--allow-clash", None, "Nodes may write different bytes to one name."),
-    "shared_fs": _option(bool, "--shared-fs", None, "Run in this folder and environment; send nothing."),
-    "activate": _option(str, "--activate", "DIR", "A conda environment or venv; sent if need be."),
-    "container": _option(str, "--container", "IMAGE", "Run each rank in this Apptainer image."),
-    "time": _option(str, "--time -t", "LIMIT", "MINUTES, H:M:S or DAYS-H:M:S. Then exit status 124."),
-    "signal": _option(str, "--signal", "NAME@SECONDS", "Signal the ranks that long before the limit."),
+    "no_stream": option(bool, "--no-stream", None, "Fetch the output at the end: faster if it is large."),
+    "output_dir": option(str, "--output-dir", "DIR", "Where results go. Default: here."),
+    "allow_clash": option(bool, "--allow-clash", None, "Nodes may write different bytes to one name."),
+    "shared_fs": option(bool, "--shared-fs", None, "Run in this folder and environment; send nothing."),
+    "activate": option(str, "--activate", "DIR", "A conda environment or venv; sent if need be."),
+    "container": option(str, "--container", "IMAGE", "Run each rank in this Apptainer image."),
+    "time": option(str, "--time -t", "LIMIT", "MINUTES, H:M:S or DAYS-H:M:S. Then exit status 124."),
+    "signal": option(str, "--signal", "NAME@SECONDS", "Signal the ranks that long before the limit."),
     "checkpoint": _list("--checkpoint", "PATH", "Saved whenever the program exits with 85."),
     "retries": _number("--retries", "Further tries after a lost node. With --checkpoint: 3.", least=0),
     "submit_lines": _list("--submit-line", "'NAME = VALUE'", "One more line for the submit file."),
     "ranks_per_node": _number("--ranks-per-node", "Default: one a core."),
     "threads_per_rank": _number("--threads-per-rank", "Default: the cores, shared out."),
-    "mpi": _option(str, "--mpi", "NAME", ", ".join(dict.fromkeys([*UNIX_MPIS, *WINDOWS_MPIS])) + "."),
-    "prefix": _option(str, "--prefix", "DIR", "Where that MPI is installed on the nodes."),
-    "setup": _option(str, "--setup", "SCRIPT", "A shell script that each node sources first."),
+    "mpi": option(str, "--mpi", "NAME", ", ".join(dict.fromkeys([*UNIX_MPIS, *WINDOWS_MPIS])) + "."),
+    "prefix": option(str, "--prefix", "DIR", "Where that MPI is installed on the nodes."),
+    "setup": option(str, "--setup", "SCRIPT", "A shell script that each node sources first."),
     "mpiexec_options": _list("--mpiexec-option", "OPT", "One more word for mpiexec."),
-    "network": _option(str, "--network", "CIDR|IFACE", "The network for MPI to use."),
-    "ports": _option(str, "--ports", "LOW-HIGH", "The TCP ports to listen on."),
-    "node_timeout": _option(
+    "network": option(str, "--network", "CIDR|IFACE", "The network for MPI to use."),
+    "ports": option(str, "--ports", "LOW-HIGH", "The TCP ports to listen on."),
+    "node_timeout": option(
         int, "--node-timeout", "SECONDS", "The longest wait for a node.", min=1, max=86400
     ),
-    "max_wait": _option(float, "--max-wait", "SECONDS", "Give up if it is idle for longer."),
+    "max_wait": option(float, "--max-wait", "SECONDS", "Give up if it is idle for longer."),
 }
 
 
@@ -84,16 +78,7 @@ def flag_of(name: str) -> str:
 
 def job_options(*names: str, **defaults: object) -> Callable[[Handler], Handler]:
     """Give these OPTIONS to a command, which gets them in `**options`. The default `...` means required."""
-
-    def declare(command: Handler) -> Handler:
-        *own, rest = signature(command).parameters.values()
-        kind = rest.KEYWORD_ONLY
-        parameters = [Parameter(n, kind, default=defaults.get(n), annotation=OPTIONS[n]) for n in names]
-        parameters += [parameter.replace(kind=kind) for parameter in own]
-        setattr(command, "__signature__", Signature(parameters))  # noqa: B010
-        return command
-
-    return declare
+    return taking({name: OPTIONS[name] for name in names}, **defaults)
 
 
 def job_spec(environment: Optional[Sequence[str]] = None, **options: Any) -> JobSpec:

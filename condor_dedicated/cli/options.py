@@ -1,11 +1,34 @@
 """Options that several commands share."""
 
 import enum
-from typing import Annotated, Optional
+from collections.abc import Callable, Mapping
+from inspect import Parameter, Signature, signature
+from typing import Annotated, Any, Optional
 
 import typer
 
 from condor_dedicated.diagnosis.explanations import finding_ids
+
+Handler = Callable[..., None]
+
+
+def option(kind: Any, flags: str, metavar: Optional[str], help: str, **more: Any) -> Any:
+    """The annotation of a parameter that is None unless one of `flags` is given."""
+    return Annotated[Optional[kind], typer.Option(*flags.split(), metavar=metavar, help=help, **more)]
+
+
+def taking(options: Mapping[str, Any], **defaults: object) -> Callable[[Handler], Handler]:
+    """Give a command these options before its own. It gets them by their keys, in its `**` parameter."""
+
+    def declare(command: Handler) -> Handler:
+        *own, rest = signature(command).parameters.values()
+        kind = rest.KEYWORD_ONLY
+        parameters = [Parameter(n, kind, default=defaults.get(n), annotation=options[n]) for n in options]
+        parameters += [parameter.replace(kind=kind) for parameter in own]
+        setattr(command, "__signature__", Signature(parameters))  # noqa: B010
+        return command
+
+    return declare
 
 
 class Format(str, enum.Enum):

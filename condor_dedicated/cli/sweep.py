@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Optional
 import typer
 
 from condor_dedicated.cli.job_options import (
+    OPTIONS,
     ForceOption,
     flag_of,
     job_options,
@@ -30,19 +31,13 @@ if TYPE_CHECKING:
 
 # Everything from PROGRAM on is the program's, with or without `--`.
 SETTINGS = {"allow_interspersed_args": False}
-_JOB_OPTIONS = """
-    nodes cpus memory disk gpus one_per_host requirements platform dll_path send_python inputs transfer
-    environment output_dir allow_clash shared_fs activate container time signal checkpoint retries
-    submit_lines ranks_per_node threads_per_rank mpi prefix setup mpiexec_options network ports
-    node_timeout
-"""
 _FOR_PARALLEL = """
     one_per_host ranks_per_node threads_per_rank prefix mpiexec_options network ports node_timeout send_python
     retries allow_clash
 """
 
 
-@job_options(*_JOB_OPTIONS.split())
+@job_options(*(name for name in OPTIONS if name not in ("no_stream", "max_wait")))
 def sweep(
     command: Annotated[
         Optional[list[str]], typer.Argument(metavar="[--] PROGRAM [ARG]...", show_default=False)
