@@ -148,15 +148,11 @@ class JobHandle:
 
     def _keep_those_awaited(self) -> list[int]:
         """Leave the schedd an ad with no slots to look for. Returns the clusters."""
+        parallel = self.narrowed(f"JobStatus == {RUNNING} && JobUniverse == {PARALLEL_UNIVERSE}")
         try:
-            ads = self.query().values()
+            running = list(parallel.query().values())
         except ToolError:  # condor_rm may yet get through
             return []
-        running = [
-            ad
-            for ad in ads
-            if (ad.integer("JobStatus"), ad.integer("JobUniverse")) == (RUNNING, PARALLEL_UNIVERSE)
-        ]
         schedd = self.schedd_of(running[0]) if running else None
         if schedd is None or schedd.release not in CRASHES_ON_MISSING_JOB:
             return []
