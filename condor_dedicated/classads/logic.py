@@ -22,26 +22,24 @@ class Branches(NamedTuple):
     otherwise: str
 
 
-def _pieces(expression: str) -> list[re.Match[str] | slice]:
-    """The tokens at the top. A pair of brackets with its content is one piece, given as its place."""
+def _pieces(expression: str) -> list[slice]:
+    """The places of the tokens at the top. A pair of brackets with its content is one piece."""
     tokens = tokenize(expression)
     closer = partners([token[0] for token in tokens])
-    pieces: list[re.Match[str] | slice] = []
-    position = 0
+    pieces, position = [], 0
     while closer is not None and position < len(tokens):
         last = closer.get(position, position)
-        token = tokens[position]
-        pieces.append(token if last == position else slice(token.start(), tokens[last].end()))
+        pieces.append(slice(tokens[position].start(), tokens[last].end()))
         position = last + 1
     return pieces
 
 
 def _words(expression: str) -> list[str]:
-    return [expression[piece] if isinstance(piece, slice) else piece[0] for piece in _pieces(expression)]
+    return [expression[piece] for piece in _pieces(expression)]
 
 
-def _symbols(expression: str, *wanted: str) -> list[re.Match[str]]:
-    return [piece for piece in _pieces(expression) if not isinstance(piece, slice) and piece[0] in wanted]
+def _symbols(expression: str, *wanted: str) -> list[slice]:
+    return [piece for piece in _pieces(expression) if expression[piece] in wanted]
 
 
 def branches(expression: str) -> Branches | None:
@@ -55,10 +53,10 @@ def branches(expression: str) -> Branches | None:
     else:
         text, cuts = expression, _symbols(expression, "?", ":")
         # A further choice is fine in the last branch, where it cannot be mistaken for this one.
-        if [cut[0] for cut in cuts[:2]] != ["?", ":"] or any(map(is_elvis, words)):
+        if [text[cut] for cut in cuts[:2]] != ["?", ":"] or any(map(is_elvis, words)):
             return None
     first, second = cuts[:2]
-    parts = text[: first.start()], text[first.end() : second.start()], text[second.end() :]
+    parts = text[: first.start], text[first.stop : second.start], text[second.stop :]
     return Branches(*map(str.strip, parts))
 
 
