@@ -55,9 +55,7 @@ def _records() -> "Records":
     from condor_dedicated.condor.records import Records
     from condor_dedicated.condor.tools import Tools
 
-    for name in (
-        "CONDOR_INHERIT",
-        "CONDOR_PRIVATE_INHERIT",
-    ):  # HTCondor's tools would take them for their own
+    # HTCondor's tools would take these for their own.
+    for name in ("CONDOR_INHERIT", "CONDOR_PRIVATE_INHERIT"):
         os.environ.pop(name, None)
     return Records(Tools(timeout=_TIMEOUT), None)

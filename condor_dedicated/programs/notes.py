@@ -101,18 +101,16 @@ class _ProgramReader:
         seen = {EXECUTABLE_KIND: kind.value}
         wrapper = wrapper_kind(executable) if kind in (ProgramKind.SCRIPT, ProgramKind.BATCH) else None
         launches = is_launcher(executable) or wrapper is WrapperKind.OURS
-        inputs, complete = (
-            _inputs(job) if kind is ProgramKind.PE or launches or is_batch(executable) else ({}, False)
-        )
+        starts_another = launches or is_batch(executable)
+        inputs, complete = _inputs(job) if kind is ProgramKind.PE or starts_another else ({}, False)
         found = {WRAPPER: wrapper and wrapper.value, ABSENT_INPUT: _absent_input(job)}
         options: dict[str, str] = {}
         program: str | None = executable
-        if kind is not ProgramKind.PE and (launches or is_batch(executable)):
+        if kind is not ProgramKind.PE and starts_another:
             options, command = _launch(job, inputs)
             program = inputs.get(_name(command[0])) if command else _only_program(inputs)
-            found[ABSENT_PROGRAM] = (
-                _absent_program(job, command) if launches and "--batch" not in options else None
-            )
+            if launches and "--batch" not in options:
+                found[ABSENT_PROGRAM] = _absent_program(job, command)
             kind = kind_of(program) if program else None
             if program and kind:
                 seen |= {PROGRAM: os.path.basename(program), PROGRAM_KIND: kind.value}

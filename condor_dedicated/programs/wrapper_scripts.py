@@ -41,10 +41,7 @@ def wrapper_kind(path: str) -> WrapperKind | None:
 def ssh_lacks_dsa() -> bool:
     """Whether this host has an OpenSSH without DSA keys, which HTCondor's sshd.sh insists on making."""
     with suppress(OSError, subprocess.SubprocessError):
-        return (
-            b"ssh-dss"
-            not in subprocess.run(
-                ["ssh", "-Q", "key"], stdin=subprocess.DEVNULL, capture_output=True, timeout=5, check=True
-            ).stdout
-        )
+        words = ["ssh", "-Q", "key"]
+        keys = subprocess.check_output(words, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL, timeout=5)
+        return b"ssh-dss" not in keys
     return False

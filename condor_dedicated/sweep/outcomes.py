@@ -37,8 +37,6 @@ class Outcomes:
         return found
 
     def warning(self, definition: SweepDefinition) -> str | None:
-        return (
-            cut_off_warning(self.submissions[-1], self._states[-1], definition.tasks)
-            if self._states
-            else None
-        )
+        if not self.submissions:
+            return None
+        return cut_off_warning(self.submissions[-1], self._states[-1], definition.tasks)

@@ -50,10 +50,8 @@ def combined(parts: Sequence[Parameters], parallel: bool) -> Parameters:
     names = [name for part in parts for name in part.names]
     if twice := [name for name in names if names.count(name) > 1]:
         raise InvalidOption(f"two parameters are called {twice[0]}")
-    number, most = (
-        math.prod(len(part.rows) for part in parts),
-        MOST_PARALLEL_TASKS if parallel else MOST_TASKS,
-    )
+    number = math.prod(len(part.rows) for part in parts)
+    most = MOST_PARALLEL_TASKS if parallel else MOST_TASKS
     if number > most:
         raise InvalidOption(too_many(number, most))
     return Parameters(tuple(names), [sum(row, ()) for row in itertools.product(*(p.rows for p in parts))])

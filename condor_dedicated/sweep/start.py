@@ -43,11 +43,8 @@ from condor_dedicated.workflow import SnapshotSource
 
 def start(spec: SweepSpec, source: SnapshotSource, terminal: Terminal, force: bool) -> Job | None:
     """The job that runs the tasks, or None if all have succeeded."""
-    tell, records, host = (
-        terminal.tell,
-        Records(source.tools, source.schedd),
-        source.schedd or socket.gethostname(),
-    )
+    tell, records = terminal.tell, Records(source.tools, source.schedd)
+    host = source.schedd or socket.gethostname()
     sweep, folder = StagedSweep(spec, tell), SweepFolder(Path(spec.job.tasks.sweep or ""))
     jobs = records.handle(f"{SWEEP} =?= {quote(folder.path.as_posix())}")
     with folder.locked():
@@ -70,11 +67,8 @@ def start(spec: SweepSpec, source: SnapshotSource, terminal: Terminal, force: bo
         if warning := outcomes.warning(definition):
             tell(warning)
         sweep.job = job = sweep.job.updated(numbers=todo)
-        own, skipped, chosen = (
-            JobFolder(folder.next_submission()),
-            len(asked) - len(todo),
-            [tasks[n] for n in todo],
-        )
+        own = JobFolder(folder.next_submission())
+        skipped, chosen = len(asked) - len(todo), [tasks[number] for number in todo]
         try:
             own.create()
             sweep.common_inputs = tuple(kept(one, own.path / "inputs") for one in sweep.common_inputs)

@@ -119,11 +119,8 @@ def _check_title(text: str, delimiter: str, header: _Row, wanted: Sequence[str])
         if re.fullmatch("sep=.?", "".join(filled)):
             continue
         fits = len(filled) == width and all(_is_number(cell) for cell, must in zip(cells, numeric) if must)
-        is_title = (
-            width == 1
-            and not _is_number(filled[0])
-            and (any(numeric) or " " in filled[0] or line + 1 < header.line)
-        )
+        stands_out = any(numeric) or " " in filled[0] or line + 1 < header.line
+        is_title = width == 1 and not _is_number(filled[0]) and stands_out
         if (fits and not is_title) or sum(map(_is_number, words)) > 1 or (asked and asked.issubset(words)):
             raise Problem(
                 f"line {line} looks like a part of a table, but the header is in line {header.line}. "

@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from condor_dedicated.condor.config.syntax import is_literal
@@ -65,11 +66,7 @@ def _in_registry() -> str | None:
         import winreg
 
         for view in (winreg.KEY_WOW64_64KEY, winreg.KEY_WOW64_32KEY):
-            try:
-                with winreg.OpenKey(
-                    winreg.HKEY_LOCAL_MACHINE, r"SOFTWARE\Condor", 0, winreg.KEY_READ | view
-                ) as key:
-                    return winreg.ExpandEnvironmentStrings(str(winreg.QueryValueEx(key, "CONDOR_CONFIG")[0]))
-            except OSError:
-                continue
+            root, access = winreg.HKEY_LOCAL_MACHINE, winreg.KEY_READ | view
+            with suppress(OSError), winreg.OpenKey(root, r"SOFTWARE\Condor", 0, access) as key:
+                return winreg.ExpandEnvironmentStrings(str(winreg.QueryValueEx(key, "CONDOR_CONFIG")[0]))
     return None

@@ -50,6 +50,7 @@ def job_rows(job: Job, now: int, in_full: bool) -> list[HistoryRow]:
 def _bare_row(record: JobRecord, name: JobId, status: JobStatus) -> HistoryRow:
     """With none of the figures that only a task's own ad has."""
     ad = record.ad
+    ended = ad.integer("CompletionDate") or ad.integer("EnteredCurrentStatus")
     return HistoryRow(
         id=str(name),
         cluster=record.cluster,
@@ -62,20 +63,15 @@ def _bare_row(record: JobRecord, name: JobId, status: JobStatus) -> HistoryRow:
         exit_code=status.exit_code,
         reason=status.reason,
         submitted=ad.integer("QDate"),
-        ended=(ad.integer("CompletionDate") or ad.integer("EnteredCurrentStatus"))
-        if record.has_ended
-        else None,
+        ended=ended if record.has_ended else None,
         folder=record.sweep or (None if record.kind == "other" else str(record.log.parent)),
     )
 
 
 def _row_of(record: JobRecord, now: int) -> HistoryRow:
     ad, status = record.ad, status_of(record)
-    row, now, started = (
-        _bare_row(record, record.id, status),
-        ad.integer("ServerTime") or now,
-        ad.integer("JobStartDate"),
-    )
+    row, started = _bare_row(record, record.id, status), ad.integer("JobStartDate")
+    now = ad.integer("ServerTime") or now
     wall = ad.integer("RemoteWallClockTime") or 0
     if status.state is JobState.RUNNING:
         wall += max(0, now - (ad.integer("JobCurrentStartDate") or now))
@@ -135,9 +131,8 @@ def _sum_of(
         counts[unlisted[None].word] += job.size - len(statuses)
     tasks = {word.value: counts[word] for word in WORDS if counts[word]}
     said = ", ".join(f"{number} {word}" for word, number in tasks.items())
-    whole = _bare_row(
-        job.record, job.id, status._replace(reason=f"{count(sum(tasks.values()), 'task')}: {said}")
-    )
+    reason = f"{count(sum(tasks.values()), 'task')}: {said}"
+    whole = _bare_row(job.record, job.id, status._replace(reason=reason))
     submitted = min((row.submitted for row in [whole, *rows] if row.submitted), default=now)
     started = min((row.started for row in rows if row.started), default=None)
     ended = max(row.ended or 0 for row in [whole, *rows]) if status.result else None

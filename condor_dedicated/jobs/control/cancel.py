@@ -63,20 +63,15 @@ def end(job: Job, tell: Tell) -> str:
     if lost := [record for record in running if record.cluster in cut_off]:
         for record in lost if job.record.is_own else ():
             job.folder_of(record.id.task).remove_drafts(record.iwd)
-        why = (
-            "the launcher did not answer"
-            if lost[0].cluster in requests
-            else f"cannot write to {job.folder.path}"
-        )
+        was_asked = lost[0].cluster in requests
+        why = "the launcher did not answer" if was_asked else f"cannot write to {job.folder.path}"
         which = "its files" if lost[0].id == name else f"the files of {listing(record.id for record in lost)}"
         return f"cancelled job {name}, but {which} did not come back: {why}"
     if len(job.tasks()) > 1:
         return f"cancelled job {name}" + (f", with {count(len(running), 'running task')}" if running else "")
     with suppress(Problem):
-        if (status := job.status()).result not in (
-            None,
-            JobResult.CANCELLED,
-        ) and status.exit_code is not None:
+        status = job.status()
+        if status.result not in (None, JobResult.CANCELLED) and status.exit_code is not None:
             return f"job {name} {status.phrase}, before it could be cancelled"
     return f"cancelled job {name}" + ("" if running or job.states.starts else ", which was not running")
 

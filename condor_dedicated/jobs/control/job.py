@@ -61,9 +61,8 @@ class Job:
     def __init__(self, record: JobRecord, records: Records, task: int | None = None) -> None:
         self.record, self.records, self.id = record, records, JobId(record.id.cluster, task)
         self.folder = JobFolder(record.log.parent, record.tag or "")
-        self.tries: dict[
-            tuple[int, int], JobRecord
-        ] = {}  # the ads of what runs its tasks, by cluster and proc
+        # The ads of what runs its tasks, by cluster and proc
+        self.tries: dict[tuple[int, int], JobRecord] = {}
         self.queued: list[JobRecord] = []  # those that were in the queue at the last query, and had not ended
         self._is_queued = not record.has_ended
         self._log = EventLog(record.log)
@@ -130,9 +129,8 @@ class Job:
     def states(self) -> TaskStates:
         number, record, tasks = self.id.cluster, self.record, list[Task]()
         if record.has_procs:
-            return TaskStates(
-                number, range(len(self.sweep.tasks) if self.sweep else self.size), TasksAre.PROCS
-            )
+            procs = len(self.sweep.tasks) if self.sweep else self.size
+            return TaskStates(number, range(procs), TasksAre.PROCS)
         again = partial(runs_again, limits=self.spec.limits, in_sweep=bool(record.sweep))
         if not record.is_dagman:
             if record.tag:
@@ -141,7 +139,8 @@ class Job:
         if self.sweep:
             tasks += self.sweep.tasks
         elif not record.sweep:
-            tasks += sorted((task_of_node(path.name) for path in self.folder.path.glob("task*")), key=_order)
+            tasks += (task_of_node(path.name) for path in self.folder.path.glob("task*"))
+            tasks.sort(key=lambda task: task or 0)
         return TaskStates(number, tasks, TasksAre.NODES, again)
 
     @cached_property
@@ -354,9 +353,8 @@ class Job:
         if self.record.has_procs:
             return []
         if self.record.is_dagman and self.id.task is None and self.record.status != HELD:
-            self.records.handle(f"ClusterId == {self.id.cluster}").hold(
-                CANCELLING
-            )  # its removal kills all nodes
+            dagman = self.records.handle(f"ClusterId == {self.id.cluster}")
+            dagman.hold(CANCELLING)  # its removal kills all nodes
         tries = self.handle.narrowed(f"JobUniverse =!= {SCHEDULER_UNIVERSE}")
         tries.narrowed(f"JobStatus == {IDLE} || JobStatus == {HELD}").remove(Removal.CANCELLED)
         return [record for record in self.records.queued(tries.constraint) if not record.has_ended]
@@ -389,7 +387,3 @@ def jobs_in(found: Iterable[JobRecord], records: Records) -> list[Job]:
     for job, own in zip(jobs, by_number.values()):
         job.see(own)
     return jobs
-
-
-def _order(task: Task) -> int:
-    return task or 0

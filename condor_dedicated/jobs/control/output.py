@@ -128,11 +128,8 @@ class OutputView(View):
         failed = [f"{name} ({status.exit_code})" for name, status in ended.items() if status.exit_code]
         if failed and not self._is_one:
             self.tell(f"{len(failed)} of {counted(len(tasks), 'task')} failed: {listing(failed)}")
-        unfinished = [
-            name
-            for name, it in ended.items()
-            if it.exit_code is None or it.reason.startswith(Removal.LOST_HOST)
-        ]
+        lost = {name for name, status in ended.items() if status.reason.startswith(Removal.LOST_HOST)}
+        unfinished = [name for name, status in ended.items() if status.exit_code is None or name in lost]
         if unfinished:
             more = f"; {len(unfinished) - 1} more did not finish" if unfinished[1:] else ""
             self.tell(f"job {unfinished[0]} {ended[unfinished[0]].phrase}{more}")

@@ -73,23 +73,15 @@ class ProgressView(View):
     def poll(self) -> None:
         job, states = self._job, self._job.states
         worst = max(states.cut_off.values(), default=0)
-        if (
-            worst > self._warned_at
-            and job.sweep
-            and (warning := cut_off_warning(job.sweep, states, self._tasks))
-        ):
+        is_worse = worst > self._warned_at
+        if is_worse and job.sweep and (warning := cut_off_warning(job.sweep, states, self._tasks)):
             self._warned_at = 2 * worst
             self.tell(warning)
         total, counts = len(states.statuses) + self._skipped, states.counts
-        counted = (
-            word
-            for word in WORDS[:-1]
-            if word in _ALWAYS_COUNTED or (counts[word] and word is not JobState.IDLE)
-        )
-        parts = [
-            f"{counts[JobResult.COMPLETED] + self._skipped}/{total} done",
-            *(f"{counts[word]} {word.value}" for word in counted),
-        ]
+        parts = [f"{counts[JobResult.COMPLETED] + self._skipped}/{total} done"]
+        for word in WORDS:
+            if word in _ALWAYS_COUNTED or (counts[word] and word not in (JobState.IDLE, JobResult.COMPLETED)):
+                parts.append(f"{counts[word]} {word.value}")
         line, is_due = ", ".join(parts), job.is_over or time.monotonic() > self._line_told + _LINE_EVERY
         self._bar.update(
             self._bar.task_ids[0], description=line, total=total, completed=total - states.unfinished
@@ -117,11 +109,9 @@ class ProgressView(View):
         name = _name_of(change.task, sweep, self._tasks)
         if status.reason or code is None:
             return f"task {name} {'is held' if status.result is None else 'failed'}: {status.reason}"
-        meaning = (
-            _MEANINGS.get(status.result or JobResult.FAILED, "")
-            if 0 <= code <= 255
-            else f" (0x{code % 2**32:X})"
-        )
+        meaning = _MEANINGS.get(status.result or JobResult.FAILED, "")
+        if not 0 <= code <= 255:
+            meaning = f" (0x{code % 2**32:X})"
         errors = shown(self._folder.path / name / STDERR)
         return f"task {name} failed with exit code {code}{meaning}; see {errors}"
 
@@ -144,9 +134,8 @@ def cut_off_warning(
         )
     else:
         advice = "Each try starts from the beginning: make the tasks shorter, or give --checkpoint"
-    worst = (
-        f"task {_name_of(often[0], submission, tasks)} was cut off {states.cut_off[often[0]]} times{others}"
-    )
+    name, times = _name_of(often[0], submission, tasks), states.cut_off[often[0]]
+    worst = f"task {name} was cut off {times} times{others}"
     return f"warning: {worst}, so tasks may outlast the machines. {advice}"
 
 

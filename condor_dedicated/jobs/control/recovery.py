@@ -96,9 +96,8 @@ class Recovery:
         self.disconnected.append(record.cluster)
         self._tell(f"job {record.id} {_DISCONNECTED}")
         if schedd.awaits(ad):
-            is_lost = self._lasts(record, "awaited") > _RECONNECT_GRACE and self._job.handle.has_lost_slots(
-                ad
-            )
+            is_overdue = self._lasts(record, "awaited") > _RECONNECT_GRACE
+            is_lost = is_overdue and self._job.handle.has_lost_slots(ad)
             return f"{Removal.DROPPED}: it lost its slots when the schedd restarted" if is_lost else None
         # The new shadow often reaches node 0 alone.
         is_split = run and run.ended and run.silent_hosts and not ad.boolean("TransferringOutput")
@@ -146,10 +145,8 @@ class Recovery:
         """
         folder = self._job.folder.relative_to(self._job.record.iwd)
         if stored := folder.spec():
-            spec, others = (
-                stored.updated(retries=retries),
-                (f"TARGET.Machine != {quote(h)}" for h in self._avoided),
-            )
+            spec = stored.updated(retries=retries)
+            others = (f"TARGET.Machine != {quote(host)}" for host in self._avoided)
             folder.write_job(spec.updated(requirements=(*spec.resources.requirements, *others)))
             if self._avoided:
                 report = doctor.before_submitting(self._source, folder.submit_file)

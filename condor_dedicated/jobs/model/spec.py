@@ -223,10 +223,8 @@ class JobSpec:
         launch, limit = self.launch, self.limits.time
         values = {**vars(self.program), **vars(self.files), **vars(self.limits), **vars(launch)}
         values |= {"mpi": launch.mpi and launch.mpi.lower(), "timeout": launch.node_timeout}
-        values |= {
-            "time": limit and f"{limit // 3600}:{limit // 60 % 60:02}:{limit % 60:02}",
-            "checkpoint": None,
-        }
+        values["time"] = limit and f"{limit // 3600}:{limit // 60 % 60:02}:{limit % 60:02}"
+        del values["checkpoint"]  # it is repeated, below
         given = [(flag, values.get(option.field)) for flag, option in OPTIONS.items()]
         given += [("--checkpoint", path) for path in self.files.checkpoint]
         given += [("--mpiexec-option", word) for word in launch.mpiexec_options]

@@ -90,11 +90,8 @@ class SweepFolder:
         self.own = self.path / OWN_FOLDER
         self._file = self.own / "sweep.json"
 
-    def has_sweep(self) -> bool:
-        return self._file.exists()
-
     def definition(self) -> SweepDefinition:
-        if not self.has_sweep():
+        if not self._file.exists():
             raise Problem(f"{self.path} holds no sweep: it has no {OWN_FOLDER}/sweep.json")
         with _reading(self._file) as stored:
             if stored["format"] > FORMAT:

@@ -107,11 +107,8 @@ class TaskStates:
         if self._tasks_are is TasksAre.PROCS:
             if cluster != self.number:
                 return []
-            return (
-                self._of_factory(event)
-                if event.proc not in self.statuses
-                else self._of_task(event.proc, event)
-            )
+            is_task = event.proc in self.statuses
+            return self._of_task(event.proc, event) if is_task else self._of_factory(event)
         if self._tasks_are is TasksAre.NODES:
             if cluster == self.number:
                 return self._of_dagman(event)

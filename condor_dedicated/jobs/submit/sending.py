@@ -115,11 +115,8 @@ class Sending:
     def _search(self, top: str, path: str, size: int) -> None:
         """Libraries have made-up keys in their tests and manuals."""
         is_named = top in self.job.send or path in self.job.send
-        if (
-            not is_named
-            and not re.search("/(site-packages|conda-meta)/", path)
-            and has_credential(path, size)
-        ):
+        is_searched = not is_named and not re.search("/(site-packages|conda-meta)/", path)
+        if is_searched and has_credential(path, size):
             self.held_back.append(path)
             self.job.credentials.append(literal(path))
 

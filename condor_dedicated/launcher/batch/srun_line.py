@@ -104,10 +104,8 @@ def _read(parse: Callable[[str], _Read], flag: str, value: str) -> _Read:
 
 def _defaults(environment: Dict[str, str], given: Dict[str, str]) -> Dict[str, str]:
     """The options that variables give. A step that counts GPUs itself inherits no count of them."""
-    of_job, of_user = (
-        without_tres(read_variables(variables, SRUN, environment))
-        for variables in (SRUN_VARIABLES_OF_JOB, SRUN_VARIABLES_OF_USER)
-    )
+    of_job = without_tres(read_variables(SRUN_VARIABLES_OF_JOB, SRUN, environment))
+    of_user = without_tres(read_variables(SRUN_VARIABLES_OF_USER, SRUN, environment))
     if "export" in of_job:  # sbatch's. Its values are in the environment by now
         of_job["export"] = re.sub(r"""=(?:"[^"]*"|'[^']*'|[^,])*""", "", of_job["export"])
     if "SLURM_STEP_ID" in environment:  # it describes the step that calls this one
@@ -189,13 +187,10 @@ class _Request:
             raise ValueError(f"it asks for {least} nodes, and only {len(allowed)} can be had")
         if "nodes" not in given and "gpus" in given:
             nodes = min(nodes, self._gpus["gpus"] or nodes)
-        if (
-            "ntasks" not in given
-            and given.keys() >= {"gpus", "gpus-per-task"}
-            and self._gpus["gpus-per-task"]
-        ):
+        counts_by_gpus = "ntasks" not in given and "gpus" in given
+        if counts_by_gpus and "gpus-per-task" in given and self._gpus["gpus-per-task"]:
             ranks = self._gpus["gpus"] // self._gpus["gpus-per-task"]
-        elif "ntasks" not in given and given.keys() >= {"gpus", "ntasks-per-gpu"}:
+        elif counts_by_gpus and "ntasks-per-gpu" in given:
             ranks = self._gpus["gpus"] * self._number("ntasks-per-gpu")
         elif not ranks or ("nodes" in given and each and "ntasks" not in given):
             ranks = (hosts or nodes) * (each or 1)

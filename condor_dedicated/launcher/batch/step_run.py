@@ -254,11 +254,8 @@ class StepLaunch(Launch):
             timer = threading.Timer(line.wait, self._coordinator.post, [late])
             timer.daemon = self._is_timed = True
             timer.start()
-        if (
-            not line.is_srun
-            or line.kill_on_bad_exit
-            or not isinstance(self._coordinator.local.mpi, SlurmTasks)
-        ):
+        has_no_mpi = isinstance(self._coordinator.local.mpi, SlurmTasks)
+        if not line.is_srun or line.kill_on_bad_exit or not has_no_mpi:
             super()._rank_ended(who, status)
         elif status:
             log(f"error: {who} ended with status {status}")

@@ -75,12 +75,8 @@ def of_step(step: Step, allocation: Allocation, place: int) -> Dict[str, str]:
     for slot, share in zip(step.nodes, step.shares):
         if share.ranks:
             tasks[allocation.node_of(slot)] = tasks.get(allocation.node_of(slot), 0) + share.ranks
-    node, counts, hosts = (
-        allocation.node_of(step.nodes[place]),
-        list(tasks.values()),
-        [allocation.hosts[n] for n in tasks],
-    )
-    index = list(tasks).index(node)
+    counts, hosts = list(tasks.values()), [allocation.hosts[node] for node in tasks]
+    index = list(tasks).index(allocation.node_of(step.nodes[place]))
     first, total, per_node = sum(counts[:index]), str(sum(counts)), _by_host(hosts, counts)
     job_wide = {"SLURM_NTASKS": total, "SLURM_NPROCS": total, "SLURM_NNODES": str(len(hosts))}
     return {

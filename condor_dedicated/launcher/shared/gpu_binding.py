@@ -30,14 +30,11 @@ def read_binding(text: str) -> Binding:
 def _entries(text: str, are_masks: bool) -> List[List[int]]:
     """`0*2,1` is 0, 0 and 1."""
     entries: List[List[int]] = []
+    kind, pattern = ("mask", "(?:0x)?[0-9a-f]{1,32}") if are_masks else ("number", "[0-9]{1,4}")
     for entry in text.split(","):
-        found = re.fullmatch(
-            rf"({'(?:0x)?[0-9a-f]{1,32}' if are_masks else '[0-9]{1,4}'})(?:\*([0-9]+))?", entry
-        )
+        found = re.fullmatch(rf"({pattern})(?:\*([0-9]+))?", entry)
         if not found:
-            raise ValueError(
-                f"--gpu-bind has {entry[:40]!r} in place of a {'mask' if are_masks else 'number'}"
-            )
+            raise ValueError(f"--gpu-bind has {entry[:40]!r} in place of a {kind}")
         mask = int(found[1], 16) if are_masks else 1 << int(found[1])
         gpus = [index for index in range(mask.bit_length()) if mask >> index & 1]
         entries += [gpus] * min(count("--gpu-bind's *", found[2] or "1"), _MOST_ENTRIES)

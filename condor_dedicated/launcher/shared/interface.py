@@ -15,9 +15,8 @@ CANCEL_FILE = "cancel"  # in --job-folder
 DRAFT = ".condor_mpirun."  # starts the name of a file on its way, and of the launcher's other hidden ones
 JOURNAL = "condor_mpirun.drafts."  # and a node's number, in --job-folder: how its drafts' paths start
 TASK = "CondorDedicatedTask"  # a job's index in an array. With one node, it may be a vanilla job
-HEARTBEAT = (
-    "CondorDedicatedHeartbeat"  # a job attribute: the ShadowBday of the shadow that node 0 keeps calling
-)
+# A job attribute: the ShadowBday of the shadow that node 0 keeps calling
+HEARTBEAT = "CondorDedicatedHeartbeat"
 RULE_OF_LOST_RUN = "ifThenElse(ShadowBday =?= "  # starts the launcher's PeriodicRemove, and is in the reason
 STEP_FLAG = "--step"  # with which the launcher starts itself for a step of a batch script
 
