@@ -14,7 +14,7 @@ from pathlib import PureWindowsPath
 
 from condor_dedicated.classads.ad import Ad, quote
 from condor_dedicated.launcher.shared.interface import LAUNCHER, OPTIONS, UNIX_LAUNCHERS, WINDOWS_LAUNCHERS
-from condor_dedicated.programs.files import ProgramKind, imports, is_batch, kind_of, needed_dlls
+from condor_dedicated.programs.files import ProgramKind, imports, is_batch, kind_of, needed_dlls, start_of
 from condor_dedicated.programs.windows_dlls import mpi_of
 from condor_dedicated.programs.wrapper_scripts import WrapperKind, ssh_lacks_dsa, wrapper_kind
 
@@ -101,18 +101,16 @@ class _ProgramReader:
         seen = {EXECUTABLE_KIND: kind.value}
         wrapper = wrapper_kind(executable) if kind in (ProgramKind.SCRIPT, ProgramKind.BATCH) else None
         launches = is_launcher(executable) or wrapper is WrapperKind.OURS
-        inputs, complete = (
-            _inputs(job) if kind is ProgramKind.PE or launches or is_batch(executable) else ({}, False)
-        )
+        starts_another = launches or is_batch(executable)
+        inputs, complete = _inputs(job) if kind is ProgramKind.PE or starts_another else ({}, False)
         found = {WRAPPER: wrapper and wrapper.value, ABSENT_INPUT: _absent_input(job)}
         options: dict[str, str] = {}
         program: str | None = executable
-        if kind is not ProgramKind.PE and (launches or is_batch(executable)):
+        if kind is not ProgramKind.PE and starts_another:
             options, command = _launch(job, inputs)
             program = inputs.get(_name(command[0])) if command else _only_program(inputs)
-            found[ABSENT_PROGRAM] = (
-                _absent_program(job, command) if launches and "--batch" not in options else None
-            )
+            if launches and "--batch" not in options:
+                found[ABSENT_PROGRAM] = _absent_program(job, command)
             kind = kind_of(program) if program else None
             if program and kind:
                 seen |= {PROGRAM: os.path.basename(program), PROGRAM_KIND: kind.value}
@@ -237,9 +235,9 @@ def _launch(job: Ad, inputs: dict[str, str]) -> tuple[dict[str, str], list[str]]
 
 
 def _words_in(path: str) -> list[str]:
-    if kind_of(path):
-        with suppress(OSError, ValueError, TypeError, RecursionError), open(path, "rb") as file:
-            return [word for word in json.loads(file.read(_MOST_ARGUMENT_BYTES)) if isinstance(word, str)]
+    content = start_of(path, _MOST_ARGUMENT_BYTES) or b"[]"
+    with suppress(ValueError, TypeError, RecursionError):
+        return [word for word in json.loads(content) if isinstance(word, str)]
     return []
 
 

@@ -7,6 +7,8 @@ import re
 import subprocess
 from contextlib import suppress
 
+from condor_dedicated.programs.files import start_of
+
 _HEAD = 1 << 16
 
 
@@ -28,10 +30,7 @@ _MARKS = {
 
 
 def wrapper_kind(path: str) -> WrapperKind | None:
-    try:
-        with open(path, "rb") as file:
-            head = file.read(_HEAD)
-    except OSError:
+    if (head := start_of(path, _HEAD)) is None:
         return None
     if b"written by `condor-dedicated wrappers`" in head[:200]:
         return WrapperKind.OURS
@@ -42,10 +41,7 @@ def wrapper_kind(path: str) -> WrapperKind | None:
 def ssh_lacks_dsa() -> bool:
     """Whether this host has an OpenSSH without DSA keys, which HTCondor's sshd.sh insists on making."""
     with suppress(OSError, subprocess.SubprocessError):
-        return (
-            b"ssh-dss"
-            not in subprocess.run(
-                ["ssh", "-Q", "key"], stdin=subprocess.DEVNULL, capture_output=True, timeout=5, check=True
-            ).stdout
-        )
+        words = ["ssh", "-Q", "key"]
+        keys = subprocess.check_output(words, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL, timeout=5)
+        return b"ssh-dss" not in keys
     return False

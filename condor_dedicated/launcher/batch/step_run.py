@@ -129,7 +129,6 @@ def _enter(settings: StepSettings, step: Step) -> Tuple[StepContext, Options]:
     set_soft_limits(step.limits)
     line, options = step.line, settings.options
     options = options._replace(
-        command=line.programs[0].words,
         default_mpi=SlurmTasks.name if line.is_srun else line.mpi,
         mpiexec_option=[*options.mpiexec_option, *line.mpiexec_options],
         signal=(line.signal[0], line.signal[1]) if line.signal else None,
@@ -255,11 +254,8 @@ class StepLaunch(Launch):
             timer = threading.Timer(line.wait, self._coordinator.post, [late])
             timer.daemon = self._is_timed = True
             timer.start()
-        if (
-            not line.is_srun
-            or line.kill_on_bad_exit
-            or not isinstance(self._coordinator.local.mpi, SlurmTasks)
-        ):
+        has_no_mpi = isinstance(self._coordinator.local.mpi, SlurmTasks)
+        if not line.is_srun or line.kill_on_bad_exit or not has_no_mpi:
             super()._rank_ended(who, status)
         elif status:
             log(f"error: {who} ended with status {status}")
