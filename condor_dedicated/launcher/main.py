@@ -8,10 +8,8 @@ from typing import TYPE_CHECKING, Dict, Optional, Union
 from .net import messages
 from .net.chirp import set_umask
 from .net.messages import (
-    ConnectionsTried,
     Probed,
     Send,
-    TryConnections,
 )
 from .node.failure import Failure, NodeSilent, raising_on_signal, signed_status
 from .node.job import JobContext
@@ -163,23 +161,17 @@ def _save_checkpoint(coordinator: Coordinator) -> None:
 
 
 def _probe(coordinator: Coordinator) -> int:
-    from .run.probe import probe_report
+    from .run.probe import Rates, probe_report, try_links
 
     job = coordinator.job
     probed: Dict[int, Probed] = {}
-    tries: Dict[int, ConnectionsTried] = {}
+    tries: Rates = {}
     error: Optional[Failure] = None
     try:
         with raising_on_signal(f"{job.name(0)} "):
             coordinator.open()
             coordinator.collect(Probed, probed, "look for MPIs")
-            targets = [(probed[node].address, probed[node].port) for node in range(job.size)]
-            for node in range(job.size):
-                coordinator.send(node, TryConnections(targets))
-            coordinator.collect(ConnectionsTried, tries, "try the other nodes")
-        for node, tried in sorted(tries.items()):
-            if tried.unreachable:
-                raise Failure(f"{job.name(node)} cannot reach {job.name(*tried.unreachable)}")
+            try_links(coordinator, probed, tries)
     except Failure as failure:
         error = failure
     print(probe_report(job, coordinator.arrived, probed, tries, error), flush=True)

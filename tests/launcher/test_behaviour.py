@@ -183,6 +183,7 @@ def test_probe(pool):
             "address": addresses[node["host"]],
             "chirp": True,
             "unreachable": [],
+            "received": node["received"],
             "infiniband": False,
             "memlock": node["memlock"],
             "mpis": [

@@ -142,4 +142,6 @@ def test_the_probe(job, capfd):
     assert [(node["host"], node["unreachable"]) for node in report["nodes"]] == [
         (f"host{node}", []) for node in range(3)
     ]
+    sources = [[it["node"] for it in node["received"] if it["bytes_per_second"]] for node in report["nodes"]]
+    assert sources == [[1, 2], [0, 2], [0, 1]]
     assert {mpi["name"] for mpi in report["nodes"][2]["mpis"]} == {"openmpi", "mpich"}

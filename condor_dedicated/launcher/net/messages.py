@@ -70,7 +70,7 @@ Lost = NamedTuple("Lost", [("why", str), ("silent", bool)])
 # From node 0. An agent is the script that mpiexec runs in place of ssh, known by its process id.
 StartDaemon = NamedTuple("StartDaemon", [("agent", int), ("line", str), ("head", Peer)])
 StartSmpd = NamedTuple("StartSmpd", [("port", int), ("ranks", Ranks)])
-TryConnections = NamedTuple("TryConnections", [("targets", List[Tuple[str, int]])])
+TryConnections = NamedTuple("TryConnections", [("targets", List[Tuple[int, str, int, float]])])
 StartRanks = NamedTuple("StartRanks", [("ranks", List[Variables])])  # with no MPI
 SignalRanks = NamedTuple("SignalRanks", [("name", str)])
 ReleaseRanks = NamedTuple("ReleaseRanks", [])  # all have ended, so their scripts may
@@ -80,7 +80,7 @@ Exit = NamedTuple("Exit", [("status", int)])
 
 # To node 0. Failed ends the job at once. Aborted counts only if the run does not end well.
 Ready = NamedTuple("Ready", [("peer", Peer), ("mpi_guessed", bool), ("variables", Variables)])
-ConnectionsTried = NamedTuple("ConnectionsTried", [("unreachable", List[int])])
+ConnectionsTried = NamedTuple("ConnectionsTried", [("rates", List[Tuple[int, Optional[float]]])])
 SmpdTried = NamedTuple("SmpdTried", [("port_taken", bool)])
 AgentCalled = NamedTuple("AgentCalled", [("agent", int), ("node", int), ("line", str)])
 DaemonEnded = NamedTuple("DaemonEnded", [("agent", int), ("status", int)])
