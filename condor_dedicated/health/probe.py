@@ -5,12 +5,16 @@ from __future__ import annotations
 import enum
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from condor_dedicated.util.text import count, host_ranges, listing
 
 STAGES = ("scheduled", "nodes-started", "chirp", "network", "mpi", "allreduce")
 _MEMLOCK = 2**30  # bytes. systemd's default is 8 MiB, and MPIs ask for no limit
+MEMLOCK_ADVICE = (
+    "Set LimitMEMLOCK=infinity with `systemctl edit condor` on those hosts, and restart HTCondor."
+)
+FIREWALL_ADVICE = "If a firewall is in the way, open a range of TCP ports between the nodes and give --ports."
 
 
 class StageStatus(str, enum.Enum):
@@ -47,6 +51,13 @@ class ProbedNode:
     compilers: Mapping[str, str | None]
     infiniband: bool = False
     memlock: int | None = None  # bytes
+    received: Mapping[int, float] = field(default_factory=dict)  # bytes a second, by the node that sent them
+
+    @property
+    def memlock_fault(self) -> str | None:
+        if not self.infiniband or self.memlock is None or self.memlock >= _MEMLOCK:
+            return None
+        return f"may lock only {self.memlock // 1024} KiB, too little for InfiniBand"
 
     @property
     def title(self) -> str:
@@ -78,6 +89,7 @@ def read_probe(output: str) -> ProbeReport | None:
                 {mpi["name"]: mpi["mpicc"] for mpi in node["mpis"]},
                 bool(node.get("infiniband")),
                 node.get("memlock"),
+                {link["node"]: link["bytes_per_second"] for link in node.get("received", ())},
             )
             for node in document["nodes"]
         )
@@ -110,23 +122,12 @@ def _network(nodes: Sequence[ProbedNode], errors: tuple[str, ...]) -> StageResul
         if node.unreachable
     ]
     if faults:
-        advice = "If a firewall is in the way, open a range of TCP ports between the nodes and give --ports."
-        return StageResult("network", FAILED, faults[0], (*faults[1:], *errors, advice))
+        return StageResult("network", FAILED, faults[0], (*faults[1:], *errors, FIREWALL_ADVICE))
     if any(node.unreachable is None for node in nodes):
         return StageResult("network", FAILED, "the launcher stopped before it could try", errors)
-    if short := [
-        one for one in nodes if one.infiniband and one.memlock is not None and one.memlock < _MEMLOCK
-    ]:
-        where, kib = host_ranges(node.host for node in short), (short[0].memlock or 0) // 1024
-        advice = (
-            "Set LimitMEMLOCK=infinity with `systemctl edit condor` on those hosts, and restart HTCondor."
-        )
-        return StageResult(
-            "network",
-            FAILED,
-            f"jobs on {where} may lock only {kib} KiB, too little for InfiniBand",
-            (advice,),
-        )
+    if short := [node for node in nodes if node.memlock_fault]:
+        where = host_ranges(node.host for node in short)
+        return StageResult("network", FAILED, f"jobs on {where} {short[0].memlock_fault}", (MEMLOCK_ADVICE,))
     hosts = len({node.host for node in nodes})
     where = f"across {count(hosts, 'host')}" if hosts > 1 else "but all are on one host"
     return StageResult("network", PASSED, f"the nodes reach each other, {where}")

@@ -2,18 +2,13 @@
 
 from __future__ import annotations
 
-import io
-import os
-import shlex
-import shutil
-import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Iterator
 
 from condor_dedicated.classads.ad import quote
 from condor_dedicated.diagnosis.results import Report, Verdict
+from condor_dedicated.health.allreduce import allreduce_job, printed_sums, unbuilt_nodes, why_wrong
+from condor_dedicated.health.job import CapturedJob, Tell, new_submission, probe_job, root_hint, run_job
 from condor_dedicated.health.probe import (
     FAILED,
     PASSED,
@@ -26,63 +21,19 @@ from condor_dedicated.health.probe import (
     read_probe,
 )
 from condor_dedicated.jobs import doctor
-from condor_dedicated.jobs.control.output import Terminal
 from condor_dedicated.jobs.model.spec import JobSpec
-from condor_dedicated.jobs.model.status import JobState
 from condor_dedicated.jobs.submission import Submission
-from condor_dedicated.jobs.submit.staging import stage
 from condor_dedicated.util.errors import Problem
-from condor_dedicated.util.files import decode
 from condor_dedicated.util.text import count, duration, host_ranges
 from condor_dedicated.workflow import SnapshotSource
-
-_PROGRAM = Path(__file__).with_name("allreduce.c")
-_NO_COMPILER = "selftest[no-mpicc]"  # the build script marks its complaint with this
-_MEMORY = 512  # MiB. HTCondor's default is too little for a compiler or some MPIs
-# The launcher has each node source this. The nodes' MPIs may be installed in different places.
-_BUILD = """\
-{setup}
-export PATH HOME="${{HOME:-$PWD}}"  # a job has neither, and compilers need both
-for mpicc in {compilers}; do
-    [ -x allreduce ] || {{ [ -x "$mpicc" ] && "$mpicc" -o allreduce allreduce.c >&2; }}
-done
-[ -x allreduce ] || {{ echo "{mark}: mpicc cannot build a program on $(uname -n)" >&2; exit 1; }}
-"""
-
-
-@dataclass(frozen=True)
-class CapturedJob:
-    """A job that was followed as far as it went. `hosts` has each node that started in its last try."""
-
-    number: int
-    exit_code: int | None
-    reason: str
-    is_held: bool
-    hosts: Mapping[int, str]
-    out: str
-    err: str
-
-    @property
-    def complaints(self) -> tuple[str, ...]:
-        return tuple(filter(str.strip, self.err.splitlines()))[-12:]
 
 
 class SelfTest:
     """One run of the self-test. `spec` says how many nodes to use, and how to launch on them."""
 
-    def __init__(self, spec: JobSpec, source: SnapshotSource, tell: Callable[[str], None]) -> None:
-        spec = stage(spec, tell)
+    def __init__(self, spec: JobSpec, source: SnapshotSource, tell: Tell) -> None:
         self._mpi, self._source, self._tell = spec.launch.mpi and spec.launch.mpi.lower(), source, tell
-        self._spec = spec.updated(
-            name="selftest",
-            memory=_MEMORY,
-            inputs=tuple(map(os.path.abspath, spec.files.inputs)),
-            discard_results=True,
-            mpi=None,  # the probe is to report on every MPI
-            setup=spec.program.setup or None,
-            ranks_per_node=1,
-            max_run=2 * (spec.launch.node_timeout or 0) + 120,
-        )
+        self._spec = probe_job(spec, tell)
         self.diagnosis: Report | None = None
 
     def stages(self) -> Iterator[StageResult]:
@@ -95,9 +46,7 @@ class SelfTest:
                 if result.status in (FAILED, UNKNOWN):
                     break
         except Problem as problem:
-            as_root = hasattr(os, "geteuid") and os.geteuid() == 0
-            hint = ("HTCondor takes no jobs from root: run this as an ordinary user.",) if as_root else ()
-            done.append(StageResult(STAGES[len(done)], UNKNOWN, str(problem), hint))
+            done.append(StageResult(STAGES[len(done)], UNKNOWN, str(problem), root_hint()))
             yield done[-1]
         if done[-1].status in (FAILED, UNKNOWN) and self.diagnosis is None:
             self.diagnosis = doctor.about(self._source)
@@ -106,7 +55,7 @@ class SelfTest:
 
     def _stages(self) -> Iterator[StageResult]:
         began = time.monotonic()
-        with self._submission() as submission:
+        with new_submission(self._source, self._tell) as submission:
             report = self._prepare_probe(submission)
             if (verdict := doctor.verdict_of(report)).verdict is Verdict.BLOCKED:
                 self.diagnosis = report
@@ -117,7 +66,7 @@ class SelfTest:
             yield StageResult("scheduled", FAILED, f"the job could never start: {verdict.reason}")
             return
         hosts, nodes = ran.hosts, self._spec.resources.nodes
-        if not hosts and not ran.is_held:
+        if not ran.was_scheduled:
             yield self._never_started("scheduled", ran)
             return
         took = duration(time.monotonic() - began)
@@ -132,9 +81,6 @@ class SelfTest:
         yield from probed_stages(probe, self._mpi)
         yield self._allreduce(probe, sorted(set(hosts.values())))
 
-    def _submission(self) -> Submission:
-        return Submission(self._source, Path(tempfile.gettempdir()).absolute(), self._tell)
-
     def _prepare_probe(self, submission: Submission) -> Report:
         """Write the probe with a host for each node if that can start now, as it proves more."""
         for one_per_host in (True, False) if self._spec.resources.nodes > 1 else (False,):
@@ -145,20 +91,9 @@ class SelfTest:
         return report
 
     def _run(self, submission: Submission) -> CapturedJob:
-        out, err, job = io.BytesIO(), io.BytesIO(), submission.submit()
-        why = submission.follow(job, Terminal(None, out, err, self._tell, lambda report: None))
-        number, status = job.name_of(None).cluster, job.tasks()[None]
-        if why:
-            self.diagnosis = doctor.about_removed(self._source, number)
-        return CapturedJob(
-            number,
-            status.exit_code,
-            why or f"job {number} {status.phrase}",
-            status.state is JobState.HELD,
-            job.states.last_run.hosts,
-            decode(out.getvalue()),
-            decode(err.getvalue()),
-        )
+        ran = run_job(submission, self._tell)
+        self.diagnosis = ran.diagnosis
+        return ran
 
     def _never_started(self, id: str, ran: CapturedJob) -> StageResult:
         """A job that only has to wait its turn shows no fault."""
@@ -172,40 +107,20 @@ class SelfTest:
         mpi = self._mpi or next(iter(built), None)
         if mpi not in built:
             return StageResult("allreduce", SKIPPED, "not every node has mpicc")
-        with self._submission() as submission:
-            submission.write(self._allreduce_job(probe, mpi, hosts, submission.folder.path))
+        there = f"member(TARGET.Machine, {{{', '.join(map(quote, hosts))}}})"
+        spec = self._spec.updated(requirements=(*self._spec.resources.requirements, there))
+        with new_submission(self._source, self._tell) as submission:
+            submission.write(allreduce_job(spec, mpi, probe.nodes, submission.folder.path))
             ran = self._run(submission)
-        if not ran.hosts:
+        if not ran.was_scheduled:
             return self._never_started("allreduce", ran)
-        if _NO_COMPILER in ran.err:
+        if unbuilt_nodes(ran):
             return StageResult("allreduce", SKIPPED, "mpicc does not work on every node", ran.complaints)
-        size = self._spec.resources.nodes
-        total = size * (size + 1) // 2
-        got = [line for line in ran.out.splitlines() if line.startswith("rank ")]
-        if ran.exit_code != 0:
-            return StageResult("allreduce", FAILED, f"with {mpi}: {ran.reason}", ran.complaints)
-        if sorted(got) != sorted(f"rank {rank} of {size}: sum {total}" for rank in range(size)):
-            wrong = f"with {mpi}, {count(size, 'rank')} should each get {total}"
-            return StageResult("allreduce", FAILED, wrong, (*got[:12], *ran.complaints))
+        size = spec.resources.nodes
+        if why := why_wrong(ran, size):
+            details = (*printed_sums(ran)[:12], *ran.complaints)
+            return StageResult("allreduce", FAILED, f"with {mpi}: {why}", details)
         return StageResult("allreduce", PASSED, f"with {mpi}, {count(size, 'rank')} got the right sum")
-
-    def _allreduce_job(self, probe: ProbeReport, mpi: str, hosts: list[str], folder: Path) -> JobSpec:
-        script, spec = folder / "build-allreduce.sh", self._spec
-        compilers = sorted({node.compilers[mpi] or "" for node in probe.nodes})
-        setup = f". {shlex.quote(spec.program.setup)}" if spec.program.setup else ""
-        script.write_bytes(
-            _BUILD.format(setup=setup, compilers=shlex.join(compilers), mark=_NO_COMPILER).encode()
-        )
-        return spec.updated(
-            command=("./allreduce",),
-            mpi=mpi,
-            setup=f"./{script.name}",
-            inputs=(*spec.files.inputs, script.as_posix(), Path(shutil.copy(_PROGRAM, folder)).as_posix()),
-            requirements=(
-                *spec.resources.requirements,
-                f"member(TARGET.Machine, {{{', '.join(map(quote, hosts))}}})",
-            ),
-        )
 
 
 def exit_status(stages: list[StageResult]) -> int:

@@ -69,12 +69,14 @@ class Submission:
         announce_submission(self._handle)
         return self._job
 
-    def follow(self, job: Job, terminal: Terminal) -> str | None:
+    def follow(
+        self, job: Job, terminal: Terminal, why_stop: Callable[[], str | None] = lambda: None
+    ) -> str | None:
         """Returns why it was followed no further, if it has not ended. A signal ends it as `cancel` does."""
         self._tell(f"submitted job {job.id}")
         view = OutputView(job, terminal)
         try:
-            return Follower(job, view, self.source, self.spec.limits).follow()
+            return Follower(job, view, self.source, self.spec.limits).follow(why_stop)
         except (Interrupted, BrokenPipeError):
             with suppress(ToolError, OSError):
                 time.sleep(1 if job.states.runs else 0)  # one signal may come twice, as from `timeout`

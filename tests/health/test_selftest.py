@@ -80,7 +80,7 @@ def test_a_broken_compiler_only_skips_the_allreduce(schedd, selftest):
     def cannot_build(job):
         script = Path(job.settings["initialdir"], "build-allreduce.sh").read_text()
         job.start("a", "b")
-        job.write(re.search('echo "(.*)" >&2', script)[1], "err")
+        job.write(re.search('echo "(.*)" >&2', script)[1].replace("$_CONDOR_PROCNO", "1"), "err")
         job.end(125)
 
     schedd.scripts = [prints(probe_report()), cannot_build]
@@ -106,6 +106,39 @@ def test_a_job_that_hangs_is_removed(schedd, selftest):
     schedd.scripts = [lambda job: job.start("a", "b")]
     status, _, document = selftest("--node-timeout", "10")
     assert (status, document["stages"][1]["details"]) == (2, ["job 7 did not end in 2 min"])
+
+
+def restarts(job):
+    for _ in range(2):
+        job.log(7, "Shadow exception!", "Can no longer talk to condor_starter")
+
+
+def loses_a_node(job):
+    job.start("a", "b")
+    job.end_node(1, 125)
+
+
+@pytest.mark.parametrize(
+    ("script", "why"),
+    [
+        (restarts, "job 7 keeps being started again: Can no longer talk to condor_starter"),
+        (loses_a_node, "job 7 has a node that failed"),
+        (lambda job: job.start("a"), "job 7 has a node that did not start in 60 s"),
+    ],
+)
+def test_a_job_that_has_failed_is_not_waited_for(schedd, selftest, script, why):
+    schedd.scripts = [script]
+    status, stages, document = selftest()
+    assert (status, stages, document["stages"][1]["details"]) == (2, "pfssss", [why])
+
+
+def test_a_removed_job_does_not_stay_for_a_silent_host(schedd, selftest):
+    def falls_silent(job):
+        job.start("a", "b")
+        job.ad["HostIsSilent"] = True
+
+    schedd.scripts = [falls_silent]
+    assert selftest()[:2] == (2, "pfssss")
 
 
 def test_a_refusal_by_the_schedd_proves_nothing(schedd, selftest):

@@ -10,6 +10,7 @@ from pathlib import Path
 from condor_dedicated.condor import queue, records
 from condor_dedicated.condor.tools import ToolOutput, Tools
 from condor_dedicated.diagnosis.results import JobVerdict, Report, Verdict
+from condor_dedicated.health import job as selftest_job
 from condor_dedicated.health import selftest
 from condor_dedicated.jobs import doctor, submission
 from condor_dedicated.jobs.control import cancel, dependency, follow, progress, recovery
@@ -122,7 +123,17 @@ class FakeSchedd:
         monkeypatch.setattr(doctor, "dry_run", lambda tools, path: ())
         for module in (records, jobs, dependency):
             monkeypatch.setattr(module, "user_name", lambda: "alice")
-        for module in (cancel, dependency, follow, progress, queue, recovery, selftest, submission):
+        for module in (
+            cancel,
+            dependency,
+            follow,
+            progress,
+            queue,
+            recovery,
+            selftest,
+            selftest_job,
+            submission,
+        ):
             monkeypatch.setattr(module, "time", self)
 
     def add(self, script=None, folder=None, cluster=None, **attributes):

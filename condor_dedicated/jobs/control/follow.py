@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
 
@@ -68,14 +68,14 @@ class Follower:
         self._diagnosis_gap: float = _FIRST_DIAGNOSIS
         self._next_diagnosis = self._moved + _FIRST_DIAGNOSIS
 
-    def follow(self) -> str | None:
-        """Returns why it has stopped, if the job is still in the queue."""
+    def follow(self, why_stop: Callable[[], str | None] = lambda: None) -> str | None:
+        """Returns why it has stopped, if the job is still in the queue. The caller may have a reason too."""
         job, why = self._job, None
         with self._view:
             try:
                 if not job.is_over:
                     self._recovery.may_act()  # others are to know that the job may be submitted again
-                while not job.is_over and not (why := self._why_stop()):
+                while not job.is_over and not (why := self._why_stop() or why_stop()):
                     time.sleep(self._view.pause)
                     self._step()
             finally:
