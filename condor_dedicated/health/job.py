@@ -7,10 +7,11 @@ import math
 import os
 import tempfile
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from condor_dedicated.classads.ad import quote
 from condor_dedicated.condor.event_log import EventLog, EventType, JobEvent
 from condor_dedicated.condor.queue import REMOVED
 from condor_dedicated.diagnosis.results import Report
@@ -68,6 +69,11 @@ def probe_job(asked: JobSpec, tell: Tell) -> JobSpec:
     )
 
 
+def one_of(attribute: str, values: Iterable[str]) -> str:
+    """A clause for the job's requirements."""
+    return f"member(TARGET.{attribute}, {{{', '.join(map(quote, values))}}})"
+
+
 def root_hint() -> tuple[str, ...]:
     as_root = hasattr(os, "geteuid") and os.geteuid() == 0
     return ("HTCondor takes no jobs from root: run this as an ordinary user.",) if as_root else ()
@@ -78,15 +84,17 @@ def new_submission(source: SnapshotSource, tell: Tell) -> Submission:
 
 
 def run_job(
-    submission: Submission, tell: Tell, why_withdraw: Callable[[], str | None] = lambda: None
+    submission: Submission, tell: Tell, why_withdraw: Callable[[int], str | None] = lambda number: None
 ) -> CapturedJob:
-    """Submit what is written. `why_withdraw` is asked while it waits for its slots."""
+    """Submit what is written. `why_withdraw` gets the job's number while it waits for its slots."""
     out, err, job = io.BytesIO(), io.BytesIO(), submission.submit()
     watch = _Watch(job, submission.spec)
     why = submission.follow(
         job,
         Terminal(None, out, err, tell, lambda report: None),
-        lambda: watch.why_failed() or (None if watch.was_scheduled else why_withdraw()),
+        lambda: (
+            watch.why_failed() or (None if watch.was_scheduled else why_withdraw(job.name_of(None).cluster))
+        ),
     )
     watch.why_failed()  # for the last events
     number, status = job.name_of(None).cluster, job.tasks()[None]

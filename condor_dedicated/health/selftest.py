@@ -5,10 +5,17 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator
 
-from condor_dedicated.classads.ad import quote
 from condor_dedicated.diagnosis.results import Report, Verdict
 from condor_dedicated.health.allreduce import allreduce_job, printed_sums, unbuilt_nodes, why_wrong
-from condor_dedicated.health.job import CapturedJob, Tell, new_submission, probe_job, root_hint, run_job
+from condor_dedicated.health.job import (
+    CapturedJob,
+    Tell,
+    new_submission,
+    one_of,
+    probe_job,
+    root_hint,
+    run_job,
+)
 from condor_dedicated.health.probe import (
     FAILED,
     PASSED,
@@ -107,8 +114,7 @@ class SelfTest:
         mpi = self._mpi or next(iter(built), None)
         if mpi not in built:
             return StageResult("allreduce", SKIPPED, "not every node has mpicc")
-        there = f"member(TARGET.Machine, {{{', '.join(map(quote, hosts))}}})"
-        spec = self._spec.updated(requirements=(*self._spec.resources.requirements, there))
+        spec = self._spec.updated(requirements=(*self._spec.resources.requirements, one_of("Machine", hosts)))
         with new_submission(self._source, self._tell) as submission:
             submission.write(allreduce_job(spec, mpi, probe.nodes, submission.folder.path))
             ran = self._run(submission)
