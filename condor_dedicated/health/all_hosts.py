@@ -14,6 +14,7 @@ from condor_dedicated.health.evidence import failed_links, failed_run
 from condor_dedicated.health.job import Tell, probe_job, root_hint
 from condor_dedicated.health.probe import (
     FAILED,
+    FIREWALL_ADVICE,
     MEMLOCK_ADVICE,
     PASSED,
     UNKNOWN,
@@ -113,8 +114,11 @@ class AllHosts:
         probe, names = read_probe(ran.out), [host for _, host in sorted(ran.hosts.items())]
         if probe is None or len(probe.nodes) != len(names):
             return failed_run(ran, ran.reason)
+        if outcome := failed_links(probe, names):
+            self._notes.append(FIREWALL_ADVICE)
+            return outcome
         if probe.error or ran.exit_code != 0:
-            return failed_links(probe, names) or failed_run(ran, probe.error or ran.reason)
+            return failed_run(ran, probe.error or ran.reason)
         for host, node in zip(names, probe.nodes):
             self._nodes[host] = node
             for sender, rate in node.received.items():

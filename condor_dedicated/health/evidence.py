@@ -6,7 +6,8 @@ import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 
-from condor_dedicated.health.job import CapturedJob
+from condor_dedicated.condor.event_log import EventType
+from condor_dedicated.health.job import CapturedJob, what_went_wrong
 from condor_dedicated.health.probe import ProbeReport
 from condor_dedicated.health.search import Outcome
 from condor_dedicated.util.text import host_ranges
@@ -20,13 +21,15 @@ def failed_start(ran: CapturedJob, hosts: Collection[str], machines: Mapping[str
     """For a job of which not every node began. `machines` gives hosts by the end of their slots' names."""
     for event in ran.errors:
         if (found := _SLOT.search(event.text)) and (host := machines.get(found[1].lower(), "")) in hosts:
-            return Outcome(f"no job starts on {host}: {event.reason}", {host}, is_local=event.is_fault)
+            is_local = event.type is EventType.REMOTE_ERROR
+            return Outcome(f"jobs fail on {host}: {what_went_wrong([event])}", {host}, is_local)
     if len(ran.hosts) == len(hosts):
         return None
     late = set(hosts).difference(ran.hosts.values())
     if ran.errors:  # where a starter dies, the shadow cuts the other nodes off, perhaps before they begin
         return Outcome(
-            f"HTCondor fails to start a node; see the StarterLog. It said: {ran.errors[-1].reason}", late
+            f"HTCondor fails to start a node; see the StarterLog. It said: {what_went_wrong(ran.errors)}",
+            late,
         )
     return Outcome(f"no node starts on {host_ranges(late)}; see the StarterLog there", late, is_local=True)
 

@@ -32,7 +32,10 @@ def host_table(hosts: Sequence[HostResult], whole: StageResult) -> Iterator[str]
         yield f"{word:<9}{name:<{names}}  {rate:>{rates}}  {reason}".rstrip()
     yield f"\n{whole.summary[0].upper()}{whole.summary[1:]}."
     yield from (shortened(" ".join(note.split()), 400) for note in whole.details)
-    if failed := [host.name for host in hosts if host.ok is False]:
+    failed = [host.name for host in hosts if host.ok is False]
+    if failed and not any(host.ok for host in hosts):
+        yield "No host passed, so the cause may lie in the options, or on the submit host."
+    elif failed:
         named = shlex.join(failed) if len(failed) <= _MOST_ROWS else "HOST..."
         yield f"To keep jobs off {'it' if len(failed) == 1 else 'them'} until mended:"
         yield f"  condor-dedicated drain {named} --reason 'failed selftest'"

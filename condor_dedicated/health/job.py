@@ -7,7 +7,7 @@ import math
 import os
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,7 +29,6 @@ from condor_dedicated.workflow import SnapshotSource
 Tell = Callable[[str], None]
 _MEMORY = 512  # MiB. HTCondor's default is too little for a compiler or some MPIs
 _GRACE = 15  # seconds for the other nodes to end, once one has failed
-_CUT_OFF = (EventType.SHADOW_EXCEPTION, EventType.EVICTED)
 
 
 @dataclass(frozen=True)
@@ -43,6 +42,7 @@ class CapturedJob:
     exit_code: int | None
     reason: str
     was_scheduled: bool
+    is_held: bool
     hosts: Mapping[int, str]
     out: str = ""
     err: str = ""
@@ -86,16 +86,14 @@ def new_submission(source: SnapshotSource, tell: Tell) -> Submission:
 def run_job(
     submission: Submission, tell: Tell, why_withdraw: Callable[[int], str | None] = lambda number: None
 ) -> CapturedJob:
-    """Submit what is written. `why_withdraw` gets the job's number while it waits for its slots."""
+    """Submit what is written. `why_withdraw` gets the job's number while no node runs."""
     out, err, job = io.BytesIO(), io.BytesIO(), submission.submit()
     watch = _Watch(job, submission.spec)
-    why = submission.follow(
-        job,
-        Terminal(None, out, err, tell, lambda report: None),
-        lambda: (
-            watch.why_failed() or (None if watch.was_scheduled else why_withdraw(job.name_of(None).cluster))
-        ),
-    )
+
+    def why_stop() -> str | None:
+        return watch.why_failed() or (None if job.states.runs else why_withdraw(job.name_of(None).cluster))
+
+    why = submission.follow(job, Terminal(None, out, err, tell, lambda report: None), why_stop)
     watch.why_failed()  # for the last events
     number, status = job.name_of(None).cluster, job.tasks()[None]
     diagnosis = doctor.about_removed(submission.source, number) if why else None
@@ -105,13 +103,25 @@ def run_job(
         number,
         status.exit_code,
         why or f"job {number} {status.phrase}",
-        watch.was_scheduled or status.state is JobState.HELD,
+        watch.was_scheduled,
+        status.state is JobState.HELD,
         job.states.last_run.hosts,
         decode(out.getvalue()),
         decode(err.getvalue()),
         tuple(watch.errors),
         diagnosis,
     )
+
+
+def what_went_wrong(errors: Sequence[JobEvent]) -> str:
+    """An eviction gives no reason of its own."""
+    return next((it.reason for it in errors if it.type is not EventType.EVICTED), errors[0].title)
+
+
+def _is_error(event: JobEvent) -> bool:
+    if event.type is EventType.REMOTE_ERROR:
+        return not event.title.startswith("Warning")
+    return event.type in (EventType.SHADOW_EXCEPTION, EventType.EVICTED)
 
 
 def _remove(job: Job, tell: Tell) -> None:
@@ -134,12 +144,12 @@ class _Watch:
         self.was_scheduled = False
 
     def why_failed(self) -> str | None:
-        self.errors += [event for event in self._log.read() if event.is_fault or event.type in _CUT_OFF]
+        self.errors += filter(_is_error, self._log.read())
         states, name = self._job.states, f"job {self._job.name_of(None)}"
         is_running, run = bool(states.counts[JobState.RUNNING]), states.last_run
         self.was_scheduled |= is_running or bool(self.errors or run.hosts)
         if len(self.errors) > 1:
-            return f"{name} keeps being started again: {self.errors[-1].reason or self.errors[-1].title}"
+            return f"{name} keeps being started again: {what_went_wrong(self.errors)}"
         if not is_running:
             return None
         if any(run.ended.values()) and self._lasts("a node has failed") > _GRACE:

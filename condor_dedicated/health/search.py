@@ -91,7 +91,7 @@ class Search:
                 self._blame(host, failure)
         left = [host for host in singles if host not in self._gone]
         if len(left) == 1:
-            self.verdicts[left[0]] = HostVerdict(True, "tested alone, so its network is not")
+            self.verdicts[left[0]] = HostVerdict(True, "it ran alone, as no other host passed")
         for pair in map(frozenset, combinations(left, 2)):
             if not self._sound() and pair not in self._failed and self._gone.isdisjoint(pair):
                 self._try(sorted(pair))

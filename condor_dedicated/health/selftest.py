@@ -73,7 +73,7 @@ class SelfTest:
             yield StageResult("scheduled", FAILED, f"the job could never start: {verdict.reason}")
             return
         hosts, nodes = ran.hosts, self._spec.resources.nodes
-        if not ran.was_scheduled:
+        if not (ran.was_scheduled or ran.is_held):
             yield self._never_started("scheduled", ran)
             return
         took = duration(time.monotonic() - began)

@@ -63,15 +63,16 @@ class Trials:
                 ran = run_job(submission, self._tell, wait.why_withdraw)
             machines = self.survey.machines
             ran = replace(ran, hosts={n: machines.get(it.lower(), it) for n, it in ran.hosts.items()})
-            if ran.was_scheduled:
-                if outcome := failed_start(ran, hosts, machines):
-                    return outcome
-                if not (missed := set(hosts).difference(ran.hosts.values())):
-                    return ran
-            elif wait.silent:
+            if wait.silent:
                 return Outcome(settled=dict.fromkeys(wait.silent, _SILENT))
-            elif not (missed := wait.taken):
+            if missed := wait.taken:
+                continue
+            if not ran.was_scheduled:
                 return Outcome(settled=self._unclaimed(ran, hosts))
+            if outcome := failed_start(ran, hosts, machines):
+                return outcome
+            if not (missed := set(hosts).difference(ran.hosts.values())):
+                return ran
         return Outcome(settled=dict.fromkeys(missed, _ELSEWHERE))
 
     def look(self) -> Survey:
@@ -93,7 +94,7 @@ class Trials:
             if blamed := [host for host in hosts if host.lower() in named]:
                 return dict.fromkeys(blamed, HostVerdict(False, f"{finding.summary} ({finding.id})"))
         unclaimed = [host for host in hosts if not self.survey.is_claimed(host)]
-        if doctor.verdict_of(report).cause or len(unclaimed) in (0, len(hosts)):
+        if ran.is_held or doctor.verdict_of(report).cause or len(unclaimed) in (0, len(hosts)):
             raise NeverStarted(ran)
         return dict.fromkeys(unclaimed, _ELSEWHERE)
 

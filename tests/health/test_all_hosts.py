@@ -171,6 +171,7 @@ def test_what_the_jobs_can_tell(hosts, faults, result):
 
 def test_the_mpi_that_is_asked_for_must_be_there(hosts):
     assert hosts.test("--mpi", "OpenMPI")[:2] == (2, "xxxx")
+    assert "drain" not in hosts.text("--mpi", "openmpi")[1]
 
 
 def test_a_host_that_gives_no_slot_is_left_out_once_the_others_are_claimed(hosts):
