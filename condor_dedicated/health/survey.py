@@ -25,9 +25,8 @@ from condor_dedicated.snapshot.model import Origin
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.workflow import SnapshotSource
 
-_DRAIN = "DedicatedDrain"
 # For the job that is surveyed: a snapshot has only the attributes that something refers to.
-SURVEYED = f'(TARGET.{_DRAIN} ?: "") == "" && TARGET.TotalDisk > 0'
+SURVEYED = "TARGET.TotalDisk > 0"
 # RANK would evict a serial job that has taken the slot since the survey.
 _NO_SERIAL_JOB = f"(TARGET.JobUniverse ?: {PARALLEL_UNIVERSE}) == {PARALLEL_UNIVERSE}"
 # A node takes over half of a partitionable slot's disk, so that no second node fits there.
@@ -130,7 +129,7 @@ class Survey:
     def _why_not(self, host: str) -> HostVerdict:
         """By the slot that comes nearest to taking the node."""
         slots = self._slots[host]
-        if reason := slots[0].ad.string(_DRAIN):
+        if reason := slots[0].kind.drained:
             return HostVerdict(None, f"drained: {reason}")
         fitting = [it.slot for it in emptied(slots).items if self._node.room_in(it, matches_ever)]
         slot = next((slot for slot in fitting if not slot.withdrawn), slots[0])

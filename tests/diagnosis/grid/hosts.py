@@ -48,7 +48,6 @@ def reserving(busy):
     return lambda: traced([job(RequestCpus=4)], [*host("exec1"), *host("exec2")])
 
 
-HOLDER = ad(ClusterId=7, ProcId=0, JobStatus=2, JobUniverse=5, Owner='"bob"', TransferringInput="true")
 CASES = [
     Case("node-not-started", shown_running(began(0, 90)), shown_running(began(0, 10))),
     Case(
