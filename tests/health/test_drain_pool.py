@@ -13,7 +13,7 @@ pytestmark = pytest.mark.pool
 
 REASON = r'bad "DIMM", $(HOSTNAME) é c:' + "\\"
 WIDE = "condor-dedicated run -N 3 -c 3 --mpi none --detach /bin/true"
-UNTIL_DONE = "until [ -e /tmp/done ]; do sleep 1; done"
+UNTIL_DONE = "until [ -e /srv/done ]; do sleep 1; done"
 
 
 def status(pool):
@@ -60,7 +60,7 @@ def test_a_drained_host_finishes_its_job_and_starts_no_other_until_it_is_opened(
         narrow = pool.queue(parallel(f"{SMALL}request_cpus = 3\narguments = 1"))
         single = pool.queue(serial(1, f"{SMALL}arguments = 1\n{on(host)}"), "bob")
         assert pool.job_status(running) == RUNNING
-        pool.each(lambda node: node.run("touch /tmp/done"), pool.execs)
+        pool.each(lambda node: node.run("touch /srv/done"), pool.execs)
         assert ended(pool, running) == "0 1\n"
         assert ended(pool, narrow) == "0 1\n"  # the job that needs the host does not hold it up
         (job,) = pool.doctor(wide)["jobs"]
@@ -106,11 +106,10 @@ def test_after_a_restart_of_the_collector_no_job_is_refused_and_a_reservation_st
         assert "reserve holds" in str(pool.doctor(job)) or "reservation" in str(pool.doctor(job))
         assert "cores-idle" in nagios(pool)
 
-        started = pool.status("-collector -af DaemonStartTime")
+        old = pool.cm.run("pgrep -x condor_collecto")
         pool.cm.run("condor_restart -daemon collector")
-        wait_for(
-            lambda: pool.status("-collector -af DaemonStartTime") not in ([], started), "a new collector"
-        )
+        wait_for(lambda: pool.cm.attempt("pgrep -x condor_collecto").stdout not in ("", old), "a new collector")
+        wait_for(lambda: pool.cm.attempt("condor_status").returncode == 0, "its answer")
         (verdict,) = pool.doctor(job)["jobs"]
         assert verdict["verdict"] != "blocked", verdict
         submitted = pool.submit.attempt(WIDE, "alice")
