@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
 from condor_dedicated.configure.render import render
@@ -98,6 +98,10 @@ def render_fragment(
     timers: Literal["quick", "schedd", "keep"] = "schedd",
     turns: bool = False,
     reserve_after: int = 0,
+    planner: bool = False,
+    max_cores: Mapping[str, int] | None = None,
+    max_time: int = 0,
+    default_time: int = 0,
     start_from: str | os.PathLike[str] | Iterable[str | os.PathLike[str]] = (),
 ) -> bytes:
     """The bytes of 80-dedicated.config, as `init --stdout` gives them. It needs no HTCondor.
@@ -120,6 +124,10 @@ def render_fragment(
         fifo=fifo,
         turns=turns,
         reserve_after=reserve_after,
+        planner=planner,
+        max_cores=tuple(f"{name}={cap}" for name, cap in (max_cores or {}).items()),
+        max_time=max_time,
+        default_time=default_time,
         condor_version=condor_version,
         **words,
     )

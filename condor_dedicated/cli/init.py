@@ -10,7 +10,7 @@ import typer
 
 from condor_dedicated.cli.options import Format, FormatOption, PoolOption, TimeoutOption, option, taking
 from condor_dedicated.cli.output import failing_with, note, say, say_json
-from condor_dedicated.condor.config.fragment import Policy
+from condor_dedicated.condor.config.fragment import Policy, parse_caps
 from condor_dedicated.condor.releases import parse_series
 from condor_dedicated.configure.settings import (
     MOST_SECONDS,
@@ -21,7 +21,7 @@ from condor_dedicated.configure.settings import (
     checked_group,
     checked_schedd,
 )
-from condor_dedicated.launcher.shared.interface import parse_port_range
+from condor_dedicated.launcher.shared.interface import parse_port_range, parse_time
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.platform import THIS_PLATFORM, Platform
 
@@ -37,6 +37,25 @@ def _setting(kind: Any, flags: str, help: str, metavar: Optional[str] = None, **
 
 def _seconds(flags: str, help: str) -> Any:
     return _setting(int, flags, help, "SECONDS", min=0, max=MOST_SECONDS)
+
+
+def _time(flags: str, help: str) -> Any:
+    def seconds(text: Optional[str]) -> Optional[int]:
+        try:
+            return None if text is None else parse_time(text)
+        except ValueError as wanted:
+            raise typer.BadParameter(f"{text!a} is not {wanted}") from None
+
+    return _setting(str, flags, help, "LIMIT", callback=seconds)
+
+
+def _caps(given: Optional[list[str]]) -> Optional[list[str]]:
+    words = [word for text in given or () for word in text.split(",") if word.strip()]
+    try:
+        parse_caps(words)
+    except ValueError as error:
+        raise typer.BadParameter(str(error)) from None
+    return words or None
 
 
 def _checked(check: Callable[[str], str]) -> Callable[[Optional[str]], Optional[str]]:
@@ -79,6 +98,18 @@ _SETTINGS = {
     ),
     "fifo": _setting(bool, "--fifo/--no-fifo", "Submit role: whether parallel jobs start in order."),
     "turns": _setting(bool, "--turns/--no-turns", "Submit role: whether users' parallel jobs take turns."),
+    "planner": _setting(
+        bool, "--planner/--no-planner", "Submit role: backfill, and first the user who has lately used least."
+    ),
+    "max_cores": _setting(
+        list[str],
+        "--max-cores",
+        "With the planner: a cap for a user or accounting group, or * for each user. Repeatable.",
+        "NAME=N",
+        callback=_caps,
+    ),
+    "max_time": _time("--max-time", "Submit role: the longest time limit of a parallel job, in Slurm's forms."),
+    "default_time": _time("--default-time", "Submit role: the limit of one that names none. Default: the longest."),
     "timers": _setting(
         Timers, "--timers", "Submit and central-manager roles. Default: quick, as far as the pool bears it."
     ),
@@ -155,6 +186,7 @@ def init(
       condor-dedicated init --reconfig
       condor-dedicated init --policy prefer --slots static --diff
       condor-dedicated init --role submit --unused-claim-timeout 60 --reconfig
+      condor-dedicated init --role submit --planner --max-time 2-0 --default-time 60 --reconfig
       condor-dedicated init --role central-manager --reserve-after 600 --reconfig
       condor-dedicated init --scheduler submit.example.org --platform windows --output 80-dedicated.config
     """

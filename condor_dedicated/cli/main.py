@@ -17,7 +17,7 @@ USAGE_ERROR = 3
 
 _SHOWN = """init doctor status snapshot explain wrappers run batch sweep attach cancel history selftest drain
     reserve"""
-_HIDDEN = {"turns": "reserve", "dependency": "helpers", "recover": "helpers"}  # which HTCondor runs
+_HIDDEN = {"planner": "reserve", "turns": "reserve", "dependency": "helpers", "recover": "helpers"}  # which HTCondor runs
 # Each command's module in cli/, in the order of --help.
 _COMMANDS = {**{name: name for name in _SHOWN.split()}, **_HIDDEN}
 

@@ -35,7 +35,7 @@ def reserve(
 ) -> None:
     """Make room for a parallel job that serial jobs keep waiting.
 
-    The hosts that it needs start no other job, and are given back when it starts or goes away. No job is
+    The cores that it needs go to no job that could delay it, until it starts or goes away. No job is
     evicted. Run it as the pool's administrator, usually root on the central manager.
 
     \b
@@ -65,12 +65,29 @@ def reserve(
 
 
 def turns(log: LogOption = None, timeout: TimeoutOption = 30) -> None:
-    """Give each new parallel job its user's next turn. The master runs this after init --turns."""
+    """Give each new parallel job its user's next turn. Fragments of formats 2 to 4 have the master run this."""
     from condor_dedicated.condor.config.locations import put_tools_on_path
     from condor_dedicated.condor.tools import Tools
+    from condor_dedicated.scheduling.order import give_turns
     from condor_dedicated.scheduling.reserve_command import logged
-    from condor_dedicated.scheduling.turns import give_turns
 
     with failing_with(1), logged(log, say):
         put_tools_on_path(Tools())
         give_turns(Tools(timeout=timeout))
+
+
+def planner(log: LogOption = None, timeout: TimeoutOption = 30) -> None:
+    """Act on init's --planner, --turns and --reserve-after. The master runs this."""
+    import signal
+    import sys
+
+    from condor_dedicated.condor.config.locations import put_tools_on_path
+    from condor_dedicated.condor.tools import Tools
+    from condor_dedicated.scheduling.planner import run_planner
+    from condor_dedicated.scheduling.reserve_command import logged
+
+    for name in {"SIGHUP", "SIGQUIT", "SIGTERM"} & set(dir(signal)):  # the master mails of any other end
+        signal.signal(getattr(signal, name), lambda *_: sys.exit(0))
+    with failing_with(1), logged(log, say) as report:
+        put_tools_on_path(Tools())
+        run_planner(Tools(timeout=timeout), report)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from condor_dedicated.condor.config.readers import scratch_file
-from condor_dedicated.condor.tools import Tools
+from condor_dedicated.condor.tools import ToolError, Tools
 
 
 def reconfig(tools: Tools, daemon: str) -> None:
@@ -25,14 +25,9 @@ def reschedule(tools: Tools, schedd: str) -> None:
     tools.attempt("condor_reschedule", *tools.pool_arguments, "-name", schedd)
 
 
-def drain(tools: Tools, startd: str, reason: str, check: str) -> None:
-    """Drain gracefully, and then resume. Nothing happens unless `check` is true in every slot."""
-    how = ("-graceful", "-resume-on-completion", "-reason", reason, "-check", check, "-start", "false")
-    tools.attempt("condor_drain", *tools.pool_arguments, *how, startd)
-
-
-def cancel_drain(tools: Tools, startd: str, request_id: str) -> None:
-    tools.run("condor_drain", *tools.pool_arguments, "-cancel", "-request-id", request_id, startd)
+def negotiate(tools: Tools, negotiator: str) -> None:
+    """Ask the negotiator at this address for a cycle. A schedd passes that on only before 25.14."""
+    tools.attempt("condor_reschedule", "-addr", negotiator)
 
 
 def update_machine_ad(tools: Tools, startd: str, attributes: Mapping[str, str]) -> None:
@@ -41,11 +36,12 @@ def update_machine_ad(tools: Tools, startd: str, attributes: Mapping[str, str]) 
         tools.run("condor_update_machine_ad", *tools.pool_arguments, "-name", startd, str(file))
 
 
-def edit_as_superuser(tools: Tools, cluster: int | None, assignment: str) -> str | None:
-    """Edit a job in this host's schedd. Returns the complaint if that is refused."""
-    edit = ("condor_qedit", str(cluster), assignment)
+def edit_as_superuser(tools: Tools, which: str, attributes: Mapping[str, object]) -> None:
+    """Edit the jobs of this host's schedd that meet a constraint, in one transaction. There may be none."""
+    edit = ("condor_qedit", "-constraint", which, *(f"{name}={value}" for name, value in attributes.items()))
     # Root offers the pool's token first, which 23.9 does not take for its superuser's.
     output = tools.attempt(*edit, env={"_CONDOR_SEC_CLIENT_AUTHENTICATION_METHODS": "FS"})
     if output.status:
         output = tools.attempt(*edit)
-    return output.complaint if output.status else None
+    if output.status and tools.run("condor_q", "-allusers", "-constraint", which, "-limit", "1", "-af", "ClusterId"):
+        raise ToolError(f"condor_qedit: {output.complaint}")

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 PREFIX = "DedicatedScheduler@"
 # Our own attributes of a job
 TAG, BATCH, TIME_LIMIT_SECONDS = "CondorDedicatedRun", "CondorDedicatedBatch", "CondorDedicatedTimeLimit"
+LIMIT_ATTRIBUTES = (TIME_LIMIT_SECONDS, "AllowedJobDuration", "AllowedExecuteDuration")
 
 
 def scheduler_of(schedd: str) -> str:
@@ -14,6 +15,12 @@ def scheduler_of(schedd: str) -> str:
 def schedd_of(scheduler: str) -> str:
     """The schedd's name. A name without the prefix is returned as it is."""
     return scheduler[len(PREFIX) :] if scheduler.lower().startswith(PREFIX.lower()) else scheduler
+
+
+def own_schedd(configured: str | None, host: str) -> str:
+    """The name of a host's schedd, from its SCHEDD_NAME."""
+    name = configured or host
+    return name if "@" in name or name == host else f"{name}@{host}"
 
 
 def host_of(name: str) -> str:

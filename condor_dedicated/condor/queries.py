@@ -9,7 +9,7 @@ from condor_dedicated.classads.ad import Ad, quote
 from condor_dedicated.classads.long_form import Attributes, parse_long, parse_pieces
 from condor_dedicated.condor.tools import ToolError, Tools
 
-_PARALLEL_OR_MPI = "JobUniverse == 11 || JobUniverse == 8 || WantParallelScheduling =?= true"
+PARALLEL_JOB = "JobUniverse == 11 || JobUniverse == 8 || WantParallelScheduling =?= true"
 # condor_q would give up on a busy schedd before we do.
 _OWN_TIMEOUTS, _THEIR_DEFAULT = ("_CONDOR_Q_QUERY_TIMEOUT", "_CONDOR_SEC_DEFAULT_AUTHENTICATION_TIMEOUT"), 20
 _MOST_PROCS = 200  # of a serial cluster
@@ -82,9 +82,13 @@ def ceilings(tools: Tools, submitters: Collection[str]) -> list[Ad]:
     return [Ad({"Name": quote(name), "Ceiling": ceiling}) for name, _, ceiling in rows if name in submitters]
 
 
-def parallel_jobs(tools: Tools, schedd: str | None) -> QueryResult:
-    """Every user's jobs. With no name it asks this host's schedd, which needs no collector."""
-    return _ask(tools, "condor_q", *_at(tools, schedd), "-allusers", "-constraint", _PARALLEL_OR_MPI)
+def parallel_jobs(
+    tools: Tools, schedd: str | None, attributes: Sequence[str] = (), clusters: Sequence[int] = ()
+) -> QueryResult:
+    """Every user's jobs, or some. With no name it asks this host's schedd, which needs no collector."""
+    which = f"member(ClusterId, {{{','.join(map(str, clusters))}}})" if clusters else PARALLEL_JOB
+    projection = ["-attributes", ",".join(attributes)] if attributes else []
+    return _ask(tools, "condor_q", *_at(tools, schedd), "-allusers", "-constraint", which, *projection)
 
 
 def jobs_of(tools: Tools, schedd: str | None, cluster: int) -> QueryResult:

@@ -55,6 +55,7 @@ HAS_MACRO_DEFAULTS = _since((8, 2, 0))  # $(NAME:default) and `if`: ConfigIfStac
 GETS_QUICK_TIMERS = _since((8, 4, 0))  # our choice. NEGOTIATOR_MIN_INTERVAL does nothing before 9.2
 HAS_JOB_TRANSFORMS = _since((9, 0, 0))  # in the syntax that we write
 HAS_REPLACE_ALL = _since((9, 0, 0))  # fnCall.cpp, from 8.9.1
+HAS_NAMED_PERIODIC_RULES = _since((10, 0, 0))  # SYSTEM_PERIODIC_REMOVE_NAMES: user_job_policy.cpp, from 9.5
 PARTITIONABLE_BY_DEFAULT = _since((23, 0, 0))  # HTCONDOR-2026
 HAS_PERIODIC_VACATE = _since((23, 2, 0))  # user_job_policy.cpp
 # `?:` binds looser than `||`. Since HTCONDOR-2530 it binds tightest of all.

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from condor_dedicated.classads.ad import quote
 from condor_dedicated.condor import admin
 from condor_dedicated.condor.tools import ToolError, Tools
-from condor_dedicated.configure.daemons import DaemonState, LocalDaemon, Reload, query_slots
+from condor_dedicated.configure.daemons import FOR_THE_MASTER, DaemonState, LocalDaemon, Reload, query_slots
 from condor_dedicated.configure.plan import InitResult
 from condor_dedicated.configure.settings import Role
 from condor_dedicated.util.errors import Problem
@@ -89,9 +89,10 @@ class Reconfigurer:
         if step is Reload.RESTART:
             admin.restart_startd(self._tools)
         else:
-            # The master starts the periodic commands, and passes a reconfig on.
-            periodic = {"DEDICATED_TURNS", "DEDICATED_PROGRAM"} & set(daemon.stale(self.running[daemon.role]))
-            admin.reconfig(self._tools, "master" if periodic else daemon.name)
+            running = self.running[daemon.role]
+            has_planner = "DEDICATED_PROGRAM" in {*running.loaded, *daemon.values}
+            to_master = has_planner and not FOR_THE_MASTER.isdisjoint(daemon.stale(running))
+            admin.reconfig(self._tools, "master" if to_master else daemon.name)  # which passes it on
 
 
 def _lag(tools: Tools, daemon: LocalDaemon, before: DaemonState, step: Reload) -> str | None:

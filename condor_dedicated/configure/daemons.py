@@ -11,7 +11,7 @@ from typing import NamedTuple
 from condor_dedicated.classads.ad import unquote
 from condor_dedicated.condor.config import Setting
 from condor_dedicated.condor.config.config_val import in_daemon
-from condor_dedicated.condor.config.fragment import START_PLACES
+from condor_dedicated.condor.config.fragment import GATES, MAX_CORES, RESERVE_AFTER, START_PLACES, TAKES_TURNS
 from condor_dedicated.condor.config.readers import ConfigReader, Sources
 from condor_dedicated.condor.queries import evaluated
 from condor_dedicated.condor.tools import ToolError, Tools
@@ -19,6 +19,9 @@ from condor_dedicated.configure.settings import Role, SlotLayout
 from condor_dedicated.configure.verify import ADVERTISED, EXPRESSIONS
 
 _LAYOUT = ("NUM_SLOTS_TYPE_1", "SLOT_TYPE_1", "SLOT_TYPE_1_PARTITIONABLE")
+_OF_PLANNER = ("DEDICATED_PROGRAM", "DEDICATED_PLANNER_ARGS")
+# The master must hear of a change to these, to start the planner anew.
+FOR_THE_MASTER = {*_OF_PLANNER, GATES, TAKES_TURNS, MAX_CORES, "SCHEDD_INTERVAL", "UNUSED_CLAIM_TIMEOUT"}
 _WATCHED = {
     Role.EXECUTE: (
         *(*ADVERTISED, *EXPRESSIONS, *_LAYOUT, "STARTD_ATTRS", "DEDICATED_JOB", START_PLACES),
@@ -26,11 +29,11 @@ _WATCHED = {
     ),
     Role.SUBMIT: (
         *("UNUSED_CLAIM_TIMEOUT", "DEDICATED_SCHEDULER_USE_FIFO", "SCHEDD_INTERVAL", "SCHEDD_MIN_INTERVAL"),
-        *("JOB_TRANSFORM_NAMES", "JOB_TRANSFORM_DedicatedReuse", "DEDICATED_TURNS", "DEDICATED_PROGRAM"),
+        *("JOB_TRANSFORM_NAMES", "JOB_TRANSFORM_DedicatedReuse", "JOB_TRANSFORM_DedicatedTimeLimit"),
+        *("SUBMIT_REQUIREMENT_DedicatedMaxTime", GATES, TAKES_TURNS, MAX_CORES, *_OF_PLANNER),
     ),
     Role.CENTRAL_MANAGER: (
-        *("NEGOTIATOR_CYCLE_DELAY", "NEGOTIATOR_MIN_INTERVAL", "DEDICATED_PROGRAM", "DEDICATED_RESERVE_ARGS"),
-        "DEDICATED_ABSENT",
+        *("NEGOTIATOR_CYCLE_DELAY", "NEGOTIATOR_MIN_INTERVAL", "DEDICATED_ABSENT", RESERVE_AFTER, *_OF_PLANNER),
     ),
 }
 _SLOT_ATTRIBUTES = (
@@ -185,7 +188,7 @@ class LocalDaemon:
 
 
 def _asked(role: Role) -> str:
-    """The daemon that stands for a role. The master starts `reserve`, and passes a reconfig on."""
+    """The daemon that stands for a role. The master starts the planner, and passes a reconfig on."""
     return "MASTER" if role is Role.CENTRAL_MANAGER else role.daemon
 
 

@@ -128,7 +128,9 @@ def _word(name: str, value: object) -> str:
     if value is None:
         return "none" if name == "group" else "the site's own"
     if isinstance(value, list):
-        return ", ".join(value)
+        return ", ".join(value) or "none"
+    if name in ("max_time", "default_time"):
+        return f"{value} s" if value else "none"
     if isinstance(value, bool):
         return "yes" if value else "no"
     return scheduler_of(str(value)) if name == "scheduler" else str(value)

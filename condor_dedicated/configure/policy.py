@@ -14,11 +14,9 @@ _ADMITTED = "MY.DedicatedAdmits =!= False"
 _NOT_DRAINED = "isUndefined(MY.DedicatedDrain) || Undefined"
 
 
-def start(division: Division, settings: Settings, reservable: bool) -> str | None:
+def start(division: Division, settings: Settings) -> str | None:
     """The fragment's START, or None where the site's can stay as it is."""
-    own = [_NOT_DRAINED] if settings.is_for(HAS_MACRO_DEFAULTS) else []
-    if reservable:
-        own.append(_ADMITTED)
+    own = [_NOT_DRAINED, _ADMITTED] if settings.is_for(HAS_MACRO_DEFAULTS) else []
     if settings.policy is Policy.DEDICATED:
         own.append(_PARALLEL)
     if division.kept is None and not own:

@@ -7,8 +7,10 @@ import re
 from collections.abc import Iterator
 
 from condor_dedicated.condor.config.fragment import (
-    DRAIN_REASON,
     FILE_NAME,
+    GATE,
+    MAX_CORES,
+    RESERVE_AFTER,
     NO_TURN,
     START_PLACES,
     UNLESS_MASTER,
@@ -18,11 +20,11 @@ from condor_dedicated.condor.config.fragment import (
     with_checksum,
 )
 from condor_dedicated.condor.config.locations import USUAL_FOLDER
-from condor_dedicated.condor.names import scheduler_of
+from condor_dedicated.condor.names import LIMIT_ATTRIBUTES, scheduler_of
 from condor_dedicated.condor.releases import HAS_JOB_TRANSFORMS, HAS_MACRO_DEFAULTS
 from condor_dedicated.configure import policy
 from condor_dedicated.configure.rules import LIMITS, Rules
-from condor_dedicated.configure.settings import Role, Settings, SlotLayout
+from condor_dedicated.configure.settings import MOST_SECONDS, Role, Settings, SlotLayout
 from condor_dedicated.configure.site import Site
 from condor_dedicated.configure.timers import quick_timers
 from condor_dedicated.util.errors import Problem
@@ -30,6 +32,8 @@ from condor_dedicated.util.files import shipped
 from condor_dedicated.util.platform import Platform
 
 _UNKNOWN = Site()
+_LIMITS_ASKED = (f"ifThenElse(({it} >= 1) =?= True, int({it}), {MOST_SECONDS})" for it in LIMIT_ATTRIBUTES)
+_ASKED_TIME = f"min({{{', '.join(_LIMITS_ASKED)}}})"
 _WHO_STARTS = {
     Policy.OPPORTUNISTIC: "Other jobs start as before, and parallel jobs beside them.",
     Policy.PREFER: "Any job starts.",
@@ -77,15 +81,24 @@ def _parts(settings: Settings, site: Site, role: Role) -> Iterator[str]:
         if timer.name not in site.own_timers:
             yield _template("timer", **timer._asdict())
     if role is Role.SUBMIT:
-        yield from _submit(settings, site)
+        yield from _submit(settings)
+        yield from _planner(settings, site, role)
         return
     if settings.is_for(HAS_MACRO_DEFAULTS):
         yield _template("absent")
     if settings.reserve_after:
-        yield _template("reserve", reserve_after=settings.reserve_after, program=site.program)
+        why = "# Make room for the first parallel job that has waited this many seconds."
+        yield f"{why}\n{RESERVE_AFTER} = {settings.reserve_after}\n"
+    yield from _planner(settings, site, role)
 
 
-def _submit(settings: Settings, site: Site) -> Iterator[str]:
+def _planner(settings: Settings, site: Site, role: Role) -> Iterator[str]:
+    """One process serves both roles, and comes with the last."""
+    if settings.runs_program and role is settings.roles[-1]:
+        yield _template("planner", program=site.program)
+
+
+def _submit(settings: Settings) -> Iterator[str]:
     if settings.unused_claim_timeout is not None:
         yield (
             "# Seconds for which the schedd keeps a slot that no parallel job is using. 0 is for ever.\n"
@@ -97,18 +110,28 @@ def _submit(settings: Settings, site: Site) -> Iterator[str]:
             f"DEDICATED_SCHEDULER_USE_FIFO = {settings.fifo}\n"
         )
     if settings.is_for(HAS_JOB_TRANSFORMS):
-        names = "DedicatedUniverse DedicatedReuse" + (" DedicatedTurns" if settings.turns else "")
-        yield _template("transforms", names=names)
+        wanted = {"TimeLimit": settings.enforces_limits, "Gate": settings.planner, "Turns": settings.turns}
+        names = ["Universe", "Reuse", *filter(wanted.get, wanted)]
+        yield _template("transforms", names=" ".join(f"Dedicated{name}" for name in names))
         yield _template("universe")
         yield _template("reuse")
+    if settings.enforces_limits:
+        default = settings.default_time or settings.max_time
+        yield _template("time-limit", asked=_ASKED_TIME, none=MOST_SECONDS, default=default)
+    if settings.max_time:
+        yield _template("max-time", asked=_ASKED_TIME, none=MOST_SECONDS, most=settings.max_time)
+    if settings.planner:
+        yield _template("gate", gate=GATE, no_turn=NO_TURN)
+    if settings.max_cores:
+        why = "# The most cores that the parallel jobs of a user or an accounting group may have at once."
+        yield f"{why}\n{MAX_CORES} = {' '.join(settings.max_cores)}\n"
     if settings.turns:
-        yield _template("turns", no_turn=NO_TURN, program=site.program)
+        yield _template("turns", no_turn=NO_TURN)
 
 
 def _execute(settings: Settings, site: Site) -> Iterator[str]:
     current = settings.is_for(HAS_MACRO_DEFAULTS)
     opportunistic = settings.policy is Policy.OPPORTUNISTIC
-    reservable = current and settings.slots is SlotLayout.KEEP and site.partitionable is not False
     advertised = {
         "DedicatedScheduler": scheduler_of(settings.scheduler or ""),
         "DedicatedPolicy": settings.policy.value,
@@ -116,15 +139,12 @@ def _execute(settings: Settings, site: Site) -> Iterator[str]:
     }
     lines = "\n".join(f'{name} = "{value}"' for name, value in advertised.items())
     yield _template("execute", advertised=lines, names=" ".join(advertised))
-    yield from _rules(settings, site, site.rules(settings.keep_start), reservable)
+    yield from _rules(settings, site, site.rules(settings.keep_start))
     yield _template("no-suspension-opportunistic" if opportunistic else "no-suspension")
     if current:
         yield _template("rank-opportunistic" if opportunistic else "rank-preferring")
         yield _template("drainable") + _template(f"drainable-{settings.platform.value}")
-        if reservable:
-            yield _template("reservable", drain_reason=DRAIN_REASON)
-        emptying = "isString(MY.DedicatedDrain)" + (" || $(DEDICATED_RESERVED)" if reservable else "")
-        yield _template("worklife", emptying=emptying)
+        yield _template("worklife", limits=" ".join(LIMIT_ATTRIBUTES))
     elif not opportunistic:
         yield _template("rank-old")
     if settings.slots is not SlotLayout.KEEP:
@@ -132,15 +152,15 @@ def _execute(settings: Settings, site: Site) -> Iterator[str]:
         yield _template("no-other-slots")
 
 
-def _rules(settings: Settings, site: Site, rules: Rules, reservable: bool) -> Iterator[str]:
+def _rules(settings: Settings, site: Site, rules: Rules) -> Iterator[str]:
     current, lines = settings.is_for(HAS_MACRO_DEFAULTS), []
     for name in ("START", *LIMITS):
         division = rules.divisions[name]
         if name == "START":
-            value = policy.start(division, settings, reservable)
+            value = policy.start(division, settings)
             comment = _WHO_STARTS[settings.policy] + _extent(name, division.kept)
-            if reservable:
-                lines.append('# "condor-dedicated reserve" sets DedicatedAdmits.')
+            if current:
+                lines.append("# A reservation sets DedicatedAdmits.")
         else:
             value, comment = policy.limit(name, division, settings), _extent(name, division.kept).strip()
         if policy.follows_changes(name, division, settings):

@@ -8,9 +8,9 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from condor_dedicated.condor.config.fragment import Policy
+from condor_dedicated.condor.config.fragment import Policy, parse_caps
 from condor_dedicated.condor.names import schedd_of
-from condor_dedicated.condor.releases import HAS_JOB_TRANSFORMS, HAS_PARALLEL_UNIVERSE, Releases
+from condor_dedicated.condor.releases import HAS_JOB_TRANSFORMS, HAS_NAMED_PERIODIC_RULES, HAS_PARALLEL_UNIVERSE, Releases
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.platform import Platform
 
@@ -61,7 +61,7 @@ class Timers(str, enum.Enum):
 # Each role's fields of Settings. Each is also a flag of init, and a key in the fragment's header.
 FIELDS_OF = {
     Role.EXECUTE: ("scheduler", "policy", "slots", "group", "keep_start"),
-    Role.SUBMIT: ("unused_claim_timeout", "fifo", "timers", "turns"),
+    Role.SUBMIT: ("unused_claim_timeout", "fifo", "timers", "turns", "planner", "max_cores", "max_time", "default_time"),
     Role.CENTRAL_MANAGER: ("timers", "reserve_after"),
 }
 
@@ -107,6 +107,10 @@ class Settings:
     timers: Timers = Timers.SCHEDD
     turns: bool = False
     reserve_after: int = 0
+    planner: bool = False
+    max_cores: tuple[str, ...] = ()  # each NAME=CORES
+    max_time: int = 0  # seconds; 0 is none
+    default_time: int = 0
 
     def __post_init__(self) -> None:
         try:
@@ -118,6 +122,7 @@ class Settings:
                 "keep_start": KeepStart(self.keep_start),
                 "timers": Timers(self.timers),
                 "platform": Platform(self.platform),
+                "max_cores": tuple(f"{name}={cap}" for name, cap in parse_caps(self.max_cores).items()),
                 "scheduler": None if self.scheduler is None else checked_schedd(self.scheduler),
             }
         except ValueError as error:
@@ -137,14 +142,29 @@ class Settings:
             raise Problem(f"the unused-claim timeout must be 0 to {MOST_SECONDS} seconds")
         if not (self.fifo is None or isinstance(self.fifo, bool)):
             raise Problem("fifo must be True, False or None")
-        if not isinstance(self.turns, bool):
-            raise Problem("turns must be True or False")
-        if not (type(self.reserve_after) is int and 0 <= self.reserve_after <= MOST_SECONDS):
-            raise Problem(f"reserve-after must be 0 to {MOST_SECONDS} seconds")
-        if self.runs_program and not self.is_for(HAS_JOB_TRANSFORMS):
-            raise Problem(f"--turns and --reserve-after need HTCondor {HAS_JOB_TRANSFORMS.first}")
+        self._check_queue()
         if not self.is_for(HAS_PARALLEL_UNIVERSE):
             raise Problem(f"init writes for HTCondor {HAS_PARALLEL_UNIVERSE.first} and later")
+
+    def _check_queue(self) -> None:
+        if not (isinstance(self.turns, bool) and isinstance(self.planner, bool)):
+            raise Problem("turns and planner must be True or False")
+        for name in ("reserve_after", "max_time", "default_time"):
+            if not (type(seconds := getattr(self, name)) is int and 0 <= seconds < MOST_SECONDS):
+                raise Problem(f"{name.replace('_', '-')} must be 0 to {MOST_SECONDS - 1} seconds")
+        if 0 < self.max_time < self.default_time:
+            raise Problem("--default-time is longer than --max-time")
+        if self.max_cores and not self.planner:
+            raise Problem("--max-cores needs --planner")
+        if self.runs_program and not self.is_for(HAS_JOB_TRANSFORMS):
+            raise Problem(f"--planner, --turns and --reserve-after need HTCondor {HAS_JOB_TRANSFORMS.first}")
+        if self.enforces_limits and not self.is_for(HAS_NAMED_PERIODIC_RULES):
+            raise Problem(f"--planner and time limits need HTCondor {HAS_NAMED_PERIODIC_RULES.first}")
+
+    @property
+    def enforces_limits(self) -> bool:
+        """Backfill relies on limits, so the planner has them enforced too."""
+        return Role.SUBMIT in self.roles and bool(self.planner or self.max_time or self.default_time)
 
     def is_for(self, releases: Releases) -> bool:
         """Whether the fragment is for one of these releases, which include the current one."""
@@ -154,7 +174,7 @@ class Settings:
     def runs_program(self) -> bool:
         """Whether the fragment has a daemon run condor-dedicated."""
         reserves = Role.CENTRAL_MANAGER in self.roles and self.reserve_after > 0
-        return reserves or (Role.SUBMIT in self.roles and self.turns)
+        return reserves or (Role.SUBMIT in self.roles and (self.turns or self.planner))
 
     def recorded(self) -> dict[str, Any]:
         """What a fragment's header keeps. The release is left out, so that an upgrade changes nothing."""

@@ -49,7 +49,7 @@ def follow(fit: Fit) -> Progress:
     now = fit.pool.snapshot.taken
     if job.cluster is None:
         return Progress(Stage.PLANNED, timers.first_pass, now)
-    since = max(job.entered or now, timers.last_restart)
+    since = max(job.entered or now, job.let_through, timers.last_restart)
     if job.ad.integer("CurrentHosts"):
         names = set((job.ad.string("RemoteHosts") or "").split(","))
         since = max([since, *(claim.changed for claim in capacity.claims if claim.name in names)])

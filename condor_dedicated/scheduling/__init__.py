@@ -1,1 +1,1 @@
-"""What acts on the dedicated scheduler's queue: reservations and turns."""
+"""What acts on the dedicated scheduler's queue: the planner, reservations, the order of the line, and usage."""

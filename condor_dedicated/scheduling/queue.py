@@ -3,46 +3,72 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 
 from condor_dedicated.classads.ad import Ad
+from condor_dedicated.condor.config.fragment import ADMITS, HOLD_UNTIL, SET_ASIDE
 from condor_dedicated.condor.engines import find_engine
+from condor_dedicated.condor.names import LIMIT_ATTRIBUTES
 from condor_dedicated.condor.queries import advertised, parallel_jobs
 from condor_dedicated.condor.tools import Tools
 from condor_dedicated.diagnosis.matching.autocluster import AutoClusters
-from condor_dedicated.diagnosis.matching.fit import Fit
 from condor_dedicated.diagnosis.model.capacity import Capacity
 from condor_dedicated.diagnosis.model.coverage import sign_of_refilling
-from condor_dedicated.diagnosis.model.jobs import IDLE, Job, queued_jobs
+from condor_dedicated.diagnosis.model.jobs import PRIORITIES, Job, queued_jobs
 from condor_dedicated.diagnosis.model.pool import Pool
-from condor_dedicated.snapshot.attributes import BASIC
+from condor_dedicated.diagnosis.planning.plan import DEPTH
+from condor_dedicated.scheduling.reservation import ATTRIBUTES
+from condor_dedicated.snapshot.attributes import BASIC, Needs
 from condor_dedicated.snapshot.live.deadline import Deadline
 from condor_dedicated.snapshot.live.projection import SlotQuery
 from condor_dedicated.snapshot.model import USUAL_UPDATE_INTERVAL, Snapshot
 
 _DAEMONS = ("collectors", "schedds", "negotiators", "masters")
+_MOST_OF_A_USER = 200
+_IN_BRIEF = (
+    *"ClusterId ProcId JobUniverse WantParallelScheduling JobStatus MinHosts MaxHosts CurrentHosts".split(),
+    *"Owner User AcctGroup AcctGroupUser AccountingGroup QDate EnteredCurrentStatus RemoteHosts".split(),
+    *"ShadowBday JobCurrentStartDate JobCurrentStartExecutingDate".split(),
+    *(HOLD_UNTIL, SET_ASIDE, *PRIORITIES, *LIMIT_ATTRIBUTES),
+)
 
 
-def idle_jobs(tools: Tools, schedd: str) -> list[Job]:
-    """The idle parallel jobs, in the order in which the dedicated scheduler considers them."""
-    jobs = queued_jobs(parallel_jobs(tools, schedd).ads, schedd)
-    idle = [job for job in jobs if job.status == IDLE and job.nodes]
-    return sorted(idle, key=lambda job: job.place_in_line)
+def brief_queue(tools: Tools, schedd: str | None) -> list[Job]:
+    """The parallel jobs in the order of the line, without what they ask of a slot."""
+    jobs = queued_jobs(parallel_jobs(tools, schedd, _IN_BRIEF).ads, schedd)
+    return sorted(jobs, key=lambda job: job.place_in_line)
 
 
-def slots_for(tools: Tools, jobs: Sequence[Job]) -> list[Ad]:
-    return SlotQuery(Deadline(tools), BASIC).enough_for([proc for job in jobs for proc in job.procs]).ads
+def whole_ads(tools: Tools, schedd: str | None, line: Sequence[Job]) -> list[Job]:
+    """The front of `line`, with whole ads. No one user's jobs fill it."""
+    taken = Counter[str | None]()
+    front = []
+    for job in line:
+        taken[job.owner] += 1
+        if taken[job.owner] <= _MOST_OF_A_USER and len(front) < DEPTH:
+            front.append(job.cluster or 0)
+    ads = parallel_jobs(tools, schedd, clusters=front).ads if front else []
+    jobs = {job.cluster: job for job in queued_jobs(ads, schedd)}
+    return [jobs[cluster] for cluster in front if cluster in jobs and jobs[cluster].waits]
 
 
-def fits_of(tools: Tools, schedd: str, jobs: Sequence[Job], slots: Iterable[Ad]) -> Iterable[Fit]:
-    """Each job's fit to `slots`, worked out when it is asked for."""
-    pool = Pool(Snapshot(taken=int(time.time()), schedd=schedd, slots=tuple(slots)), find_engine(tools))
-    capacity, shapes = Capacity(pool, schedd), AutoClusters(pool)
-    return (Fit(job, capacity, shapes) for job in jobs)
+def survey(tools: Tools, schedd: str, queue: Sequence[Job], line: Sequence[Job]) -> tuple[Capacity, AutoClusters]:
+    """The scheduler's slots as the jobs in `line` would find them, were there no reservation."""
+    query = SlotQuery(Deadline(tools), BASIC.joined(Needs(slots=ATTRIBUTES)))
+    ads = query.enough_for([proc for job in line for proc in job.procs]).ads
+    slots = tuple(ad.updated({ADMITS: "undefined"}) if ADMITS in ad else ad for ad in ads)
+    running = tuple(proc for job in queue if job.slot_names for proc in job.procs)
+    pool = Pool(Snapshot(int(time.time()), schedd=schedd, slots=slots, jobs=running), find_engine(tools))
+    return Capacity(pool, schedd), AutoClusters(pool)
+
+
+def daemon_ads(tools: Tools, kind: str) -> tuple[Ad, ...]:
+    return tuple(advertised(tools, kind, BASIC.daemons.split()).ads)
 
 
 def collector_is_refilling(tools: Tools) -> bool:
     """Whether it has restarted, and may not have heard from every host since."""
-    ads = {kind: tuple(advertised(tools, kind, BASIC.daemons.split()).ads) for kind in _DAEMONS}
+    ads = {kind: daemon_ads(tools, kind) for kind in _DAEMONS}
     snapshot = Snapshot(int(time.time()), **ads)  # type: ignore[arg-type]
     return sign_of_refilling(snapshot, USUAL_UPDATE_INTERVAL) is not None

@@ -1,53 +1,105 @@
-"""A host's reservation: its attributes in the slot ads, and the commands that make and end it.
+"""Holds resources for waiting jobs. Each startd is told whom to admit, and until when.
 
-Draining alone would not do. It evicts at once unless the slot grants retirement, it never lapses, and once it
-ends the first job to come takes the host. So the startd is also told whom to admit, and until when.
+The fragment's START reads that, and its CLAIM_WORKLIFE ends each serial claim with its job. Nothing is
+evicted, and a reservation that nobody renews lapses.
 """
 
 from __future__ import annotations
 
 import time
-from collections.abc import Mapping, Sequence
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from condor_dedicated.classads.ad import Ad, quote
+from condor_dedicated.classads.ad import Ad
 from condor_dedicated.condor import admin
-from condor_dedicated.condor.config.fragment import DRAIN_REASON
+from condor_dedicated.condor.config.fragment import ADMITS
 from condor_dedicated.condor.names import startd_of
 from condor_dedicated.condor.queries import advertised
 from condor_dedicated.condor.tools import ToolError, Tools
-from condor_dedicated.diagnosis.model.slots import heeds_reservations
+from condor_dedicated.diagnosis.matching.packing import Amounts
+from condor_dedicated.diagnosis.model.slots import Slot, heeds_reservations
+from condor_dedicated.diagnosis.planning.forecast import Forecast
+from condor_dedicated.diagnosis.planning.plan import MARGIN, Start
+from condor_dedicated.diagnosis.planning.timeline import UNLIMITED
+from condor_dedicated.util.text import host_ranges
 
-LEASE = 300  # seconds for which a reservation lasts unless it is renewed
+LEASE = 90  # seconds for which a reservation lasts unless it is renewed
 LAG = 2  # seconds; the collector is about one behind a startd
-
-_ATTRIBUTES = """Name Machine DedicatedScheduler Start Draining DrainReason DrainingRequestId
-    DedicatedReservedFor DedicatedReservedUntil DedicatedReservedByHand DedicatedReadySince
-    DedicatedGaveUpOn DedicatedAdmitted"""
-_HOLDING = ("DedicatedAdmits", "DedicatedReservedFor", "DedicatedReservedUntil")
-# The startd refuses to drain unless this holds in every slot. A job may shorten its own retirement, as
-# nice_user does, an idle claim may be about to get a job, and 23.9's schedd mishandles a parallel job's
-# claim that draining ends.
-_HARMLESS = (
-    '(State != "Claimed" || (Activity == "Idle" && time() - EnteredCurrentActivity > 20)'
-    " || (CurrentRank < 9.0e9 && RetirementTimeRemaining > 1.0e8)) =?= true"
+ATTRIBUTES = """Name Machine DedicatedScheduler Start DedicatedReservedFor DedicatedReservedUntil
+    DedicatedReservedByHand DedicatedReadySince DedicatedGaveUpOn DedicatedReservation"""
+_LIMIT = (
+    "ifThenElse(isUndefined(TARGET.CondorDedicatedTimeLimit), "
+    "(TARGET.AllowedJobDuration ?: TARGET.AllowedExecuteDuration), TARGET.CondorDedicatedTimeLimit)"
 )
+
+
+class Hold(NamedTuple):
+    """What one startd keeps for the last of `clusters`; the others are admitted too.
+
+    Any other job must end by the `deadline`, or leave the `amounts` free.
+    """
+
+    clusters: Sequence[int]
+    deadline: int | None
+    amounts: Mapping[Slot, Amounts]
+
+
+def holds_for(forecast: Forecast, starts: Iterable[Start], ahead: Sequence[int] = ()) -> dict[str, list[Hold]]:
+    """By startd. The jobs `ahead` are admitted everywhere."""
+    holds: dict[str, list[Hold]] = {}
+    for start in starts:
+        clusters = (*ahead, forecast.jobs[start.job].cluster or 0)
+        deadline = int(start.time) - MARGIN if forecast.now + MARGIN < start.time < UNLIMITED else None
+        parts: dict[str, dict[Slot, Amounts]] = {}
+        for index, amounts in start.placement.items():
+            slot = forecast.slots[index]
+            parts.setdefault(startd_of(slot.name), {})[slot] = amounts
+        for startd, part in parts.items():
+            holds.setdefault(startd, []).append(Hold(clusters, deadline, part))
+    return holds
+
+
+def admits(holds: Sequence[Hold]) -> str:
+    """The expression for START. A job that is held for is bound by the holds before its own.
+
+    It is never false without a job, as a startd then ends idle claims, which can stall the schedd.
+    """
+    kept: dict[Slot, Counter[str]] = {}
+    text = "{}"
+    for hold in holds:
+        for slot, amounts in hold.amounts.items():
+            kept.setdefault(slot, Counter()).update(amounts)
+        numbers = " || ".join(f"TARGET.ClusterId == {cluster}" for cluster in hold.clusters)
+        is_held_for = f"(TARGET.Scheduler == MY.DedicatedScheduler && ({numbers}))"
+        passes = " && ".join(_leaves(slot, kept[slot]) for slot in hold.amounts)
+        if hold.deadline:
+            passes = f"({_LIMIT} > 0 && time() + {_LIMIT} <= {hold.deadline}) || ({passes})"
+        text = text.format(f"{is_held_for} || (({passes}) && ({{}}))")
+    unbound = "time() >= MY.DedicatedReservedUntil || MY.DynamicSlot =?= true || isUndefined(TARGET.ClusterId)"
+    return f"{unbound} || ({text.format('true')}) =?= true"
+
+
+def _leaves(slot: Slot, amounts: Amounts) -> str:
+    other = f"MY.SlotID != {slot.ad.integer('SlotID')}"
+    if not slot.partitionable:
+        return other
+    rest = (f"MY.{name} - (TARGET.Request{name} ?: 0) >= {amount:.0f}" for name, amount in amounts.items() if amount)
+    return f"({other} || {' && '.join(rest)})"
 
 
 @dataclass(frozen=True)
 class ReservableHost:
-    """A startd with a partitionable slot, whose policy heeds reservations."""
+    """A startd whose policy heeds reservations, by one of its slots' ads."""
 
     ad: Ad
 
     @property
     def name(self) -> str:
-        return self.ad.string("Machine") or ""
-
-    @property
-    def draining(self) -> bool:
-        """Whether it drains for a reservation, and not for its administrator or condor_defrag."""
-        return bool(self.ad.boolean("Draining")) and self.ad.string("DrainReason") == DRAIN_REASON
+        return startd_of(self.ad.string("Name") or "")
 
     @property
     def until(self) -> int:
@@ -55,79 +107,98 @@ class ReservableHost:
 
     @property
     def cluster(self) -> int | None:
-        """The job that it is held for."""
-        return self.ad.integer("DedicatedReservedFor") if self.until > time.time() or self.draining else None
+        """The first job that it is held for."""
+        return self.ad.integer("DedicatedReservedFor") if self.until > time.time() else None
 
     @property
-    def by_hand(self) -> bool:
-        return self.cluster is not None and bool(self.ad.boolean("DedicatedReservedByHand"))
+    def by_hand(self) -> int | None:
+        """That job, if an administrator has asked for it."""
+        return self.cluster if self.ad.boolean("DedicatedReservedByHand") else None
 
     @property
     def gave_up_on(self) -> int | None:
-        """The job whose reservation was cancelled or left unused. No pass makes or renews one for it."""
+        """The job whose reservation was cancelled or left unused. It gets another only by hand."""
         return self.ad.integer("DedicatedGaveUpOn")
 
     @property
     def ready_since(self) -> int:
         return self.ad.integer("DedicatedReadySince") or 0
 
-    def reserve(self, tools: Tools, clusters: Sequence[int], by_hand: bool, ready_since: int) -> None:
-        """Hold it for the last of `clusters`, and admit the others too. Only a change is sent."""
+    def reserve(self, tools: Tools, holds: Sequence[Hold], by_hand: int | None, ready_since: int) -> None:
+        """Only a change is sent, or a renewal."""
         state = {
-            "DedicatedReservedFor": str(clusters[-1]),
-            "DedicatedAdmitted": quote(",".join(map(str, clusters))),
-            "DedicatedReservedByHand": str(by_hand).lower(),
+            ADMITS: admits(holds),
+            "DedicatedReservedFor": str(holds[0].clusters[-1]),
+            "DedicatedReservedByHand": str(holds[0].clusters[-1] == by_hand).lower(),
             "DedicatedReadySince": str(ready_since),
         }
-        if self.until > time.time() + LEASE / 2 and all(self.ad.get(k) == v for k, v in state.items()):
-            return
-        # Only now does START come to read ClusterId, which splits the schedds' autoclusters.
-        admits = (
-            "time() >= MY.DedicatedReservedUntil || MY.PartitionableSlot =!= true || (TARGET.Scheduler == "
-            "MY.DedicatedScheduler && "
-            "stringListMember(string(TARGET.ClusterId), MY.DedicatedAdmitted)) =?= true"
-        )
-        until = str(int(time.time()) + LEASE)
-        self._update(tools, {**state, "DedicatedReservedUntil": until, "DedicatedAdmits": admits})
+        digest = zlib.crc32(str(state).encode())
+        if self.until < time.time() + LEASE / 2 or self.ad.integer("DedicatedReservation") != digest:
+            self.renew(tools, {**state, "DedicatedReservation": str(digest)})
 
-    def renew(self, tools: Tools) -> None:
-        if self.until < time.time() + LEASE / 2:
-            self._update(tools, {"DedicatedReservedUntil": str(int(time.time()) + LEASE)})
+    def renew(self, tools: Tools, more: Mapping[str, str] | None = None) -> None:
+        self.update(tools, {**(more or {}), "DedicatedReservedUntil": str(int(time.time()) + LEASE)})
 
-    def drain(self, tools: Tools) -> None:
-        """Start draining, unless that would end a job. The host empties anyway, as it starts no other."""
-        if not self.ad.boolean("Draining"):
-            admin.drain(tools, self._startd, DRAIN_REASON, _HARMLESS)
+    def release(self, tools: Tools, gave_up_on: int | None) -> None:
+        ended = dict.fromkeys((ADMITS, "DedicatedReservedFor", "DedicatedReservedUntil"), "undefined")
+        self.update(tools, {**ended, "DedicatedGaveUpOn": str(gave_up_on)} if gave_up_on else ended)
 
-    def stop_draining(self, tools: Tools) -> None:
-        if self.draining:
-            admin.cancel_drain(tools, self._startd, self.ad.string("DrainingRequestId") or "")
-
-    def release(self, tools: Tools, gave_up: bool = False) -> None:
-        self.stop_draining(tools)
-        ended = dict.fromkeys(_HOLDING, "undefined")
-        self._update(tools, {**ended, "DedicatedGaveUpOn": str(self.cluster)} if gave_up else ended)
-
-    def forget_giving_up(self, tools: Tools) -> None:
-        self._update(tools, {"DedicatedGaveUpOn": "undefined"})
-
-    @property
-    def _startd(self) -> str:
-        return startd_of(self.ad.string("Name") or "")
-
-    def _update(self, tools: Tools, attributes: Mapping[str, str]) -> None:
+    def update(self, tools: Tools, attributes: Mapping[str, str]) -> None:
         try:
-            admin.update_machine_ad(tools, self._startd, attributes)
+            admin.update_machine_ad(tools, self.name, attributes)
         except ToolError as error:
             raise ToolError(f"{self.name}: {error}. Is it up, and are you its ADMINISTRATOR?") from None
 
 
-def reservable_hosts(tools: Tools) -> dict[str, dict[str, ReservableHost]]:
-    """The hosts that can be reserved, by the dedicated scheduler that they name and then by name."""
-    found: dict[str, dict[str, ReservableHost]] = {}
-    which = "PartitionableSlot && isString(DedicatedScheduler)"
-    for ad in advertised(tools, "slots", _ATTRIBUTES.split(), constraint=which).ads:
-        host = ReservableHost(ad)
-        if host.until or host.draining or heeds_reservations(ad):
-            found.setdefault((ad.string("DedicatedScheduler") or "").lower(), {})[host.name] = host
+class Hosts:
+    """One scheduler's hosts that can be reserved."""
+
+    def __init__(self, tools: Tools, slots: Iterable[Ad], report: Callable[[str], None]) -> None:
+        self.tools, self.report = tools, report
+        hosts = map(ReservableHost, slots)
+        self.all = {host.name: host for host in hosts if host.until or heeds_reservations(host.ad)}
+        self.held = [host for host in self.all.values() if host.until]
+        self.given_up = {host.gave_up_on for host in self.all.values()} - {None}
+        # The collector shows a cancel host by host.
+        self.by_hand = next((it.by_hand for it in self.held if it.by_hand and it.by_hand not in self.given_up), None)
+
+    def can_hold(self, slot: Slot) -> bool:
+        return startd_of(slot.name) in self.all
+
+    def held_for(self, cluster: int | None) -> list[ReservableHost]:
+        return [host for host in self.held if host.cluster == cluster]
+
+    def hold(self, holds: Mapping[str, Sequence[Hold]], by_hand: int | None, ready_since: int = 0) -> None:
+        """Make these the only reservations. The first failure is raised once every host has been tried."""
+        wanted = [host for name, host in self.all.items() if name in holds]
+        try:
+            self.on_each(wanted, lambda host: host.reserve(self.tools, holds[host.name], by_hand, ready_since))
+        finally:
+            self.release(host for host in self.held if host.name not in holds)
+        names: dict[int, list[str]] = {}
+        for host in wanted:
+            names.setdefault(holds[host.name][0].clusters[-1], []).append(host.name)
+        for cluster, some in names.items():
+            is_new = any(self.all[name].cluster != cluster for name in some)
+            if is_new or cluster == by_hand != self.by_hand:
+                self.report(f"Reserved {host_ranges(some)} for job {cluster}.")
+
+    def release(self, hosts: Iterable[ReservableHost], gave_up_on: int | None = None) -> None:
+        if hosts := list(hosts):
+            self.on_each(hosts, lambda host: host.release(self.tools, gave_up_on))
+            self.report(f"Gave back {host_ranges(host.name for host in hosts)}.")
+
+    @staticmethod
+    def on_each(hosts: Iterable[ReservableHost], action: Callable[[ReservableHost], None]) -> None:
+        with ThreadPoolExecutor(16) as threads:
+            for outcome in [threads.submit(action, host) for host in hosts]:
+                outcome.result()
+
+
+def reservable_slots(tools: Tools) -> dict[str, list[Ad]]:
+    """A slot of each startd, by the dedicated scheduler that it names, in lower case."""
+    found: dict[str, list[Ad]] = {}
+    which = "SlotID == 1 && DynamicSlot =!= true && isString(DedicatedScheduler)"
+    for ad in advertised(tools, "slots", ATTRIBUTES.split(), constraint=which).ads:
+        found.setdefault((ad.string("DedicatedScheduler") or "").lower(), []).append(ad)
     return found

@@ -1,4 +1,4 @@
-"""The ways to run `reserve`: by hand, to cancel, and as the central manager's periodic pass."""
+"""The ways to run `reserve`: by hand, to cancel, and as a periodic pass."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from condor_dedicated.condor.config.locations import this_program
 from condor_dedicated.condor.names import host_of, matching_schedds
 from condor_dedicated.condor.tools import ToolError, Tools
 from condor_dedicated.scheduling.queue import collector_is_refilling
-from condor_dedicated.scheduling.reservation import LAG, LEASE, reservable_hosts
+from condor_dedicated.scheduling.reservation import LAG, LEASE, Hosts, reservable_slots
 from condor_dedicated.scheduling.reserve import REFILLING, Reserver
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.text import listing
@@ -29,7 +29,7 @@ def logged(path: str | None, say: Report) -> Iterator[Report]:
     if path is None:
         yield say
         return
-    logger = logging.Logger("reserve")
+    logger = logging.Logger("planner")
     handler = RotatingFileHandler(path, maxBytes=1 << 20, backupCount=1, encoding="utf-8")
     handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%m/%d/%y %H:%M:%S"))
     logger.addHandler(handler)
@@ -46,8 +46,8 @@ def logged(path: str | None, say: Report) -> Iterator[Report]:
 
 
 def _reservers(tools: Tools, schedd: str | None, report: Report) -> list[Reserver]:
-    every = (Reserver(tools, hosts, report) for hosts in reservable_hosts(tools).values())
-    found = {one.schedd: one for one in every}
+    every = (Hosts(tools, slots, report) for slots in reservable_slots(tools).values())
+    found = {one.schedd: one for one in (Reserver(hosts) for hosts in every if hosts.all)}
     names = matching_schedds(schedd, {name: host_of(name) for name in found}) if schedd else found
     return [found[name] for name in names]
 
@@ -58,8 +58,7 @@ def _only(tools: Tools, schedd: str | None, report: Report) -> Reserver:
         raise Problem(REFILLING)
     if not reservers:
         raise Problem(
-            f"no host{f' of {schedd}' if schedd else ''} can be reserved. That takes partitionable slots, "
-            "and this release's init on the host. On static slots a parallel job evicts serial ones by itself"
+            f"no host{f' of {schedd}' if schedd else ''} can be reserved. That takes this release's init there"
         )
     if len(reservers) > 1:
         raise Problem(f"hosts serve {listing(one.schedd for one in reservers)}. Choose one with --name")
@@ -99,15 +98,14 @@ def follow(tools: Tools, schedd: str | None, cluster: int, report: Report) -> No
         time.sleep(_PERIOD)
         with suppress(ToolError):
             reserver = next(iter(_reservers(tools, schedd, report)), None)
-            if reserver and any(host.by_hand for host in reserver.held_for(cluster)):
+            shown = reserver and reserver.hosts.by_hand
+            if reserver and shown == cluster:
                 if not reserver.tend(None):
                     return
                 seen, renewed = True, time.monotonic()
             elif collector_is_refilling(tools):
-                renewed = time.monotonic()  # the hosts go on draining, and are taken up again as they show
-            elif seen or time.monotonic() > renewed + 4 * _PERIOD:  # the collector may lag at first
-                if reserver:
-                    reserver.release(reserver.left_draining)
+                seen, renewed = False, time.monotonic()
+            elif seen or shown or not (reserver and reserver.tend(None, cluster)):
                 return
     raise Problem(f"the pool has not answered for {LEASE} s, so the reservation has lapsed")
 
@@ -117,11 +115,9 @@ def cancel(tools: Tools, schedd: str | None, cluster: int, report: Report) -> No
     deadline, found = time.monotonic() + tools.timeout, False
     for look in itertools.count():
         reserver = _only(tools, schedd, report if not found else lambda text: None)
-        if held := reserver.held_for(cluster):
+        if held := reserver.hosts.held_for(cluster):
             found = True
-            reserver.release(held, gave_up=True)
-        elif reserver.left_draining:
-            reserver.release(reserver.left_draining)
+            reserver.hosts.release(held, cluster)
         elif look:
             break
         if time.monotonic() > deadline:

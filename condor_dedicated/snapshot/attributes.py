@@ -40,7 +40,8 @@ BASIC = Needs(
         Start Rank Requirements WithinResourceLimits RemoteUser RemoteScheddName ClientMachine JobUniverse
         ConcurrencyLimits Draining DrainReason Offline OpSys Arch CondorVersion DaemonLastReconfigTime
         DaemonStartTime EnteredCurrentState DedicatedReservedFor NumDynamicSlotsTime RecentClaimRequests
-        RecentActivationRequests DedicatedReservedUntil DedicatedDrain HasFileTransfer""",
+        RecentActivationRequests DedicatedReservedUntil DedicatedDrain HasFileTransfer JobStart JobId
+        RemoteOwner CondorDedicatedTimeLimit AllowedJobDuration AllowedExecuteDuration""",
     jobs="""GlobalJobId Scheduler Owner User OsUser NTDomain AcctGroup AcctGroupUser AccountingGroup Cmd Iwd
         In TransferInput OutputDestination WhenToTransferOutput SingularityImage ConcurrencyLimits MatchedPSG
         LastHoldReason LastRejMatchReason VacateReason RemoteHost RemoteHosts AllRemoteHosts LastRemoteHost
@@ -57,7 +58,7 @@ BASIC = Needs(
         MODIFY_REQUEST_EXPR_REQUESTDISK CONDOR_HOST SCHEDD_NAME LOCAL_CONFIG_DIR LOCAL_CONFIG_FILE OPSYS""",
     schedd="""SCHEDD_NAME SCHEDD_PREEMPTION_REQUIREMENTS SCHEDD_PREEMPTION_RANK SCHEDD_INTERVAL
         SCHEDD_MIN_INTERVAL JOB_START_DELAY FLOCK_TO JOB_TRANSFORM_NAMES SUBMIT_REQUIREMENT_NAMES
-        UPDATE_INTERVAL""",
+        UPDATE_INTERVAL DEDICATED_MAX_CORES DEDICATED_GATES_JOBS""",
     negotiator="NEGOTIATOR_INTERVAL NEGOTIATOR_CYCLE_DELAY",
 )
 SLOT_CONSTRAINT = "NEGOTIATOR_SLOT_CONSTRAINT"  # the slots also hold what this setting refers to

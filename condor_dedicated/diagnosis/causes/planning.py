@@ -9,7 +9,7 @@ from condor_dedicated.condor.releases import FORGETS_IDLE_JOBS
 from condor_dedicated.diagnosis import fixes
 from condor_dedicated.diagnosis.matching.fit import Fit
 from condor_dedicated.diagnosis.model.hosts import release_of
-from condor_dedicated.diagnosis.model.jobs import HELD, SPOOLING
+from condor_dedicated.diagnosis.model.jobs import HELD, SPOOLING, is_forgotten
 from condor_dedicated.diagnosis.model.pool import NO_AD
 from condor_dedicated.diagnosis.model.timers import DEFAULTS, setting_of
 from condor_dedicated.diagnosis.progress import Progress
@@ -48,14 +48,13 @@ def waits_for_spooler(fit: Fit, progress: Progress) -> Results:
 
 @rule("job-forgotten", Stage.PLANNED)
 def job_forgotten(fit: Fit, progress: Progress) -> Results:
-    """Some schedds read their queue back without noticing which jobs are parallel."""
     schedd, job, timers = fit.capacity.schedd_ad or NO_AD, fit.job, fit.capacity.timers
-    started, queued = schedd.integer("DaemonStartTime") or 0, job.ad.integer("QDate") or 0
-    if job.cluster is None or not 0 < queued < started or release_of(schedd) not in FORGETS_IDLE_JOBS:
+    started = fit.capacity.schedd_started
+    if job.cluster is None or not is_forgotten(job, schedd):
         return
     unplanned = progress.overdue and progress.stage is Stage.PLANNED
     never_since = (job.ad.integer("JobCurrentStartDate") or 0) < started and timers.last_pass < started
-    if unplanned or (never_since and timers.last_count > progress.since):
+    if unplanned or job.is_gated(fit.pool.snapshot.taken) or (never_since and timers.last_count > progress.since):
         ago = duration(fit.pool.snapshot.taken - started)
         evidence = [
             f"The schedd restarted {ago} ago, after the job was queued, and has not planned for it since."

@@ -27,7 +27,8 @@ _THE_SCHEDDS = re.compile(
     r"clusterid|globaljobid|osuser|totalsubmitprocs|x509.*|auth.*|name|machine|mytype|scheduler|condorversion"
     r"|(total|recent|max|num|daemon|jobs|monitorself|transferqueue|filetransfer|detected).*(?<!hosts)"
 )
-_SET_BY_INIT = {"jobuniverse", "wantparallelscheduling"}  # its transform leaves their values as they are
+# To a submit requirement, init's transforms leave what these mean as it is.
+_SET_BY_INIT = {"jobuniverse", "wantparallelscheduling", "maxhosts", "condordedicatedtimelimit"}
 _ONLY_THERE = re.compile(r"\b(usermap|userhome|eval|random)\s*\(", re.IGNORECASE)
 
 

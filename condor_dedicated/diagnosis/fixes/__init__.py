@@ -70,6 +70,8 @@ def edit_job(pool: Pool, job: Job, proc: int | None = None, **attributes: object
     """None for the shape of a job of `run` or `batch`: its launcher has been told the old one."""
     if job.is_ours and any(name == "MaxHosts" or name.startswith("Request") for name in attributes):
         return ()
+    if job.is_gated(pool.snapshot.taken):  # MaxHosts is the planner's, and follows MinHosts
+        attributes.pop("MaxHosts", None)
     return on_job(
         pool, job, "condor_qedit", *(word for pair in attributes.items() for word in pair), proc=proc
     )

@@ -160,15 +160,13 @@ class Capacity:
     @cached_property
     def lost(self) -> list[Claim]:
         """The log has the same line for a serial job's idle claim, so the claim must be a parallel one."""
-        return self.forgotten or [
-            claim
-            for claim in self.idle
-            if claim.name in self.pool.log.lost
-            and (
-                claim.ad.integer("JobUniverse") == PARALLEL_UNIVERSE
-                or claim.ad.string("RemoteUser") == self.scheduler
-            )
-        ]
+        return self.forgotten or [it for it in self.idle if it.name in self.pool.log.lost and self.is_left_over(it)]
+
+    def is_left_over(self, claim: Claim) -> bool:
+        """Whether the scheduler holds it for no job of the queue. A new serial claim is idle too."""
+        ad = claim.ad
+        is_its_own = ad.integer("JobUniverse") == PARALLEL_UNIVERSE or ad.string("RemoteUser") == self.scheduler
+        return is_its_own and claim.job is None
 
     @cached_property
     def empty(self) -> Offers:

@@ -6,7 +6,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from condor_dedicated.classads.ad import Ad
-from condor_dedicated.condor.names import PREFIX, TAG, schedd_of, scheduler_of
+from condor_dedicated.condor.config.fragment import HOLD_UNTIL, SET_ASIDE
+from condor_dedicated.condor.releases import FORGETS_IDLE_JOBS, parse_release
+from condor_dedicated.condor.names import LIMIT_ATTRIBUTES, PREFIX, TAG, schedd_of, scheduler_of
 from condor_dedicated.condor.submit_file import UNUSED
 from condor_dedicated.diagnosis.model.schedlog import SchedLog
 
@@ -15,11 +17,18 @@ IDLE, RUNNING, REMOVED, COMPLETED, HELD = 1, 2, 3, 4, 5
 SPOOLING = 16  # a HoldReasonCode
 _WITHOUT_SLOTS = (7, 9, 12)  # the scheduler, grid and local universes
 _STARTS, _SHORT_RUN, _SETTLED = 4, 60, 15
-_PRIORITIES = ("PreJobPrio1", "PreJobPrio2", "JobPrio", "PostJobPrio1", "PostJobPrio2")
+PRIORITIES = ("PreJobPrio1", "PreJobPrio2", "JobPrio", "PostJobPrio1", "PostJobPrio2")
 
 
 def nodes_of(proc: Ad) -> int:
-    return proc.integer("MaxHosts") or 0
+    """Behind the planner's gate, MaxHosts is an expression."""
+    return proc.integer("MaxHosts") or (HOLD_UNTIL in proc and proc.integer("MinHosts")) or 0
+
+
+def time_limit(ad: Ad) -> int | None:
+    """Seconds, from a job's ad or its slot's. Ours decides, since users cannot edit it where it is enforced."""
+    limit = next((seconds for seconds in ad.numbers(map(str.lower, LIMIT_ATTRIBUTES)) if seconds is not None), 0)
+    return int(limit) if limit > 0 else None
 
 
 def is_parallel(proc: Ad) -> bool:
@@ -68,6 +77,27 @@ class Job:
     def entered(self) -> int | None:
         """When it came into its present status."""
         return self.ad.integer("EnteredCurrentStatus")
+
+    @property
+    def owner(self) -> str | None:
+        return self.ad.string("Owner")
+
+    @property
+    def waits(self) -> bool:
+        """Whether it is idle, and has not been given its slots."""
+        return self.status == IDLE and self.nodes > 0 and not self.ad.integer("CurrentHosts")
+
+    @property
+    def let_through(self) -> int:
+        """When the planner's gate opened, or will by itself. 0 where there is none."""
+        return self.ad.integer(HOLD_UNTIL) or 0
+
+    def is_gated(self, now: float) -> bool:
+        return now < self.let_through
+
+    def is_set_aside(self, now: float) -> bool:
+        """Whether the planner leaves it out for a while, as it did not start when it was let through."""
+        return now < (self.ad.integer(SET_ASIDE) or 0)
 
     @property
     def cores(self) -> int:
@@ -126,8 +156,25 @@ class Job:
 
     @property
     def place_in_line(self) -> tuple[float, ...]:
-        priorities = (-(self.ad.integer(name) or 0) for name in _PRIORITIES)
+        priorities = (-(self.ad.integer(name) or 0) for name in PRIORITIES)
         return (*priorities, float("inf") if self.cluster is None else self.cluster)
+
+
+def is_forgotten(job: Job, schedd: Ad) -> bool:
+    """Some schedds read their queue back without noticing which jobs are parallel."""
+    started, queued = schedd.integer("DaemonStartTime") or 0, job.ad.integer("QDate") or 0
+    return 0 < queued < started and parse_release(schedd.string("CondorVersion")) in FORGETS_IDLE_JOBS
+
+
+def group_of(job: Ad) -> str | None:
+    """`accounting_group` sets AcctGroup. The older `+AccountingGroup` is `group.user`, or a group alone."""
+    if group := job.string("AcctGroup"):
+        return group
+    name = job.string("AccountingGroup")
+    if not name or name == job.string("AcctGroupUser"):
+        return None
+    user = f".{job.string('Owner')}"  # it may have a dot of its own
+    return name.removesuffix(user) if name.endswith(user) else name.rpartition(".")[0] or name
 
 
 def queued_jobs(ads: Iterable[Ad], default_schedd: str | None) -> list[Job]:

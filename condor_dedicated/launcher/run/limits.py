@@ -37,7 +37,7 @@ def _limits(job: JobContext, options: Options) -> Iterator[Tuple[int, str]]:
     """The shadow enforces none of the job's own, as its copy of a parallel job's ad stays Idle."""
     if options.time:
         yield options.time, "--time"
-    for attribute in ("AllowedExecuteDuration", "AllowedJobDuration"):
+    for attribute in ("AllowedExecuteDuration", "AllowedJobDuration", "CondorDedicatedTimeLimit"):
         if job.number(attribute) > 0:
             yield job.number(attribute), attribute
     found = _REMOVE_AFTER.fullmatch(re.sub(r"[\s()]", "", job.expression("PeriodicRemove")))

@@ -16,7 +16,7 @@ from condor_dedicated.condor.config import Setting, split_list
 from condor_dedicated.condor.config.config_val import ConfigBroken, in_daemon, on_disk
 from condor_dedicated.condor.config.fragment import START_PLACES
 from condor_dedicated.condor.config.locations import EXCLUSION
-from condor_dedicated.condor.names import scheduler_of
+from condor_dedicated.condor.names import own_schedd, scheduler_of
 from condor_dedicated.condor.tools import ToolError, Tools
 from condor_dedicated.snapshot.attributes import Needs
 from condor_dedicated.snapshot.live.config_files import config_files
@@ -70,11 +70,10 @@ def this_host(tools: Tools, needs: Needs) -> ThisHost:
     host = everything.value("FULL_HOSTNAME") or socket.gethostname()
     wanted = {name.upper() for name in (*needs.host_settings, *needs.schedd.split())}
     kept = {name: setting for name, setting in settings.items() if name in wanted}
-    name = everything.value("SCHEDD_NAME") or host
     runs_schedd = "SCHEDD" in split_list(everything.value("DAEMON_LIST"))
     return ThisHost(
         HostConfig(host, Origin.DISK, kept, config_files(everything)),
-        schedd=(name if "@" in name or name == host else f"{name}@{host}") if runs_schedd else None,
+        schedd=own_schedd(everything.value("SCHEDD_NAME"), host) if runs_schedd else None,
         remote_schedd=everything.value("SCHEDD_HOST"),
         schedd_log=everything.value("SCHEDD_LOG"),
         shadow_log=everything.value("SHADOW_LOG"),

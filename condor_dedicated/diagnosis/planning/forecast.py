@@ -1,0 +1,150 @@
+"""The plan for one scheduler's queue, from what its pool shows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+
+from condor_dedicated.classads.ad import Ad
+from condor_dedicated.condor.config.fragment import ADMITS
+from condor_dedicated.condor.names import LIMIT_ATTRIBUTES
+from condor_dedicated.diagnosis.matching.autocluster import AutoCluster, AutoClusters, matches_ever
+from condor_dedicated.diagnosis.matching.fit import Fit
+from condor_dedicated.diagnosis.matching.matchmaking import Match
+from condor_dedicated.diagnosis.matching.packing import Amounts, ResourceRequest
+from condor_dedicated.diagnosis.model.capacity import Capacity, Claim
+from condor_dedicated.diagnosis.model.jobs import Job, group_of, time_limit
+from condor_dedicated.diagnosis.model.pool import CannotTell
+from condor_dedicated.diagnosis.model.site_policy import makes_way
+from condor_dedicated.diagnosis.model.slots import Slot, amounts
+from condor_dedicated.diagnosis.planning.plan import Start, plan
+from condor_dedicated.diagnosis.planning.timeline import UNLIMITED, Need, Room, Running, Waiting, less
+from condor_dedicated.snapshot.attributes import Needs
+
+EVERYONE = "*"
+_SOON = 3  # seconds, for a job that is past its limit, and for cores whose slot the collector lacks
+_NOT_ENFORCED = 600  # seconds past its limit, after which a job is taken to have none
+
+
+def matches_unreserved(match: Match, slot: Slot) -> bool:
+    """As `matches_now`, were there no reservation."""
+    delayed = any(ADMITS not in clause for clause in match.delays) and (slot.partitionable or not slot.claims)
+    return matches_ever(match, slot) and not slot.withdrawn and not delayed
+
+
+def caps_of(job: Job, caps: Mapping[str, int]) -> list[tuple[str, int]]:
+    """The caps of its user, its accounting group and the groups above that. Names are in lower case."""
+    user, parts = (job.owner or "").lower(), (group_of(job.ad) or "").lower().split(".")
+    names = [user, *(".".join(parts[: end + 1]) for end in range(len(parts)))]
+    found = {user: caps[EVERYONE]} if EVERYONE in caps else {}
+    found |= {name: caps[name] for name in names if name in caps}
+    return [(name, cap) for name, cap in found.items() if cap]
+
+
+class Forecast:
+    """The starts of `line`, which is in order. With `reuses_claims`, idle claims count as free."""
+
+    def __init__(
+        self,
+        capacity: Capacity,
+        shapes: AutoClusters,
+        line: Sequence[Job],
+        caps: Mapping[str, int] | None = None,
+        *,
+        backfill: bool,
+        reuses_claims: bool,
+        slots: Sequence[Slot] | None = None,
+    ) -> None:
+        self.capacity, self.now, self.caps = capacity, capacity.pool.snapshot.taken, caps or {}
+        self._shapes, self._reuses_claims = shapes, reuses_claims
+        self.slots = [slot for slot in (capacity.slots if slots is None else slots) if slot.cores]
+        self._requests: dict[AutoCluster, list[ResourceRequest | None]] = {}
+        self.jobs: dict[Waiting, Job] = {}
+        rooms, running = self._occupation()
+        held = {index for index, slot in enumerate(self.slots) if slot.host in capacity.reserved}
+        self.starts = plan(rooms, running, self._waiting(line), self.now, backfill, held)
+
+    @cached_property
+    def of(self) -> dict[Job, Start]:
+        return {self.jobs[start.job]: start for start in self.starts}
+
+    def fit(self, job: Job) -> Fit:
+        return Fit(job, self.capacity, self._shapes)
+
+    def _waiting(self, line: Iterable[Job]) -> Iterator[Waiting]:
+        for job in line:
+            with suppress(CannotTell):
+                shapes = self.fit(job).needs
+                needs = [Need(self._requests_of(shape), nodes) for shape, nodes in shapes.items() if nodes > 0]
+                needs.sort(key=lambda need: -_cores_a_node(need))
+                cores = sum(need.nodes * _cores_a_node(need) for need in needs)
+                limit, caps = time_limit(job.ad) or UNLIMITED, caps_of(job, self.caps)
+                waiting = Waiting(job.title, needs, cores, limit, caps, job.needs_group)
+                if needs:
+                    self.jobs[waiting] = job
+                    yield waiting
+
+    def _requests_of(self, shape: AutoCluster) -> list[ResourceRequest | None]:
+        def request(slot: Slot) -> ResourceRequest | None:
+            match = shape.matches[slot.index]
+            lacks_devices = match.devices and match.request.lacks(shape.usable(slot, slot.total))
+            return match.request if matches_unreserved(match, slot) and not lacks_devices else None
+
+        if shape not in self._requests:
+            self._requests[shape] = list(map(request, self.slots))
+        return self._requests[shape]
+
+    def _occupation(self) -> tuple[list[Room], list[Running]]:
+        claims: dict[Slot, list[Claim]] = {}
+        for claim in self.capacity.claims:
+            claims.setdefault(claim.slot, []).append(claim)
+        rooms, running = [], []
+        for index, slot in enumerate(self.slots):
+            left = slot.total
+            for claim in claims.get(slot, ()):
+                taken = amounts(claim.ad) if slot.partitionable else slot.total
+                left = less(left, taken)
+                running.append(self._running(claim, {index: taken}))
+            # The collector hears of a slot and of its parts at different times.
+            free = {name: min(amount, left[name]) for name, amount in slot.free.items()}
+            if slot.partitionable and "disk" in free:
+                free["disk"] = slot.free["disk"]
+            if free["cpus"] < left["cpus"]:
+                running.append(Running("", self.now + _SOON, {index: less(left, free)}))
+            rooms.append(Room(slot.total, free, slot.partitionable, slot.group))
+        return rooms, running
+
+    def _running(self, claim: Claim, placement: Mapping[int, Amounts]) -> Running:
+        job, ad = claim.job, claim.ad
+        if job:
+            began = job.ad.integer("JobCurrentStartExecutingDate") if job.has_executed else None
+            accounts = [account for account, _ in caps_of(job, self.caps)]
+            return Running(job.title, self._end(job.ad, began or job.ad.integer("ShadowBday")), placement, accounts)
+        if self.capacity.is_left_over(claim):
+            timeout = self.capacity.claim_timeout or UNLIMITED
+            since = claim.changed if claim.idle else self.now
+            is_free = self._reuses_claims or not claim.slot.partitionable
+            end = self.now if is_free else max(since + timeout, self.now + _SOON)
+            return Running("an idle claim", end, placement)
+        if claim.slot.kind.policy and makes_way(claim.slot) and not claim.parallel:
+            return Running("", self.now, placement)
+        began = ad.integer("JobStart") if ad.string("Activity") != "Idle" else self.now
+        return Running(_name_of(ad, claim.slot), self._end(ad, began), placement)
+
+    def _end(self, ad: Ad, began: int | None) -> float:
+        limit = time_limit(ad)
+        if limit is None or began is None or self.now > began + limit + _NOT_ENFORCED:
+            return UNLIMITED
+        return max(began + limit, self.now + _SOON)
+
+
+def _cores_a_node(need: Need) -> int:
+    request = next(filter(None, need.requests), None)
+    return int(dict(request.asked).get("cpus", 1)) if request else 1
+
+
+def _name_of(claim: Ad, slot: Slot) -> str:
+    number, user = claim.string("JobId"), (claim.string("RemoteOwner") or "").partition("@")[0]
+    job = f"job {number.removesuffix('.0')}" if number else "a job"
+    return f"{job}{f' of {user}' if user else ''} on {slot.host}"
