@@ -15,8 +15,8 @@ from condor_dedicated.util.text import printable
 
 USAGE_ERROR = 3
 
-_SHOWN = """init doctor status snapshot explain wrappers run batch sweep attach cancel history selftest drain
-    reserve"""
+_SHOWN = """init doctor status snapshot explain wrappers run batch sweep attach cancel history usage selftest
+    drain reserve"""
 _HIDDEN = {"turns": "reserve", "dependency": "helpers", "recover": "helpers"}  # which HTCondor runs
 # Each command's module in cli/, in the order of --help.
 _COMMANDS = {**{name: name for name in _SHOWN.split()}, **_HIDDEN}

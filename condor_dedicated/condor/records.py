@@ -6,18 +6,20 @@ import getpass
 import os
 import re
 import sys
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from condor_dedicated.classads.ad import Ad, quote
+from condor_dedicated.classads.long_form import parse_long
 from condor_dedicated.condor.names import BATCH, TAG, schedd_of
 from condor_dedicated.condor.queries import history
-from condor_dedicated.condor.queue import COMPLETED, REMOVED, SCHEDULER_UNIVERSE, JobHandle
-from condor_dedicated.condor.tools import ToolError, Tools
+from condor_dedicated.condor.queue import COMPLETED, PARALLEL_UNIVERSE, REMOVED, SCHEDULER_UNIVERSE, JobHandle
+from condor_dedicated.condor.tools import ToolError, ToolMissing, Tools
 from condor_dedicated.launcher.shared.interface import LAUNCHER
 from condor_dedicated.util.errors import Problem
 
@@ -29,9 +31,12 @@ FIELDS = (
     "EnteredCurrentStatus,CompletionDate,ServerTime,RemoteWallClockTime,RemoteUserCpu,RemoteSysCpu,RemoteHosts,"
     "ResidentSetSize_RAW,NumJobStarts,LastJobStatus,ExitCode,ExitBySignal,ExitSignal,HoldReason,RemoveReason,"
     "MinHosts,RequestCpus,TotalSubmitProcs,StreamOut,TransferringOutput,DAGNodeName,DAGManJobId,DAG_NodesTotal,"
-    "ChirpMpiCpuSeconds,ChirpMpiPeakRankMemoryMb,ChirpMpiFailure,ChirpMpiFiles,ChirpBatchOutput,ChirpBatchError"
+    "ChirpMpiCpuSeconds,ChirpMpiPeakRankMemoryMb,ChirpMpiFailure,ChirpMpiFiles,ChirpBatchOutput,ChirpBatchError,"
+    "AllRemoteHosts,MachineAttrCpus0,MachineAttrCpus1,CpusProvisioned"
 )
 _WRITE_DELAY = 600  # seconds by which the history may be out of order
+_OLD_IN_A_ROW = 1000  # ads from before a time, after which none is expected from after it
+_T = TypeVar("_T")
 
 
 class JobId(NamedTuple):
@@ -91,6 +96,29 @@ class JobRecord:
         return self.status in (REMOVED, COMPLETED)
 
     @property
+    def left_queue(self) -> int | None:
+        """When it went into the history. A job that was kept in the queue does not tell."""
+        is_kept = "LeaveJobInQueue" in self.ad and self.ad.boolean("LeaveJobInQueue") is not False
+        return None if is_kept else self.ad.integer("EnteredCurrentStatus")
+
+    @property
+    def slots(self) -> list[str]:
+        """Those of a parallel job's last run, of all its procs. Node 0's comes first."""
+        several = (self.ad.integer("TotalSubmitProcs") or 1) > 1
+        names = (several and self.ad.string("AllRemoteHosts")) or self.ad.string("RemoteHosts")
+        return names.split(",") if names else []
+
+    @property
+    def nodes(self) -> int:
+        return len(self.slots) or self.ad.integer("MinHosts") or 1
+
+    @property
+    def allocated_cores(self) -> int | None:
+        """Those of node 0's slot in its last run."""
+        cores = self.ad.numbers(("machineattrcpus0", "machineattrcpus1", "cpusprovisioned"))
+        return next((int(number) for number in cores if number and number >= 1), None)
+
+    @property
     def owner(self) -> str:
         return self.ad.string("Owner") or "an unknown user"
 
@@ -135,7 +163,8 @@ class JobRecord:
         """Whether each proc of its cluster is a task."""
         if self.is_dagman or self.is_node:
             return False
-        return bool(self.sweep) or (self.ad.integer("TotalSubmitProcs") or 1) > 1
+        is_parallel = self.ad.integer("JobUniverse") == PARALLEL_UNIVERSE  # its procs are one job
+        return bool(self.sweep) or (not is_parallel and (self.ad.integer("TotalSubmitProcs") or 1) > 1)
 
     @property
     def iwd(self) -> Path:
@@ -165,12 +194,41 @@ class Records:
     def handle(self, constraint: str) -> JobHandle:
         return JobHandle(self.tools, self.schedd, constraint)
 
-    def queued(self, constraint: str, *options: str) -> list[JobRecord]:
-        return [JobRecord(ad) for ad in self.handle(constraint).ads(FIELDS, *options)]
+    def queued(self, constraint: str, *options: str, fields: str = FIELDS) -> list[JobRecord]:
+        return [JobRecord(ad) for ad in self.handle(constraint).ads(fields, *options)]
 
     def past(self, *options: str) -> list[JobRecord]:
         """The last to end comes first. A cluster or a user among the options spares parsing other ads."""
         return [JobRecord(ad) for ad in history(self.tools, self.schedd, *options, "-attributes", FIELDS).ads]
+
+    def fold_past(
+        self, fold: Callable[[Iterator[JobRecord]], _T], since: float, *options: str, fields: str = FIELDS
+    ) -> _T:
+        """What `fold` makes of the history, which it gets ad by ad, back to well before `since`.
+
+        condor_history's own -since would stop at the first old job that had been kept in the queue, and
+        does not tell whether the history reached that far. Here it ends when its pipe is closed.
+        """
+        count = old = 0
+
+        def records(pieces: Iterable[str]) -> Iterator[JobRecord]:
+            nonlocal count, old
+            for record in map(JobRecord, _ads_in(pieces)):
+                yield record
+                count += 1
+                if left := record.left_queue:
+                    old = old + 1 if left < since - _WRITE_DELAY else 0
+                if old == _OLD_IN_A_ROW:
+                    return
+
+        where = [*self.tools.pool_arguments, "-name", self.schedd] if self.schedd else []
+        words = (*where, *options, "-attributes", f"{fields},LeaveJobInQueue", "-long")
+        output, result = self.tools.stream(lambda pieces: fold(records(pieces)), "condor_history", *words)
+        # Some releases exit 0 after a failure to connect.
+        failed = output.status or (not count and re.search("error|failed", output.err, re.IGNORECASE))
+        if failed and old < _OLD_IN_A_ROW:
+            raise ToolError(f"condor_history: {output.complaint}")
+        return result
 
     def find(self, cluster: int) -> JobRecord:
         """One of the cluster's procs."""
@@ -192,6 +250,25 @@ class Records:
         """That user's jobs that have ended since that time, by the schedd's clock."""
         since = f"EnteredCurrentStatus < {time - _WRITE_DELAY}"
         return self.past(*by_owner(owner), "-constraint", constraint, "-since", since)
+
+
+@contextmanager
+def noting_failure(what: str, gaps: dict[str, str]) -> Iterator[None]:
+    """A query that fails goes into `gaps`. With no HTCondor at all there is nothing to go on with."""
+    try:
+        yield
+    except ToolMissing:
+        raise
+    except ToolError as error:
+        gaps[what] = str(error)
+
+
+def _ads_in(pieces: Iterable[str]) -> Iterator[Ad]:
+    """Of `-long` text that is cut anywhere. Unlike `parse_pieces`, it keeps no ad and no line."""
+    rest = ""
+    for piece in chain(pieces, ["\n\n"]):
+        whole, _, rest = (rest + piece).rpartition("\n\n")
+        yield from parse_long(whole)[0]
 
 
 def by_owner(name: str) -> Sequence[str]:

@@ -2,6 +2,7 @@
 
 import copy
 import json
+from datetime import datetime
 from pathlib import Path
 
 import pytest
@@ -153,3 +154,39 @@ def test_a_sweep_that_the_history_has_in_part_is_not_called_completed(schedd, li
     schedd.rotate_history(schedd.jobs[0])
     (row,) = listed()["jobs"]
     assert (row["state"], row["exit_code"], row["partial"]) == ("failed", 3, True)
+
+
+def test_since(schedd, listed, command):
+    for day in range(1, 26):
+        (job := schedd.add()).end(0)
+        job.ad["CompletionDate"] = job.ad["EnteredCurrentStatus"] = int(datetime(2020, 1, day).timestamp())
+    schedd.add()
+    schedd.add(Owner="bob")
+    assert len(ids(listed("--since=2020-01-02"))) == 24 + 1
+    assert (ids(listed("--since=2020-01-24")), ids(listed("--since=today", "-a"))) == (
+        ["30", "31", "32"],
+        ["32", "33"],
+    )
+    cut = listed("--since=2020-01-24", "--limit=1")
+    assert (ids(cut), cut["more"], listed("--since=2020-01-24")["more"]) == (["31", "32"], True, False)
+    assert "is not a date" in command("history", "--since=soon")[2]
+    assert "exclude each other" in command("history", "7", "--since=today")[2]
+    schedd.faults["condor_history"] = ToolOutput(1, "", "No history")
+    assert ids(listed("--since=today", status=3)) == ["32"]
+
+
+def test_the_cores_of_a_job_that_asked_for_whole_hosts(schedd, listed):
+    schedd.add(**{**RAN, "RequestCpus": "no number"}, MachineAttrCpus0=16).end(0)
+    assert listed()["jobs"][0]["cores_per_node"] == 16
+
+
+def test_a_parallel_job_of_several_procs_is_one_row(schedd, listed):
+    """Only proc 0 goes into the history."""
+    ad = {"CondorDedicatedRun": None, "TotalSubmitProcs": 2, "MinHosts": 1, "AllRemoteHosts": "a,b,c"}
+    first, second = (schedd.add(cluster=7, ProcId=proc, JobStatus=2, **ad) for proc in range(2))
+    assert [(job["id"], job["state"], job["nodes"]) for job in listed()["jobs"]] == [("7", "running", 3)]
+    first.end(0)
+    schedd.jobs.remove(second)
+    for words in ([], ["7"]):
+        rows = listed(*words)["jobs"]
+        assert [(job["id"], job["state"], job["nodes"]) for job in rows] == [("7", "completed", 3)]

@@ -118,6 +118,7 @@ class FakeSchedd:
         self.preview = lambda text: report(Verdict.STARTING)
         self.diagnosis = lambda clusters: Report()
         monkeypatch.setattr(Tools, "attempt", self._attempt)
+        monkeypatch.setattr(Tools, "stream", self._stream)
         monkeypatch.setattr(Tools, "find", lambda tools, tool: f"/usr/bin/{tool}")
         monkeypatch.setattr(doctor, "diagnose_pool", self._consult)
         monkeypatch.setattr(doctor, "dry_run", lambda tools, path: ())
@@ -174,6 +175,13 @@ class FakeSchedd:
         if fault:  # the tool did its work, and then gave no answer
             raise fault
         return output
+
+    def _stream(self, read, tool, *arguments):
+        """A tool whose output is not read to its end dies of SIGPIPE."""
+        output = self._attempt(tool, *arguments)
+        pieces = (output.out[at : at + 997] for at in range(0, len(output.out), 997))
+        result = read(pieces)
+        return ToolOutput(-13 if next(pieces, "") else output.status, "", output.err), result
 
     def _condor_submit(self, arguments):
         file = Path(arguments[-1]).absolute()

@@ -28,7 +28,7 @@ def job_rows(job: Job, now: int, in_full: bool) -> list[HistoryRow]:
     `in_full` adds the tasks that only its log still has, and never sums tasks up in one row.
     """
     records = sorted(job.tries.values(), key=lambda record: record.cluster)
-    rows = [_row_of(record, now) for record in records]
+    rows = [_row_of(record, now) for record in records if record.has_procs or not record.ad.integer("ProcId")]
     listed = {record.id.task: status_of(record) for record in records}
     unlisted = {}
     if len(listed) < job.size:
@@ -81,8 +81,8 @@ def _row_of(record: JobRecord, now: int) -> HistoryRow:
     return replace(
         row,
         files=ad.string("ChirpMpiFiles") or None,
-        nodes=ad.integer("MinHosts") or 1,
-        cores_per_node=ad.integer("RequestCpus"),
+        nodes=record.nodes,
+        cores_per_node=ad.integer("RequestCpus") or record.allocated_cores,
         started=started,
         tries=ad.integer("NumJobStarts") or 0,
         wait_seconds=row.submitted and max(0, (started or row.ended or now) - row.submitted),
@@ -140,7 +140,7 @@ def _sum_of(
         whole,
         name=job.record.ad.string("JobBatchName"),
         nodes=rows[0].nodes if rows else None,
-        cores_per_node=rows[0].cores_per_node if rows else None,
+        cores_per_node=next((row.cores_per_node for row in rows if row.cores_per_node), None),
         submitted=submitted,
         started=started,
         ended=ended,

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 from condor_dedicated.classads.ad import quote
 from condor_dedicated.condor.names import TAG
 from condor_dedicated.condor.queue import PARALLEL_UNIVERSE
-from condor_dedicated.condor.records import SWEEP, JobId, JobRecord, Records, by_owner
-from condor_dedicated.condor.tools import ToolError, ToolMissing
+from condor_dedicated.condor.records import SWEEP, JobId, JobRecord, Records, by_owner, noting_failure
 from condor_dedicated.jobs.control.accounting import job_rows
 from condor_dedicated.jobs.control.job import Job, jobs_in
 from condor_dedicated.report.history import HistoryRow, JobHistory
@@ -23,28 +22,28 @@ _ADS_PER_ROW = (10, 500)
 def recent_jobs(source: SnapshotSource, owner: str | None, limit: int) -> JobHistory:
     """Every job of the owner's, or of anyone's, that is in the queue, and the last `limit` that ended."""
     records, gaps = Records(source.tools, source.schedd), dict[str, str]()
-
-    def attempt(what: str, query: Callable[..., list[JobRecord]], *words: str) -> list[JobRecord]:
-        try:
-            return query(*words)
-        except ToolMissing:
-            raise
-        except ToolError as error:
-            gaps[what] = str(error)
-            return []
-
-    whose = f"Owner == {quote(owner)} && " if owner else ""
-    queued, past = attempt("the queue", records.queued, f"{whose}({_LISTED})"), list[JobRecord]()
+    queued, past = _queued(records, owner, gaps), list[JobRecord]()
     for most in (limit * ads for ads in _ADS_PER_ROW):
-        words = (*(by_owner(owner) if owner else ()), "-limit", str(most))
-        past = attempt("the history", records.past, *words) or past
-        jobs = jobs_in([*queued, *filter(_is_listed, past)], records)
-        rows = [row for job in jobs for row in job_rows(job, int(time.time()), in_full=False)]
-        ended = sorted((row for row in rows if row.ended), key=lambda row: (row.ended, row.cluster))
-        shown = [*ended[-limit:], *(row for row in rows if not row.ended)]
+        with noting_failure("the history", gaps):
+            past = records.past(*(by_owner(owner) if owner else ()), "-limit", str(most)) or past
+        ended, others = _rows([*queued, *filter(_is_listed, past)], records)
+        shown = [*ended[-limit:], *others]
         if len(past) < most or (len(ended) > limit and not any(row.partial for row in shown)):
             break
     return JobHistory(_in_order(shown), len(past) >= most or len(ended) > limit, tuple(gaps.items()))
+
+
+def jobs_since(source: SnapshotSource, owner: str | None, since: int, limit: int | None) -> JobHistory:
+    """The same for those that ended at `since` or later, which are all listed if there is no `limit`."""
+    records, gaps = Records(source.tools, source.schedd), dict[str, str]()
+    queued, past = _queued(records, owner, gaps), list[JobRecord]()
+    with noting_failure("the history", gaps):
+        whose = by_owner(owner) if owner else ()
+        past = records.fold_past(lambda found: list(filter(_is_listed, found)), since, *whose)
+    ended, others = _rows([*queued, *past], records)
+    ended = [row for row in ended if (row.ended or 0) >= since]
+    shown = ended[-limit:] if limit else ended
+    return JobHistory(_in_order([*shown, *others]), len(shown) < len(ended), tuple(gaps.items()))
 
 
 def named_jobs(source: SnapshotSource, names: Sequence[JobId]) -> JobHistory:
@@ -55,6 +54,20 @@ def named_jobs(source: SnapshotSource, names: Sequence[JobId]) -> JobHistory:
         job.see_all()
         rows |= {(row.id, row.cluster): row for row in job_rows(job, int(time.time()), in_full=True)}
     return JobHistory(_in_order(rows.values()))
+
+
+def _queued(records: Records, owner: str | None, gaps: dict[str, str]) -> list[JobRecord]:
+    whose = f"Owner == {quote(owner)} && " if owner else ""
+    with noting_failure("the queue", gaps):
+        return records.queued(f"{whose}({_LISTED})")
+    return []
+
+
+def _rows(found: Iterable[JobRecord], records: Records) -> tuple[list[HistoryRow], list[HistoryRow]]:
+    """Those that have ended, in that order, and the others."""
+    rows = [row for job in jobs_in(found, records) for row in job_rows(job, int(time.time()), in_full=False)]
+    ended = sorted((row for row in rows if row.ended), key=lambda row: (row.ended, row.cluster))
+    return ended, [row for row in rows if not row.ended]
 
 
 def _is_listed(record: JobRecord) -> bool:
