@@ -88,7 +88,7 @@ def usage_lines(usage: Usage) -> Iterator[str]:
     for what, why in usage.not_checked:
         yield f"Incomplete: could not read {what}: {why}"
     if usage.history_reaches is None and "the history" not in dict(usage.not_checked):
-        yield "The history shows no job that has ended. If any has, it is missing here."
+        yield "The history has no job that tells how far back it reaches. Some may be missing here."
     elif usage.history_reaches is not None and not usage.history_covers_period:
         begins = date_text(usage.history_reaches)
         yield f"The history reaches back only to {begins}. Any job that ended earlier is missing here."

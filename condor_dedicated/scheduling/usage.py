@@ -16,7 +16,7 @@ from condor_dedicated.scheduling import usage_runs
 from condor_dedicated.scheduling.usage_runs import SLOT_FIELDS, FindSlot, runs_of
 
 NO_GROUP = "<none>"  # as condor_userprio has it
-_FIELDS = f"{usage_runs.FIELDS},GlobalJobId,JobUniverse,Owner,AcctGroup,AcctGroupUser,AccountingGroup"
+FIELDS = f"{usage_runs.FIELDS},GlobalJobId,JobUniverse,Owner,AcctGroup,AcctGroupUser,AccountingGroup"
 _TAKE_NO_SLOT = (7, 9, 12)  # the scheduler, grid and local universes
 _QUEUE, _HISTORY, _SLOTS = "the queue", "the history", "the slots"
 _SLOTS_TIMEOUT = 30
@@ -44,14 +44,14 @@ def read_usage(records: Records, since: float | None, until: float, by: str) -> 
     add_up = partial(Tally.of, since=since or 0, until=until, by=by, find_slot=slots.find)
     queued, past = list[JobRecord](), Tally()
     with noting_failure(_QUEUE, gaps):
-        queued = records.queued("JobCurrentStartDate =!= undefined", fields=_FIELDS)
+        queued = records.queued("JobCurrentStartDate =!= undefined", fields=FIELDS)
     present = add_up(queued)
     seen = {job.ad.string("GlobalJobId") for job in queued} - {None}  # some may have left meanwhile
     with noting_failure(_HISTORY, gaps):
         past = records.fold_past(
             lambda jobs: add_up(job for job in jobs if job.ad.string("GlobalJobId") not in seen),
             since or 0,
-            fields=_FIELDS,
+            fields=FIELDS,
         )
     if slots.error:
         gaps[_SLOTS] = slots.error

@@ -198,7 +198,7 @@ def test_it_says_how_far_the_history_reaches(schedd, usage, command):
         document = usage(*between(since, 9))
         return document["history_covers_period"], document["history_begins"]
 
-    assert (reach(0), "shows no job" in command("usage")[1]) == ((False, None), True)
+    assert (reach(0), "no job that tells" in command("usage")[1]) == ((False, None), True)
     add(schedd, ran((-9, -8), LeaveJobInQueue=True))
     add(schedd, ran((0, 2)))
     add(schedd, ran((-9, -8), JobStatus=5))
