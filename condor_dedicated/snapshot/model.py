@@ -1,10 +1,12 @@
-"""Everything that a diagnosis may look at. None always means "not known", never "there is none"."""
+"""Everything that a diagnosis may look at. None always means "not known", never "there is none".
 
-from __future__ import annotations
+A snapshot file is read by these annotations. Python 3.9 cannot evaluate `X | None`, so they use Optional.
+"""
 
 import enum
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Optional
 
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.condor.config import Setting
@@ -54,9 +56,9 @@ class HostConfig:
     origin: Origin
     settings: Mapping[str, Setting] = field(default_factory=dict)
     files: tuple[ConfigFile, ...] = ()
-    error: str | None = None
+    error: Optional[str] = None
 
-    def value(self, name: str) -> str | None:
+    def value(self, name: str) -> Optional[str]:
         """The expanded value, or None where it is unset, empty or could not be expanded."""
         setting = self.settings.get(name.upper())
         return (setting.value or None) if setting else None
@@ -68,7 +70,7 @@ class LogLine:
 
     stamp: str
     message: str
-    time: int | None = None
+    time: Optional[int] = None
 
 
 class Failure(str, enum.Enum):
@@ -86,7 +88,7 @@ class Silence:
     host: str
     origin: Origin
     how: Failure
-    heard: int | None = None  # when the collector last had its ad
+    heard: Optional[int] = None  # when the collector last had its ad
 
 
 class NodeStep(str, enum.Enum):
@@ -104,8 +106,8 @@ class NodeEvent:
     cluster: int
     node: int
     step: NodeStep
-    time: int | None = None
-    exit_code: int | None = None
+    time: Optional[int] = None
+    exit_code: Optional[int] = None
 
 
 @dataclass(frozen=True)
@@ -113,25 +115,24 @@ class Snapshot:
     """A pool at one time."""
 
     taken: int = 0  # by the pool's clock, in seconds since 1970; 0 where no input tells
-    schedd: str | None = None  # the one asked about; None where several, or all, are meant
-    slots: tuple[Ad, ...] | None = None
-    schedds: tuple[Ad, ...] | None = None
-    submitters: tuple[Ad, ...] | None = None
-    negotiators: tuple[Ad, ...] | None = None
-    masters: tuple[Ad, ...] | None = None
-    jobs: tuple[Ad, ...] | None = None  # one ad a proc; serial jobs may be left out
+    schedd: Optional[str] = None  # the one asked about; None where several, or all, are meant
+    slots: Optional[tuple[Ad, ...]] = None
+    schedds: Optional[tuple[Ad, ...]] = None
+    submitters: Optional[tuple[Ad, ...]] = None
+    negotiators: Optional[tuple[Ad, ...]] = None
+    masters: Optional[tuple[Ad, ...]] = None
+    jobs: Optional[tuple[Ad, ...]] = None  # one ad a proc; serial jobs may be left out
     configs: tuple[HostConfig, ...] = ()
-    log: tuple[LogLine, ...] | None = None  # of SchedLog, oldest first
-    accounting: tuple[Ad, ...] | None = None  # of dedicated schedulers, and of the group that they are in
-    history: tuple[Ad, ...] | None = None  # of jobs that were asked for, and serial ones that passed
+    log: Optional[tuple[LogLine, ...]] = None  # of SchedLog, oldest first
+    accounting: Optional[tuple[Ad, ...]] = None  # of dedicated schedulers, and of the group that they are in
+    history: Optional[tuple[Ad, ...]] = None  # of jobs that were asked for, and serial ones that passed
     job_errors: tuple[LogLine, ...] = ()  # from ShadowLog and jobs' logs, each after its "(cluster)"
     node_events: tuple[NodeEvent, ...] = ()  # of the running jobs whose nodes are not all seen at work
-    collectors: tuple[Ad, ...] | None = None
-    absent: tuple[Ad, ...] | None = (
-        None  # the last ads of slots that have gone, where the collector keeps them
-    )
+    collectors: Optional[tuple[Ad, ...]] = None
+    # The last ads of slots that have gone, where the collector keeps them
+    absent: Optional[tuple[Ad, ...]] = None
     collector_log: tuple[LogLine, ...] = ()  # the last line about each host that has left, or is refused
     silent: tuple[Silence, ...] = ()
     gaps: tuple[Gap, ...] = ()
     partial: frozenset[str] = frozenset()  # fields ("slots", "jobs"...) that may lack ads or attributes
-    asked: Needs | None = None  # what was collected; None for whole ads and whole configurations
+    asked: Optional[Needs] = None  # what was collected; None for whole ads and whole configurations

@@ -1,11 +1,13 @@
 """HTCondor's configuration language: assignments, macros and lists."""
 
+# ruff: noqa: UP045  # a snapshot file is read by Setting's annotations, also under Python 3.9
 from __future__ import annotations
 
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import Optional
 
 LONGEST_VALUE = 1 << 20
 DEEPEST = 50  # macros within macros, and files within files
@@ -24,11 +26,11 @@ class Setting:
     """
 
     name: str
-    value: str | None
+    value: Optional[str]
     raw: str
-    file: str | None = None
-    line: int | None = None
-    template: str | None = None  # such as POLICY:DESKTOP, where that line is a `use`
+    file: Optional[str] = None
+    line: Optional[int] = None
+    template: Optional[str] = None  # such as POLICY:DESKTOP, where that line is a `use`
 
     @property
     def place(self) -> str:

@@ -8,24 +8,17 @@ from __future__ import annotations
 import json
 import re
 import sys
-from dataclasses import asdict
+from collections.abc import Mapping
+from dataclasses import MISSING, asdict, fields, is_dataclass
+from enum import Enum
+from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, Union, get_args, get_origin, get_type_hints
 
 from condor_dedicated.classads.ad import Ad
-from condor_dedicated.condor.config import Setting
 from condor_dedicated.snapshot.ad_types import KINDS, STORED
 from condor_dedicated.snapshot.attributes import Needs
 from condor_dedicated.snapshot.model import (
-    ConfigFile,
-    Failure,
-    Gap,
-    HostConfig,
-    LogLine,
-    NodeEvent,
-    NodeStep,
-    Origin,
-    Silence,
     Snapshot,
 )
 from condor_dedicated.util.errors import Problem
@@ -37,7 +30,9 @@ KIND = "condor-dedicated snapshot"
 _MARK = re.compile(rf'"kind"\s*:\s*"{KIND}"')
 _START = re.compile(r"^[ \t]*(?=\{)", re.MULTILINE)
 _FIRST_ASKED = Path(__file__).with_name("first_asked.json")  # by the release whose files do not say
+_IN_EVERY_FILE = (*KINDS, "taken", "schedd", "configs", "log", "gaps", "partial")
 _T = TypeVar("_T")
+_hints = cache(get_type_hints)
 
 
 def to_text(snapshot: Snapshot) -> str:
@@ -82,99 +77,43 @@ def _typed(value: object, kind: type[_T]) -> _T:
     return value
 
 
-def _optional(value: object, kind: type[_T]) -> _T | None:
-    return None if value is None else _typed(value, kind)
-
-
-def _records(value: object) -> list[dict[str, Any]]:
-    return [_typed(item, dict) for item in _typed(value, list)]
-
-
-def _words(value: object) -> tuple[str, ...]:
-    return tuple(_typed(item, str) for item in _typed(value, list))
-
-
 def _snapshot(document: dict[str, Any]) -> Snapshot:
-    ads: dict[str, Any] = {
-        kind: tuple(map(_ad, _records(document[kind])))
-        for kind in STORED
-        if (document[kind] if kind in KINDS else document.get(kind)) is not None
-    }
-    log = document["log"]
-    return Snapshot(
-        taken=_time(document["taken"]),
-        schedd=_optional(document["schedd"], str),
-        configs=tuple(map(_config, _records(document["configs"]))),
-        log=None if log is None else tuple(map(_line, _records(log))),
-        job_errors=tuple(map(_line, _records(document.get("job_errors", [])))),
-        collector_log=tuple(map(_line, _records(document.get("collector_log", [])))),
-        node_events=tuple(map(_node_event, _records(document.get("node_events", [])))),
-        silent=tuple(map(_silence, _records(document.get("silent", [])))),
-        gaps=tuple(Gap(*_words([gap["what"], gap["why"]])) for gap in _records(document["gaps"])),
-        partial=frozenset(_words(document["partial"])),
-        asked=_asked(document["asked"] if "asked" in document else json.loads(_FIRST_ASKED.read_bytes())),
-        **ads,
-    )
-
-
-def _asked(value: object) -> Needs | None:
-    if value is None:
-        return None
-    return Needs(*(" ".join(_words(_typed(value, dict).get(kind, []))) for kind in Needs._fields))
-
-
-def _line(record: dict[str, Any]) -> LogLine:
-    stamp, message = _words([record["stamp"], record["message"]])
-    return LogLine(stamp, message, _optional(record.get("time"), int))
-
-
-def _node_event(record: dict[str, Any]) -> NodeEvent:
-    cluster, node = (_typed(record[name], int) for name in ("cluster", "node"))
-    time, exit_code = (_optional(record[name], int) for name in ("time", "exit_code"))
-    return NodeEvent(cluster, node, NodeStep(record["step"]), time, exit_code)
-
-
-def _silence(record: dict[str, Any]) -> Silence:
-    host, heard = _typed(record["host"], str), _optional(record.get("heard"), int)
-    return Silence(host, Origin(record["origin"]), Failure(record["how"]), heard)
-
-
-def _time(value: object) -> int:
-    if not 0 <= (seconds := _typed(value, int)) < 1 << 37:
+    for name in _IN_EVERY_FILE:
+        if name not in document:
+            raise KeyError(name)
+    if "asked" not in document:
+        document["asked"] = json.loads(_FIRST_ASKED.read_bytes())
+    snapshot: Snapshot = _read(document, Snapshot)
+    if not 0 <= snapshot.taken < 1 << 37:
         raise ValueError("its time is out of range")
-    return seconds
+    return snapshot
 
 
-def _ad(record: dict[str, Any]) -> Ad:
-    return Ad.adopt({sys.intern(name.lower()): sys.intern(_typed(it, str)) for name, it in record.items()})
+def _read(value: object, kind: Any) -> Any:
+    """A JSON value as `kind`, which is a type of the model or the annotation of one of its fields."""
+    container, inner = get_origin(kind), get_args(kind)
+    if container is Union:  # Optional
+        return None if value is None else _read(value, inner[0])
+    if container in (tuple, frozenset):
+        return container(_read(item, inner[0]) for item in _typed(value, list))
+    if container is Mapping:
+        return {name: _read(item, inner[1]) for name, item in _typed(value, dict).items()}
+    if kind is Ad:
+        pairs = _typed(value, dict).items()
+        return Ad.adopt({sys.intern(name.lower()): sys.intern(_typed(it, str)) for name, it in pairs})
+    if kind is Needs:
+        lists = (_typed(value, dict).get(name, []) for name in Needs._fields)
+        return Needs(*(" ".join(_read(words, tuple[str, ...])) for words in lists))
+    if is_dataclass(kind):
+        return _record(_typed(value, dict), kind)
+    return kind(value) if issubclass(kind, Enum) else _typed(value, kind)
 
 
-def _config(record: dict[str, Any]) -> HostConfig:
-    settings = _typed(record["settings"], dict)
-    return HostConfig(
-        host=_typed(record["host"], str),
-        origin=Origin(_typed(record["origin"], str)),
-        settings={name: _setting(_typed(setting, dict)) for name, setting in settings.items()},
-        files=tuple(map(_file, _records(record["files"]))),
-        error=_optional(record["error"], str),
-    )
-
-
-def _file(record: dict[str, Any]) -> ConfigFile:
-    return ConfigFile(
-        path=_typed(record["path"], str),
-        read=_typed(record["read"], bool),
-        scheduler_lines=tuple(map(_setting, _records(record["scheduler_lines"]))),
-        faults=_words(record["faults"]),
-    )
-
-
-def _setting(record: dict[str, Any]) -> Setting:
-    return Setting(
-        name=_typed(record["name"], str),
-        value=_optional(record["value"], str),
-        raw=_typed(record["raw"], str),
-        file=_optional(record["file"], str),
-        line=_optional(record["line"], int),
-        template=_optional(record.get("template"), str),
-    )
+def _record(members: dict[str, Any], kind: Any) -> Any:
+    """A field with a default may be missing, as an earlier release did not write it."""
+    values = {}
+    for field in fields(kind):
+        is_required = field.default is MISSING and field.default_factory is MISSING
+        if is_required or field.name in members:
+            values[field.name] = _read(members[field.name], _hints(kind)[field.name])
+    return kind(**values)
