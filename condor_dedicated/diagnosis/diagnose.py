@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.classads.engine import Engine
+from condor_dedicated.diagnosis.matching.platforms import PlatformSlots
 from condor_dedicated.diagnosis.merge import merge
 from condor_dedicated.diagnosis.model.jobs import IDLE, Job, logged_jobs
 from condor_dedicated.diagnosis.model.outages import outages
@@ -64,6 +65,10 @@ def diagnose(
     of_the_pool = not chosen or any(not job.serial for job in parallel)
     advised = parallel if snapshot.jobs is not None or proposal else []
     warnings = rules.findings(Stage.ADVICE, pool, advised) if of_the_pool or advised else []
+    platforms = PlatformSlots(pool)
+    for job in advised:
+        found = rules.findings(Stage.JOB_ADVICE, pool, job, platforms)
+        warnings += [replace(finding, clusters=job.clusters) for finding in found]
     by_number = bool(clusters or proposal)
     if not by_number:
         waiting = [it for it in chosen if it.status == IDLE and judged[it].verdict.verdict is Verdict.WAITING]

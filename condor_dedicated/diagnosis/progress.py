@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 from condor_dedicated.diagnosis.matching.autocluster import matches_now
 from condor_dedicated.diagnosis.matching.fit import Fit
-from condor_dedicated.diagnosis.model.capacity import Capacity
 from condor_dedicated.diagnosis.model.schedlog import CLAIM_FAILED, GIVEN_BACK
 from condor_dedicated.diagnosis.model.timers import SLACK, Timer
 from condor_dedicated.diagnosis.registry import Stage
@@ -142,15 +141,11 @@ def stall(fit: Fit, progress: Progress) -> str:
     """What is known of a job that is overdue for a reason that no rule knows."""
     what, where = _STALLED[progress.stage]
     waited = duration(fit.pool.snapshot.taken - progress.since)
-    said = last_words(fit.capacity, progress.since)
+    line = fit.pool.log.last_words(progress.since)
+    said = f' SchedLog last said "{shortened(line)}".' if line else ""
     if rejection := (fit.job.ad.string("LastRejMatchReason") or "").strip():
         remark = ", as it does of many faults" if "PREEMPTION_REQUIREMENTS" in rejection else ""
         said = f' The negotiator last said "{rejection}"{remark}.{said}'
     if silent := [host for host in fit.pool.silent_startds if fit.pool.host(host).slots]:
         said += f" The startd on {host_ranges(silent)} did not answer."
     return f"it fits now, but after {waited} {what}.{said} Next, look at {where}"
-
-
-def last_words(capacity: Capacity, since: int) -> str:
-    line = capacity.pool.log.last_words(since)
-    return f' SchedLog last said "{shortened(line)}".' if line else ""

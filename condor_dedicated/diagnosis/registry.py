@@ -42,6 +42,7 @@ class Stage(enum.Enum):
     REMARKS = enum.auto()  # (fit, its cause): what lies behind a cause
     POOL = enum.auto()  # (pool, its outages, the jobs that wait): checks, unless single jobs are asked about
     ADVICE = enum.auto()  # (pool, jobs): checks, which change no verdict
+    JOB_ADVICE = enum.auto()  # (pool, job, the slots by platform): the same, for each job
 
 
 class Rule(NamedTuple):

@@ -12,8 +12,10 @@ from condor_dedicated.condor.names import TIME_LIMIT_SECONDS, host_of
 from condor_dedicated.diagnosis.causes.fifo import FifoQueue
 from condor_dedicated.diagnosis.causes.inconclusive import (
     doubt_about_start,
+    require_all_hosts,
     require_last_start_gone,
     require_slot_job,
+    require_sound_evidence,
     require_whole_ads,
 )
 from condor_dedicated.diagnosis.causes.lost_hosts import LostHosts
@@ -29,7 +31,6 @@ from condor_dedicated.diagnosis.merge import gravity
 from condor_dedicated.diagnosis.model.capacity import Capacity
 from condor_dedicated.diagnosis.model.jobs import COMPLETED, HELD, IDLE, REMOVED, RUNNING, Job
 from condor_dedicated.diagnosis.model.pool import CannotTell, Pool
-from condor_dedicated.diagnosis.partial import require_all_hosts, require_sound_evidence
 from condor_dedicated.diagnosis.progress import WAY, Progress, follow, outlook, stall
 from condor_dedicated.diagnosis.registry import RuleRunner, Stage, complaint
 from condor_dedicated.diagnosis.results import Detail, Finding, JobVerdict, NodeState, Severity, Step, Verdict

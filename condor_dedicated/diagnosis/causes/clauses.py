@@ -89,10 +89,8 @@ def requirements_refuse(fit: Fit, shape: AutoCluster) -> Finding:
         failures
     )
     kept = " && ".join(f"({c})" for c in conjuncts(shape.requirements.ad["Requirements"]) if c not in dropped)
-    edits = [
-        fixes.edit_job(fit.pool, fit.job, proc, Requirements=kept or "true") for proc in fit.procs[shape]
-    ]
-    fix = Fix("Change the job's requirements, if it can do without that clause.", sum(edits, ()))
+    edits = fixes.edit_shape(fit, shape, Requirements=kept or "true")
+    fix = Fix("Change the job's requirements, if it can do without that clause.", edits)
     if "filesystemdomain" in first.lower():
         fix = Fix(
             "Submit it again with should_transfer_files = yes. If these hosts do share their files with the "
@@ -130,10 +128,8 @@ def _pass_start(fit: Fit, shape: AutoCluster, failures: dict[str, list[Slot]], h
     if all(wanted):
         values = dict(filter(None, wanted))
         lines = listing(f"+{name} = {value}" for name, value in values.items())
-        edits = (fixes.edit_job(fit.pool, fit.job, proc, **values) for proc in fit.procs[shape])
-        return Fix(
-            f"If the job is meant to run on these hosts, add {lines} to its submit file.", sum(edits, ())
-        )
+        edits = fixes.edit_shape(fit, shape, **values)
+        return Fix(f"If the job is meant to run on these hosts, add {lines} to its submit file.", edits)
     read = reach(first, slots[0].empty)
     if first in slots[0].own_clauses or (read and all(name in slots[0].empty for name in read)):
         return Fix("These hosts are closed to every job. Have their administrator mend what closed them.")

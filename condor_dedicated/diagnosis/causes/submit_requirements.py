@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.classads.engine import Question, is_true
@@ -11,6 +11,7 @@ from condor_dedicated.classads.syntax import mentions, reach
 from condor_dedicated.condor.config import Setting, split_list
 from condor_dedicated.condor.submit_file import BEING_SUBMITTED
 from condor_dedicated.diagnosis.causes.rewritten import changed_by
+from condor_dedicated.diagnosis.matching.platforms import PlatformSlots
 from condor_dedicated.diagnosis.model.jobs import Job
 from condor_dedicated.diagnosis.model.pool import NO_AD, CannotTell, Pool
 from condor_dedicated.diagnosis.model.timers import setting_of
@@ -42,13 +43,12 @@ def requirement_refuses(pool: Pool, job: Job) -> Results:
             return
 
 
-@rule("submit-warning", Stage.ADVICE)
-def requirement_warns(pool: Pool, jobs: Sequence[Job]) -> Results:
-    for job in jobs:
-        for unmet in _unmet(pool, job, warnings=True):
-            if not isinstance(unmet, Gap):
-                fix = Fix("Change the submit file so that it meets that.")
-                yield warning("the schedd will take the job with a warning", unmet, fix)
+@rule("submit-warning", Stage.JOB_ADVICE)
+def requirement_warns(pool: Pool, job: Job, platforms: PlatformSlots) -> Results:
+    for unmet in _unmet(pool, job, warnings=True):
+        if not isinstance(unmet, Gap):
+            fix = Fix("Change the submit file so that it meets that.")
+            yield warning("the schedd will take the job with a warning", unmet, fix)
 
 
 def _unmet(pool: Pool, job: Job, warnings: bool) -> Iterator[list[str] | Gap]:

@@ -20,7 +20,7 @@ from condor_dedicated.diagnosis.matching.fit import Fit
 from condor_dedicated.diagnosis.model.jobs import IDLE, Job
 from condor_dedicated.diagnosis.model.pool import Pool
 from condor_dedicated.diagnosis.registry import Results, Stage, rule
-from condor_dedicated.diagnosis.results import Command, Detail, Finding, Fix, Severity, error
+from condor_dedicated.diagnosis.results import Detail, Finding, Fix, Severity, error
 from condor_dedicated.snapshot.attributes import Needs
 from condor_dedicated.util.text import count, host_ranges, listing, shortened
 
@@ -98,12 +98,8 @@ def _undedicated_hosts(fit: Fit) -> tuple[list[str], Fix | None]:
     ) if names else None
 
 
-def _edit(fit: Fit, shape: AutoCluster, **attributes: object) -> tuple[Command, ...]:
-    return sum((fixes.edit_job(fit.pool, fit.job, proc, **attributes) for proc in fit.procs[shape]), ())
-
-
 def _shrink(fit: Fit, shape: AutoCluster, smaller: Smaller) -> Fix:
-    edit = _edit(fit, shape, **{smaller.attribute: smaller.size})
+    edit = fixes.edit_shape(fit, shape, **{smaller.attribute: smaller.size})
     carved = [claim for claim in fit.capacity.idle if claim.slot.partitionable]
     request = fixes.asking_for(fit.job, smaller.resource, smaller.size)
     advice = f"The job fits with {request}"
@@ -115,7 +111,7 @@ def _shrink(fit: Fit, shape: AutoCluster, smaller: Smaller) -> Fix:
             more = cores // smaller.size
             wider = fixes.asking_for(fit.job, "nodes", more)
             advice = f"The job keeps its {cores} cores, and fits, with {wider} and {request}"
-            edit = _edit(fit, shape, RequestCpus=smaller.size, MinHosts=more, MaxHosts=more)
+            edit = fixes.edit_shape(fit, shape, RequestCpus=smaller.size, MinHosts=more, MaxHosts=more)
         else:
             effect = f" It then has {nodes * smaller.size} cores, and so ranks, in place of {cores}.{effect}"
     return Fix(f"{advice}{then}.{effect}", edit and edit + fixes.give_back(fit.capacity, carved))
@@ -211,7 +207,7 @@ def not_enough_resources(fit: Fit) -> Results:
             f"Add dedicated hosts, or use {fixes.asking_for(job, 'nodes', fewer)}. "
             f"It then has {count(left, 'core')}, and so ranks, in place of {job.cores}."
         )
-        fix = Fix(advice, _edit(fit, shape, MinHosts=fewer, MaxHosts=fewer))
+        fix = Fix(advice, fixes.edit_shape(fit, shape, MinHosts=fewer, MaxHosts=fewer))
     fix = fix or Fix("Ask for fewer or smaller nodes, or add dedicated hosts.")
     yield error(summary, evidence, fix, hosts)
 

@@ -93,33 +93,32 @@ def _platform_advice(windows: bool, elsewhere: bool) -> str:
     return f"Submit it again with requirements = {clause}, or with {rebuild}."
 
 
-@rule("opsys-by-default", Stage.ADVICE, Needs(jobs="CondorPlatform"))
-def opsys_by_default(pool: Pool, jobs: Sequence[Job]) -> Results:
-    platforms = PlatformSlots(pool)
-    for job in (job for job in jobs if job.status != RUNNING):
-        for proc in _distinct(job):
-            clauses = conjuncts(proc.get("Requirements", "true"))
-            added = next(filter(None, map(_ADDED_CLAUSE.fullmatch, clauses)), None)
-            if not added or (windows := added[1] == "WINDOWS") != from_windows(pool, job):
-                continue
-            others = platforms.slots(job, proc, not windows, despite=["opsys"])
-            if others and not platforms.slots(job, proc, windows):
-                wanted = f'OpSys == "{others[0].ad.string("OpSys")}"'
-                kept = " && ".join(f"({wanted if clause == added[0] else clause})" for clause in clauses)
-                advice = f"Put requirements = {wanted} in the submit file"
-                if misfits := list(_misfits(proc, not windows)):
-                    fix = Fix(f"{advice}, and submit a {_PLATFORM[not windows]} build of the program.")
-                else:
-                    edit = fixes.edit_job(pool, job, proc.integer("ProcId"), Requirements=kept)
-                    fix = Fix(f"{advice}, if the program is built for those nodes.", edit)
-                yield warning(
-                    f"the job asks for {added[1]}, as its submit host runs that, "
-                    f"but only {_PLATFORM[not windows]} nodes would take it",
-                    (f"condor_submit adds {added[0]} unless requirements names OpSys.", *misfits),
-                    fix,
-                    hosts_of(others),
-                    job.clusters,
-                )
+@rule("opsys-by-default", Stage.JOB_ADVICE, Needs(jobs="CondorPlatform"))
+def opsys_by_default(pool: Pool, job: Job, platforms: PlatformSlots) -> Results:
+    if job.status == RUNNING:
+        return
+    for proc in _distinct(job):
+        clauses = conjuncts(proc.get("Requirements", "true"))
+        added = next(filter(None, map(_ADDED_CLAUSE.fullmatch, clauses)), None)
+        if not added or (windows := added[1] == "WINDOWS") != from_windows(pool, job):
+            continue
+        others = platforms.slots(job, proc, not windows, despite=["opsys"])
+        if others and not platforms.slots(job, proc, windows):
+            wanted = f'OpSys == "{others[0].ad.string("OpSys")}"'
+            kept = " && ".join(f"({wanted if clause == added[0] else clause})" for clause in clauses)
+            advice = f"Put requirements = {wanted} in the submit file"
+            if misfits := list(_misfits(proc, not windows)):
+                fix = Fix(f"{advice}, and submit a {_PLATFORM[not windows]} build of the program.")
+            else:
+                edit = fixes.edit_job(pool, job, proc.integer("ProcId"), Requirements=kept)
+                fix = Fix(f"{advice}, if the program is built for those nodes.", edit)
+            yield warning(
+                f"the job asks for {added[1]}, as its submit host runs that, "
+                f"but only {_PLATFORM[not windows]} nodes would take it",
+                (f"condor_submit adds {added[0]} unless requirements names OpSys.", *misfits),
+                fix,
+                hosts_of(others),
+            )
 
 
 def from_windows(pool: Pool, job: Job) -> bool:
@@ -127,26 +126,23 @@ def from_windows(pool: Pool, job: Job) -> bool:
     return "windows" in platform.lower() if platform else pool.submit_host(job.schedd).windows
 
 
-@rule("dll-not-transferred", Stage.ADVICE, Needs(jobs="ShouldTransferFiles FileSystemDomain"))
-def dll_not_transferred(pool: Pool, jobs: Sequence[Job]) -> Results:
-    platforms = PlatformSlots(pool)
-    for job in (job for job in jobs if job.status != RUNNING):
-        for proc in _distinct(job):
-            absent = [
-                pair.partition("<") for pair in (proc.string(notes.ABSENT_DLLS) or "").split("/") if pair
-            ]
-            slots = platforms.slots(job, proc, windows=True) if absent else []
-            if not any(transfers(proc, slot.ad) for slot in slots):
-                continue
-            evidence = [f"{importer} imports {dll}" for dll, _, importer in absent[:_MOST_DLLS_SHOWN]]
-            names = listing((dll for dll, _, _ in absent), _MOST_DLLS_SHOWN)
-            yield finding(
-                Severity.INFO if proc.boolean(notes.OWN_PATH) else Severity.WARNING,
-                f"the program needs {count(len(absent), 'DLL')} that the job does not transfer",
-                (*evidence, "A node that lacks one ends the program at once, with exit code 0xC0000135."),
-                Fix(f"Add {names} to transfer_input_files, unless every node has that on the job's PATH."),
-                clusters=job.clusters,
-            )
+@rule("dll-not-transferred", Stage.JOB_ADVICE, Needs(jobs="ShouldTransferFiles FileSystemDomain"))
+def dll_not_transferred(pool: Pool, job: Job, platforms: PlatformSlots) -> Results:
+    if job.status == RUNNING:
+        return
+    for proc in _distinct(job):
+        absent = [pair.partition("<") for pair in (proc.string(notes.ABSENT_DLLS) or "").split("/") if pair]
+        slots = platforms.slots(job, proc, windows=True) if absent else []
+        if not any(transfers(proc, slot.ad) for slot in slots):
+            continue
+        evidence = [f"{importer} imports {dll}" for dll, _, importer in absent[:_MOST_DLLS_SHOWN]]
+        names = listing((dll for dll, _, _ in absent), _MOST_DLLS_SHOWN)
+        yield finding(
+            Severity.INFO if proc.boolean(notes.OWN_PATH) else Severity.WARNING,
+            f"the program needs {count(len(absent), 'DLL')} that the job does not transfer",
+            (*evidence, "A node that lacks one ends the program at once, with exit code 0xC0000135."),
+            Fix(f"Add {names} to transfer_input_files, unless every node has that on the job's PATH."),
+        )
 
 
 def transfers(proc: Ad, slot: Ad) -> bool:

@@ -57,11 +57,6 @@ _EVENTS = (
 )
 
 
-def _schedds(pool: Pool) -> dict[str, str]:
-    """Each schedd by its scheduler's name in lower case."""
-    return {scheduler_of(schedd).lower(): schedd for schedd in pool.schedds}
-
-
 def _parallel(schedd: str) -> Ad:
     return _SERIAL.updated({"JobUniverse": "11", "Scheduler": quote(scheduler_of(schedd))})
 
@@ -70,12 +65,8 @@ def _parallel(schedd: str) -> Ad:
 def policy_interrupts(pool: Pool, jobs: Sequence[Job]) -> Results:
     cases: list[tuple[Host, str]] = []
     questions, unseen = [], []
-    for scheduler, schedd in _schedds(pool).items():
-        asked = {host.name.lower() for host in pool.configured_hosts}
-        for name in hosts_of(pool.slots_of(scheduler)):
-            if name.lower() not in asked:
-                unseen.append(name)
-                continue
+    for schedd in pool.schedds:
+        for name in hosts_of(pool.slots_of(scheduler_of(schedd))):
             host = pool.host(name)
             config = host.loaded
             if config is None or any(
@@ -130,11 +121,11 @@ def _interrupts(host: Host, schedd: str, event: _Event, knob: str) -> Finding:
 
 @rule("rank-ineffective", Stage.ADVICE, Needs(slots="DedicatedPolicy"))
 def rank_ineffective(pool: Pool, jobs: Sequence[Job]) -> Results:
-    for scheduler, schedd in _schedds(pool).items():
+    for schedd in pool.schedds:
         # Under these two policies of init, nobody has asked for serial jobs to be evicted.
         slots = [
             s
-            for s in pool.slots_of(scheduler)
+            for s in pool.slots_of(scheduler_of(schedd))
             if references(s.kind.rank) and s.kind.policy in (None, "prefer")
         ]
         groups = [

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
 from difflib import get_close_matches
 
 from condor_dedicated.condor import submit_file
 from condor_dedicated.condor.names import same_host
 from condor_dedicated.condor.submit_rights import RefusalKind
 from condor_dedicated.diagnosis import fixes
+from condor_dedicated.diagnosis.matching.platforms import PlatformSlots
 from condor_dedicated.diagnosis.merge import MOST_EVIDENCE
 from condor_dedicated.diagnosis.model.jobs import PARALLEL_UNIVERSE, Job
 from condor_dedicated.diagnosis.model.pool import Pool
@@ -55,61 +55,52 @@ def submit_refused(pool: Pool, job: Job) -> Results:
         yield error("the schedd takes jobs only from users that it knows", evidence, Fix(advice, (add,)))
 
 
-@rule("submit-warning", Stage.ADVICE)
-def submit_warning(pool: Pool, jobs: Sequence[Job]) -> Results:
-    for job in jobs:
-        evidence = []
-        for line in filter(None, (job.ad.string(submit_file.WARNINGS) or "").split("\n")):
-            unused = submit_file.UNUSED_LINE.match(line)
-            name = unused[1].lower() if unused else ""
-            if name not in _EXPLAINED_ELSEWHERE:
-                near = [it for it in get_close_matches(name, _COMMANDS.split(), 1, 0.8) if it != name]
-                evidence.append(
-                    re.sub("Is it a typo[?]$", f"Did you mean {near[0]}?", line) if near else line
-                )
-        if len(evidence) > MOST_EVIDENCE:
-            evidence[MOST_EVIDENCE:] = [
-                f"... and {len(evidence) - MOST_EVIDENCE} more, which condor_submit prints"
-            ]
-        if evidence:
-            fix = Fix("Correct these lines. One that was unused has no effect on the job.")
-            yield warning(
-                "the submit file draws warnings from condor_submit", evidence, fix, clusters=job.clusters
-            )
+@rule("submit-warning", Stage.JOB_ADVICE)
+def submit_warning(pool: Pool, job: Job, platforms: PlatformSlots) -> Results:
+    evidence = []
+    for line in filter(None, (job.ad.string(submit_file.WARNINGS) or "").split("\n")):
+        unused = submit_file.UNUSED_LINE.match(line)
+        name = unused[1].lower() if unused else ""
+        if name not in _EXPLAINED_ELSEWHERE:
+            near = [it for it in get_close_matches(name, _COMMANDS.split(), 1, 0.8) if it != name]
+            evidence.append(re.sub("Is it a typo[?]$", f"Did you mean {near[0]}?", line) if near else line)
+    if len(evidence) > MOST_EVIDENCE:
+        evidence[MOST_EVIDENCE:] = [
+            f"... and {len(evidence) - MOST_EVIDENCE} more, which condor_submit prints"
+        ]
+    if evidence:
+        fix = Fix("Correct these lines. One that was unused has no effect on the job.")
+        yield warning("the submit file draws warnings from condor_submit", evidence, fix)
 
 
-@rule("queue-makes-one-job", Stage.ADVICE)
-def queue_makes_one_job(pool: Pool, jobs: Sequence[Job]) -> Results:
+@rule("queue-makes-one-job", Stage.JOB_ADVICE)
+def queue_makes_one_job(pool: Pool, job: Job, platforms: PlatformSlots) -> Results:
     """In the queue, several procs of the user's own program may well be meant as one job."""
-    for job in jobs:
-        launched = notes.is_launcher(job.ad.string("Cmd") or "")
-        if _has_procs(job) and (launched or (job.cluster is None and not _differences(job))):
-            procs = len(job.procs)
-            yield warning(
-                f"the submit file makes one job of {count(job.nodes, 'node')}, not {procs} jobs",
-                [f"In the parallel universe, the {procs} procs that queue makes start and end together."],
-                Fix(
-                    "For separate jobs, use sweep, as in condor-dedicated sweep --each seed=11,22 -N 2 -- "
-                    "./prog {seed}, or end the file with a plain queue and submit it once for each. "
-                    "For one job, put all its nodes in machine_count."
-                ),
-                clusters=job.clusters,
-            )
+    launched = notes.is_launcher(job.ad.string("Cmd") or "")
+    if _has_procs(job) and (launched or (job.cluster is None and not _differences(job))):
+        procs = len(job.procs)
+        yield warning(
+            f"the submit file makes one job of {count(job.nodes, 'node')}, not {procs} jobs",
+            [f"In the parallel universe, the {procs} procs that queue makes start and end together."],
+            Fix(
+                "For separate jobs, use sweep, as in condor-dedicated sweep --each seed=11,22 -N 2 -- "
+                "./prog {seed}, or end the file with a plain queue and submit it once for each. "
+                "For one job, put all its nodes in machine_count."
+            ),
+        )
 
 
-@rule("nodes-misplaced", Stage.ADVICE)
-def nodes_misplaced(pool: Pool, jobs: Sequence[Job]) -> Results:
-    for job in jobs:
-        if _has_procs(job) and (differences := _differences(job)):
-            yield warning(
-                "the job's procs ask for different slots, and HTCondor may start each in another's",
-                [f"Its {len(job.procs)} procs differ in {listing(differences)}."],
-                Fix(
-                    "Use one plain queue, with requirements and requests that suit every node. "
-                    "Let each node choose its part by its host or by _CONDOR_PROCNO."
-                ),
-                clusters=job.clusters,
-            )
+@rule("nodes-misplaced", Stage.JOB_ADVICE)
+def nodes_misplaced(pool: Pool, job: Job, platforms: PlatformSlots) -> Results:
+    if _has_procs(job) and (differences := _differences(job)):
+        yield warning(
+            "the job's procs ask for different slots, and HTCondor may start each in another's",
+            [f"Its {len(job.procs)} procs differ in {listing(differences)}."],
+            Fix(
+                "Use one plain queue, with requirements and requests that suit every node. "
+                "Let each node choose its part by its host or by _CONDOR_PROCNO."
+            ),
+        )
 
 
 def _has_procs(job: Job) -> bool:

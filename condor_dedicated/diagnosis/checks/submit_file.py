@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import PureWindowsPath
 from typing import Optional
 
@@ -13,7 +13,7 @@ from condor_dedicated.diagnosis.model.jobs import Job, nodes_of
 from condor_dedicated.diagnosis.model.pool import Pool
 from condor_dedicated.diagnosis.model.slots import Slot
 from condor_dedicated.diagnosis.registry import Results, Stage, rule
-from condor_dedicated.diagnosis.results import Finding, Fix, warning
+from condor_dedicated.diagnosis.results import Fix, warning
 from condor_dedicated.launcher.shared.interface import LAUNCHER
 from condor_dedicated.programs import notes
 from condor_dedicated.programs.wrapper_scripts import WrapperKind
@@ -36,21 +36,15 @@ _AGAINST_TRUNCATION: dict[str | None, str] = {
 }
 
 
-def _about(job: Job, summary: str, evidence: str, advice: str) -> Finding:
-    return warning(summary, [evidence], Fix(advice), clusters=job.clusters)
-
-
-@rule("mpirun-as-executable", Stage.ADVICE)
-def mpirun_as_executable(pool: Pool, jobs: Sequence[Job]) -> Results:
-    for job in jobs:
-        executable = job.ad.string("Cmd") or ""
-        if job.nodes > 1 and PureWindowsPath(executable).name.lower().partition(".")[0] in _LAUNCHERS:
-            yield _about(
-                job,
-                "every node would start its own mpirun, and run a separate copy of the program",
-                f"executable = {executable}",
-                "Use condor-dedicated run, or the condor_mpirun that condor-dedicated wrappers writes.",
-            )
+@rule("mpirun-as-executable", Stage.JOB_ADVICE)
+def mpirun_as_executable(pool: Pool, job: Job, platforms: PlatformSlots) -> Results:
+    executable = job.ad.string("Cmd") or ""
+    if job.nodes > 1 and PureWindowsPath(executable).name.lower().partition(".")[0] in _LAUNCHERS:
+        yield warning(
+            "every node would start its own mpirun, and run a separate copy of the program",
+            [f"executable = {executable}"],
+            Fix("Use condor-dedicated run, or the condor_mpirun that condor-dedicated wrappers writes."),
+        )
 
 
 def _file(proc: Ad, attribute: str) -> str | None:
@@ -61,52 +55,50 @@ def _file(proc: Ad, attribute: str) -> str | None:
     return None if not name or name.lower() in ("/dev/null", "nul") else name
 
 
-@rule("output-collision", Stage.ADVICE, Needs(jobs="Out Err TransferOutput TransferOutputRemaps"))
-def output_collision(pool: Pool, jobs: Sequence[Job]) -> Results:
-    for job in jobs:
-        if _launcher_shares_output(pool, job):
-            continue
-        for attribute, keyword in _STREAMS.items():
-            writers: dict[str, int] = {}
-            for proc in job.procs:
-                name = _file(proc, attribute)
-                if name and NODE_MARK not in name and "$$(" not in name:
-                    writers[name] = writers.get(name, 0) + nodes_of(proc)
-            for name in (name for name, nodes in writers.items() if nodes > 1):
-                yield _about(
-                    job,
-                    "all nodes write to one file, and overwrite each other",
-                    f"{keyword} = {name}",
-                    "Put $(Node) in the name, as in output = out.$(Node).",
-                )
+@rule("output-collision", Stage.JOB_ADVICE, Needs(jobs="Out Err TransferOutput TransferOutputRemaps"))
+def output_collision(pool: Pool, job: Job, platforms: PlatformSlots) -> Results:
+    if _launcher_shares_output(pool, job):
+        return
+    for attribute, keyword in _STREAMS.items():
+        writers: dict[str, int] = {}
+        for proc in job.procs:
+            name = _file(proc, attribute)
+            if name and NODE_MARK not in name and "$$(" not in name:
+                writers[name] = writers.get(name, 0) + nodes_of(proc)
+        for name in (name for name, nodes in writers.items() if nodes > 1):
+            yield warning(
+                "all nodes write to one file, and overwrite each other",
+                [f"{keyword} = {name}"],
+                Fix("Put $(Node) in the name, as in output = out.$(Node)."),
+            )
 
 
 @rule(
     "output-may-truncate",
-    Stage.ADVICE,
+    Stage.JOB_ADVICE,
     Needs(jobs="Out Err TransferOutput TransferOutputRemaps ParallelShutdownPolicy"),
 )
-def output_may_truncate(pool: Pool, jobs: Sequence[Job]) -> Results:
-    for job in jobs:
-        policy = job.ad.get("ParallelShutdownPolicy")
-        if job.nodes < 2 or job.ad.string("ParallelShutdownPolicy") in ("WAIT_FOR_ALL", "WAIT_FOR_NODE0"):
-            continue
-        wants_output = any(_file(proc, attribute) for proc in job.procs for attribute in _STREAMS)
-        if not (policy or wants_output or job.ad.string("TransferOutput")):
-            continue
-        waits = _launcher_waits(pool, job)
-        if waits is None:
-            why = "it is whole if the executable is condor-dedicated's launcher and the job has a log"
-            yield Gap(f"the output of {job.title}", why)
-        elif not waits:
-            yield _about(
-                job,
-                "the job ends when node 0 does, so the other nodes' output may be cut short",
+def output_may_truncate(pool: Pool, job: Job, platforms: PlatformSlots) -> Results:
+    policy = job.ad.get("ParallelShutdownPolicy")
+    if job.nodes < 2 or job.ad.string("ParallelShutdownPolicy") in ("WAIT_FOR_ALL", "WAIT_FOR_NODE0"):
+        return
+    wants_output = any(_file(proc, attribute) for proc in job.procs for attribute in _STREAMS)
+    if not (policy or wants_output or job.ad.string("TransferOutput")):
+        return
+    waits = _launcher_waits(pool, job)
+    if waits is None:
+        why = "it is whole if the executable is condor-dedicated's launcher and the job has a log"
+        yield Gap(f"the output of {job.title}", why)
+    elif not waits:
+        yield warning(
+            "the job ends when node 0 does, so the other nodes' output may be cut short",
+            [
                 f"ParallelShutdownPolicy = {policy}, which HTCondor does not know"
                 if policy
-                else "ParallelShutdownPolicy is not set",
-                _AGAINST_TRUNCATION.get(job.ad.string(notes.WRAPPER), _AGAINST_TRUNCATION[None]),
-            )
+                else "ParallelShutdownPolicy is not set"
+            ],
+            Fix(_AGAINST_TRUNCATION.get(job.ad.string(notes.WRAPPER), _AGAINST_TRUNCATION[None])),
+        )
 
 
 def _launcher_shares_output(pool: Pool, job: Job) -> bool:
@@ -134,34 +126,30 @@ def _launcher_waits(pool: Pool, job: Job) -> bool | None:
 
 @rule(
     "container-ignored",
-    Stage.ADVICE,
+    Stage.JOB_ADVICE,
     Needs(slots="HasSingularity", jobs="ContainerImage DockerImage", startd="SINGULARITY_JOB"),
 )
-def container_ignored(pool: Pool, jobs: Sequence[Job]) -> Results:
-    platforms = PlatformSlots(pool)
-    for job in jobs:
-        image = job.ad.string("ContainerImage") or job.ad.string("DockerImage")
-        if not image and not {"container_image", "docker_image"} & set(job.unused_commands):
-            continue
-        evidence = (
-            f"The job names the image {image}" if image else "condor_submit drops the line that names it."
-        )
-        advice = (
-            'Name it as +ContainerImage = "PATH", with +WantSIF = true: the wrapper then runs inside it too. '
-            "Or have each rank start the container itself."
-        )
-        if any(map(job.ad.boolean, _WANTS_CONTAINER)):
-            contained: set[bool | None] = {True}
-        else:
-            first_slots = {slot.host: slot for slot in reversed(platforms.slots(job, job.ad, windows=False))}
-            contained = _put_in_container(pool, job, first_slots.values()) or {False}
-        if False in contained:
-            summary = "the parallel universe ignores the container image, so the job runs on the bare host"
-            yield _about(job, summary, evidence, advice)
-        elif "ContainerImage" not in job.ad:
-            yield _about(job, "the parallel universe ignores the container image", evidence, advice)
-        elif True not in contained:
-            yield Gap(f"the image of {job.title}", "it is ignored unless the nodes set SINGULARITY_JOB")
+def container_ignored(pool: Pool, job: Job, platforms: PlatformSlots) -> Results:
+    image = job.ad.string("ContainerImage") or job.ad.string("DockerImage")
+    if not image and not {"container_image", "docker_image"} & set(job.unused_commands):
+        return
+    evidence = f"The job names the image {image}" if image else "condor_submit drops the line that names it."
+    advice = (
+        'Name it as +ContainerImage = "PATH", with +WantSIF = true: the wrapper then runs inside it too. '
+        "Or have each rank start the container itself."
+    )
+    if any(map(job.ad.boolean, _WANTS_CONTAINER)):
+        contained: set[bool | None] = {True}
+    else:
+        first_slots = {slot.host: slot for slot in reversed(platforms.slots(job, job.ad, windows=False))}
+        contained = _put_in_container(pool, job, first_slots.values()) or {False}
+    if False in contained:
+        summary = "the parallel universe ignores the container image, so the job runs on the bare host"
+        yield warning(summary, [evidence], Fix(advice))
+    elif "ContainerImage" not in job.ad:
+        yield warning("the parallel universe ignores the container image", [evidence], Fix(advice))
+    elif True not in contained:
+        yield Gap(f"the image of {job.title}", "it is ignored unless the nodes set SINGULARITY_JOB")
 
 
 def _put_in_container(pool: Pool, job: Job, slots: Iterable[Slot]) -> set[bool | None]:
@@ -177,14 +165,12 @@ def _put_in_container(pool: Pool, job: Job, slots: Iterable[Slot]) -> set[bool |
     return values.union(map(is_true, pool.evaluate(questions)))
 
 
-@rule("job-keeps-restarting", Stage.ADVICE)
-def job_keeps_restarting(pool: Pool, jobs: Sequence[Job]) -> Results:
-    for job in jobs:
-        if job.keeps_restarting(pool.snapshot.taken):
-            starts, seconds = job.ad.integer("NumShadowStarts"), job.ad.number("RemoteWallClockTime") or 0
-            yield _about(
-                job,
-                "the job starts, ends within seconds, and is queued again",
-                f"{job.title.capitalize()} has started {starts} times, for {duration(seconds)} in all.",
-                'Look for "Error from starter" in its log. Often an input or output file is missing.',
-            )
+@rule("job-keeps-restarting", Stage.JOB_ADVICE)
+def job_keeps_restarting(pool: Pool, job: Job, platforms: PlatformSlots) -> Results:
+    if job.keeps_restarting(pool.snapshot.taken):
+        starts, seconds = job.ad.integer("NumShadowStarts"), job.ad.number("RemoteWallClockTime") or 0
+        yield warning(
+            "the job starts, ends within seconds, and is queued again",
+            [f"{job.title.capitalize()} has started {starts} times, for {duration(seconds)} in all."],
+            Fix('Look for "Error from starter" in its log. Often an input or output file is missing.'),
+        )

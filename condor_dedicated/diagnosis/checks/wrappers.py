@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from pathlib import PureWindowsPath
 
 from condor_dedicated.diagnosis.checks.platforms import transfers
@@ -26,25 +25,17 @@ _OURS = Fix(
 )
 
 
-@rule("wrapper-cannot-start", Stage.ADVICE, Needs(startd=" ".join(_SSH_SETTINGS), jobs="CondorPlatform"))
-def wrapper_cannot_start(pool: Pool, jobs: Sequence[Job]) -> Results:
-    platforms = PlatformSlots(pool)
-    for job in jobs:
-        kind, name = job.ad.string(notes.WRAPPER), PureWindowsPath(job.ad.string("Cmd") or "").name
-        if kind == WrapperKind.SSHD:
-            yield from _with_sshd(job, name, [*map(pool.host, hosts_of(platforms.slots(job, job.ad, False)))])
-        elif kind == WrapperKind.MPD:
-            evidence = [f"{name} starts mpd, which only old releases of MPICH2 have."]
-            yield warning(
-                "the job's wrapper cannot start a current MPICH", evidence, _OURS, clusters=job.clusters
-            )
-        elif kind == WrapperKind.ORTED:
-            evidence = [
-                f"{name} uses HTCondor's orted_launcher.sh. Which Open MPI the nodes have is not known."
-            ]
-            yield info(
-                "the job's wrapper hangs with Open MPI 5 or later", evidence, _OURS, clusters=job.clusters
-            )
+@rule("wrapper-cannot-start", Stage.JOB_ADVICE, Needs(startd=" ".join(_SSH_SETTINGS), jobs="CondorPlatform"))
+def wrapper_cannot_start(pool: Pool, job: Job, platforms: PlatformSlots) -> Results:
+    kind, name = job.ad.string(notes.WRAPPER), PureWindowsPath(job.ad.string("Cmd") or "").name
+    if kind == WrapperKind.SSHD:
+        yield from _with_sshd(job, name, [*map(pool.host, hosts_of(platforms.slots(job, job.ad, False)))])
+    elif kind == WrapperKind.MPD:
+        evidence = [f"{name} starts mpd, which only old releases of MPICH2 have."]
+        yield warning("the job's wrapper cannot start a current MPICH", evidence, _OURS)
+    elif kind == WrapperKind.ORTED:
+        evidence = [f"{name} uses HTCondor's orted_launcher.sh. Which Open MPI the nodes have is not known."]
+        yield info("the job's wrapper hangs with Open MPI 5 or later", evidence, _OURS)
 
 
 def _with_sshd(job: Job, name: str, hosts: list[Host]) -> Results:
@@ -62,35 +53,32 @@ def _with_sshd(job: Job, name: str, hosts: list[Host]) -> Results:
             "It makes a DSA key. The submit host's OpenSSH cannot, and nodes run the same system."
         )
     if failing := sorted({*unset, *without_dsa}):
-        yield warning("the job's wrapper cannot start its sshd", evidence, _OURS, failing, job.clusters)
+        yield warning("the job's wrapper cannot start its sshd", evidence, _OURS, failing)
     elif hosts:
         yield Gap(
             f"the wrapper {name}", "it needs sshd on the nodes, and an OpenSSH that still makes DSA keys"
         )
 
 
-@rule("file-not-transferred", Stage.ADVICE, Needs(jobs="ShouldTransferFiles FileSystemDomain"))
-def file_not_transferred(pool: Pool, jobs: Sequence[Job]) -> Results:
-    platforms = PlatformSlots(pool)
-    for job in jobs:
-        program, inputs = job.ad.string(notes.ABSENT_PROGRAM), job.ad.string(notes.ABSENT_INPUT)
-        inputs = inputs if job.cluster is None else None  # those of a queued job may be spooled
-        if not (program or inputs):
-            continue
-        slots = [slot for windows in (False, True) for slot in platforms.slots(job, job.ad, windows)]
-        if not any(transfers(job.ad, slot.ad) for slot in slots):
-            continue
-        if inputs:
-            yield warning(
-                "an input file does not exist, so the job would be queued again and again",
-                [f"transfer_input_files names {inputs}"],
-                Fix("Create the file before you submit, or correct its name."),
-            )
-        if program:
-            beside = PureWindowsPath(program).name
-            yield warning(
-                "the program that the wrapper is to start does not reach the nodes",
-                [f"The arguments name {program}, and no input file arrives under that name."],
-                Fix(f"List {program} in transfer_input_files. On the nodes it is then ./{beside}"),
-                clusters=job.clusters,
-            )
+@rule("file-not-transferred", Stage.JOB_ADVICE, Needs(jobs="ShouldTransferFiles FileSystemDomain"))
+def file_not_transferred(pool: Pool, job: Job, platforms: PlatformSlots) -> Results:
+    program, inputs = job.ad.string(notes.ABSENT_PROGRAM), job.ad.string(notes.ABSENT_INPUT)
+    inputs = inputs if job.cluster is None else None  # those of a queued job may be spooled
+    if not (program or inputs):
+        return
+    slots = [slot for windows in (False, True) for slot in platforms.slots(job, job.ad, windows)]
+    if not any(transfers(job.ad, slot.ad) for slot in slots):
+        return
+    if inputs:
+        yield warning(
+            "an input file does not exist, so the job would be queued again and again",
+            [f"transfer_input_files names {inputs}"],
+            Fix("Create the file before you submit, or correct its name."),
+        )
+    if program:
+        beside = PureWindowsPath(program).name
+        yield warning(
+            "the program that the wrapper is to start does not reach the nodes",
+            [f"The arguments name {program}, and no input file arrives under that name."],
+            Fix(f"List {program} in transfer_input_files. On the nodes it is then ./{beside}"),
+        )

@@ -12,6 +12,8 @@ from condor_dedicated.condor.config import Setting, split_paths
 from condor_dedicated.condor.config.fragment import FILE_NAME
 from condor_dedicated.condor.config.locations import USUAL_FOLDER
 from condor_dedicated.condor.names import BATCH
+from condor_dedicated.diagnosis.matching.autocluster import AutoCluster
+from condor_dedicated.diagnosis.matching.fit import Fit
 from condor_dedicated.diagnosis.model.capacity import Capacity, Claim
 from condor_dedicated.diagnosis.model.hosts import Host
 from condor_dedicated.diagnosis.model.jobs import Job
@@ -73,6 +75,11 @@ def edit_job(pool: Pool, job: Job, proc: int | None = None, **attributes: object
     return on_job(
         pool, job, "condor_qedit", *(word for pair in attributes.items() for word in pair), proc=proc
     )
+
+
+def edit_shape(fit: Fit, shape: AutoCluster, **attributes: object) -> tuple[Command, ...]:
+    """Edits each proc of that shape."""
+    return sum((edit_job(fit.pool, fit.job, proc, **attributes) for proc in fit.procs[shape]), ())
 
 
 def asking_for(job: Job, resource: str, size: int) -> str:
