@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
@@ -71,14 +72,10 @@ class SnapshotSource:
             snapshot = read_snapshot(self.saved or [str(_DEMO)])
             return replace(snapshot, schedd=schedd_of(self.schedd)) if self.schedd else snapshot
 
-        from condor_dedicated.snapshot.live.collect import collect_snapshot
+        from condor_dedicated.snapshot.live.collect import LiveSnapshot
 
-        try:
-            return collect_snapshot(
-                self.tools, self.schedd, _needs, extra_jobs, progress, clusters, self.patient, meanwhile
-            )
-        except ToolMissing as missing:
-            raise Problem(f"{missing}. Without it, use --from with saved output, or --demo") from None
+        with closing(LiveSnapshot(self.tools, _needs, progress)) as live:
+            return live.take(self.schedd, extra_jobs, clusters, self.patient, meanwhile)
 
 
 def _proposal(source: SnapshotSource, submit_file: str) -> Sequence[Ad]:
@@ -97,7 +94,10 @@ def _examine(
     progress: Progress,
 ) -> tuple[Snapshot, Engine | None, Report]:
     proposal = _proposal(source, submit_file) if submit_file else ()
-    snapshot = source.snapshot(proposal, progress, clusters, _prepare_diagnosis)
+    try:
+        snapshot = source.snapshot(proposal, progress, clusters, _prepare_diagnosis)
+    except ToolMissing as missing:
+        raise Problem(f"{missing}. Without it, use --from with saved output, or --demo") from None
 
     from condor_dedicated.condor.engines import find_engine
     from condor_dedicated.diagnosis.diagnose import diagnose

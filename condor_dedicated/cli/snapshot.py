@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from condor_dedicated.cli.options import NameOption, PatientTimeoutOption, PoolOption
-from condor_dedicated.cli.output import failing_with, note
+from condor_dedicated.cli.output import failing_with, note, progress
 from condor_dedicated.cli.streams import COULD_NOT_TELL
 
 
@@ -32,20 +32,17 @@ def snapshot(
       condor-dedicated snapshot --anonymize -o pool.json
       condor-dedicated doctor --from pool.json
     """
-    from condor_dedicated.condor.tools import Tools
-    from condor_dedicated.diagnosis.registry import all_needs
     from condor_dedicated.snapshot.anonymize.rewrite import anonymized
-    from condor_dedicated.snapshot.live.collect import collect_snapshot
     from condor_dedicated.snapshot.live.collector_log import with_collector_log
     from condor_dedicated.snapshot.saved.snapshot_file import to_text
     from condor_dedicated.util.files import save_text
     from condor_dedicated.util.text import count, listing
+    from condor_dedicated.workflow import SnapshotSource
 
     with failing_with(COULD_NOT_TELL):
-        progress = note if sys.stderr.isatty() else lambda step: None
-        tools = Tools(pool, timeout or 10)
-        taken = collect_snapshot(tools, name, all_needs(), progress=progress, patient=not timeout)
-        taken = with_collector_log(tools, taken)
+        source = SnapshotSource(pool, name, timeout or 10, patient=not timeout)
+        with progress() as step:
+            taken = with_collector_log(source.tools, source.snapshot(progress=step))
         shown = anonymized(taken) if anonymize else taken
         if output == "-":
             sys.stdout.write(to_text(shown))

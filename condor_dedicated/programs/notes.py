@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import os
 import re
-import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
@@ -17,6 +16,7 @@ from condor_dedicated.launcher.shared.interface import LAUNCHER, OPTIONS, UNIX_L
 from condor_dedicated.programs.files import ProgramKind, imports, is_batch, kind_of, needed_dlls, start_of
 from condor_dedicated.programs.windows_dlls import mpi_of
 from condor_dedicated.programs.wrapper_scripts import WrapperKind, ssh_lacks_dsa, wrapper_kind
+from condor_dedicated.util.files import gathered
 
 # The notes. Stored snapshots hold them, and one that is absent is not known.
 EXECUTABLE_KIND = "SeenExecutableKind"
@@ -53,22 +53,7 @@ def has_plain_log(job: Ad) -> bool:
 
 def notes_on(jobs: Sequence[Ad], seconds: float, local: bool = True) -> list[dict[str, str]]:
     """The notes for as many of the jobs as there is time for, in order. `local` jobs were submitted here."""
-    notes: list[dict[str, str]] = []
-    late = threading.Event()
-
-    def look() -> None:
-        reader = _ProgramReader(local)
-        for job in jobs:
-            if late.is_set():
-                break
-            notes.append(reader.notes(job))
-
-    # A dead file server blocks a read for good, so the thread is left behind if need be.
-    thread = threading.Thread(target=look, daemon=True)
-    thread.start()
-    thread.join(seconds)
-    late.set()
-    return list(notes)
+    return gathered(map(_ProgramReader(local).notes, jobs), seconds)
 
 
 def noted(jobs: Sequence[Ad], notes: Sequence[dict[str, str]]) -> tuple[Ad, ...]:

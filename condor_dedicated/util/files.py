@@ -5,14 +5,17 @@ from __future__ import annotations
 import json
 import os
 import stat
+import threading
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
 
 from condor_dedicated.util.errors import Problem
+
+_T = TypeVar("_T")
 
 
 def encoding_of(content: bytes | bytearray) -> str:
@@ -41,6 +44,25 @@ def read_limited(path: str, most: int, kind: str, stream: BinaryIO | None = None
     if len(content) > most:
         raise Problem(f"{path} is larger than {most >> 20} MiB, which is the limit for {kind}")
     return content
+
+
+def gathered(items: Iterable[_T], seconds: float) -> list[_T]:
+    """What a generator yields in that time. It is left behind if it blocks, as on a dead file server."""
+    found: list[_T] = []
+    late = threading.Event()
+
+    def take() -> None:
+        with suppress(OSError):
+            for item in items:
+                found.append(item)
+                if late.is_set():
+                    break
+
+    thread = threading.Thread(target=take, daemon=True)
+    thread.start()
+    thread.join(seconds)
+    late.set()
+    return found.copy()
 
 
 def save_text(path: str, text: str) -> None:

@@ -18,12 +18,13 @@ from condor_dedicated.programs.notes import noted, notes_on
 from condor_dedicated.snapshot import schedlog
 from condor_dedicated.snapshot.attributes import SLOT_CONSTRAINT, Needs
 from condor_dedicated.snapshot.live import daemon_config, nodes, past
-from condor_dedicated.snapshot.live.deadline import Deadline, gathered
+from condor_dedicated.snapshot.live.deadline import Deadline
 from condor_dedicated.snapshot.live.probes import Probes, needed_startds
 from condor_dedicated.snapshot.live.projection import SAMPLE, SlotQuery, cut, needed, sample_of_slots
 from condor_dedicated.snapshot.live.queues import Queues, fetch_queues
 from condor_dedicated.snapshot.model import Gap, HostConfig, LogLine, Snapshot
 from condor_dedicated.snapshot.secrets import without_secrets
+from condor_dedicated.util.files import gathered
 from condor_dedicated.util.text import count, listing
 
 _DAEMONS = ("schedds", "submitters", "negotiators", "masters", "others")
@@ -37,44 +38,21 @@ _WAIT_FOR_PLANNING = 60  # seconds
 _STAGGER = 0.03  # seconds between hosts while the slots are read, which a burst of processes would hold up
 
 
-def collect_snapshot(
-    tools: Tools,
-    schedd: str | None,
-    needs: Needs | Callable[[], Needs],
-    extra_jobs: Sequence[Ad] = (),
-    progress: Callable[[str], None] = lambda step: None,
-    clusters: Collection[int] = (),
-    patient: bool = False,
-    meanwhile: Callable[[], object] = lambda: None,
-) -> Snapshot:
-    """It ends in about `tools.timeout`, with a Gap for all that did not answer by then.
+class LiveSnapshot:
+    """The queries of one snapshot, which run side by side.
 
-    The slots will hold what `extra_jobs` refer to, and `clusters` are fetched even if serial or ended.
-    A function for `needs` is called once the first questions are on their way, and `meanwhile` once all are.
-    Raises Problem without HTCondor, or for an unknown schedd.
+    `needs` is called once the first questions are on their way.
     """
-    with ThreadPoolExecutor(_MOST_THREADS) as threads:
-        collection = _Collection(tools, needs, threads, progress)
-        return collection.take(schedd, extra_jobs, clusters, patient, meanwhile)
 
-
-class _Collection:
-    """The queries of one snapshot, which run side by side."""
-
-    def __init__(
-        self,
-        tools: Tools,
-        needs: Needs | Callable[[], Needs],
-        threads: ThreadPoolExecutor,
-        progress: Callable[[str], None],
-    ) -> None:
-        self._deadline, self._threads, self._progress = Deadline(tools), threads, progress
+    def __init__(self, tools: Tools, needs: Callable[[], Needs], progress: Callable[[str], None]) -> None:
+        self._deadline, self._progress = Deadline(tools), progress
+        self._threads = threads = ThreadPoolExecutor(_MOST_THREADS)
         self._gaps: list[Gap] = []
         self._partial: set[str] = set()
         self._sample = threads.submit(sample_of_slots, self._deadline)
         # In a large pool this is far quicker than all slots, so hosts can be asked while those are read.
         self._of_each_host = threads.submit(advertised, tools, "first slots", daemon_config.CHOICE_ATTRIBUTES)
-        self._needs = needs() if callable(needs) else needs
+        self._needs = needs()
         self._slot_query = threads.submit(
             lambda: SlotQuery(self._deadline, self._needs, self._sample.result())
         )
@@ -84,6 +62,10 @@ class _Collection:
         self._probes = Probes(self._deadline, threads)
         self._first_slots: Sequence[Ad] = ()
 
+    def close(self) -> None:
+        """Wait for the queries that still run."""
+        self._threads.shutdown()
+
     def take(
         self,
         schedd: str | None,
@@ -92,6 +74,12 @@ class _Collection:
         patient: bool,
         meanwhile: Callable[[], object],
     ) -> Snapshot:
+        """It ends in about `tools.timeout`, with a Gap for all that did not answer by then.
+
+        The slots will hold what `extra_jobs` refer to, and `clusters` are fetched even if serial or ended.
+        `meanwhile` is called once all questions are on their way.
+        Raises Problem without HTCondor, or for an unknown schedd.
+        """
         self._progress("asking the collector and the schedd")
         here = daemon_config.this_host(self._deadline.tools(), self._needs)
         if patient and self._is_planning():

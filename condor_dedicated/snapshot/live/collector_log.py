@@ -12,8 +12,8 @@ from dataclasses import replace
 from condor_dedicated.condor.queries import daemon_log
 from condor_dedicated.condor.tools import ToolError, Tools
 from condor_dedicated.snapshot import schedlog
-from condor_dedicated.snapshot.live.deadline import gathered
 from condor_dedicated.snapshot.model import LogLine, Snapshot
+from condor_dedicated.util.files import gathered
 
 _MOST_LINES, _MOST_LOOKUPS = 200, 16
 _ABOUT_A_HOST = re.compile(

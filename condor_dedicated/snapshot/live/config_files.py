@@ -12,6 +12,7 @@ from dataclasses import replace
 from condor_dedicated.condor.config.fragment import Provenance, provenance
 from condor_dedicated.condor.config.locations import EXCLUSION, files_in, root_config
 from condor_dedicated.condor.config.syntax import Setting, assignment, split_paths
+from condor_dedicated.programs.files import start_of
 from condor_dedicated.snapshot.model import ConfigFile, HostConfig
 from condor_dedicated.snapshot.saved.summary import parse_summary
 from condor_dedicated.util.files import decode, encoding_of
@@ -38,15 +39,8 @@ def config_files(config: HostConfig) -> tuple[ConfigFile, ...]:
 def _root_config(host: str) -> HostConfig:
     """The main file alone. HTCondor tells nothing, not even where its files are, while one is broken."""
     root = root_config()
-    return parse_summary(host, _lines(_content(str(root))) if root and root.is_file() else [])
-
-
-def _content(path: str) -> bytes:
-    try:
-        with open(path, "rb") as file:
-            return file.read(_MOST_BYTES)
-    except OSError:
-        return b""
+    content = start_of(str(root), _MOST_BYTES) if root else None
+    return parse_summary(host, _lines(content or b""))
 
 
 def _lines(content: bytes) -> list[str]:
@@ -54,7 +48,7 @@ def _lines(content: bytes) -> list[str]:
 
 
 def _examined(path: str, read: bool) -> ConfigFile:
-    content = _content(path)
+    content = start_of(path, _MOST_BYTES) or b""
     lines = _lines(content)
     faults = {
         "bom": encoding_of(content) == "utf-8-sig",

@@ -3,17 +3,12 @@
 from __future__ import annotations
 
 import math
-import threading
 import time
-from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import replace
-from typing import TypeVar
 
 from condor_dedicated.condor.tools import Tools
 
 _LEAST = 0.3  # seconds: a query that starts late still gets time to reach a healthy daemon
-_T = TypeVar("_T")
 
 
 class Deadline:
@@ -36,18 +31,3 @@ class Deadline:
 
     def tools(self, share: float = 1) -> Tools:
         return replace(self._tools, timeout=self.seconds(share))
-
-
-def gathered(items: Iterable[_T], seconds: float) -> list[_T]:
-    """What a generator yields in that time. It is left behind if it blocks, as on a dead file server."""
-    found: list[_T] = []
-
-    def take() -> None:
-        with suppress(OSError):
-            for item in items:
-                found.append(item)
-
-    thread = threading.Thread(target=take, daemon=True)
-    thread.start()
-    thread.join(seconds)
-    return found.copy()
