@@ -7,7 +7,7 @@ import os
 import re
 import socket
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from condor_dedicated.jobs.model.recovery import RETRIES
@@ -45,14 +45,6 @@ _OWN_MACROS = re.compile(
     r"|submit_\w+|job\w*|dag\w+|request_\w+|(full_)?hostname|input|output|error|log|arguments|environment"
     r"|executable|universe|description|batch_name|requirements|machine_count|spool"
 )
-
-
-@dataclass(frozen=True)
-class Choice:
-    """A layout, and what to say if it is taken in place of a better one that could never start."""
-
-    layout: Layout
-    warnings: tuple[str, ...] = ()
 
 
 class Batch:
@@ -107,7 +99,7 @@ class Batch:
     def folder(self) -> str:
         return self._job.folder
 
-    def choices(self) -> Iterator[list[Choice]]:
+    def choices(self) -> Iterator[list[Layout]]:
         """Groups of equally good ones, the most faithful first."""
         options, hosts = self.options, self._one_per_host
         apart = hosts if hosts is not None else "nodes" in options or "nodelist" in options
@@ -117,21 +109,17 @@ class Batch:
                 _changed(one, serial=serial, one_per_host=apart and one.spec.resources.nodes > 1)
                 for one in every
             ]
-            yield [Choice(one) for one in best]
-            warnings: tuple[str, ...] = ()
+            yield best
             if "exclusive" in options and "ntasks" not in options and "ntasks-per-node" not in options:
                 continue  # its size is that of the hosts
             if "exclusive" in options:
-                warnings = ("--exclusive ignored: the pool cannot give this job whole hosts",)
-                best = [_changed(one, exclusive=False) for one in best]
-                yield [Choice(one, warnings) for one in best]
+                warning = "--exclusive ignored: the pool cannot give this job whole hosts"
+                best = [_changed(one, warning, exclusive=False) for one in best]
+                yield best
             if hosts is None and apart and "nodelist" not in options and not serial:
-                warnings += ("the pool cannot give each node a host of its own, so some may share one",)
-                yield [
-                    Choice(_changed(one, one_per_host=False), warnings)
-                    for one in best
-                    if one.spec.resources.nodes > 1
-                ]
+                warning = "the pool cannot give each node a host of its own, so some may share one"
+                several = (one for one in best if one.spec.resources.nodes > 1)
+                yield [_changed(one, warning, one_per_host=False) for one in several]
 
     def write(self, layout: Layout, folder: JobFolder) -> JobSpec:
         """Write the files that all tasks share. Returns the staged job."""
@@ -253,5 +241,5 @@ class Batch:
             yield os.path.dirname(re.split(r"%|\$\(", os.path.join(self._job.chdir, name))[0])
 
 
-def _changed(layout: Layout, **fields: bool) -> Layout:
-    return replace(layout, spec=layout.spec.updated(**fields))
+def _changed(layout: Layout, *warnings: str, **fields: bool) -> Layout:
+    return replace(layout, spec=layout.spec.updated(**fields), warnings=(*layout.warnings, *warnings))

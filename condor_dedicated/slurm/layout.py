@@ -41,6 +41,7 @@ class Layout:
     cores: list[int] | None
     cpus_per_task: int
     variables: Mapping[str, object]
+    warnings: tuple[str, ...] = ()  # for when it is taken in place of a better one that could never start
 
 
 def layouts(options: Mapping[str, str], spec: JobSpec) -> list[Layout]:

@@ -31,7 +31,8 @@ from condor_dedicated.launcher.shared.description import (
     dag_variables_command,
 )
 from condor_dedicated.launcher.shared.interface import JOURNAL, TASK
-from condor_dedicated.slurm.batch_job import Batch, Choice
+from condor_dedicated.slurm.batch_job import Batch
+from condor_dedicated.slurm.layout import Layout
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.files import as_problem
 from condor_dedicated.util.text import listing
@@ -50,7 +51,7 @@ def write_batch(batch: Batch, file: str, tell: Callable[[str], None]) -> None:
         raise _too_large(batch)
     folder, names = JobFolder(Path(f"{file}.files")), batch.dag_variables()
     folder.create()
-    spec = folder.store(batch.write(next(batch.choices())[-1].layout, folder))
+    spec = folder.store(batch.write(next(batch.choices())[-1], folder))
     # Several nodes of a DAG may run this one file at once.
     commands = folder.commands(spec, node="$(Cluster).$(Node)")
     folder.write_job(spec, file, {**commands, **(dag_variables_command(names) if names else {})})
@@ -85,12 +86,12 @@ def _choose(batch: Batch, submission: Submission, terminal: Terminal, force: boo
     needs_sharing = batch.size is None and not batch.shared_fs
     sharing = (_shares_files(submission.source),) if needs_sharing else ()
 
-    def spec_of(choice: Choice) -> JobSpec:
-        spec = batch.write(choice.layout, submission.folder)
+    def spec_of(choice: Layout) -> JobSpec:
+        spec = batch.write(choice, submission.folder)
         return spec.updated(requirements=(*spec.resources.requirements, *sharing))
 
-    blocked: list[tuple[Choice, Report]] = []
-    waiting: list[tuple[Choice, Report]] = []
+    blocked: list[tuple[Layout, Report]] = []
+    waiting: list[tuple[Layout, Report]] = []
     for group in batch.choices():
         for choice in group:
             report = submission.prepare(spec_of(choice))
