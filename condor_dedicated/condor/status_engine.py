@@ -13,10 +13,8 @@ Unlike in a real match, that also happens to a bare name within an attribute tha
 from __future__ import annotations
 
 import re
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, lru_cache
-from pathlib import Path
 from urllib.parse import unquote
 
 from condor_dedicated.classads.ad import quote
@@ -24,6 +22,7 @@ from condor_dedicated.classads.engine import Question, Special, Value
 from condor_dedicated.classads.prepare import ANY_RELEASE, Dialect, attribute_name, prepare
 from condor_dedicated.classads.syntax import Projection
 from condor_dedicated.classads.tokens import is_plain
+from condor_dedicated.condor.config.readers import scratch_file
 from condor_dedicated.condor.questions import ad_text, dialect_of, distinct
 from condor_dedicated.condor.tools import ToolError, Tools
 
@@ -140,9 +139,7 @@ class StatusEngine:
         values: list[Value] = []
         for lines in _files(rows):
             try:
-                with tempfile.TemporaryDirectory(prefix="condor-dedicated-") as folder:
-                    path = Path(folder, "rows.ads")
-                    path.write_text("".join(lines), encoding="ascii")
+                with scratch_file("rows.ads", "".join(lines).encode("ascii")) as path:
                     printed = self._tools.run(
                         TOOL, "-ads:new", str(path), *_FORMAT, env={"CONDOR_CONFIG": "ONLY_ENV"}
                     )

@@ -6,13 +6,13 @@ import getpass
 import glob
 import os
 import re
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from condor_dedicated.classads.ad import Ad, quote
 from condor_dedicated.classads.long_form import Attributes
 from condor_dedicated.condor.config.config_val import on_disk
+from condor_dedicated.condor.config.readers import scratch_file
 from condor_dedicated.condor.submit_rights import refusal
 from condor_dedicated.condor.tools import ToolOutput, Tools
 from condor_dedicated.launcher.shared.interface import LAUNCHER
@@ -78,11 +78,8 @@ def _readable(path: str, content: bytes, encoding: str) -> Iterator[str]:
     if encoding == "utf-8" and os.path.isfile(path) and not path.startswith("/dev/"):
         yield path if not path.startswith("-") else os.path.abspath(path)
         return
-    with tempfile.TemporaryDirectory() as folder:
-        copy = os.path.join(folder, os.path.basename(path))
-        with open(copy, "wb") as file:
-            file.write(decode(content).encode())
-        yield copy
+    with scratch_file(os.path.basename(path), decode(content).encode()) as copy:
+        yield str(copy)
 
 
 def _complaint(output: ToolOutput) -> str:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from condor_dedicated.jobs.model.sweep_folder import Values
 from condor_dedicated.sweep.parameters import MOST_TASKS, Parameters
 from condor_dedicated.util.errors import Problem
-from condor_dedicated.util.files import decode
+from condor_dedicated.util.files import decode, read_limited
 from condor_dedicated.util.text import count, listing, shortened
 
 _MOST_BYTES = 64 << 20
@@ -40,8 +40,9 @@ def read_table(
     path: str, wanted: Sequence[str] = (), decimal_comma: bool = False, verbatim: bool = False
 ) -> Parameters:
     """`wanted` are the columns that the command asks for, by which the header is told from a title."""
+    content = read_limited(path, _MOST_BYTES, "a table")
     try:
-        text = _text(path)
+        text = _text(content)
         delimiter, header, headed = _layout(text, wanted)
         if not headed:
             raise Problem(_no_header(header, wanted))
@@ -52,14 +53,7 @@ def read_table(
         raise Problem(f"cannot use the table {path}: {problem}") from None
 
 
-def _text(path: str) -> str:
-    try:
-        with open(path, "rb") as file:
-            content = file.read(_MOST_BYTES + 1)
-    except OSError as error:
-        raise Problem(error.strerror) from None
-    if len(content) > _MOST_BYTES:
-        raise Problem(f"it is larger than {_MOST_BYTES >> 20} MiB, which is the limit")
+def _text(content: bytes) -> str:
     if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise Problem("it is a workbook or an archive. Save the sheet as CSV UTF-8")
     text = decode(content)

@@ -7,11 +7,8 @@ import subprocess
 import sys
 import zipfile
 
-import pytest
-
 from condor_dedicated.jobs.submit import launchers
 from condor_dedicated.launcher.shared.interface import FAILED
-from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.platform import Platform
 
 NAMES = ["condor_mpirun", "openmpiscript", "mp1script", "mp2script", "lamscript"]
@@ -59,8 +56,3 @@ def test_a_folder_that_cannot_be_written(tmp_path):
         assert (done.returncode, done.stdout) == (1, "")
         assert complaint in done.stderr
     assert not list(tmp_path.glob(".*"))
-
-
-def test_an_unknown_name(tmp_path):
-    with pytest.raises(Problem, match="no launcher is called mp3script"):
-        launchers.write_launchers(tmp_path, Platform.UNIX, ["mp3script"])

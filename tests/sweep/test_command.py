@@ -60,7 +60,7 @@ def sweep(factory, command):
         ("--each x=a&b --platform windows p.bat {x}", "would not take the &"),
         ("--each x=1 --submit-line transfer_output_files=a p", "sweep sets transfer_output_files itself"),
         ("--each x=1 -i mesh{x} p", "cannot send mesh1: there is no such file"),
-        ("--table absent.csv p", "cannot use the table absent.csv"),
+        ("--table absent.csv p", "cannot read absent.csv"),
         ("--collect .", "holds no sweep"),
     ],
 )

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import tempfile
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 
 from condor_dedicated.classads.ad import Ad, quote
+from condor_dedicated.condor.config.readers import scratch_file
 from condor_dedicated.condor.queue import COMPLETED, REMOVED
 from condor_dedicated.condor.records import WAITS, JobId, JobRecord, Records, user_name
 from condor_dedicated.condor.tools import ToolError
@@ -40,9 +39,7 @@ def start_watcher(records: Records) -> None:
     """Unless one is there. Call this once the waiting job is in the queue."""
     watchers = records.handle(_own(f"{WATCHER} =?= true"))
     if not watchers.query():
-        with tempfile.TemporaryDirectory() as folder:
-            file = Path(folder, "watcher.sub")
-            file.write_bytes(watcher_text(records.tools).encode())
+        with scratch_file("watcher.sub", watcher_text(records.tools).encode()) as file:
             watchers.submit(file)
 
 

@@ -8,10 +8,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from condor_dedicated.launcher.shared.interface import LAUNCHER, UNIX_LAUNCHERS, WINDOWS_LAUNCHERS
-from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.files import as_problem, shipped, write_atomically
 from condor_dedicated.util.platform import Platform
-from condor_dedicated.util.text import listing
 
 
 def write_launchers(folder: Path, platform: Platform, names: Iterable[str] | None = None) -> list[Path]:
@@ -21,8 +19,6 @@ def write_launchers(folder: Path, platform: Platform, names: Iterable[str] | Non
         known, suffix = WINDOWS_LAUNCHERS, ".cmd"
         header = _wrapper("start.cmd").replace("\n", "\r\n")
     wanted = list(known if names is None else names)
-    if unknown := [name for name in wanted if name not in known]:
-        raise Problem(f"no launcher is called {listing(unknown)}; there are {listing(known)}")
     with as_problem(f"cannot create the folder {folder}"):
         folder.mkdir(parents=True, exist_ok=True)
     paths = [folder / f"{name}{suffix}" for name in wanted]
