@@ -67,6 +67,17 @@ def listen(address: str, ports: Optional[Tuple[int, int]]) -> socket.socket:
     raise Failure(f"cannot listen on {where}: {refusal}")
 
 
+def accept_callers(listener: socket.socket, attend: Callable[[socket.socket], None]) -> None:
+    """From now on, `attend` gets each connection, in a thread of its own."""
+
+    def accept() -> None:
+        while True:
+            with suppress(OSError):
+                background(attend, listener.accept()[0])
+
+    background(accept)
+
+
 def serve_callers(
     serve: Callable[[Link, Message], None],
     address: str = "127.0.0.1",
@@ -83,12 +94,7 @@ def serve_callers(
             connection.settimeout(None)
             serve(link, request)
 
-    def accept() -> None:
-        while True:
-            with suppress(OSError):
-                background(attend, listener.accept()[0])
-
-    background(accept)
+    accept_callers(listener, attend)
     return Contact(address, listener.getsockname()[1], key.hex())
 
 

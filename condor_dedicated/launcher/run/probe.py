@@ -12,7 +12,7 @@ from ..net.messages import ConnectionsTried, Probed, TryConnections
 from ..node.environment import NodeEnvironment
 from ..node.failure import Failure
 from ..node.job import JobContext
-from ..node.network import choose_interface, listen
+from ..node.network import accept_callers, choose_interface, listen
 from ..node.processes import background, raise_memlock
 from .rendezvous import ChirpUnavailable
 
@@ -35,7 +35,7 @@ class NodeProbe:
         self._env = env
         self._address = choose_interface(env.job, env.options).address
         self._listener = listen(self._address, env.options.ports)
-        background(self._accept)
+        accept_callers(self._listener, self._answer)
 
     def result(self, installed: Sequence[Mpi]) -> Probed:
         mpis = [{"name": m.name, "mpiexec": m.mpiexec, "mpicc": m.tool("mpicc")} for m in installed]
@@ -58,11 +58,6 @@ class NodeProbe:
 
     def _greeting(self, node: int) -> bytes:
         return f"node {node} of run {self._env.job.run}".encode()
-
-    def _accept(self) -> None:
-        while True:
-            with suppress(OSError):
-                background(self._answer, self._listener.accept()[0])
 
     def _answer(self, connection: socket.socket) -> None:
         with suppress(OSError), connection:

@@ -8,8 +8,7 @@ from itertools import groupby
 from typing import Callable, Dict, List, Optional, Sequence, Set
 
 from ..net.messages import PmiBarrier, PmiReleased, RankEnded, Send, Variables
-from ..node.network import listen
-from ..node.processes import background
+from ..node.network import accept_callers, listen
 
 _LONGEST_LINE = 2**16
 _MAXES = "kvsname_max=256 keylen_max=64 vallen_max=1024"
@@ -40,7 +39,7 @@ class PmiServer:
         self._changed, self._barriers = threading.Condition(), 0
         self.unfinalized: Set[int] = set()  # ranks between MPI_Init and MPI_Finalize
         self._listener = listen("127.0.0.1", None)
-        background(self._accept)
+        accept_callers(self._listener, self._attend)
 
     def admit(self, rank: int) -> Variables:
         """The variables by which that rank finds this server."""
@@ -53,11 +52,6 @@ class PmiServer:
             self._values.update(message.values)
             self._barriers += 1
             self._changed.notify_all()
-
-    def _accept(self) -> None:
-        while True:
-            with suppress(OSError):
-                background(self._attend, self._listener.accept()[0])
 
     def _attend(self, connection: socket.socket) -> None:
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
