@@ -108,8 +108,12 @@ _SETTINGS = {
         "NAME=N",
         callback=_caps,
     ),
-    "max_time": _time("--max-time", "Submit role: the longest time limit of a parallel job, in Slurm's forms."),
-    "default_time": _time("--default-time", "Submit role: the limit of one that names none. Default: the longest."),
+    "max_time": _time(
+        "--max-time", "Submit role: the longest time limit of a parallel job, in Slurm's forms."
+    ),
+    "default_time": _time(
+        "--default-time", "Submit role: the limit of one that names none. Default: the longest."
+    ),
     "timers": _setting(
         Timers, "--timers", "Submit and central-manager roles. Default: quick, as far as the pool bears it."
     ),

@@ -65,7 +65,7 @@ def reserve(
 
 
 def turns(log: LogOption = None, timeout: TimeoutOption = 30) -> None:
-    """Give each new parallel job its user's next turn. Fragments of formats 2 to 4 have the master run this."""
+    """Give each new parallel job its user's next turn. Fragments before format 5 have the master run it."""
     from condor_dedicated.condor.config.locations import put_tools_on_path
     from condor_dedicated.condor.tools import Tools
     from condor_dedicated.scheduling.order import give_turns

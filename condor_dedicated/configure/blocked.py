@@ -14,8 +14,9 @@ from condor_dedicated.configure.daemons import LocalDaemon, LocalSlot
 from condor_dedicated.configure.settings import SlotLayout
 from condor_dedicated.diagnosis.matching.autocluster import matches_ever
 from condor_dedicated.diagnosis.matching.fit import Fit
+from condor_dedicated.diagnosis.model.jobs import Job
 from condor_dedicated.diagnosis.model.slots import Slot, build_slots
-from condor_dedicated.scheduling.queue import fits_of, idle_jobs, slots_for
+from condor_dedicated.scheduling.queue import brief_queue, capacity_of, slots_for, whole_ads
 
 _SET = ("Start", "DedicatedScheduler", "ParallelSchedulingGroup")
 
@@ -32,19 +33,24 @@ def blocked_jobs(tools: Tools, startd: LocalDaemon, running: Sequence[LocalSlot]
     """The jobs that lose room if the `running` slots get the settings of `startd`. Raises Problem."""
     machine = running[0].machine
     for schedd in sorted({schedd_of(slot.scheduler) for slot in running if "@" in slot.scheduler}):
-        if not (jobs := idle_jobs(tools, schedd)):
+        if not (jobs := whole_ads(tools, schedd, [job for job in brief_queue(tools, schedd) if job.waits])):
             continue
         now = slots_of(tools, startd.address())
         then = _future(startd, build_slots(now, {}))
-        here = zip(jobs, fits_of(tools, schedd, jobs, now), fits_of(tools, schedd, jobs, then))
+        here = zip(jobs, _fits(tools, schedd, jobs, now), _fits(tools, schedd, jobs, then))
         losers = [job for job, old, new in here if _loses_room(old, new)]
         if not losers:
             continue
         others = [ad for ad in slots_for(tools, losers) if ad.string("Machine") != machine]
-        for old, new in zip(*(fits_of(tools, schedd, losers, [*others, *own]) for own in (now, then))):
+        for old, new in zip(*(_fits(tools, schedd, losers, [*others, *own]) for own in (now, then))):
             if old.fits(old.capacity.empty, matches_ever):
                 for_good = not new.fits(new.capacity.empty, matches_ever)
                 yield BlockedJob(old.job.cluster, old.job.ad.string("Owner"), for_good)
+
+
+def _fits(tools: Tools, schedd: str, jobs: Sequence[Job], slots: Sequence[Ad]) -> Iterator[Fit]:
+    capacity, shapes = capacity_of(tools, schedd, slots)
+    return (Fit(job, capacity, shapes) for job in jobs)
 
 
 def _loses_room(old: Fit, new: Fit) -> bool:

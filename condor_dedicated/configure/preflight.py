@@ -102,10 +102,14 @@ def _check_running_jobs(
 ) -> None:
     """Refuse to take the fragment from under jobs that it protects."""
     leaving = not (result.settings and Role.EXECUTE in result.settings.roles)
-    if result.changed and not request.force and any(slot.drain_reason == DRAIN_REASON for slot in startd.slots):
+    if (
+        result.changed
+        and not request.force
+        and any(slot.drain_reason == DRAIN_REASON for slot in startd.slots)
+    ):
         raise Problem(
-            "this host is draining for an earlier release's reservation, and without its fragment that evicts "
-            "its jobs. Run condor_drain -cancel for it first, or add --force. Nothing was changed"
+            "this host is draining for an earlier release's reservation, and without its fragment that "
+            "evicts its jobs. Run condor_drain -cancel for it first, or add --force. Nothing was changed"
         )
     site = Site(SiteConfig.of_host(host)) if leaving else result.site
     old = result.installed or settings_in(result.old or b"", even_if_edited=True)

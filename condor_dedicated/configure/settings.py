@@ -10,7 +10,12 @@ from typing import Any
 
 from condor_dedicated.condor.config.fragment import Policy, parse_caps
 from condor_dedicated.condor.names import schedd_of
-from condor_dedicated.condor.releases import HAS_JOB_TRANSFORMS, HAS_NAMED_PERIODIC_RULES, HAS_PARALLEL_UNIVERSE, Releases
+from condor_dedicated.condor.releases import (
+    HAS_JOB_TRANSFORMS,
+    HAS_NAMED_PERIODIC_RULES,
+    HAS_PARALLEL_UNIVERSE,
+    Releases,
+)
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.platform import Platform
 
@@ -61,7 +66,16 @@ class Timers(str, enum.Enum):
 # Each role's fields of Settings. Each is also a flag of init, and a key in the fragment's header.
 FIELDS_OF = {
     Role.EXECUTE: ("scheduler", "policy", "slots", "group", "keep_start"),
-    Role.SUBMIT: ("unused_claim_timeout", "fifo", "timers", "turns", "planner", "max_cores", "max_time", "default_time"),
+    Role.SUBMIT: (
+        "unused_claim_timeout",
+        "fifo",
+        "timers",
+        "turns",
+        "planner",
+        "max_cores",
+        "max_time",
+        "default_time",
+    ),
     Role.CENTRAL_MANAGER: ("timers", "reserve_after"),
 }
 

@@ -60,7 +60,8 @@ def diagnose(
     parallel = [job for job in chosen if not job.serial or job.cluster is None]
     chosen = [*chosen, *filter(None, others.values())]
     judged = {job: judge.judge(job) for job in dict.fromkeys([*in_front, *chosen])}
-    verdicts = [judged[job].verdict for job in chosen]
+    foretold = judge.with_starts({job: it.verdict for job, it in judged.items()})
+    verdicts = [foretold[job] for job in chosen]
     # The dedicated scheduler's faults are nothing to a serial job, or to one that has ended.
     of_the_pool = not chosen or any(not job.serial for job in parallel)
     advised = parallel if snapshot.jobs is not None or proposal else []

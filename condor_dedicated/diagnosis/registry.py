@@ -33,6 +33,7 @@ class Stage(enum.Enum):
     FIT_EMPTY = enum.auto()  # (fit): it does not fit the empty pool
     LIMITS = enum.auto()  # (fit): it fits the empty pool
     FIT_NOW = enum.auto()  # (fit): it does not fit now; asked once for jobs of the same needs
+    GATE = enum.auto()  # (fit, the plan, its cause if it had the queue to itself): the planner holds it
     FIFO = enum.auto()  # (fit, the job in front, that job's cause)
     PLANNED = enum.auto()  # (fit, progress): it fits the empty pool. So for the next three
     ADVERTISED = enum.auto()

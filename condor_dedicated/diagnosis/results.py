@@ -148,6 +148,9 @@ class JobVerdict:
     run_seconds: int | None = None
     time_limit: int | None = None
     node_account: tuple[Node, ...] = ()  # empty where every node runs
+    expected_start: int | None = None
+    starts_in: int | None = None  # seconds, for a job that is waiting
+    start_unknown_because: str | None = None
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import PureWindowsPath
 from typing import NamedTuple
 
-from condor_dedicated.condor.names import TIME_LIMIT_SECONDS, host_of
+from condor_dedicated.condor.names import host_of
 from condor_dedicated.diagnosis.causes.fifo import FifoQueue
 from condor_dedicated.diagnosis.causes.inconclusive import (
     doubt_about_start,
@@ -29,8 +29,19 @@ from condor_dedicated.diagnosis.matching.fit import Fit
 from condor_dedicated.diagnosis.matching.funnel import Funnels
 from condor_dedicated.diagnosis.merge import gravity
 from condor_dedicated.diagnosis.model.capacity import Capacity
-from condor_dedicated.diagnosis.model.jobs import COMPLETED, HELD, IDLE, REMOVED, RUNNING, Job
-from condor_dedicated.diagnosis.model.pool import CannotTell, Pool
+from condor_dedicated.diagnosis.model.jobs import (
+    COMPLETED,
+    HELD,
+    IDLE,
+    REMOVED,
+    RUNNING,
+    Job,
+    is_forgotten,
+    time_limit,
+)
+from condor_dedicated.diagnosis.model.pool import NO_AD, CannotTell, Pool
+from condor_dedicated.diagnosis.planning.expected import planners_forecast, schedulers_forecast, with_start
+from condor_dedicated.diagnosis.planning.forecast import Forecast
 from condor_dedicated.diagnosis.progress import WAY, Progress, follow, outlook, stall
 from condor_dedicated.diagnosis.registry import RuleRunner, Stage, complaint
 from condor_dedicated.diagnosis.results import Detail, Finding, JobVerdict, NodeState, Severity, Step, Verdict
@@ -136,7 +147,10 @@ class Judge:
         require_untransformed(fit)
         funnel, ever = self._funnels.whole(fit), fit.fits(fit.capacity.empty, matches_ever)
         cause = self._alone(fit) if ever else self._misfit(fit)
-        if not job.serial and not job.ad.integer("CurrentHosts"):
+        if job.is_gated(self._pool.snapshot.taken):
+            if ever and not (cause and cause.severity is Severity.ERROR):
+                return self._because(job, self._behind_the_gate(fit, cause), funnel)
+        elif not job.serial and not job.ad.integer("CurrentHosts"):
             cause = queue.join(fit, cause)
         if cause and (cause.severity is Severity.ERROR or not ever):
             return self._because(job, [cause, *self._rules.findings(Stage.REMARKS, fit, cause)], funnel)
@@ -152,6 +166,27 @@ class Judge:
             return Judgement(self._verdict(job, Verdict.UNKNOWN, doubt, funnel, stage))
         reason = outlook(progress, self._pool.snapshot.taken)
         return Judgement(self._verdict(job, Verdict.STARTING, reason, funnel, stage))
+
+    def _behind_the_gate(self, fit: Fit, alone: Finding | None) -> list[Finding]:
+        """The scheduler does not see the job, so it leaves no traces to follow."""
+        if is_forgotten(fit.job, fit.capacity.schedd_ad or NO_AD):
+            return self._findings(Stage.PLANNED, fit, follow(fit))
+        causes = self._findings(Stage.GATE, fit, self._plan(fit.capacity), alone)
+        return sorted(causes, key=gravity)[:1] or [*filter(None, [alone])]
+
+    def _plan(self, capacity: Capacity) -> Forecast | None:
+        return capacity.once(planners_forecast, lambda: planners_forecast(capacity, self._shapes))
+
+    def with_starts(self, verdicts: Mapping[Job, JobVerdict]) -> dict[Job, JobVerdict]:
+        """The verdicts of jobs in the order of their lines, each with its expected start."""
+        forecasts: dict[str | None, Forecast] = {}
+        for (schedd, serial), queue in self._queues.items():
+            line = {job: it for job, it in verdicts.items() if job.schedd == schedd and not job.serial}
+            if not serial and any(it.verdict is Verdict.WAITING for it in line.values()):
+                capacity = queue.capacity
+                forecasts[schedd] = self._plan(capacity) or schedulers_forecast(capacity, self._shapes, line)
+        now = self._pool.snapshot.taken
+        return {job: with_start(it, job, forecasts.get(job.schedd), now) for job, it in verdicts.items()}
 
     def _misfit(self, fit: Fit) -> Finding:
         if fit.job.serial and (pools := fit.capacity.setting("FLOCK_TO")):
@@ -239,5 +274,5 @@ class Judge:
             name=job.ad.string("JobBatchName") or PureWindowsPath(job.ad.string("Cmd") or "").name or None,
             hosts=tuple(dict.fromkeys(map(host_of, job.slot_names))),
             run_seconds=max(self._pool.snapshot.taken - born, 0) if born else None,
-            time_limit=job.ad.integer(TIME_LIMIT_SECONDS),
+            time_limit=time_limit(job.ad),
         )

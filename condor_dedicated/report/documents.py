@@ -23,7 +23,7 @@ _FIELDS: dict[type, str] = {
     Report: "jobs findings not_checked slots conclusive exit_status",
     JobVerdict: (
         "cluster verdict cause reason schedd owner nodes cores_per_node idle_seconds funnel stage exit_code "
-        "name hosts run_seconds time_limit node_account"
+        "name hosts run_seconds time_limit node_account expected_start start_unknown_because"
     ),
     Node: "number slot host state since exit_code",
     Step: "label count unit note",
@@ -37,6 +37,7 @@ _FIELDS: dict[type, str] = {
 }
 _IN_A_QUEUE = (
     "cluster verdict cause reason owner nodes cores_per_node idle_seconds name hosts run_seconds time_limit"
+    " expected_start start_unknown_because"
 )
 
 

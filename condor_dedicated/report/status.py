@@ -14,10 +14,14 @@ from condor_dedicated.util.text import count, duration, host_ranges, listing, sh
 
 WIDTH = 80
 _JOBS_SHOWN, _RUNNING_SHOWN = 20, 8
-_ROW, _LAST_HEADS, _HOSTS_WIDTH = "{:>4} {:>6} {:<8} {:<8} {:>6} {:>4} {:>5} ", "VERDICT  HOSTS OR CAUSE", 23
+_ROW, _LAST_HEADS, _HOSTS_WIDTH = (
+    "{:>4} {:>6} {:<8} {:<8} {:>6} {:>4} {:>5} ",
+    "VERDICT  HOSTS, START OR CAUSE",
+    23,
+)
 _ORDER = (
-    "Unless the submit host has init --turns, the line goes by priority, which any user can set, "
-    "then by age, and not by fair share."
+    "Unless the submit host has init --planner or --turns, the line goes by priority, which any user can "
+    "set, then by age, and not by fair share."
 )
 _STYLES = {
     Verdict.RUNNING: "green",
@@ -108,10 +112,16 @@ def _table(page: Page, queue: Sequence[QueueEntry], everything: bool) -> None:
         page.line(
             _ROW.format(number or "", job.cluster, owner, name, size, *map(_briefly, times)),
             (f"{job.verdict.value:<9}", _STYLES[job.verdict]),
-            job.cause or cell(hosts, _HOSTS_WIDTH),
+            f"starts in {duration(job.starts_in)}"
+            if job.starts_in
+            else job.cause or cell(hosts, _HOSTS_WIDTH),
         )
     if hidden := len(queue) - len(shown):
         page.line(f"  ... and {count(hidden, 'more job')}, which --all lists.")
+    if unknown := next((job for job, _ in queue if job.start_unknown_because), None):
+        page.prose(
+            f"The start of job {unknown.cluster} cannot be foretold, as {unknown.start_unknown_because}.", 2
+        )
 
 
 def _briefly(seconds: int | None) -> str:

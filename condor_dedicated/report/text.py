@@ -17,7 +17,7 @@ from condor_dedicated.diagnosis.results import (
     Verdict,
 )
 from condor_dedicated.report.page import Page
-from condor_dedicated.util.text import count, host_ranges, listing
+from condor_dedicated.util.text import count, duration, host_ranges, listing
 
 _BAR = 24
 _FUNNELS_SHOWN, _COMMANDS_SHOWN = 3, 12
@@ -132,7 +132,17 @@ def headline(jobs: Sequence[JobVerdict], with_schedd: bool = False) -> str:
     ):
         cores = f" x {count(first.cores_per_node, 'core')}" if first.cores_per_node else ""
         who += f" ({count(first.nodes, 'node')}{cores})"
-    return f"{who} {verb}{': ' if first.reason else ''}{first.reason}."
+    return f"{who} {verb}{': ' if first.reason else ''}{first.reason}.{_expectation(jobs)}"
+
+
+def _expectation(jobs: Sequence[JobVerdict]) -> str:
+    waits = sorted(job.starts_in for job in jobs if job.starts_in is not None)
+    if len(jobs) == 1 and waits:
+        return f" Its start is expected in {duration(waits[0])}."
+    if waits:
+        return f" The first start is expected in {duration(waits[0])}."
+    why = jobs[0].start_unknown_because
+    return f" No start can be foretold, as {why}." if why else ""
 
 
 def _funnel(page: Page, steps: Sequence[Step]) -> None:

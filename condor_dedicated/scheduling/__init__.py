@@ -1,1 +1,1 @@
-"""What acts on the dedicated scheduler's queue: the planner, reservations, the order of the line, and usage."""
+"""What acts on the dedicated scheduler's queue: the planner, reservations, the line's order, and usage."""

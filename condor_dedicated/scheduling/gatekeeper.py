@@ -18,7 +18,7 @@ from condor_dedicated.diagnosis.model.slots import amounts
 from condor_dedicated.diagnosis.planning.forecast import Forecast, caps_of
 from condor_dedicated.diagnosis.planning.plan import Start
 from condor_dedicated.scheduling import gate
-from condor_dedicated.scheduling.queue import daemon_ads, survey, whole_ads
+from condor_dedicated.scheduling.queue import capacity_of, daemon_ads, slots_for, whole_ads
 from condor_dedicated.scheduling.reservation import Hosts, holds_for
 
 _HELD_AHEAD, _MOST_HELD = 120, 8  # hosts are held for the first job that waits, and for those due this soon
@@ -56,7 +56,9 @@ class Gatekeeper:
         if opened is None:
             self._opened = None
         elif time.time() > self._due:
-            self._report(f"Job {opened.cluster} has not started. See: condor-dedicated doctor {opened.cluster}")
+            self._report(
+                f"Job {opened.cluster} has not started. See: condor-dedicated doctor {opened.cluster}"
+            )
             gate.set_aside(self._tools, opened, _SET_ASIDE)
             self._opened = None
         gate.keep_closed(self._tools, queue, self._opened)
@@ -73,7 +75,7 @@ class Gatekeeper:
             ads = daemon_ads(self._tools, "schedds")
             schedd = next((ad for ad in ads if ad.string("Name") == self._schedd.name), NO_AD)
             line = whole_ads(self._tools, None, [job for job in line if not is_forgotten(job, schedd)])
-        capacity, shapes = survey(self._tools, self._schedd.name, queue, line)
+        capacity, shapes = capacity_of(self._tools, self._schedd.name, slots_for(self._tools, line), queue)
         hosts = Hosts(self._tools, (slot.ad for slot in capacity.slots), self._report)
         line.sort(key=lambda job: (job.cluster != self._opened, job.cluster != hosts.by_hand))
         forecast = Forecast(capacity, shapes, line, self._schedd.caps, backfill=True, reuses_claims=True)
@@ -90,7 +92,11 @@ class Gatekeeper:
     def _open_next(self, forecast: Forecast, hosts: Hosts, line: Sequence[Job]) -> None:
         ready = (it for it in forecast.starts if it.time <= forecast.now or _gathers(forecast, hosts, it))
         start = next(ready, None)
-        job = forecast.jobs[start.job] if start else next((it for it in line if _is_a_puzzle(forecast, it)), None)
+        job = (
+            forecast.jobs[start.job]
+            if start
+            else next((it for it in line if _is_a_puzzle(forecast, it)), None)
+        )
         self._ready_since = {job.cluster: self._ready_since.get(job.cluster, time.time())} if job else {}
         if job is None or (start and self._awaits_idle_claims(forecast, start)):
             return
@@ -115,7 +121,10 @@ class Gatekeeper:
     def _awaits_idle_claims(self, forecast: Forecast, start: Start) -> bool:
         """A job that took some would lose them while it waits for the rest, or hold more than it needs."""
         fit, timeout = forecast.fit(forecast.jobs[start.job]), self._schedd.claim_timeout
-        if not 0 < timeout <= _SHORT_TIMEOUT or time.time() > self._ready_since[fit.job.cluster] + timeout + 3:
+        if (
+            not 0 < timeout <= _SHORT_TIMEOUT
+            or time.time() > self._ready_since[fit.job.cluster] + timeout + 3
+        ):
             return False
         usable = [
             claim
@@ -133,7 +142,12 @@ class Gatekeeper:
         slots = forecast.slots
         free = sum(slot.free["cpus"] for slot in slots if slot.partitionable or not slot.claims)
         held = len(hosts.held)
-        if free and self._opened is None and not self._ready_since and (free > self._free or held < self._held):
+        if (
+            free
+            and self._opened is None
+            and not self._ready_since
+            and (free > self._free or held < self._held)
+        ):
             for negotiator in daemon_ads(self._tools, "negotiators"):
                 admin.negotiate(self._tools, negotiator.string("MyAddress") or "")
         self._free, self._held = free, held
@@ -160,7 +174,9 @@ def _gathers(forecast: Forecast, hosts: Hosts, start: Start) -> bool:
 
 def _is_a_puzzle(forecast: Forecast, job: Job) -> bool:
     """Whether the plan finds no place for a job that may have one. Only the scheduler can tell."""
-    if job in forecast.of or job.cores > min((cap for _, cap in caps_of(job, forecast.caps)), default=math.inf):
+    if job in forecast.of or job.cores > min(
+        (cap for _, cap in caps_of(job, forecast.caps)), default=math.inf
+    ):
         return False
     with suppress(CannotTell):
         fit = forecast.fit(job)

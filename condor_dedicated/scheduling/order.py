@@ -1,4 +1,4 @@
-"""The order of the line, by turns or by usage. It is kept in PreJobPrio1, which the scheduler sorts by first."""
+"""The order of the line, by turns or by usage. It is in PreJobPrio1, which the scheduler sorts by first."""
 
 from __future__ import annotations
 

@@ -19,6 +19,7 @@ from condor_dedicated.util.errors import Problem
 
 _HUNG = 300  # seconds. The master restarts a process that has ended, but cannot tell that this one hangs
 _LONGEST_PAUSE = 10
+_REMEMBERED = 100  # messages
 _OF_SCHEDD = ("SCHEDD_NAME", "FULL_HOSTNAME", "SCHEDD_INTERVAL", "UNUSED_CLAIM_TIMEOUT")
 
 
@@ -26,21 +27,34 @@ def run_planner(tools: Tools, report: Report) -> NoReturn:
     """Passes follow each other closely, but leave the daemons two thirds of the time to themselves."""
     settings = on_disk(tools, [GATES, TAKES_TURNS, RESERVE_AFTER, MAX_CORES, *_OF_SCHEDD], "SCHEDD")
     values = {name: setting.value or "" for name, setting in settings.items()}
+    report = _without_repeats(report)
     tasks = list(_tasks(tools, values, report))
     shortest_pause = 0.5 if _is_on(values, GATES) else 5
-    complaints: dict[object, str] = {}
     while True:
         faulthandler.dump_traceback_later(_HUNG, exit=True)
         began = time.monotonic()
         for task in tasks:
             try:
                 task()
-                complaints.pop(task, None)
             except Problem as problem:
-                if complaints.get(task) != str(problem):
-                    report(str(problem))
-                complaints[task] = str(problem)
+                report(str(problem))
         time.sleep(min(max(2 * (time.monotonic() - began), shortest_pause), _LONGEST_PAUSE))
+
+
+def _without_repeats(report: Report) -> Report:
+    """Each pass meets the same failure, and repeats a change until the collector shows it."""
+    said: dict[str, float] = {}
+
+    def once(text: str) -> None:
+        now = time.monotonic()
+        if text not in said or said[text] < now - 2 * _LONGEST_PAUSE:
+            report(text)
+        said.pop(text, None)
+        said[text] = now
+        if len(said) > _REMEMBERED:
+            del said[next(iter(said))]
+
+    return once
 
 
 def _is_on(values: dict[str, str], name: str) -> bool:

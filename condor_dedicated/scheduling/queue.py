@@ -26,12 +26,10 @@ from condor_dedicated.snapshot.model import USUAL_UPDATE_INTERVAL, Snapshot
 
 _DAEMONS = ("collectors", "schedds", "negotiators", "masters")
 _MOST_OF_A_USER = 200
-_IN_BRIEF = (
-    *"ClusterId ProcId JobUniverse WantParallelScheduling JobStatus MinHosts MaxHosts CurrentHosts".split(),
-    *"Owner User AcctGroup AcctGroupUser AccountingGroup QDate EnteredCurrentStatus RemoteHosts".split(),
-    *"ShadowBday JobCurrentStartDate JobCurrentStartExecutingDate".split(),
-    *(HOLD_UNTIL, SET_ASIDE, *PRIORITIES, *LIMIT_ATTRIBUTES),
-)
+_OF_A_JOB = """ClusterId ProcId JobUniverse WantParallelScheduling JobStatus MinHosts MaxHosts CurrentHosts
+    Owner User AcctGroup AcctGroupUser AccountingGroup QDate EnteredCurrentStatus RemoteHosts ShadowBday
+    JobCurrentStartDate JobCurrentStartExecutingDate"""
+_IN_BRIEF = (*_OF_A_JOB.split(), HOLD_UNTIL, SET_ASIDE, *PRIORITIES, *LIMIT_ATTRIBUTES)
 
 
 def brief_queue(tools: Tools, schedd: str | None) -> list[Job]:
@@ -43,7 +41,7 @@ def brief_queue(tools: Tools, schedd: str | None) -> list[Job]:
 def whole_ads(tools: Tools, schedd: str | None, line: Sequence[Job]) -> list[Job]:
     """The front of `line`, with whole ads. No one user's jobs fill it."""
     taken = Counter[str | None]()
-    front = []
+    front: list[int] = []
     for job in line:
         taken[job.owner] += 1
         if taken[job.owner] <= _MOST_OF_A_USER and len(front) < DEPTH:
@@ -53,13 +51,19 @@ def whole_ads(tools: Tools, schedd: str | None, line: Sequence[Job]) -> list[Job
     return [jobs[cluster] for cluster in front if cluster in jobs and jobs[cluster].waits]
 
 
-def survey(tools: Tools, schedd: str, queue: Sequence[Job], line: Sequence[Job]) -> tuple[Capacity, AutoClusters]:
-    """The scheduler's slots as the jobs in `line` would find them, were there no reservation."""
+def slots_for(tools: Tools, jobs: Sequence[Job]) -> list[Ad]:
+    """The pool's slots as these jobs would find them, were there no reservation."""
     query = SlotQuery(Deadline(tools), BASIC.joined(Needs(slots=ATTRIBUTES)))
-    ads = query.enough_for([proc for job in line for proc in job.procs]).ads
-    slots = tuple(ad.updated({ADMITS: "undefined"}) if ADMITS in ad else ad for ad in ads)
+    ads = query.enough_for([proc for job in jobs for proc in job.procs]).ads
+    return [ad.updated({ADMITS: "undefined"}) if ADMITS in ad else ad for ad in ads]
+
+
+def capacity_of(
+    tools: Tools, schedd: str, slots: Sequence[Ad], queue: Sequence[Job] = ()
+) -> tuple[Capacity, AutoClusters]:
     running = tuple(proc for job in queue if job.slot_names for proc in job.procs)
-    pool = Pool(Snapshot(int(time.time()), schedd=schedd, slots=slots, jobs=running), find_engine(tools))
+    snapshot = Snapshot(int(time.time()), schedd=schedd, slots=tuple(slots), jobs=running)
+    pool = Pool(snapshot, find_engine(tools))
     return Capacity(pool, schedd), AutoClusters(pool)
 
 

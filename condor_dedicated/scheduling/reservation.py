@@ -48,7 +48,9 @@ class Hold(NamedTuple):
     amounts: Mapping[Slot, Amounts]
 
 
-def holds_for(forecast: Forecast, starts: Iterable[Start], ahead: Sequence[int] = ()) -> dict[str, list[Hold]]:
+def holds_for(
+    forecast: Forecast, starts: Iterable[Start], ahead: Sequence[int] = ()
+) -> dict[str, list[Hold]]:
     """By startd. The jobs `ahead` are admitted everywhere."""
     holds: dict[str, list[Hold]] = {}
     for start in starts:
@@ -79,7 +81,9 @@ def admits(holds: Sequence[Hold]) -> str:
         if hold.deadline:
             passes = f"({_LIMIT} > 0 && time() + {_LIMIT} <= {hold.deadline}) || ({passes})"
         text = text.format(f"{is_held_for} || (({passes}) && ({{}}))")
-    unbound = "time() >= MY.DedicatedReservedUntil || MY.DynamicSlot =?= true || isUndefined(TARGET.ClusterId)"
+    unbound = (
+        "time() >= MY.DedicatedReservedUntil || MY.DynamicSlot =?= true || isUndefined(TARGET.ClusterId)"
+    )
     return f"{unbound} || ({text.format('true')}) =?= true"
 
 
@@ -87,7 +91,11 @@ def _leaves(slot: Slot, amounts: Amounts) -> str:
     other = f"MY.SlotID != {slot.ad.integer('SlotID')}"
     if not slot.partitionable:
         return other
-    rest = (f"MY.{name} - (TARGET.Request{name} ?: 0) >= {amount:.0f}" for name, amount in amounts.items() if amount)
+    rest = (
+        f"MY.{name} - (TARGET.Request{name} ?: 0) >= {amount:.0f}"
+        for name, amount in amounts.items()
+        if amount
+    )
     return f"({other} || {' && '.join(rest)})"
 
 
@@ -160,7 +168,9 @@ class Hosts:
         self.held = [host for host in self.all.values() if host.until]
         self.given_up = {host.gave_up_on for host in self.all.values()} - {None}
         # The collector shows a cancel host by host.
-        self.by_hand = next((it.by_hand for it in self.held if it.by_hand and it.by_hand not in self.given_up), None)
+        self.by_hand = next(
+            (it.by_hand for it in self.held if it.by_hand and it.by_hand not in self.given_up), None
+        )
 
     def can_hold(self, slot: Slot) -> bool:
         return startd_of(slot.name) in self.all
@@ -172,7 +182,9 @@ class Hosts:
         """Make these the only reservations. The first failure is raised once every host has been tried."""
         wanted = [host for name, host in self.all.items() if name in holds]
         try:
-            self.on_each(wanted, lambda host: host.reserve(self.tools, holds[host.name], by_hand, ready_since))
+            self.on_each(
+                wanted, lambda host: host.reserve(self.tools, holds[host.name], by_hand, ready_since)
+            )
         finally:
             self.release(host for host in self.held if host.name not in holds)
         names: dict[int, list[str]] = {}

@@ -9,7 +9,13 @@ from condor_dedicated.condor import admin
 from condor_dedicated.condor.names import schedd_of
 from condor_dedicated.diagnosis.model.jobs import Job
 from condor_dedicated.diagnosis.planning.forecast import Forecast
-from condor_dedicated.scheduling.queue import brief_queue, collector_is_refilling, survey, whole_ads
+from condor_dedicated.scheduling.queue import (
+    brief_queue,
+    capacity_of,
+    collector_is_refilling,
+    slots_for,
+    whole_ads,
+)
 from condor_dedicated.scheduling.reservation import LAG, Hosts, holds_for
 from condor_dedicated.util.errors import Problem
 
@@ -31,7 +37,9 @@ class Reserver:
         if not (wanted := [job for job in queue if job.cluster == cluster and job.waits]):
             raise Problem(f"{self.schedd} has no idle parallel job {cluster}")
         if marked := [host for host in self.hosts.all.values() if host.gave_up_on == cluster]:
-            self.hosts.on_each(marked, lambda host: host.update(self._tools, {"DedicatedGaveUpOn": "undefined"}))
+            self.hosts.on_each(
+                marked, lambda host: host.update(self._tools, {"DedicatedGaveUpOn": "undefined"})
+            )
             time.sleep(LAG)  # a pass that still saw the mark would end the new reservation
         if (reserved := self._make_room(wanted, queue, cluster)) is None:
             if collector_is_refilling(self._tools):
@@ -57,7 +65,9 @@ class Reserver:
             return any(job.cluster == by_hand for job in line)
         reserved = self._make_room([job for job in line if job.cluster == by_hand], queue, by_hand)
         if reserved is None and after is not None:
-            reserved = self._make_room([job for job in line if now - (job.entered or now) >= after], queue, None)
+            reserved = self._make_room(
+                [job for job in line if now - (job.entered or now) >= after], queue, None
+            )
         if reserved is not None:
             return reserved
         held = [host for job in line for host in self.hosts.held_for(job.cluster)]
@@ -71,7 +81,7 @@ class Reserver:
         """For the first of them that fits. Whether hosts are reserved, or None if none fits."""
         if not (line := whole_ads(self._tools, self.schedd, wanted)):
             return None
-        capacity, shapes = survey(self._tools, self.schedd, queue, line)
+        capacity, shapes = capacity_of(self._tools, self.schedd, slots_for(self._tools, line), queue)
         # The scheduler gathers static slots by itself.
         slots = [slot for slot in capacity.slots if self.hosts.can_hold(slot) or not slot.partitionable]
         forecast = Forecast(capacity, shapes, line, backfill=False, reuses_claims=True, slots=slots)

@@ -58,7 +58,7 @@ def _only(tools: Tools, schedd: str | None, report: Report) -> Reserver:
         raise Problem(REFILLING)
     if not reservers:
         raise Problem(
-            f"no host{f' of {schedd}' if schedd else ''} can be reserved. That takes this release's init there"
+            f"no host{f' of {schedd}' if schedd else ''} can be reserved. That takes init on the host"
         )
     if len(reservers) > 1:
         raise Problem(f"hosts serve {listing(one.schedd for one in reservers)}. Choose one with --name")

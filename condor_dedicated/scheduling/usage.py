@@ -11,6 +11,7 @@ from condor_dedicated.classads.ad import Ad
 from condor_dedicated.condor.queries import advertised
 from condor_dedicated.condor.records import JobRecord, Records, noting_failure
 from condor_dedicated.condor.tools import ToolError, Tools
+from condor_dedicated.diagnosis.model.jobs import group_of
 from condor_dedicated.report.usage import Usage, UsageRow
 from condor_dedicated.scheduling import usage_runs
 from condor_dedicated.scheduling.usage_runs import SLOT_FIELDS, FindSlot, runs_of
@@ -77,23 +78,12 @@ class Tally:
                 continue
             parts = [run.core_seconds(since, until) for run in runs_of(job, find_slot, now)]
             if seconds := sum(whole for whole, _ in parts):
-                name = job.owner if by == "user" else group_of(job.ad)
+                name = job.owner if by == "user" else group_of(job.ad) or NO_GROUP
                 tally.add(UsageRow(name, 1, seconds / 3600, sum(estimated for _, estimated in parts) / 3600))
         return tally
 
     def add(self, row: UsageRow) -> None:
         self.rows[row.name] = row.plus(self.rows[row.name]) if row.name in self.rows else row
-
-
-def group_of(job: Ad) -> str:
-    """`accounting_group` sets AcctGroup. The older `+AccountingGroup` is `group.user`, or a group alone."""
-    if group := job.string("AcctGroup"):
-        return group
-    name = job.string("AccountingGroup")
-    if not name or name == job.string("AcctGroupUser"):
-        return NO_GROUP
-    user = f".{job.string('Owner')}"  # it may have a dot of its own
-    return name.removesuffix(user) if name.endswith(user) else name.rpartition(".")[0] or name
 
 
 class _Slots:

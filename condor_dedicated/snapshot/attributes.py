@@ -41,7 +41,8 @@ BASIC = Needs(
         ConcurrencyLimits Draining DrainReason Offline OpSys Arch CondorVersion DaemonLastReconfigTime
         DaemonStartTime EnteredCurrentState DedicatedReservedFor NumDynamicSlotsTime RecentClaimRequests
         RecentActivationRequests DedicatedReservedUntil DedicatedDrain HasFileTransfer JobStart JobId
-        RemoteOwner CondorDedicatedTimeLimit AllowedJobDuration AllowedExecuteDuration""",
+        DedicatedReservedByHand RemoteOwner CondorDedicatedTimeLimit AllowedJobDuration
+        AllowedExecuteDuration""",
     jobs="""GlobalJobId Scheduler Owner User OsUser NTDomain AcctGroup AcctGroupUser AccountingGroup Cmd Iwd
         In TransferInput OutputDestination WhenToTransferOutput SingularityImage ConcurrencyLimits MatchedPSG
         LastHoldReason LastRejMatchReason VacateReason RemoteHost RemoteHosts AllRemoteHosts LastRemoteHost

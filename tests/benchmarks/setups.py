@@ -21,8 +21,10 @@ def pool_with(setup, cm="", submit="", nodes=3, **more):
     """`setup` says where init runs: on the `execute` nodes, also on the `cm`, or on `all` roles.
 
     With `stock` the nodes only name the scheduler, and `manual` is the policy in HTCondor's manual.
-    `cm` and `submit` are init's flags.
+    `planner` is `all` with init --planner. `cm` and `submit` are init's flags.
     """
+    if setup == "planner":
+        setup, submit = "all", f"--planner {submit}"
     by_hand = {"stock": DEDICATED, "manual": MANUAL}
     with Pool(nodes=nodes, default_timers=True, **more) as pool:
         pool.configure(exec=by_hand.get(setup, "")).start()

@@ -108,7 +108,9 @@ def test_after_a_restart_of_the_collector_no_job_is_refused_and_a_reservation_st
 
         old = pool.cm.run("pgrep -x condor_collecto")
         pool.cm.run("condor_restart -daemon collector")
-        wait_for(lambda: pool.cm.attempt("pgrep -x condor_collecto").stdout not in ("", old), "a new collector")
+        wait_for(
+            lambda: pool.cm.attempt("pgrep -x condor_collecto").stdout not in ("", old), "a new collector"
+        )
         wait_for(lambda: pool.cm.attempt("condor_status").returncode == 0, "its answer")
         (verdict,) = pool.doctor(job)["jobs"]
         assert verdict["verdict"] != "blocked", verdict

@@ -51,7 +51,7 @@ def require_whole_ads(pool: Pool, job: Job) -> str:
         raise CannotTell("the slots could not be seen; condor_status -long has them")
     if snapshot.jobs is None and job.cluster is not None:
         raise CannotTell("only SchedLog shows it; condor_q -allusers -long has its ad")
-    if any(proc.integer("MinHosts" if job.let_through else "MaxHosts") is None for proc in job.procs):
+    if any(proc.integer(job.size_attribute) is None for proc in job.procs):
         raise CannotTell("the job's ad has no plain number in MaxHosts")
     if job.schedd is None:
         raise CannotTell(

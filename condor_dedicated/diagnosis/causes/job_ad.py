@@ -72,6 +72,7 @@ def job_held(pool: Pool, job: Job) -> Results:
 @rule("invalid-job", Stage.JOB)
 def invalid_job(pool: Pool, job: Job) -> Results:
     universe = job.ad.integer("JobUniverse")
+    size = job.size_attribute
     if encoding := job.ad.string(ENCODING):
         evidence = [f"It is saved as {encoding.upper().replace('-SIG', ' with a byte-order mark')}."]
         fix = Fix("Save it as plain ASCII or UTF-8, with no byte-order mark.")
@@ -86,7 +87,7 @@ def invalid_job(pool: Pool, job: Job) -> Results:
         evidence = ["Outside the parallel universe, machine_count is ignored, and the job gets one slot."]
         fix = Fix("Add universe = parallel to the submit file.")
         yield error("it is not in the parallel universe", evidence, fix)
-    elif (nodes := min((n for p in job.procs if (n := p.integer("MaxHosts")) is not None), default=1)) < 1:
-        evidence = [f"MaxHosts = {nodes}", 'condor_submit reads a quoted machine_count, such as "2", as 0.']
+    elif (nodes := min((n for p in job.procs if (n := p.integer(size)) is not None), default=1)) < 1:
+        evidence = [f"{size} = {nodes}", 'condor_submit reads a quoted machine_count, such as "2", as 0.']
         fix = Fix("Submit it again with a plain number, such as machine_count = 2.")
         yield error(f"it asks for {nodes} nodes", evidence, fix)

@@ -141,7 +141,8 @@ def node_ended(capacity: Capacity, job: Job) -> Results:
     pool = capacity.pool
     if not _in_state(capacity, job, NodeState.RUNNING) or capacity.is_reconnecting(job):
         return
-    restart = fixes.on_job(pool, job, "condor_vacate_job", "-fast")
+    # condor_vacate_job does nothing to a job that has lost node 0.
+    restart = (*fixes.on_job(pool, job, "condor_hold"), *fixes.on_job(pool, job, "condor_release"))
     if gone := _in_state(capacity, job, NodeState.EVICTED, NodeState.SUSPENDED):
         how = "suspended" if gone[0].state is NodeState.SUSPENDED else "evicted"
         evidence = [

@@ -5,10 +5,8 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
-from condor_dedicated.condor.releases import FORGETS_IDLE_JOBS
 from condor_dedicated.diagnosis import fixes
 from condor_dedicated.diagnosis.matching.fit import Fit
-from condor_dedicated.diagnosis.model.hosts import release_of
 from condor_dedicated.diagnosis.model.jobs import HELD, SPOOLING, is_forgotten
 from condor_dedicated.diagnosis.model.pool import NO_AD
 from condor_dedicated.diagnosis.model.timers import DEFAULTS, setting_of
@@ -54,7 +52,11 @@ def job_forgotten(fit: Fit, progress: Progress) -> Results:
         return
     unplanned = progress.overdue and progress.stage is Stage.PLANNED
     never_since = (job.ad.integer("JobCurrentStartDate") or 0) < started and timers.last_pass < started
-    if unplanned or job.is_gated(fit.pool.snapshot.taken) or (never_since and timers.last_count > progress.since):
+    if (
+        unplanned
+        or job.is_gated(fit.pool.snapshot.taken)
+        or (never_since and timers.last_count > progress.since)
+    ):
         ago = duration(fit.pool.snapshot.taken - started)
         evidence = [
             f"The schedd restarted {ago} ago, after the job was queued, and has not planned for it since."

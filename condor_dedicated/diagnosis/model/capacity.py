@@ -160,12 +160,16 @@ class Capacity:
     @cached_property
     def lost(self) -> list[Claim]:
         """The log has the same line for a serial job's idle claim, so the claim must be a parallel one."""
-        return self.forgotten or [it for it in self.idle if it.name in self.pool.log.lost and self.is_left_over(it)]
+        return self.forgotten or [
+            it for it in self.idle if it.name in self.pool.log.lost and self.is_left_over(it)
+        ]
 
     def is_left_over(self, claim: Claim) -> bool:
         """Whether the scheduler holds it for no job of the queue. A new serial claim is idle too."""
         ad = claim.ad
-        is_its_own = ad.integer("JobUniverse") == PARALLEL_UNIVERSE or ad.string("RemoteUser") == self.scheduler
+        is_its_own = (
+            ad.integer("JobUniverse") == PARALLEL_UNIVERSE or ad.string("RemoteUser") == self.scheduler
+        )
         return is_its_own and claim.job is None
 
     @cached_property

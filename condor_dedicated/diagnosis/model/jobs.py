@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.condor.config.fragment import HOLD_UNTIL, SET_ASIDE
-from condor_dedicated.condor.releases import FORGETS_IDLE_JOBS, parse_release
 from condor_dedicated.condor.names import LIMIT_ATTRIBUTES, PREFIX, TAG, schedd_of, scheduler_of
+from condor_dedicated.condor.releases import FORGETS_IDLE_JOBS, parse_release
 from condor_dedicated.condor.submit_file import UNUSED
 from condor_dedicated.diagnosis.model.schedlog import SchedLog
 
@@ -26,8 +26,10 @@ def nodes_of(proc: Ad) -> int:
 
 
 def time_limit(ad: Ad) -> int | None:
-    """Seconds, from a job's ad or its slot's. Ours decides, since users cannot edit it where it is enforced."""
-    limit = next((seconds for seconds in ad.numbers(map(str.lower, LIMIT_ATTRIBUTES)) if seconds is not None), 0)
+    """Seconds, from a job's ad or its slot's. Ours decides: where it is enforced, users cannot edit it."""
+    limit = next(
+        (seconds for seconds in ad.numbers(map(str.lower, LIMIT_ATTRIBUTES)) if seconds is not None), 0
+    )
     return int(limit) if limit > 0 else None
 
 
@@ -91,6 +93,10 @@ class Job:
     def let_through(self) -> int:
         """When the planner's gate opened, or will by itself. 0 where there is none."""
         return self.ad.integer(HOLD_UNTIL) or 0
+
+    @property
+    def size_attribute(self) -> str:
+        return "MinHosts" if self.let_through else "MaxHosts"
 
     def is_gated(self, now: float) -> bool:
         return now < self.let_through

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
+from itertools import zip_longest
 
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.condor.config.fragment import ADMITS
-from condor_dedicated.condor.names import LIMIT_ATTRIBUTES
 from condor_dedicated.diagnosis.matching.autocluster import AutoCluster, AutoClusters, matches_ever
 from condor_dedicated.diagnosis.matching.fit import Fit
 from condor_dedicated.diagnosis.matching.matchmaking import Match
@@ -20,9 +20,9 @@ from condor_dedicated.diagnosis.model.site_policy import makes_way
 from condor_dedicated.diagnosis.model.slots import Slot, amounts
 from condor_dedicated.diagnosis.planning.plan import Start, plan
 from condor_dedicated.diagnosis.planning.timeline import UNLIMITED, Need, Room, Running, Waiting, less
-from condor_dedicated.snapshot.attributes import Needs
 
 EVERYONE = "*"
+TO_START = 6  # seconds from free cores to a running job
 _SOON = 3  # seconds, for a job that is past its limit, and for cores whose slot the collector lacks
 _NOT_ENFORCED = 600  # seconds past its limit, after which a job is taken to have none
 
@@ -61,6 +61,7 @@ class Forecast:
         self.slots = [slot for slot in (capacity.slots if slots is None else slots) if slot.cores]
         self._requests: dict[AutoCluster, list[ResourceRequest | None]] = {}
         self.jobs: dict[Waiting, Job] = {}
+        self._first = line[0] if line else None
         rooms, running = self._occupation()
         held = {index for index, slot in enumerate(self.slots) if slot.host in capacity.reserved}
         self.starts = plan(rooms, running, self._waiting(line), self.now, backfill, held)
@@ -72,18 +73,31 @@ class Forecast:
     def fit(self, job: Job) -> Fit:
         return Fit(job, self.capacity, self._shapes)
 
-    def _waiting(self, line: Iterable[Job]) -> Iterator[Waiting]:
-        for job in line:
+    def _waiting(self, line: Sequence[Job]) -> Iterator[Waiting]:
+        for job, following in zip_longest(line, line[1:]):
             with suppress(CannotTell):
                 shapes = self.fit(job).needs
-                needs = [Need(self._requests_of(shape), nodes) for shape, nodes in shapes.items() if nodes > 0]
+                needs = [
+                    Need(self._requests_of(shape), nodes) for shape, nodes in shapes.items() if nodes > 0
+                ]
                 needs.sort(key=lambda need: -_cores_a_node(need))
                 cores = sum(need.nodes * _cores_a_node(need) for need in needs)
-                limit, caps = time_limit(job.ad) or UNLIMITED, caps_of(job, self.caps)
-                waiting = Waiting(job.title, needs, cores, limit, caps, job.needs_group)
+                lasts = TO_START + (time_limit(job.ad) or UNLIMITED) + self._lingering(job, following)
+                waiting = Waiting(job.title, needs, cores, lasts, caps_of(job, self.caps), job.needs_group)
                 if needs:
                     self.jobs[waiting] = job
                     yield waiting
+
+    def _lingering(self, job: Job, following: Job | None) -> int:
+        """For how long the job's idle claims keep its cores from the next job, which may not fit them."""
+        if self._reuses_claims or following is None or not self._is_partitionable:
+            return 0
+        fits = following.nodes <= job.nodes and following.cores * job.nodes <= job.cores * following.nodes
+        return 0 if fits else self.capacity.claim_timeout
+
+    @cached_property
+    def _is_partitionable(self) -> bool:
+        return any(slot.partitionable for slot in self.slots)
 
     def _requests_of(self, shape: AutoCluster) -> list[ResourceRequest | None]:
         def request(slot: Slot) -> ResourceRequest | None:
@@ -120,7 +134,8 @@ class Forecast:
         if job:
             began = job.ad.integer("JobCurrentStartExecutingDate") if job.has_executed else None
             accounts = [account for account, _ in caps_of(job, self.caps)]
-            return Running(job.title, self._end(job.ad, began or job.ad.integer("ShadowBday")), placement, accounts)
+            end = self._end(job.ad, began or job.ad.integer("ShadowBday"))
+            return Running(job.title, end + self._lingering(job, self._first), placement, accounts)
         if self.capacity.is_left_over(claim):
             timeout = self.capacity.claim_timeout or UNLIMITED
             since = claim.changed if claim.idle else self.now

@@ -28,7 +28,7 @@ _PASSING_LATER = 30  # jobs that are tried at each future moment
 
 
 class Start(NamedTuple):
-    """A job's place in the plan. If its `time` is UNLIMITED or more, `unknown_by` names a job with no limit."""
+    """A job's place in the plan. From a `time` of UNLIMITED on, `unknown_by` names a job with no limit."""
 
     job: Waiting
     time: float
@@ -53,7 +53,9 @@ def plan(
 
 
 class _Planning:
-    def __init__(self, pool: Timeline, line: Iterable[Waiting], backfill: bool, held: Collection[int]) -> None:
+    def __init__(
+        self, pool: Timeline, line: Iterable[Waiting], backfill: bool, held: Collection[int]
+    ) -> None:
         self._pool, self._began, self._backfill = pool, pool.now, backfill
         self._looks = _LOOKS_AHEAD
         self._unknown_by: str | None = None
@@ -73,7 +75,7 @@ class _Planning:
                 self._pool.start(job, start.placement)
 
     def _within_caps(self, first: Waiting | None = None) -> Iterator[Waiting]:
-        """Those whose caps have room beside `first`. No job passes an earlier one that its own cap holds back."""
+        """Those whose caps have room beside `first`. None passes a job that the same cap holds back."""
         pending = {account: first.cores for account, _ in first.caps} if first else {}
         full: set[str] = set()
         for job in self._line:
@@ -151,7 +153,9 @@ def _possible(slots: Sequence[Room], line: Iterable[Waiting]) -> Iterator[Waitin
         for need in job.needs:
             if id(need.requests) not in rooms:
                 pairs = zip(need.requests, slots)
-                rooms[id(need.requests)] = sum(it.room(slot.total, slot.divisible) for it, slot in pairs if it)
+                rooms[id(need.requests)] = sum(
+                    it.room(slot.total, slot.divisible) for it, slot in pairs if it
+                )
         fits = all(need.nodes <= rooms[id(need.requests)] for need in job.needs)
         if fits and all(job.cores <= cap for _, cap in job.caps):
             yield job

@@ -2,7 +2,7 @@
 
 from condor_dedicated.snapshot.model import NodeEvent, NodeStep
 from tests.diagnosis.grid import Case
-from tests.support.snapshots import NOW, ad, job, partitionable, slot
+from tests.support.snapshots import NOW, job, partitionable, slot
 from tests.support.traces import LONG_AGO, old_slot, traced
 
 BUSY = dict(State='"Claimed"', Activity='"Busy"', JobUniverse=11)
