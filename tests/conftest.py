@@ -17,6 +17,7 @@ LONGEST = (
     "test_lost_hosts_pool.py",
     "test_lost_startd_pool.py",
     "test_drain_pool.py",
+    "test_planner_pool.py",
     "test_recovery_pool.py",
     "test_trial.py",
 )

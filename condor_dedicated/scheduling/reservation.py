@@ -99,6 +99,12 @@ def _leaves(slot: Slot, amounts: Amounts) -> str:
     return f"({other} || {' && '.join(rest)})"
 
 
+def _shown_job(holds: Sequence[Hold], by_hand: int | None) -> int:
+    """Only the slot ads remember which job an administrator has asked for."""
+    clusters = [hold.clusters[-1] for hold in holds]
+    return by_hand if by_hand and by_hand in clusters else clusters[0]
+
+
 @dataclass(frozen=True)
 class ReservableHost:
     """A startd whose policy heeds reservations, by one of its slots' ads."""
@@ -134,10 +140,11 @@ class ReservableHost:
 
     def reserve(self, tools: Tools, holds: Sequence[Hold], by_hand: int | None, ready_since: int) -> None:
         """Only a change is sent, or a renewal."""
+        cluster = _shown_job(holds, by_hand)
         state = {
             ADMITS: admits(holds),
-            "DedicatedReservedFor": str(holds[0].clusters[-1]),
-            "DedicatedReservedByHand": str(holds[0].clusters[-1] == by_hand).lower(),
+            "DedicatedReservedFor": str(cluster),
+            "DedicatedReservedByHand": str(cluster == by_hand).lower(),
             "DedicatedReadySince": str(ready_since),
         }
         digest = zlib.crc32(str(state).encode())
@@ -189,7 +196,7 @@ class Hosts:
             self.release(host for host in self.held if host.name not in holds)
         names: dict[int, list[str]] = {}
         for host in wanted:
-            names.setdefault(holds[host.name][0].clusters[-1], []).append(host.name)
+            names.setdefault(_shown_job(holds[host.name], by_hand), []).append(host.name)
         for cluster, some in names.items():
             is_new = any(self.all[name].cluster != cluster for name in some)
             if is_new or cluster == by_hand != self.by_hand:

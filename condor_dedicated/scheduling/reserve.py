@@ -57,7 +57,7 @@ class Reserver:
         Returns whether there is one now. With `after` None, only one made by hand is touched.
         """
         by_hand = by_hand or self.hosts.by_hand
-        if after is None and by_hand is None:
+        if after is None and by_hand is None and not any(host.by_hand for host in self.hosts.held):
             return False
         queue, now = brief_queue(self._tools, self.schedd), time.time()
         line = [job for job in queue if job.waits and job.cluster not in self.hosts.given_up]

@@ -70,7 +70,7 @@ def check(pool, changes):
 
 def check_pool_works(pool):
     site.assert_mpi_runs(pool)
-    wait_for(lambda: "status 0" in pool.cm.run("grep DEDICATED_RESERVE /var/log/condor/MasterLog"), "reserve")
+    wait_for(lambda: pool.cm.attempt("pgrep -f 'planner --lo[g]'").returncode == 0, "the planner")
 
 
 def check_upgrade(host, changes):

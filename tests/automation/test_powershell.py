@@ -104,7 +104,9 @@ def test_zero_and_false_are_settings_too(pool):
 
 def test_the_settings_of_every_role_are_passed_on(pool):
     flags = "-Role execute,submit,central-manager -KeepStart all -Turns $true -Timers keep -ReserveAfter 600"
+    flags += " -Planner $true -MaxCores bob=8 -MaxTime 2 -DefaultTime 1"
     settings = run(pool.execs[0], f"{flags} -NoApply -WhatIf")[0]["settings"]
+    assert [settings[name] for name in ("max_cores", "max_time", "default_time")] == [["bob=8"], 120, 60]
     assert [settings[name] for name in ("keep_start", "turns", "timers", "reserve_after")] == [
         "all",
         True,

@@ -90,8 +90,11 @@ def test_a_fragment_that_was_only_written_is_applied_by_the_next_run(pool):
 
 def test_the_settings_of_every_role_are_passed_on(pool):
     host, more = pool.execs[0], dict(keep_start="all", turns=False, timers="keep", reserve_after=0)
-    expect(CHANGED, apply(host, role=["execute", "submit", "central-manager"], apply=False, **more))
+    more |= dict(planner=True, max_cores=["*=8"])
+    roles = ["execute", "submit", "central-manager"]
+    expect(CHANGED, apply(host, role=roles, apply=False, max_time="2:00", **more))
     recorded = host.run(f"sed -n 2p {site.FRAGMENT}")
+    assert '"max_time": 120' in recorded
     assert all(f'"{name}": {json.dumps(value)}' in recorded for name, value in more.items())
 
 

@@ -336,6 +336,8 @@ def test_a_space_in_the_folder_is_written_to_with_a_warning(run, condor):
         (*NAME, "--group", "$(HOSTNAME)"),
         (*NAME, "--role", "manager"),
         (*NAME, "--reserve-after", "-1"),
+        (*NAME, "--max-time", "2h"),
+        (*NAME, "--planner", "--max-cores", "alice"),
         (*NAME, "--keep-start", "some"),
         (*NAME, "--unused-claim-timeout", "-1"),
         (*NAME, "--condor-version", "new"),

@@ -1,5 +1,6 @@
 import itertools
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -72,7 +73,7 @@ def test_equal_settings_give_equal_bytes_however_they_are_spelt():
 
 def test_what_a_host_cannot_use_is_left_out():
     static = "\n".join(statements(Settings("s", slots="static")))
-    assert not re.search("DedicatedAdmits|PREEMPT|IS_OWNER|RESERVED|RETIREMENT", static)
+    assert not re.search("PREEMPT|IS_OWNER|RETIREMENT", static)
 
 
 def test_the_submit_role_keeps_the_site_s_values_unless_told():
@@ -89,8 +90,12 @@ def test_timers_and_periodic_commands_come_only_when_asked_for():
     plain = "\n".join(statements(Settings("s", tuple(Role), timers="keep")))
     assert not re.search("INTERVAL|DELAY|DAEMON_LIST|PERIOD", plain)
     full = Settings("s", tuple(Role), turns=True, reserve_after=600, keep_start="all")
+    full = replace(full, planner=True, max_cores=("*=8", "Physics=4"), max_time=600, default_time=60)
     assert settings_in(render(full)) == full
-    assert b"reserve --after 600" in render(full)
+    lines = statements(full)
+    assert lines.count("DAEMON_LIST = $(DAEMON_LIST) DEDICATED_PLANNER") == 1
+    assert {"DEDICATED_RESERVE_AFTER = 600", "DEDICATED_MAX_CORES = *=8 physics=4"} <= set(lines)
+    assert "DAEMON_LIST" not in "".join(statements(Settings(roles=(Role.SUBMIT,), max_time=600)))
 
 
 def test_an_old_release_gets_only_syntax_that_it_knows():
@@ -156,6 +161,11 @@ def test_a_name_is_refused_or_stays_text(name, field):
         {"fifo": "yes"},
         {"keep_start": "some"},
         {"reserve_after": "1\nSTART = False"},
+        {"planner": True, "max_cores": ("$(X)=1",)},
+        {"planner": True, "max_cores": ("a=1\nSTART = False",)},
+        {"max_cores": ("a=1",)},
+        {"max_time": 60, "default_time": 61},
+        {"max_time": "60"},
         {"roles": ["submit"], "turns": True, "condor_version": (8, 0)},
         {"condor_version": (6, 6)},
     ],

@@ -15,7 +15,7 @@ from tests.configure.default_pool import (
 )
 from tests.configure.on_host import init, refusal
 from tests.lab.host import wait_for
-from tests.lab.pool import IDLE, RUNNING, parallel, serial
+from tests.lab.pool import IDLE, RUNNING, SITE_CONFIG, parallel, serial
 
 pytestmark = pytest.mark.pool
 
@@ -37,10 +37,6 @@ def reserved(pool):
     return pool.status(held)
 
 
-def draining(pool):
-    return pool.status("-constraint 'PartitionableSlot && Draining' -af Machine")
-
-
 def test_room_is_made_behind_a_stream_of_serial_jobs(pool):
     stream = f"{SMALL}log = stream.log\narguments = $RANDOM_INTEGER(4, 14)\n"
     pool.queue(serial(300, stream), "bob")
@@ -52,9 +48,9 @@ def test_room_is_made_behind_a_stream_of_serial_jobs(pool):
         wait_for(
             lambda: seen.update(reserved(pool)) or pool.job_status(job) == RUNNING, lambda: slots(pool), 150
         )
-        log = pool.cm.run("cat /var/log/condor/ReserveLog")
+        log = pool.cm.run("cat /var/log/condor/PlannerLog")
         assert len(seen) == 2, log
-        wait_for(lambda: not reserved(pool) and not draining(pool), "the hosts to be given back")
+        wait_for(lambda: not reserved(pool), "the hosts to be given back")
         assert "evicted" not in pool.submit.run("cat stream.log", "bob")
         assert f"for job {job}." in log
     finally:
@@ -64,7 +60,6 @@ def test_room_is_made_behind_a_stream_of_serial_jobs(pool):
 
 def test_a_reservation_by_hand_kills_nothing_and_always_ends(pool):
     hosts = pool.execs
-    # Draining would evict a job that asks for no retirement.
     for host, more in zip(hosts, ("", "max_job_retirement_time = 0", "request_cpus = 3")):
         pool.queue(serial(1, SMALL + on(host) + more), "bob")
     two_cycles(pool)
@@ -74,14 +69,12 @@ def test_a_reservation_by_hand_kills_nothing_and_always_ends(pool):
     assert "ADMINISTRATOR" in pool.submit.attempt(command, "alice").stderr
 
     assert "Reserved exec[1-2].lab.test" in pool.cm.run(command)
-    wait_for(lambda: draining(pool) == [hosts[0].name], lambda: f"one draining host: {slots(pool)}")
-    assert "evicts its jobs" in refusal(hosts[0], "--remove --reconfig")
+    wait_for(lambda: len(reserved(pool)) == 2, lambda: f"two reserved hosts: {slots(pool)}")
     late = pool.queue(serial(1, SMALL + on(hosts[1])), "bob")
     two_cycles(pool)
     assert pool.job_status(late) == IDLE
     assert "Gave back exec[1-2].lab.test" in pool.cm.run(f"{command} --cancel")
     assert reserved(pool) == []
-    wait_for(lambda: not draining(pool), "the end of draining", 30)
     pool.wait_running(late)
 
     # Whoever made it is killed. One host's lease runs out, early. A later pass gives back the other.
@@ -91,24 +84,25 @@ def test_a_reservation_by_hand_kills_nothing_and_always_ends(pool):
     pool.wait_running(pool.queue(serial(1, SMALL + on(hosts[1])), "bob"))
     pool.submit.run(f"condor_rm {job}", "alice")
     wait_for(lambda: pool.cm.run("condor-dedicated reserve --after 999") or not reserved(pool), "a pass")
-    wait_for(lambda: not reserved(pool) and not draining(pool), "the hosts to be given back")
+    wait_for(lambda: not reserved(pool), "the hosts to be given back")
 
     job = pool.queue(parallel(f"{SMALL}request_cpus = 4", nodes=2))
     pool.cm.run(f"condor-dedicated reserve {job}")
     wait_for(lambda: reserved(pool), "the reservation")
     pool.submit.run(f"condor_rm {job}", "alice")
-    wait_for(lambda: not reserved(pool) and not draining(pool), "it to end with the job")
+    wait_for(lambda: not reserved(pool), "it to end with the job")
     assert ask(pool, "bob", "JobStatus NumShadowStarts") == [f"{RUNNING} 1"] * 5
 
     too_big = pool.queue(parallel(f"{SMALL}request_cpus = 4", nodes=4))
     assert "no room can be made" in pool.cm.attempt(f"condor-dedicated reserve {too_big}").stderr
 
 
-@pytest.mark.parametrize("flag", ["--cancel", "--follow"])
-def test_a_host_that_is_left_draining_for_no_job_is_given_back(pool, flag):
+def test_init_does_not_take_its_fragment_from_a_host_that_an_earlier_release_drains(pool):
     host = pool.execs[0]
     pool.wait_running(pool.queue(serial(1, SMALL + on(host)), "bob"))
+    host.write(SITE_CONFIG, "MAXJOBRETIREMENTTIME = 9999\n")
+    host.run("condor_reconfig")
+    wait_for(lambda: "9999" in host.run("condor_config_val -startd MAXJOBRETIREMENTTIME"), "the reconfig")
     pool.cm.run(f"condor_drain -graceful -resume-on-completion -reason '{DRAIN_REASON}' {host.name}")
-    wait_for(lambda: draining(pool) == [host.name], "the draining")
-    assert f"Gave back {host.name}" in pool.cm.run(f"condor-dedicated reserve 999 {flag}")
-    wait_for(lambda: not draining(pool), "the end of draining")
+    assert "evicts its jobs" in refusal(host, "--remove --reconfig")
+    pool.cm.run(f"condor_drain -cancel {host.name}")

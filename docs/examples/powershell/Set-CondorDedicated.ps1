@@ -33,6 +33,10 @@ param(
     [bool] $Fifo,
     [ValidateSet('rules', 'all', 'health', 'none')] [string] $KeepStart,
     [bool] $Turns,
+    [bool] $Planner,
+    [string[]] $MaxCores,
+    [string] $MaxTime,
+    [string] $DefaultTime,
     [ValidateSet('quick', 'schedd', 'keep')] [string] $Timers,
     [int] $ReserveAfter,
     [string] $Package,
@@ -103,6 +107,10 @@ $flags = @(
     if ($PSBoundParameters.ContainsKey('Fifo')) { if ($Fifo) { '--fifo' } else { '--no-fifo' } }
     if ($KeepStart) { "--keep-start=$KeepStart" }
     if ($PSBoundParameters.ContainsKey('Turns')) { if ($Turns) { '--turns' } else { '--no-turns' } }
+    if ($PSBoundParameters.ContainsKey('Planner')) { if ($Planner) { '--planner' } else { '--no-planner' } }
+    foreach ($cap in $MaxCores) { "--max-cores=$cap" }
+    if ($MaxTime) { "--max-time=$MaxTime" }
+    if ($DefaultTime) { "--default-time=$DefaultTime" }
     if ($Timers) { "--timers=$Timers" }
     if ($PSBoundParameters.ContainsKey('ReserveAfter')) { "--reserve-after=$ReserveAfter" }
     if ($Remove) { '--remove' }

@@ -1,5 +1,6 @@
 # init's settings, by flag: scheduler, role, policy, slots, group, keep_start, unused_claim_timeout, fifo,
-# turns, timers, reserve_after.
+# turns, planner, max_cores, max_time, default_time, timers, reserve_after. Quote a time, as YAML reads
+# 2:00:00 as a number.
 # Give the scheduler, so that a run does not depend on the collector.
 condor_dedicated_settings: {}
 

@@ -14,6 +14,10 @@ SETTINGS = {
     "unused_claim_timeout": {"type": "int"},
     "fifo": {"type": "bool"},
     "turns": {"type": "bool"},
+    "planner": {"type": "bool"},
+    "max_cores": {"type": "list", "elements": "str"},
+    "max_time": {"type": "str"},
+    "default_time": {"type": "str"},
     "timers": {"type": "str"},
     "reserve_after": {"type": "int"},
 }

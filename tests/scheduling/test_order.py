@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.condor.config.fragment import NO_TURN
 from condor_dedicated.diagnosis.model.jobs import IDLE, RUNNING, Job
-from condor_dedicated.scheduling.turns import rounds
+from condor_dedicated.scheduling.order import places, rounds
 
 
 def job(cluster, user, turn=-NO_TURN, status=IDLE):
@@ -29,3 +29,7 @@ def test_users_who_submit_together_get_one_job_a_round(users):
     assert [given_rounds[n] for n in range(len(users))] == [
         users[: n + 1].count(u) for n, u in enumerate(users)
     ]
+
+
+def test_users_who_have_used_the_same_share_a_place():
+    assert places("abcd", {"a": 2.5, "c": 0.1, "z": 1}) == {"b": 0, "d": 0, "c": 1, "a": 2}
