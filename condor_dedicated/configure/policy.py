@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 from condor_dedicated.classads.logic import joined
-from condor_dedicated.condor.config.fragment import Policy
+from condor_dedicated.condor.config.fragment import ADMITS, LETS_GO, Policy
 from condor_dedicated.condor.releases import HAS_MACRO_DEFAULTS, HAS_REPLACE_ALL
 from condor_dedicated.configure.rules import Division
 from condor_dedicated.configure.settings import Settings
 
 _PARALLEL = "$(DEDICATED_JOB)"
-_ADMITTED = "MY.DedicatedAdmits =!= False"
+_ADMITTED, _KEPT = f"MY.{ADMITS} =!= False", f"MY.{LETS_GO} =!= True"
 # Never False: a startd ends an idle claim whose START is, and that can stall the schedd.
 _NOT_DRAINED = "isUndefined(MY.DedicatedDrain) || Undefined"
 
 
 def start(division: Division, settings: Settings) -> str | None:
     """The fragment's START, or None where the site's can stay as it is."""
-    own = [_NOT_DRAINED, _ADMITTED] if settings.is_for(HAS_MACRO_DEFAULTS) else []
+    own = [_NOT_DRAINED, _ADMITTED, _KEPT] if settings.is_for(HAS_MACRO_DEFAULTS) else []
     if settings.policy is Policy.DEDICATED:
         own.append(_PARALLEL)
     if division.kept is None and not own:

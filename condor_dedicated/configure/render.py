@@ -160,7 +160,7 @@ def _rules(settings: Settings, site: Site, rules: Rules) -> Iterator[str]:
             value = policy.start(division, settings)
             comment = _WHO_STARTS[settings.policy] + _extent(name, division.kept)
             if current:
-                lines.append("# A reservation sets DedicatedAdmits.")
+                lines.append("# A reservation sets DedicatedAdmits, and the planner DedicatedLetsGo.")
         else:
             value, comment = policy.limit(name, division, settings), _extent(name, division.kept).strip()
         if policy.follows_changes(name, division, settings):

@@ -35,9 +35,7 @@ _NEGOTIATOR = (
     Timer("NEGOTIATOR_CYCLE_DELAY", 20, 4, "Pause only until the collector has the slots just claimed."),
     Timer("NEGOTIATOR_MIN_INTERVAL", 5, 1, "Negotiate soon after a schedd asks."),
 )
-# The planner lets a job through only once all its cores are free, so no claim has to be kept for long.
 _PLANNED_COUNT = _COUNT._replace(quick=1, why="See at once a job that the planner has let through.")
-_PLANNED_TIMEOUT = CLAIM_TIMEOUT._replace(quick=4)
 ALL_TIMERS = (_COUNT, SCHEDD_PAUSE, CLAIM_TIMEOUT, *_NEGOTIATOR)
 
 
@@ -51,14 +49,14 @@ class PoolSurvey(NamedTuple):
 
 def quick_timers(settings: Settings, role: Role, gathers_slowly: bool, fragile: bool) -> tuple[Timer, ...]:
     """One role's quick timers. If a job `gathers_slowly`, a short timeout would take its first claims."""
-    keeps_claims = gathers_slowly or settings.unused_claim_timeout is not None
-    if role is Role.SUBMIT and settings.planner:
-        return (_PLANNED_COUNT, SCHEDD_PAUSE, *([] if keeps_claims else [_PLANNED_TIMEOUT]))
-    if settings.timers is Timers.KEEP or not settings.is_for(GETS_QUICK_TIMERS):
+    is_planned = role is Role.SUBMIT and settings.planner
+    if (settings.timers is Timers.KEEP and not is_planned) or not settings.is_for(GETS_QUICK_TIMERS):
         return ()
     if role is Role.CENTRAL_MANAGER:
         return _NEGOTIATOR if settings.timers is Timers.QUICK else ()
-    return (FRAGILE_COUNT if fragile else _COUNT, SCHEDD_PAUSE, *([] if keeps_claims else [CLAIM_TIMEOUT]))
+    count = _PLANNED_COUNT if is_planned else FRAGILE_COUNT if fragile else _COUNT
+    keeps_claims = gathers_slowly or settings.unused_claim_timeout is not None
+    return (count, SCHEDD_PAUSE, *([] if keeps_claims else [CLAIM_TIMEOUT]))
 
 
 def choose_timers(

@@ -4,64 +4,52 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 
 from condor_dedicated.condor import admin
 from condor_dedicated.condor.tools import ToolError, Tools
 from condor_dedicated.diagnosis.matching.autocluster import matches_now
-from condor_dedicated.diagnosis.model.capacity import Offer
 from condor_dedicated.diagnosis.model.jobs import IDLE, RUNNING, Job, is_forgotten
 from condor_dedicated.diagnosis.model.pool import NO_AD, CannotTell
-from condor_dedicated.diagnosis.model.slots import amounts
-from condor_dedicated.diagnosis.planning.forecast import Forecast, caps_of
+from condor_dedicated.diagnosis.model.timers import seconds
+from condor_dedicated.diagnosis.planning.forecast import Forecast
 from condor_dedicated.diagnosis.planning.plan import Start
-from condor_dedicated.scheduling import gate
+from condor_dedicated.scheduling import gate, idle_claims
 from condor_dedicated.scheduling.queue import capacity_of, daemon_ads, slots_for, whole_ads
 from condor_dedicated.scheduling.reservation import Hosts, holds_for
+from condor_dedicated.snapshot.model import HostConfig
 
 _HELD_AHEAD, _MOST_HELD = 120, 8  # hosts are held for the first job that waits, and for those due this soon
 _PATIENCE = 90  # seconds for a job to start once it is let through, beside the schedd's own timers
 _SET_ASIDE = 300  # seconds for which one that did not is left out of the plan
 _LOST_ITS_ROOM = 15  # seconds: a job that is due later than this goes back behind its gate
+_CLAIMS_END = 12  # seconds within which a startd ends an idle claim when asked to
 _SETTLING = 15  # seconds for which the pool is still watched, once no job waits and none has ended
-_SHORT_TIMEOUT = 30  # idle claims that last no longer are waited out
-
-
-class Schedd(NamedTuple):
-    """The schedd's name, its SCHEDD_INTERVAL and UNUSED_CLAIM_TIMEOUT, and the caps on cores."""
-
-    name: str
-    interval: int
-    claim_timeout: int
-    caps: Mapping[str, int]
 
 
 class Gatekeeper:
     """All that it remembers can be lost: the next process starts again from the queue and the slots."""
 
-    def __init__(self, tools: Tools, schedd: Schedd, report: Callable[[str], None]) -> None:
-        self._tools, self._schedd, self._report = tools, schedd, report
+    def __init__(self, tools: Tools, schedd: str, config: HostConfig, report: Callable[[str], None]) -> None:
+        self._tools, self._schedd, self._config, self._report = tools, schedd, config, report
         self._opened: int | None = None
         self._due = math.inf  # when that job should have started
-        self._ready_since: dict[int | None, float] = {}
+        self._gathered = 0  # the most claims that it has had
+        self._ready_since = math.inf  # since when the next job could have been let through
         self._running: set[int | None] = set()
         self._watch_until = time.time() + _SETTLING
         self._free, self._held = 0.0, 0  # cores and hosts, at the last look
 
-    def keep_gates(self, queue: Sequence[Job]) -> None:
-        """This needs the schedd alone."""
+    def keep_gates(self, queue: Sequence[Job]) -> bool:
+        """This needs the schedd alone. Returns whether it has edited a job."""
         opened = next((job for job in queue if job.cluster == self._opened and job.status == IDLE), None)
-        if opened is None:
-            self._opened = None
-        elif time.time() > self._due:
-            self._report(
-                f"Job {opened.cluster} has not started. See: condor-dedicated doctor {opened.cluster}"
-            )
+        if opened and time.time() > self._due:
+            self._report(f"Job {opened.cluster} has not started, and is set aside for {_SET_ASIDE} s.")
             gate.set_aside(self._tools, opened, _SET_ASIDE)
-            self._opened = None
-        gate.keep_closed(self._tools, queue, self._opened)
+            opened = None
+        self._opened = opened.cluster if opened else None
+        return gate.keep_closed(self._tools, queue, self._opened)
 
     def carry_out(self, queue: Sequence[Job]) -> None:
         now, running = time.time(), {job.cluster for job in queue if job.status == RUNNING}
@@ -71,112 +59,117 @@ class Gatekeeper:
         is_starting = self._opened is not None and all(job.cluster != self._opened for job in line)
         if now > self._watch_until or is_starting:  # the queue does not yet say which slots it has
             return
-        if line:
-            ads = daemon_ads(self._tools, "schedds")
-            schedd = next((ad for ad in ads if ad.string("Name") == self._schedd.name), NO_AD)
-            line = whole_ads(self._tools, None, [job for job in line if not is_forgotten(job, schedd)])
-        capacity, shapes = capacity_of(self._tools, self._schedd.name, slots_for(self._tools, line), queue)
+        line = self._with_whole_ads(line)
+        slots = slots_for(self._tools, line)
+        capacity, shapes = capacity_of(self._tools, self._schedd, slots, queue, self._config)
         hosts = Hosts(self._tools, (slot.ad for slot in capacity.slots), self._report)
         line.sort(key=lambda job: (job.cluster != self._opened, job.cluster != hosts.by_hand))
-        forecast = Forecast(capacity, shapes, line, self._schedd.caps, backfill=True, reuses_claims=True)
-        try:
+        forecast = Forecast(capacity, shapes, line, backfill=True, ends_claims=True)
+        with self._going_on():
             hosts.hold(holds_for(forecast, _held(forecast, hosts)), hosts.by_hand)
-        except ToolError as error:  # the job may yet win the race for that host
-            self._report(str(error))
-        if self._opened is None:
-            self._open_next(forecast, hosts, line)
-        elif start := next((it for it in forecast.starts if _cluster(forecast, it) == self._opened), None):
-            self._watch(forecast, hosts, start)
-        self._offer_free_cores(forecast, hosts)
-
-    def _open_next(self, forecast: Forecast, hosts: Hosts, line: Sequence[Job]) -> None:
-        ready = (it for it in forecast.starts if it.time <= forecast.now or _gathers(forecast, hosts, it))
-        start = next(ready, None)
-        job = (
-            forecast.jobs[start.job]
-            if start
-            else next((it for it in line if _is_a_puzzle(forecast, it)), None)
-        )
-        self._ready_since = {job.cluster: self._ready_since.get(job.cluster, time.time())} if job else {}
-        if job is None or (start and self._awaits_idle_claims(forecast, start)):
+        if self._opened is not None:
+            self._watch(forecast, hosts)
             return
-        gate.let_through(self._tools, job)
-        self._opened = job.cluster
-        self._due = time.time() + self._patience(forecast)
-        passing = f", while {start.passes.name} waits" if start and start.passes else ""
-        self._report(f"Let job {job.cluster} through{passing}.")
-        admin.reschedule(self._tools, self._schedd.name)
+        job = _next(forecast, hosts, line)
+        if job and _reuses_claims(forecast, job):
+            self._let_through(job, forecast)
+            return
+        with self._going_on():
+            idle_claims.end_idle_claims(capacity, hosts)
+        if job is None:
+            self._ready_since = math.inf
+            self._offer_free_cores(forecast, hosts)
+        elif not self._awaits_claims(forecast, job):
+            self._let_through(job, forecast)
 
-    def _watch(self, forecast: Forecast, hosts: Hosts, start: Start) -> None:
-        if start.time > forecast.now and _gathers(forecast, hosts, start):
-            self._due = time.time() + self._patience(forecast)
-        elif start.time > forecast.now + _LOST_ITS_ROOM:
+    def _awaits_claims(self, forecast: Forecast, job: Job) -> bool:
+        """Whether the scheduler would give it claims that are about to end."""
+        self._ready_since = min(self._ready_since, time.time())
+        are_ending = any(map(forecast.capacity.can_end, idle_claims.usable_by(forecast.fit(job))))
+        return are_ending and time.time() < self._ready_since + _CLAIMS_END
+
+    @contextmanager
+    def _going_on(self) -> Iterator[None]:
+        """One host that does not answer must not stop the queue."""
+        try:
+            yield
+        except ToolError as error:
+            self._report(str(error))
+
+    def _with_whole_ads(self, line: Sequence[Job]) -> list[Job]:
+        ads = daemon_ads(self._tools, "schedds") if line else ()
+        schedd = next((ad for ad in ads if ad.string("Name") == self._schedd), NO_AD)
+        return whole_ads(self._tools, None, [job for job in line if not is_forgotten(job, schedd)])
+
+    def _let_through(self, job: Job, forecast: Forecast) -> None:
+        gate.let_through(self._tools, job)
+        self._opened, self._gathered, self._ready_since = job.cluster, 0, math.inf
+        self._be_patient()
+        passed = forecast.of[job].passes if job in forecast.of else None
+        self._report(f"Let job {job.cluster} through{f', while {passed.name} waits' if passed else ''}.")
+        admin.reschedule(self._tools, self._schedd)
+
+    def _be_patient(self) -> None:
+        self._due = time.time() + _PATIENCE + seconds(self._config, "SCHEDD_INTERVAL")
+
+    def _watch(self, forecast: Forecast, hosts: Hosts) -> None:
+        """Follow the job that has been let through. Its claims are idle until it has them all."""
+        start = next((it for it in forecast.starts if forecast.jobs[it.job].cluster == self._opened), None)
+        claims = len(forecast.capacity.left_over)
+        if claims > self._gathered or (start and _gathers(forecast, hosts, start)):
+            self._gathered = max(claims, self._gathered)
+            self._be_patient()
+        elif start and not claims and start.time > forecast.now + _LOST_ITS_ROOM:
             self._report(f"Job {self._opened} has lost its room, and waits again.")
             self._opened = None
 
-    def _patience(self, forecast: Forecast) -> int:
-        has_claims = any(claim.slot.partitionable for claim in forecast.capacity.idle)
-        return _PATIENCE + self._schedd.interval + (self._schedd.claim_timeout if has_claims else 0)
-
-    def _awaits_idle_claims(self, forecast: Forecast, start: Start) -> bool:
-        """A job that took some would lose them while it waits for the rest, or hold more than it needs."""
-        fit, timeout = forecast.fit(forecast.jobs[start.job]), self._schedd.claim_timeout
-        if (
-            not 0 < timeout <= _SHORT_TIMEOUT
-            or time.time() > self._ready_since[fit.job.cluster] + timeout + 3
-        ):
-            return False
-        usable = [
-            claim
-            for claim in forecast.capacity.claims
-            if claim.slot.partitionable
-            and forecast.capacity.is_left_over(claim)
-            and any(it.room_in(Offer(claim.slot, amounts(claim.ad), False), matches_now) for it in fit.needs)
-        ]
-        sizes = {claim.ad.integer("Cpus") for claim in usable}
-        are_enough = len(usable) >= fit.job.nodes and sizes == {start.job.cores / fit.job.nodes}
-        return bool(usable) and not (are_enough and start.passes is None)
-
     def _offer_free_cores(self, forecast: Forecast, hosts: Hosts) -> None:
-        """The negotiator would not come by itself for a minute. A job that is let through brings it too."""
-        slots = forecast.slots
-        free = sum(slot.free["cpus"] for slot in slots if slot.partitionable or not slot.claims)
-        held = len(hosts.held)
-        if (
-            free
-            and self._opened is None
-            and not self._ready_since
-            and (free > self._free or held < self._held)
-        ):
+        """The negotiator would not come by itself for a minute."""
+        free = sum(slot.free["cpus"] for slot in forecast.slots if slot.partitionable or not slot.claims)
+        if free > self._free or (free and len(hosts.held) < self._held):
             for negotiator in daemon_ads(self._tools, "negotiators"):
                 admin.negotiate(self._tools, negotiator.string("MyAddress") or "")
-        self._free, self._held = free, held
-
-
-def _cluster(forecast: Forecast, start: Start) -> int | None:
-    return forecast.jobs[start.job].cluster
+        self._free, self._held = free, len(hosts.held)
 
 
 def _held(forecast: Forecast, hosts: Hosts) -> list[Start]:
-    starts = [it for it in forecast.starts if _cluster(forecast, it) not in hosts.given_up]
+    starts = [it for it in forecast.starts if forecast.jobs[it.job].cluster not in hosts.given_up]
     first = next((it for it in starts if it.time > forecast.now), None)
     ready = [it for it in starts if it.time <= forecast.now][:_MOST_HELD]
     soon = [it for it in starts if forecast.now < it.time <= forecast.now + _HELD_AHEAD][:_MOST_HELD]
-    return [it for it in starts if it is first or it in ready or it in soon]
+    chosen = {it.job for it in (*ready, *soon, *([first] if first else []))}
+    return [it for it in starts if it.job in chosen]
+
+
+def _next(forecast: Forecast, hosts: Hosts, line: Sequence[Job]) -> Job | None:
+    """The job to let through now, if there is one."""
+    for start in forecast.starts:
+        job = forecast.jobs[start.job]
+        may_go_early = start is forecast.starts[0] and (
+            _reuses_claims(forecast, job) or _gathers(forecast, hosts, start)
+        )
+        if (start.time <= forecast.now or may_go_early) and not forecast.exceeded_caps(job):
+            return job
+    return next((job for job in line if _is_a_puzzle(forecast, job)), None)
+
+
+def _reuses_claims(forecast: Forecast, job: Job) -> bool:
+    """Only the first in line may, since a reservation does not bind a claim that has been made."""
+    if job not in forecast.of or forecast.of[job] is not forecast.starts[0]:
+        return False
+    return idle_claims.are_enough_for(forecast.fit(job))
 
 
 def _gathers(forecast: Forecast, hosts: Hosts, start: Start) -> bool:
-    """Whether it is first in line, and waits for static slots that only the scheduler can keep for it."""
+    """Whether it waits for static slots that only the scheduler can keep for it."""
     slots = (forecast.slots[index] for index in start.placement)
-    waits = any(not slot.partitionable and slot.claims and not hosts.can_hold(slot) for slot in slots)
-    return waits and start is forecast.starts[0] and not start.job.caps
+    is_needed = any(not slot.partitionable and slot.claims and not hosts.can_hold(slot) for slot in slots)
+    return is_needed and start.time > forecast.now
 
 
 def _is_a_puzzle(forecast: Forecast, job: Job) -> bool:
     """Whether the plan finds no place for a job that may have one. Only the scheduler can tell."""
-    if job in forecast.of or job.cores > min(
-        (cap for _, cap in caps_of(job, forecast.caps)), default=math.inf
-    ):
+    if job in forecast.of or forecast.exceeded_caps(job):
         return False
     with suppress(CannotTell):
         fit = forecast.fit(job)

@@ -5,11 +5,12 @@ from __future__ import annotations
 import time
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 from condor_dedicated.classads.ad import Ad
-from condor_dedicated.condor.config.fragment import ADMITS, HOLD_UNTIL, SET_ASIDE
+from condor_dedicated.condor.config.fragment import ADMITS, HOLD_UNTIL, LETS_GO, SET_ASIDE
 from condor_dedicated.condor.engines import find_engine
-from condor_dedicated.condor.names import LIMIT_ATTRIBUTES
+from condor_dedicated.condor.names import LIMIT_ATTRIBUTES, host_of
 from condor_dedicated.condor.queries import advertised, parallel_jobs
 from condor_dedicated.condor.tools import Tools
 from condor_dedicated.diagnosis.matching.autocluster import AutoClusters
@@ -22,10 +23,11 @@ from condor_dedicated.scheduling.reservation import ATTRIBUTES
 from condor_dedicated.snapshot.attributes import BASIC, Needs
 from condor_dedicated.snapshot.live.deadline import Deadline
 from condor_dedicated.snapshot.live.projection import SlotQuery
-from condor_dedicated.snapshot.model import USUAL_UPDATE_INTERVAL, Snapshot
+from condor_dedicated.snapshot.model import USUAL_UPDATE_INTERVAL, HostConfig, Snapshot
 
 _DAEMONS = ("collectors", "schedds", "negotiators", "masters")
 _MOST_OF_A_USER = 200
+_UNRESERVED = dict.fromkeys((ADMITS, LETS_GO), "undefined")
 _OF_A_JOB = """ClusterId ProcId JobUniverse WantParallelScheduling JobStatus MinHosts MaxHosts CurrentHosts
     Owner User AcctGroup AcctGroupUser AccountingGroup QDate EnteredCurrentStatus RemoteHosts ShadowBday
     JobCurrentStartDate JobCurrentStartExecutingDate"""
@@ -55,14 +57,19 @@ def slots_for(tools: Tools, jobs: Sequence[Job]) -> list[Ad]:
     """The pool's slots as these jobs would find them, were there no reservation."""
     query = SlotQuery(Deadline(tools), BASIC.joined(Needs(slots=ATTRIBUTES)))
     ads = query.enough_for([proc for job in jobs for proc in job.procs]).ads
-    return [ad.updated({ADMITS: "undefined"}) if ADMITS in ad else ad for ad in ads]
+    return [ad.updated(_UNRESERVED) if ADMITS in ad or LETS_GO in ad else ad for ad in ads]
 
 
 def capacity_of(
-    tools: Tools, schedd: str, slots: Sequence[Ad], queue: Sequence[Job] = ()
+    tools: Tools,
+    schedd: str,
+    slots: Sequence[Ad],
+    queue: Sequence[Job] = (),
+    config: HostConfig | None = None,
 ) -> tuple[Capacity, AutoClusters]:
     running = tuple(proc for job in queue if job.slot_names for proc in job.procs)
-    snapshot = Snapshot(int(time.time()), schedd=schedd, slots=tuple(slots), jobs=running)
+    configs = (replace(config, host=host_of(schedd)),) if config else ()
+    snapshot = Snapshot(int(time.time()), schedd=schedd, slots=tuple(slots), jobs=running, configs=configs)
     pool = Pool(snapshot, find_engine(tools))
     return Capacity(pool, schedd), AutoClusters(pool)
 

@@ -30,7 +30,8 @@ from condor_dedicated.util.text import host_ranges
 LEASE = 90  # seconds for which a reservation lasts unless it is renewed
 LAG = 2  # seconds; the collector is about one behind a startd
 ATTRIBUTES = """Name Machine DedicatedScheduler Start DedicatedReservedFor DedicatedReservedUntil
-    DedicatedReservedByHand DedicatedReadySince DedicatedGaveUpOn DedicatedReservation"""
+    DedicatedReservedByHand DedicatedReadySince DedicatedGaveUpOn DedicatedReservation
+    DedicatedClaimsMadeBy"""
 _LIMIT = (
     "ifThenElse(isUndefined(TARGET.CondorDedicatedTimeLimit), "
     "(TARGET.AllowedJobDuration ?: TARGET.AllowedExecuteDuration), TARGET.CondorDedicatedTimeLimit)"

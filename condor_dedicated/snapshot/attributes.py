@@ -42,7 +42,7 @@ BASIC = Needs(
         DaemonStartTime EnteredCurrentState DedicatedReservedFor NumDynamicSlotsTime RecentClaimRequests
         RecentActivationRequests DedicatedReservedUntil DedicatedDrain HasFileTransfer JobStart JobId
         DedicatedReservedByHand RemoteOwner CondorDedicatedTimeLimit AllowedJobDuration
-        AllowedExecuteDuration""",
+        AllowedExecuteDuration CurrentRank""",
     jobs="""GlobalJobId Scheduler Owner User OsUser NTDomain AcctGroup AcctGroupUser AccountingGroup Cmd Iwd
         In TransferInput OutputDestination WhenToTransferOutput SingularityImage ConcurrencyLimits MatchedPSG
         LastHoldReason LastRejMatchReason VacateReason RemoteHost RemoteHosts AllRemoteHosts LastRemoteHost

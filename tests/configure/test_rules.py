@@ -205,6 +205,7 @@ def test_a_fragment_for_another_host_keeps_the_clauses_in_its_files(run, tmp_pat
 def test_a_fragment_for_an_unknown_host_keeps_all_and_says_so(run):
     result = run(*FLAGS).json
     ours = "(isUndefined(MY.DedicatedDrain) || Undefined) && (MY.DedicatedAdmits =!= False)"
+    ours += " && (MY.DedicatedLetsGo =!= True)"
     assert f"START = {ours} && ($(START:True))\n" in result["content"]
     assert "PREEMPT =" not in result["content"].replace("MY.PREEMPT", "")
     assert "\nSUSPEND = ($(DEDICATED_JOB) == False) &&" in result["content"]

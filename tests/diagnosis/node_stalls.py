@@ -134,5 +134,6 @@ NODE_STALLS = {
             ("cm", "condor_drain exec2.lab.test"),
         ),
         by_hand=(("cm", "condor_drain -cancel exec2.lab.test"),),
+        resubmitted=FOR_ALL,
     ),
 }

@@ -32,6 +32,17 @@ def shut_down(host):
     host.run("condor_off -master; while pgrep -x condor_master; do sleep 0.5; done")
 
 
+def call_back(pool, hosts):
+    """A reconfig has a daemon send its ad. The first try fails, on a session that the collector has lost."""
+
+    def are_back():
+        kinds = 'MyType == "Machine" || MyType == "Scheduler" || MyType == "Negotiator"'
+        seen = pool.status(f"-any -constraint '{kinds}' -af Machine")
+        return not [host.run("condor_reconfig; sleep 2") for host in hosts if host.name not in seen]
+
+    wait_for(are_back, "the hosts' ads")
+
+
 def ended(pool, cluster):
     wait_for(lambda: pool.job_status(cluster) is None, lambda: f"job {cluster} to end: {slots(pool)}", 150)
     return wait_for(
@@ -118,15 +129,9 @@ def test_after_a_restart_of_the_collector_no_job_is_refused_and_a_reservation_st
         assert submitted.returncode == 0, submitted.stderr
         pool.submit.run(f"condor_rm {submitted.stdout}", "alice")
 
-        # One reserved host and the schedd come back first. A reconfig has a daemon send its ad.
-        pool.submit.run("condor_reconfig")
-        pool.execs[0].run("condor_reconfig")
-        log = "condor-dedicated --verbose reserve --after 9999 2>&1"
-        wait_for(
-            lambda: pool.execs[0].name in pool.status("-af Machine") and pool.status("-schedd"), "two ads"
-        )
-        assert "Gave back" not in pool.cm.run(log)
-        pool.each(lambda host: host.run("condor_reconfig"), [pool.cm, *pool.execs])
+        call_back(pool, [pool.submit, pool.execs[0]])  # one reserved host comes back before the other
+        assert "Gave back" not in pool.cm.run("condor-dedicated reserve --after 9999")
+        call_back(pool, [pool.cm, *pool.execs])
         wait_for(lambda: status(pool)["cores"]["reserved"] == 6, lambda: f"reserved cores: {slots(pool)}")
         assert pool.cm.attempt("pgrep -f 'reserve.*--follo[w]'").returncode == 0
         pool.submit.run("condor_rm bob", "bob")

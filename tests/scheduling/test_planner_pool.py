@@ -99,7 +99,7 @@ def test_the_planner_backfills_shares_caps_and_fails_open(suite):
         assert abs(in_status(pool, wide)["expected_start"] - started(pool, first) - 600) < 30
 
         too_big, bobs = job(pool, 3, 4, 1, user="bob"), job(pool, 2, 4, 1, limit=60, user="bob")
-        wait_for(lambda: in_status(pool, bobs)["number"] == 2, lambda: f"bob to go first: {log(pool)}")
+        wait_for(lambda: in_status(pool, bobs)["place"] == 2, lambda: f"bob to go first: {log(pool)}")
         assert pool.doctor(too_big)["jobs"][0]["cause"] == "over-core-cap"
         assert ask(pool, f"{long} {serial_long}", "JobStatus") == [str(IDLE)] * 2
         pool.submit.run(f"condor_rm {too_big} {serial_long}", "bob")

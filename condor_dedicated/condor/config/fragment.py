@@ -15,6 +15,7 @@ FORMAT = 5
 DRAIN, SAVED_DRAIN = "DedicatedDrain", "SavedDedicatedDrain"  # the reason of `drain`, and its copy on disk
 DRAIN_REASON = "condor-dedicated reserve"  # with which earlier releases ran condor_drain
 ADMITS = "DedicatedAdmits"  # of a reserved slot: whether a job may start there
+LETS_GO = "DedicatedLetsGo"  # of a slot: whether the planner wants its idle claim ended
 # The planner's settings, and its attributes of a job
 GATES, TAKES_TURNS = "DEDICATED_GATES_JOBS", "DEDICATED_TAKES_TURNS"
 RESERVE_AFTER, MAX_CORES = "DEDICATED_RESERVE_AFTER", "DEDICATED_MAX_CORES"

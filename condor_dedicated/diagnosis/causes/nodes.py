@@ -141,14 +141,14 @@ def node_ended(capacity: Capacity, job: Job) -> Results:
     pool = capacity.pool
     if not _in_state(capacity, job, NodeState.RUNNING) or capacity.is_reconnecting(job):
         return
-    # condor_vacate_job does nothing to a job that has lost node 0.
-    restart = (*fixes.on_job(pool, job, "condor_hold"), *fixes.on_job(pool, job, "condor_release"))
     if gone := _in_state(capacity, job, NodeState.EVICTED, NodeState.SUSPENDED):
         how = "suspended" if gone[0].state is NodeState.SUSPENDED else "evicted"
         evidence = [
             "condor_drain, condor_vacate and a slot's policy do that. StartLog on that host says which."
         ]
-        fix = Fix("Unless the job can do without them, start it afresh. Its work so far is lost.", restart)
+        # condor_vacate_job does nothing once node 0 is gone, and a quick hold and release removes the job.
+        advice = "Unless it can do without them, remove the job and submit it again. Its work so far is lost."
+        fix = Fix(advice, fixes.on_job(pool, job, "condor_rm"))
         yield error(
             f"it is shown as running, but the startd has {how} {_named(gone)}", evidence, fix, _hosts(gone)
         )

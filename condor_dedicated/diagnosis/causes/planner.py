@@ -10,9 +10,9 @@ from condor_dedicated.diagnosis import fixes
 from condor_dedicated.diagnosis.matching.fit import Fit
 from condor_dedicated.diagnosis.model.capacity import Capacity
 from condor_dedicated.diagnosis.model.hosts import release_of
-from condor_dedicated.diagnosis.model.jobs import RUNNING, Job
+from condor_dedicated.diagnosis.model.jobs import Job
 from condor_dedicated.diagnosis.model.pool import NO_AD, Pool
-from condor_dedicated.diagnosis.planning.forecast import Forecast, caps_of
+from condor_dedicated.diagnosis.planning.forecast import Forecast
 from condor_dedicated.diagnosis.registry import Results, Stage, rule
 from condor_dedicated.diagnosis.results import Finding, Fix, error, info, warning
 from condor_dedicated.util.text import count, duration
@@ -21,16 +21,14 @@ from condor_dedicated.util.text import count, duration
 @rule("over-core-cap", Stage.GATE)
 def over_core_cap(fit: Fit, forecast: Forecast, alone: Finding | None) -> Results:
     job = fit.job
-    running = [it for it in fit.pool.jobs if it.status == RUNNING and it.schedd == job.schedd]
-    for account, cap in caps_of(job, forecast.caps):
-        used = sum(it.cores for it in running if (account, cap) in caps_of(it, forecast.caps))
+    for account, cap, used in forecast.exceeded_caps(job):
         allowed = f"the planner allows {account} {count(cap, 'core')}"
         if job.cores > cap:
             fix = Fix(
                 "Ask for fewer cores. The submit host's administrator sets the cap with init --max-cores."
             )
             yield error(f"it asks for {count(job.cores, 'core')}, and {allowed}", fix=fix)
-        elif used + job.cores > cap:
+        else:
             yield info(f"{allowed}, of which {used} are in use")
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from condor_dedicated.classads.ad import Ad, quote
 from condor_dedicated.classads.engine import Question, Value, is_true
 from condor_dedicated.classads.syntax import partition, reach, references
+from condor_dedicated.condor.config.fragment import LETS_GO
 from condor_dedicated.condor.names import scheduler_of
 from condor_dedicated.diagnosis import fixes
 from condor_dedicated.diagnosis.model.hosts import Host
@@ -162,6 +163,7 @@ def rank_ineffective(pool: Pool, jobs: Sequence[Job]) -> Results:
 
 def _admits_only_parallel(slot: Slot) -> bool:
     ours = {"start", "dedicatedscheduler", "dedicatedadmits", "dedicateddrain", "saveddedicateddrain"}
+    ours |= reach(LETS_GO, slot.ad)
     return reach("Start", slot.ad) - ours <= {"scheduler", "jobuniverse", "wantparallelscheduling"}
 
 

@@ -10,6 +10,7 @@ from operator import itemgetter
 from typing import NamedTuple, TypeVar, cast
 
 from condor_dedicated.classads.ad import Ad
+from condor_dedicated.condor.config.fragment import LETS_GO
 from condor_dedicated.condor.names import scheduler_of
 from condor_dedicated.diagnosis.matching.packing import Amounts
 from condor_dedicated.diagnosis.model.jobs import PARALLEL_UNIVERSE, Job
@@ -167,10 +168,23 @@ class Capacity:
     def is_left_over(self, claim: Claim) -> bool:
         """Whether the scheduler holds it for no job of the queue. A new serial claim is idle too."""
         ad = claim.ad
+        has_its_rank = (ad.number("CurrentRank") or 0) >= 9.0e9
         is_its_own = (
             ad.integer("JobUniverse") == PARALLEL_UNIVERSE or ad.string("RemoteUser") == self.scheduler
         )
-        return is_its_own and claim.job is None
+        return (is_its_own or has_its_rank) and claim.job is None
+
+    @cached_property
+    def left_over(self) -> list[Claim]:
+        return list(filter(self.is_left_over, self.claims))
+
+    def can_end(self, claim: Claim) -> bool:
+        """Whether its startd can end it, and no parallel job can end there at that moment.
+
+        The startd and the schedd would then each wait 20 s for the other.
+        """
+        busy = self.once("with parallel jobs", lambda: {it.slot.host for it in self.claims if it.job})
+        return LETS_GO in claim.slot.kind.start and claim.slot.host not in busy
 
     @cached_property
     def empty(self) -> Offers:

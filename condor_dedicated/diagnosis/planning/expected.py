@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import replace
 
-from condor_dedicated.condor.config.fragment import MAX_CORES, parse_caps
 from condor_dedicated.diagnosis.matching.autocluster import AutoClusters
 from condor_dedicated.diagnosis.model.capacity import Capacity
 from condor_dedicated.diagnosis.model.jobs import Job, is_forgotten
@@ -30,11 +29,7 @@ def planners_forecast(capacity: Capacity, shapes: AutoClusters) -> Forecast | No
     line.sort(
         key=lambda job: (job.is_gated(now) or not job.cluster, not job.cluster or job.cluster not in by_hand)
     )
-    try:
-        caps = parse_caps((capacity.setting(MAX_CORES) or "").split())
-    except ValueError:  # set by hand, and the planner refuses it too
-        caps = {}
-    return Forecast(capacity, shapes, line, caps, backfill=True, reuses_claims=True)
+    return Forecast(capacity, shapes, line, backfill=True, ends_claims=True)
 
 
 def schedulers_forecast(
@@ -47,7 +42,7 @@ def schedulers_forecast(
         for job, verdict in verdicts.items()
         if verdict.verdict is kind and job.waits
     ]
-    return Forecast(capacity, shapes, line, backfill=not capacity.fifo, reuses_claims=False)
+    return Forecast(capacity, shapes, line, backfill=not capacity.fifo, ends_claims=False)
 
 
 def with_start(verdict: JobVerdict, job: Job, forecast: Forecast | None, now: int) -> JobVerdict:

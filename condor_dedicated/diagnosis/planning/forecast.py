@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import zip_longest
 
 from condor_dedicated.classads.ad import Ad
-from condor_dedicated.condor.config.fragment import ADMITS
+from condor_dedicated.condor.config.fragment import ADMITS, MAX_CORES, parse_caps
 from condor_dedicated.diagnosis.matching.autocluster import AutoCluster, AutoClusters, matches_ever
 from condor_dedicated.diagnosis.matching.fit import Fit
 from condor_dedicated.diagnosis.matching.matchmaking import Match
@@ -33,7 +34,14 @@ def matches_unreserved(match: Match, slot: Slot) -> bool:
     return matches_ever(match, slot) and not slot.withdrawn and not delayed
 
 
-def caps_of(job: Job, caps: Mapping[str, int]) -> list[tuple[str, int]]:
+def _caps_in(capacity: Capacity) -> dict[str, int]:
+    try:
+        return parse_caps((capacity.setting(MAX_CORES) or "").split())
+    except ValueError:  # not init's
+        return {}
+
+
+def _caps_of(job: Job, caps: Mapping[str, int]) -> list[tuple[str, int]]:
     """The caps of its user, its accounting group and the groups above that. Names are in lower case."""
     user, parts = (job.owner or "").lower(), (group_of(job.ad) or "").lower().split(".")
     names = [user, *(".".join(parts[: end + 1]) for end in range(len(parts)))]
@@ -43,21 +51,20 @@ def caps_of(job: Job, caps: Mapping[str, int]) -> list[tuple[str, int]]:
 
 
 class Forecast:
-    """The starts of `line`, which is in order. With `reuses_claims`, idle claims count as free."""
+    """The starts of `line`, which is in order. With `ends_claims`, the planner ends idle claims."""
 
     def __init__(
         self,
         capacity: Capacity,
         shapes: AutoClusters,
         line: Sequence[Job],
-        caps: Mapping[str, int] | None = None,
         *,
         backfill: bool,
-        reuses_claims: bool,
+        ends_claims: bool,
         slots: Sequence[Slot] | None = None,
     ) -> None:
-        self.capacity, self.now, self.caps = capacity, capacity.pool.snapshot.taken, caps or {}
-        self._shapes, self._reuses_claims = shapes, reuses_claims
+        self.capacity, self.now, self._caps = capacity, capacity.pool.snapshot.taken, _caps_in(capacity)
+        self._shapes, self._ends_claims = shapes, ends_claims
         self.slots = [slot for slot in (capacity.slots if slots is None else slots) if slot.cores]
         self._requests: dict[AutoCluster, list[ResourceRequest | None]] = {}
         self.jobs: dict[Waiting, Job] = {}
@@ -73,6 +80,19 @@ class Forecast:
     def fit(self, job: Job) -> Fit:
         return Fit(job, self.capacity, self._shapes)
 
+    def exceeded_caps(self, job: Job) -> list[tuple[str, int, int]]:
+        """Each user or group whose cap the job would exceed now, with that cap and the cores in use."""
+        caps = ((account, cap, self._used[account]) for account, cap in _caps_of(job, self._caps))
+        return [(account, cap, used) for account, cap, used in caps if used + job.cores > cap]
+
+    @cached_property
+    def _used(self) -> Counter[str]:
+        used = Counter[str]()
+        for claim in self.capacity.claims:
+            for account, _ in _caps_of(claim.job, self._caps) if claim.job else ():
+                used[account] += claim.ad.integer("Cpus") or 0
+        return used
+
     def _waiting(self, line: Sequence[Job]) -> Iterator[Waiting]:
         for job, following in zip_longest(line, line[1:]):
             with suppress(CannotTell):
@@ -83,14 +103,14 @@ class Forecast:
                 needs.sort(key=lambda need: -_cores_a_node(need))
                 cores = sum(need.nodes * _cores_a_node(need) for need in needs)
                 lasts = TO_START + (time_limit(job.ad) or UNLIMITED) + self._lingering(job, following)
-                waiting = Waiting(job.title, needs, cores, lasts, caps_of(job, self.caps), job.needs_group)
+                waiting = Waiting(job.title, needs, cores, lasts, _caps_of(job, self._caps), job.needs_group)
                 if needs:
                     self.jobs[waiting] = job
                     yield waiting
 
     def _lingering(self, job: Job, following: Job | None) -> int:
         """For how long the job's idle claims keep its cores from the next job, which may not fit them."""
-        if self._reuses_claims or following is None or not self._is_partitionable:
+        if self._ends_claims or following is None or not self._is_partitionable:
             return 0
         fits = following.nodes <= job.nodes and following.cores * job.nodes <= job.cores * following.nodes
         return 0 if fits else self.capacity.claim_timeout
@@ -133,15 +153,19 @@ class Forecast:
         job, ad = claim.job, claim.ad
         if job:
             began = job.ad.integer("JobCurrentStartExecutingDate") if job.has_executed else None
-            accounts = [account for account, _ in caps_of(job, self.caps)]
+            accounts = [account for account, _ in _caps_of(job, self._caps)]
             end = self._end(job.ad, began or job.ad.integer("ShadowBday"))
             return Running(job.title, end + self._lingering(job, self._first), placement, accounts)
         if self.capacity.is_left_over(claim):
             timeout = self.capacity.claim_timeout or UNLIMITED
             since = claim.changed if claim.idle else self.now
-            is_free = self._reuses_claims or not claim.slot.partitionable
+            is_gathering = self._first is not None and 0 < self._first.let_through <= self.now
+            is_ended = self._ends_claims and self.capacity.can_end(claim)
+            is_free = is_gathering or is_ended or not claim.slot.partitionable
             end = self.now if is_free else max(since + timeout, self.now + _SOON)
             return Running("an idle claim", end, placement)
+        if ad.string("State") == "Preempting" and ad.string("Activity") != "Retiring":
+            return Running("", self.now + _SOON, placement)
         if claim.slot.kind.policy and makes_way(claim.slot) and not claim.parallel:
             return Running("", self.now, placement)
         began = ad.integer("JobStart") if ad.string("Activity") != "Idle" else self.now

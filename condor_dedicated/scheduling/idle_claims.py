@@ -1,0 +1,55 @@
+"""Ends the claims that parallel jobs leave behind, which would hold their cores for UNUSED_CLAIM_TIMEOUT.
+
+That timeout cannot be short: a job with several nodes on a host gathers them over several negotiation cycles.
+"""
+
+from __future__ import annotations
+
+from condor_dedicated.condor.config.fragment import LETS_GO
+from condor_dedicated.condor.names import startd_of
+from condor_dedicated.diagnosis.matching.autocluster import matches_now
+from condor_dedicated.diagnosis.matching.fit import Fit
+from condor_dedicated.diagnosis.model.capacity import Capacity, Claim, Offer
+from condor_dedicated.diagnosis.model.slots import amounts
+from condor_dedicated.scheduling.reservation import Hosts
+
+_MADE_BY = "DedicatedClaimsMadeBy"  # by the host's own clock
+# START is then false, and the startd ends the claim at its next look, within POLLING_INTERVAL.
+_LETS_GO = f'MY.CurrentRank >= 9.0e9 && MY.Activity == "Idle" && MY.EnteredCurrentState <= MY.{_MADE_BY}'
+
+
+def _made(claim: Claim) -> int:
+    return claim.ad.integer("EnteredCurrentState") or 0
+
+
+def is_ending(claim: Claim) -> bool:
+    return _made(claim) <= (claim.slot.ad.integer(_MADE_BY) or -1)
+
+
+def end_idle_claims(capacity: Capacity, hosts: Hosts) -> None:
+    """No job may be on its way to the scheduler meanwhile."""
+    latest: dict[str, int] = {}
+    for claim in capacity.left_over:
+        if capacity.can_end(claim) and not is_ending(claim):
+            name = startd_of(claim.slot.name)
+            latest[name] = max(_made(claim), latest.get(name, 0))
+    hosts.on_each(
+        (host for name, host in hosts.all.items() if name in latest),
+        lambda host: host.update(hosts.tools, {_MADE_BY: str(latest[host.name]), LETS_GO: _LETS_GO}),
+    )
+
+
+def usable_by(fit: Fit) -> list[Claim]:
+    """The idle claims that the scheduler would give this job."""
+    offers = ((claim, Offer(claim.slot, amounts(claim.ad), False)) for claim in fit.capacity.left_over)
+    return [claim for claim, offer in offers if any(it.room_in(offer, matches_now) for it in fit.needs)]
+
+
+def are_enough_for(fit: Fit) -> bool:
+    """Whether the job can start on idle claims alone, and would hold no more than it needs."""
+    claims = usable_by(fit)
+    are_its_size = all(
+        not claim.slot.partitionable or (claim.ad.integer("Cpus") or 0) * fit.job.nodes == fit.job.cores
+        for claim in claims
+    )
+    return len(claims) >= fit.job.nodes and are_its_size and not any(map(is_ending, claims))
