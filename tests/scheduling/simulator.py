@@ -73,16 +73,21 @@ def simulate(workload, planner, passes=None):
         while coming and coming[-1][2] <= now:
             job, *facts = coming.pop()
             line[job] = facts
-        began = time.perf_counter()
-        place = places((user for user, *_ in line.values()), usage if planner else {})
-        starts = plan(rooms, running.values(), sorted(line, key=lambda it: place[line[it][0]]), now, planner)
-        slowest = max(slowest, time.perf_counter() - began)
-        for job, placement in ((it.job, it.placement) for it in starts if it.time == now):
-            user, arrival, lasts = line.pop(job)
-            running[job.name] = Running(job.name, now + job.limit, placement)
-            heapq.heappush(ends, (now + lasts, job.name, job.cores))
-            move(placement, 1)
-            usage[user] += job.cores * lasts
-            waits.append(now - arrival)
+        is_cut_short = True  # a plan has its limits, and the planner makes the next at once
+        while is_cut_short:
+            began = time.perf_counter()
+            place = places((user for user, *_ in line.values()), usage if planner else {})
+            starts = plan(
+                rooms, running.values(), sorted(line, key=lambda it: place[line[it][0]]), now, planner
+            )
+            slowest = max(slowest, time.perf_counter() - began)
+            for job, placement in ((it.job, it.placement) for it in starts if it.time == now):
+                user, arrival, lasts = line.pop(job)
+                running[job.name] = Running(job.name, now + job.limit, placement)
+                heapq.heappush(ends, (now + lasts, job.name, job.cores))
+                move(placement, 1)
+                usage[user] += job.cores * lasts
+                waits.append(now - arrival)
+            is_cut_short = bool(starts) and starts[-1].time == now
     used = sum(usage.values()) - sum(max(end - now, 0) * cores for end, _, cores in ends)
     return Outcome(used / (now * workload.hosts * CORES), statistics.mean(waits), max(waits), slowest)

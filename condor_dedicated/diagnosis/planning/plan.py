@@ -20,11 +20,11 @@ from condor_dedicated.diagnosis.planning.timeline import (
     cores_of,
 )
 
-DEPTH = 1000  # jobs that get a start; those behind them wait for a later plan
 MARGIN = 5  # seconds by which a job that passes must end early, since it takes time to start
-# Backfill that lies in the future only sharpens the forecast, so it gets this many looks at a slot.
-_LOOKS_AHEAD = 60_000
-_PASSING_LATER = 30  # jobs that are tried at each future moment
+# A plan ends after this many jobs, or looks at a slot. Those further back wait for a later one.
+DEPTH, _LOOKS = 1000, 100_000
+# Backfill that lies in the future only sharpens the forecast. It gets a third of the looks, and few jobs.
+_LOOKS_AHEAD, _PASSING_LATER = _LOOKS // 3, 30
 
 
 class Start(NamedTuple):
@@ -57,7 +57,7 @@ class _Planning:
         self, pool: Timeline, line: Iterable[Waiting], backfill: bool, held: Collection[int]
     ) -> None:
         self._pool, self._began, self._backfill = pool, pool.now, backfill
-        self._looks = _LOOKS_AHEAD
+        self._looks = 0
         self._unknown_by: str | None = None
         self._emptiest = [
             (index not in held, slot.total["cpus"] - slot.free.get("cpus", 0), index)
@@ -66,7 +66,7 @@ class _Planning:
         self._line = dict.fromkeys(islice(_possible(pool.slots, line), DEPTH))
 
     def starts(self) -> Iterator[Start]:
-        while self._line:
+        while self._line and self._looks < _LOOKS:
             job = next(self._within_caps(), None) or next(iter(self._line))
             del self._line[job]
             if start := self._earliest(job):
@@ -90,6 +90,7 @@ class _Planning:
         rooms, totals = [dict[int, int]() for _ in job.needs], [0] * len(job.needs)
         changed: Collection[int] = future.open
         while True:
+            self._looks += len(changed) * len(job.needs)
             for number, need in enumerate(job.needs):
                 for index in changed:
                     room = future.room(need, index, future.free[index])
@@ -98,6 +99,7 @@ class _Planning:
             has_room = all(total >= need.nodes for total, need in zip(totals, job.needs))
             if has_room and all(future.used[account] + job.cores <= cap for account, cap in job.caps):
                 order = self._fullest if future.now == self._began else self._emptiest.__getitem__
+                self._looks += len(future.open)
                 if placement := future.place(job, order, {}):
                     return Start(job, future.now, placement, self._blame(future, placement))
             if future.next_end is None:
@@ -120,15 +122,15 @@ class _Planning:
         while pool.now < first.time:
             if self._backfill and pool.now == self._began:
                 yield from self._passing(first, DEPTH)
-            elif self._backfill and self._looks > 0 and pool.now < UNLIMITED:
+            elif self._backfill and self._looks < _LOOKS_AHEAD and pool.now < UNLIMITED:
                 yield from self._passing(first, _PASSING_LATER)
             pool.advance()
 
     def _passing(self, first: Start, most: int) -> Iterator[Start]:
         pool = self._pool
         hopeless: dict[tuple[int, bool, bool], int] = {}  # by shape, the fewest nodes that did not fit
-        free = cores_of({index: pool.free[index] for index in pool.open})
-        self._looks -= len(pool.open) + most
+        free = sum(pool.free[index]["cpus"] for index in pool.open)
+        self._looks += min(most, len(self._line))
         for job in list(islice(self._within_caps(first.job), most)):
             is_short = pool.now + job.limit + MARGIN <= first.time < UNLIMITED
             kind, nodes = (id(job.needs[0].requests), is_short, job.grouped), job.needs[0].nodes
@@ -136,12 +138,14 @@ class _Planning:
                 continue
             if job.caps and job not in self._within_caps(first.job):  # one that passed has used the room
                 continue
-            self._looks -= len(pool.open)
+            self._looks += len(pool.open)
             if placement := pool.place(job, self._fullest, {} if is_short else first.placement):
                 del self._line[job]
                 pool.start(job, placement)
                 free -= cores_of(placement)
                 yield Start(job, pool.now, placement, passes=first.job)
+                if self._looks > _LOOKS:
+                    return
             elif len(job.needs) == 1:
                 hopeless[kind] = nodes
 
