@@ -32,7 +32,7 @@ _RESERVING = (
 _ON_PARTITIONABLE = (
     "On partitionable slots, {}, a parallel job evicts no other jobs, but waits until they end. "
     "For it to go first, use --policy prefer with --slots static or --slots whole-machine. "
-    "To have room made for it, run init --reserve-after SECONDS on the central manager."
+    "To have room made for it, run init --planner on the submit host."
 )
 _ON_STATIC = (
     "A parallel job evicts no other jobs, but waits until they end. To have it go first, use --policy prefer."

@@ -10,6 +10,7 @@ from condor_dedicated.diagnosis.results import Severity, Verdict
 from condor_dedicated.diagnosis.status import PoolStatus, QueueEntry, SchedulerStatus
 from condor_dedicated.report.page import Page
 from condor_dedicated.report.status_map import cell, write_map
+from condor_dedicated.report.text import unknown_start
 from condor_dedicated.util.text import count, duration, host_ranges, listing, shortened
 
 WIDTH = 80
@@ -118,10 +119,8 @@ def _table(page: Page, queue: Sequence[QueueEntry], everything: bool) -> None:
         )
     if hidden := len(queue) - len(shown):
         page.line(f"  ... and {count(hidden, 'more job')}, which --all lists.")
-    if unknown := next((job for job, _ in queue if job.start_unknown_because), None):
-        page.prose(
-            f"The start of job {unknown.cluster} cannot be foretold, as {unknown.start_unknown_because}.", 2
-        )
+    if sentence := unknown_start(place.job for place in queue):
+        page.prose(sentence, 2)
 
 
 def _briefly(seconds: int | None) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from condor_dedicated.diagnosis.results import (
     STAGES,
@@ -109,6 +109,8 @@ def _jobs(page: Page, jobs: Sequence[JobVerdict], by_number: bool) -> None:
         if first.cluster and (by_number or first.verdict in (Verdict.BLOCKED, Verdict.UNKNOWN)):
             _stages(page, first)
             _nodes(page, first.node_account)
+    if sentence := unknown_start(jobs):
+        page.prose(sentence, hang=2)
 
 
 def headline(jobs: Sequence[JobVerdict], with_schedd: bool = False) -> str:
@@ -136,13 +138,19 @@ def headline(jobs: Sequence[JobVerdict], with_schedd: bool = False) -> str:
 
 
 def _expectation(jobs: Sequence[JobVerdict]) -> str:
-    waits = sorted(job.starts_in for job in jobs if job.starts_in is not None)
-    if len(jobs) == 1 and waits:
-        return f" Its start is expected in {duration(waits[0])}."
-    if waits:
-        return f" The first start is expected in {duration(waits[0])}."
-    why = jobs[0].start_unknown_because
-    return f" No start can be foretold, as {why}." if why else ""
+    waits = [job.starts_in for job in jobs if job.starts_in is not None]
+    return (
+        f" {'Start' if len(jobs) == 1 else 'First start'} in about {duration(min(waits))}." if waits else ""
+    )
+
+
+def unknown_start(jobs: Iterable[JobVerdict]) -> str | None:
+    """A sentence on the first job whose start is not known."""
+    for job in jobs:
+        if job.start_unknown_because:
+            which = f"job {job.cluster}" if job.cluster else "this job"
+            return f"The start of {which} cannot be foretold, as {job.start_unknown_because}."
+    return None
 
 
 def _funnel(page: Page, steps: Sequence[Step]) -> None:

@@ -12,6 +12,7 @@ from condor_dedicated.diagnosis.registry import Rule, Stage, all_needs, all_rule
 from condor_dedicated.diagnosis.results import Finding, error
 from condor_dedicated.snapshot.attributes import Needs
 from condor_dedicated.snapshot.saved.snapshot_file import from_text, to_text
+from tests.diagnosis.grid.planner import gated
 from tests.support.corpus import TRUTH
 from tests.support.snapshots import as_collected, config, job, judge, recorded, slot, snapshot
 
@@ -35,6 +36,7 @@ def test_a_rule_that_crashes_is_reported_and_the_others_run(with_rules, stage, c
     jobs = [job(1, Out='"out"'), job(2, nodes=3), job(3), job(4, Scheduler='"DedicatedScheduler@other"')]
     slots = [slot("exec1"), slot("exec2"), slot("exec3", DedicatedScheduler=None)]
     pools = snapshot(slots, jobs), recorded("busy-with-serial")(), recorded("start-true-only")()
+    pools += (snapshot(jobs=[gated()]),)
     with caplog.at_level(logging.DEBUG):
         reports = list(map(judge, pools))
     assert any("ZeroDivisionError" in gap.why for report in reports for gap in report.not_checked)

@@ -114,7 +114,7 @@ def test_after_a_restart_of_the_collector_no_job_is_refused_and_a_reservation_st
         job = pool.queue(parallel(f"{SMALL}request_cpus = 4"))
         pool.cm.run(f"condor-dedicated reserve {job}")
         wait_for(lambda: status(pool)["cores"]["reserved"] == 6, lambda: f"reserved cores: {slots(pool)}")
-        assert "reserve holds" in str(pool.doctor(job)) or "reservation" in str(pool.doctor(job))
+        assert "reservation" in str(pool.doctor(job))
         assert "cores-idle" in nagios(pool)
 
         old = pool.cm.run("pgrep -x condor_collecto")

@@ -44,7 +44,8 @@ def test_every_format_has_the_same_exit_status(path, status, state, start):
 
 def test_the_numbers():
     case = CORPUS / "behind-a-bigger-job"
-    values = samples(doctor("--from", case, "--format", "prometheus", "--ignore", "schedd-may-crash").stdout)
+    ignored = "--ignore=schedd-may-crash,planner-advised"
+    values = samples(doctor("--from", case, "--format", "prometheus", ignored).stdout)
     assert values.pop("doctor_last_run_timestamp_seconds") > 1_700_000_000
     assert {series: value for series, value in values.items() if value} == {
         "doctor_conclusive": 1,

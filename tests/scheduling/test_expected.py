@@ -38,7 +38,7 @@ def test_a_start_follows_from_the_limits_of_serial_jobs(attribute):
     slots = [*serial_on("exec1", **{attribute: 400}), *serial_on("exec2", **{attribute: 700})]
     first = verdicts([job(RequestCpus=4)], slots)[1]
     assert first.expected_start == NOW + 600 + TO_START
-    assert headline([first]).endswith("Its start is expected in 10 min.")
+    assert headline([first]).endswith("Start in about 10 min.")
 
 
 def test_the_job_without_a_limit_is_named():
@@ -46,11 +46,11 @@ def test_the_job_without_a_limit_is_named():
         [job(RequestCpus=4)], [*serial_on("exec1", AllowedJobDuration=400), *serial_on("exec2")]
     )[1]
     assert first.expected_start is None
-    assert first.start_unknown_because == "job 7.3 of bob on exec2.lab.test has no time limit"
+    assert first.start_unknown_because == "job 7.3 of bob on exec2.lab.test has no known time limit"
     line = verdicts([running(CondorDedicatedTimeLimit=400), job(1, RequestCpus=4), job(2, RequestCpus=4)])
     assert (line[1].expected_start, line[2].start_unknown_because) == (
         NOW + 300 + TO_START,
-        "job 1 has no time limit",
+        "job 1 has no known time limit",
     )
 
 
@@ -62,7 +62,7 @@ def test_a_job_of_another_shape_also_waits_for_the_idle_claims_unless_the_planne
 
 def test_an_edited_allowed_duration_does_not_count_where_the_schedd_has_fixed_the_limit():
     before = running(CondorDedicatedTimeLimit=0, AllowedExecuteDuration=200)
-    assert verdicts([before, gated()])[1].start_unknown_because == "job 9 has no time limit"
+    assert verdicts([before, gated()])[1].start_unknown_because == "job 9 has no known time limit"
 
 
 def test_doctor_says_why_the_planner_holds_each_job():

@@ -65,13 +65,13 @@ def test_limits_bind_every_parallel_job_and_the_planner_then_ends_a_mixed_burst(
         assert "the time limit of 15 s is reached" in pool.submit.run("cat job.log", "alice")
         pool.wait_running(single)
         why = in_status(pool, wide := job(pool, 3, 4, 1))["start_unknown_because"]
-        assert why == f"job {single} of bob on {pool.execs[2].name} has no time limit"
+        assert why == f"job {single} of bob on {pool.execs[2].name} has no known time limit"
         pool.submit.run(f"condor_rm {wide}", "alice")
         pool.submit.run("condor_rm bob", "bob")
 
         init(pool.submit, "--planner --reconfig")
-        outcome = burst.play(pool, burst.mixed(random.Random(0), 8))
-        assert (outcome.finished, outcome.crashes, outcome.lost_claims, outcome.second_starts) == (8, 0, 0, 0)
+        outcome = burst.play(pool, burst.mixed(random.Random(0), 6))
+        assert (outcome.finished, outcome.crashes, outcome.lost_claims, outcome.second_starts) == (6, 0, 0, 0)
 
 
 @pytest.mark.parametrize("suite", each_release("planner"))

@@ -79,8 +79,8 @@ def _make_room(fit: Fit) -> Fix:
     older = hosts_of(slot for slot in slots if slot.partitionable and not heeds_reservations(slot.ad))
     commands = [fixes.init(pool.host(name), schedd) for name in older]
     advice = (
-        "Reserve hosts for it. They start no other job until it does, and none is evicted. "
-        "init --reserve-after SECONDS on the central manager does that for every job that waits so long."
+        "Reserve its cores. They go to no job that could delay it, and none is evicted. "
+        "init --planner on the submit host does that for every job."
     )
     advice += " The hosts first need init, which spares parallel jobs a desktop's owner." if older else ""
     if manager := pool.central_manager:

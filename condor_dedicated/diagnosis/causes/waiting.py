@@ -159,7 +159,7 @@ def resources_busy(fit: Fit) -> Results:
             f"RANK prefers this job on {count(len(outranked), 'slot')}; the jobs there go once retired."
         )
     elif fit.capacity.reserved:
-        evidence.append(f"condor-dedicated reserve is at work: {_reserved_for(fit)}.")
+        evidence.append(f"Cores are being held: {_reserved_for(fit)}.")
     elif fit.shared(serial_jobs.in_the_way) and not fit.job.serial:
         fix = Fix("Wait. To have serial jobs make way, see condor-dedicated explain resources-busy.")
     yield info(f"other jobs have the slots; {_shortfall(fit)}", evidence, fix, detail=Detail.SLOTS_TAKEN)
@@ -192,7 +192,7 @@ def slots_unavailable(fit: Fit) -> Results:
     if serviced:
         fix = Fix("Wait. Once the work on them is done, open them again.", fixes.undrain(fit.pool, serviced))
     elif reserved:
-        evidence.append(f"condor-dedicated reserve holds {host_ranges(reserved)}, until that job starts.")
+        evidence.append(f"A reservation holds {host_ranges(reserved)}, until that job starts.")
     elif drained := list(map(fit.pool.host, hosts_of(states.get(Unavailable.DRAINED, ())))):
         commands = tuple(fixes.command(host, "condor_drain", "-cancel", host.name) for host in drained)
         fix = Fix(

@@ -25,6 +25,7 @@ _CHANGES = (
     *("recentclaimrequests", "recentactivationrequests"),
 )
 _FEW = 2
+_BRIEFLY = 5  # seconds
 _T = TypeVar("_T")
 
 
@@ -162,17 +163,23 @@ class Capacity:
     def lost(self) -> list[Claim]:
         """The log has the same line for a serial job's idle claim, so the claim must be a parallel one."""
         return self.forgotten or [
-            it for it in self.idle if it.name in self.pool.log.lost and self.is_left_over(it)
+            it for it in self.idle if it.name in self.pool.log.lost and self._is_its_own(it.ad)
         ]
 
-    def is_left_over(self, claim: Claim) -> bool:
-        """Whether the scheduler holds it for no job of the queue. A new serial claim is idle too."""
-        ad = claim.ad
-        has_its_rank = (ad.number("CurrentRank") or 0) >= 9.0e9
-        is_its_own = (
-            ad.integer("JobUniverse") == PARALLEL_UNIVERSE or ad.string("RemoteUser") == self.scheduler
+    def _is_its_own(self, claim: Ad) -> bool:
+        """Once its job has ended, only the rank that init's policy gives shows a claim to be parallel."""
+        return (
+            claim.integer("JobUniverse") == PARALLEL_UNIVERSE
+            or claim.string("RemoteUser") == self.scheduler
+            or (claim.number("CurrentRank") or 0) >= 9.0e9
         )
-        return (is_its_own or has_its_rank) and claim.job is None
+
+    def is_left_over(self, claim: Claim) -> bool:
+        """Whether the scheduler holds it for no job of the queue. A serial claim is seldom idle for long."""
+        stays_idle = claim.idle and self.pool.snapshot.taken - claim.changed > _BRIEFLY
+        return claim.job is None and (
+            self._is_its_own(claim.ad) or (stays_idle and not claim.slot.kind.policy)
+        )
 
     @cached_property
     def left_over(self) -> list[Claim]:

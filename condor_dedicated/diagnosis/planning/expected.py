@@ -50,7 +50,7 @@ def with_start(verdict: JobVerdict, job: Job, forecast: Forecast | None, now: in
     if verdict.verdict is Verdict.STARTING and job.waits:
         return replace(verdict, expected_start=now + TO_START)
     if start and start.time >= UNLIMITED:
-        return replace(verdict, start_unknown_because=f"{start.unknown_by} has no time limit")
+        return replace(verdict, start_unknown_because=f"{start.unknown_by} has no known time limit")
     if start and (start.time > now or job.is_gated(now)):  # else it waits for something that no plan knows
         expected = int(start.time) + TO_START
         return replace(verdict, expected_start=expected, starts_in=expected - now)
