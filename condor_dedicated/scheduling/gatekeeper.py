@@ -15,7 +15,8 @@ from condor_dedicated.diagnosis.model.pool import NO_AD, CannotTell
 from condor_dedicated.diagnosis.model.timers import seconds
 from condor_dedicated.diagnosis.planning.forecast import Forecast
 from condor_dedicated.diagnosis.planning.plan import Start
-from condor_dedicated.scheduling import gate, idle_claims
+from condor_dedicated.scheduling import gate
+from condor_dedicated.scheduling.idle_claims import IdleClaims, usable_by
 from condor_dedicated.scheduling.queue import capacity_of, daemon_ads, slots_for, whole_ads
 from condor_dedicated.scheduling.reservation import Hosts, holds_for
 from condor_dedicated.snapshot.model import HostConfig
@@ -37,6 +38,7 @@ class Gatekeeper:
         self._due = math.inf  # when that job should have started
         self._gathered = 0  # the most claims that it has had
         self._ready_since = math.inf  # since when the next job could have been let through
+        self._claims = IdleClaims()
         self._running: set[int | None] = set()
         self._watch_until = time.time() + _SETTLING
         self._free, self._held = 0.0, 0  # cores and hosts, at the last look
@@ -70,12 +72,14 @@ class Gatekeeper:
         if self._opened is not None:
             self._watch(forecast, hosts)
             return
-        job = _next(forecast, hosts, line)
-        if job and _reuses_claims(forecast, job):
-            self._let_through(job, forecast)
+        first = _first(forecast)
+        # Only the first in line reuses claims, since a reservation does not bind one that has been made.
+        if first and self._claims.are_enough_for(forecast.fit(first)):
+            self._let_through(first, forecast)
             return
+        job = first if first and _gathers(forecast, hosts, forecast.of[first]) else _due(forecast, line)
         with self._going_on():
-            idle_claims.end_idle_claims(capacity, hosts)
+            self._claims.end(capacity, hosts)
         if job is None:
             self._ready_since = math.inf
             self._offer_free_cores(forecast, hosts)
@@ -85,7 +89,7 @@ class Gatekeeper:
     def _awaits_claims(self, forecast: Forecast, job: Job) -> bool:
         """Whether the scheduler would give it claims that are about to end."""
         self._ready_since = min(self._ready_since, time.time())
-        are_ending = any(map(forecast.capacity.can_end, idle_claims.usable_by(forecast.fit(job))))
+        are_ending = any(map(forecast.capacity.can_end, usable_by(forecast.fit(job))))
         return are_ending and time.time() < self._ready_since + _CLAIMS_END
 
     @contextmanager
@@ -141,23 +145,14 @@ def _held(forecast: Forecast, hosts: Hosts) -> list[Start]:
     return [it for it in starts if it.job in chosen]
 
 
-def _next(forecast: Forecast, hosts: Hosts, line: Sequence[Job]) -> Job | None:
-    """The job to let through now, if there is one."""
-    for start in forecast.starts:
-        job = forecast.jobs[start.job]
-        may_go_early = start is forecast.starts[0] and (
-            _reuses_claims(forecast, job) or _gathers(forecast, hosts, start)
-        )
-        if (start.time <= forecast.now or may_go_early) and not forecast.exceeded_caps(job):
-            return job
-    return next((job for job in line if _is_a_puzzle(forecast, job)), None)
+def _first(forecast: Forecast) -> Job | None:
+    job = forecast.jobs[forecast.starts[0].job] if forecast.starts else None
+    return job if job and not forecast.exceeded_caps(job) else None
 
 
-def _reuses_claims(forecast: Forecast, job: Job) -> bool:
-    """Only the first in line may, since a reservation does not bind a claim that has been made."""
-    if job not in forecast.of or forecast.of[job] is not forecast.starts[0]:
-        return False
-    return idle_claims.are_enough_for(forecast.fit(job))
+def _due(forecast: Forecast, line: Sequence[Job]) -> Job | None:
+    due = (forecast.jobs[start.job] for start in forecast.starts if start.time <= forecast.now)
+    return next(due, None) or next((job for job in line if _is_a_puzzle(forecast, job)), None)
 
 
 def _gathers(forecast: Forecast, hosts: Hosts, start: Start) -> bool:

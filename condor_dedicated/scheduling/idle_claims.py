@@ -14,7 +14,7 @@ from condor_dedicated.diagnosis.model.slots import amounts
 from condor_dedicated.scheduling.reservation import Hosts
 
 _MADE_BY = "DedicatedClaimsMadeBy"  # by the host's own clock
-# START is then false, and the startd ends the claim at its next look, within POLLING_INTERVAL.
+# START and IS_OWNER read this, and the startd ends the claim at its next look, within POLLING_INTERVAL.
 _LETS_GO = f'MY.CurrentRank >= 9.0e9 && MY.Activity == "Idle" && MY.EnteredCurrentState <= MY.{_MADE_BY}'
 
 
@@ -22,34 +22,38 @@ def _made(claim: Claim) -> int:
     return claim.ad.integer("EnteredCurrentState") or 0
 
 
-def is_ending(claim: Claim) -> bool:
-    return _made(claim) <= (claim.slot.ad.integer(_MADE_BY) or -1)
+class IdleClaims:
+    """It remembers what it has asked of each startd, which the collector shows only later."""
 
+    def __init__(self) -> None:
+        self._asked: dict[str, int] = {}
 
-def end_idle_claims(capacity: Capacity, hosts: Hosts) -> None:
-    """No job may be on its way to the scheduler meanwhile."""
-    latest: dict[str, int] = {}
-    for claim in capacity.left_over:
-        if capacity.can_end(claim) and not is_ending(claim):
-            name = startd_of(claim.slot.name)
-            latest[name] = max(_made(claim), latest.get(name, 0))
-    hosts.on_each(
-        (host for name, host in hosts.all.items() if name in latest),
-        lambda host: host.update(hosts.tools, {_MADE_BY: str(latest[host.name]), LETS_GO: _LETS_GO}),
-    )
+    def end(self, capacity: Capacity, hosts: Hosts) -> None:
+        """No job may be on its way to the scheduler meanwhile."""
+        latest: dict[str, int] = {}
+        for claim in capacity.left_over:
+            if capacity.can_end(claim) and _made(claim) > (claim.slot.ad.integer(_MADE_BY) or -1):
+                name = startd_of(claim.slot.name)
+                latest[name] = max(_made(claim), latest.get(name, 0))
+        self._asked |= latest
+        hosts.on_each(
+            (host for name, host in hosts.all.items() if name in latest),
+            lambda host: host.update(hosts.tools, {_MADE_BY: str(latest[host.name]), LETS_GO: _LETS_GO}),
+        )
+
+    def are_enough_for(self, fit: Fit) -> bool:
+        """Whether the job can start on them alone, and would hold no more than it needs."""
+        claims, job = usable_by(fit), fit.job
+        sizes = (claim.ad.integer("Cpus") or 0 for claim in claims if claim.slot.partitionable)
+        are_its_size = all(cores * job.nodes == job.cores for cores in sizes)
+        return len(claims) >= job.nodes and are_its_size and not any(map(self._is_ending, claims))
+
+    def _is_ending(self, claim: Claim) -> bool:
+        shown = claim.slot.ad.integer(_MADE_BY) or -1
+        return _made(claim) <= max(shown, self._asked.get(startd_of(claim.slot.name), -1))
 
 
 def usable_by(fit: Fit) -> list[Claim]:
     """The idle claims that the scheduler would give this job."""
     offers = ((claim, Offer(claim.slot, amounts(claim.ad), False)) for claim in fit.capacity.left_over)
     return [claim for claim, offer in offers if any(it.room_in(offer, matches_now) for it in fit.needs)]
-
-
-def are_enough_for(fit: Fit) -> bool:
-    """Whether the job can start on idle claims alone, and would hold no more than it needs."""
-    claims = usable_by(fit)
-    are_its_size = all(
-        not claim.slot.partitionable or (claim.ad.integer("Cpus") or 0) * fit.job.nodes == fit.job.cores
-        for claim in claims
-    )
-    return len(claims) >= fit.job.nodes and are_its_size and not any(map(is_ending, claims))

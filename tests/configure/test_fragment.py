@@ -73,7 +73,7 @@ def test_equal_settings_give_equal_bytes_however_they_are_spelt():
 
 def test_what_a_host_cannot_use_is_left_out():
     static = "\n".join(statements(Settings("s", slots="static")))
-    assert not re.search("PREEMPT|IS_OWNER|RETIREMENT", static)
+    assert not re.search("PREEMPT|RETIREMENT", static)
 
 
 def test_the_submit_role_keeps_the_site_s_values_unless_told():

@@ -2,8 +2,10 @@
 
 import pytest
 
+from condor_dedicated.diagnosis.model.slots import build_slots
 from condor_dedicated.diagnosis.planning.forecast import TO_START
 from condor_dedicated.report.text import headline
+from condor_dedicated.scheduling.reservation import Hold, admits
 from condor_dedicated.snapshot.model import Origin
 from tests.diagnosis.grid.planner import gated
 from tests.support.snapshots import NOW, config, job, judge, partitionable, slot
@@ -85,3 +87,13 @@ def test_doctor_says_why_the_planner_holds_each_job():
         ("waiting", "the planner has set it aside, as it did not start when it was let through"),
     ]
     assert (found[6].verdict.value, found[6].cause) == ("blocked", "not-enough-resources")
+
+
+@pytest.mark.parametrize(("free", "verdict"), [(3, "starting"), (2, "waiting")])
+def test_doctor_knows_what_a_reservation_leaves_to_other_jobs(free, verdict):
+    (held,) = build_slots([partitionable(SlotID=1)], {})
+    state = dict(DedicatedAdmits=admits([Hold([7], None, {held: {"cpus": 2}})]), DedicatedReservedFor=7)
+    state |= dict(DedicatedReservedUntil=NOW + 90, Start="MY.DedicatedAdmits =!= false", SlotID=1)
+    busy = slot("exec1", "1_1", **{**BUSY, "Cpus": 4 - free}, JobUniverse=5)
+    host = partitionable(Cpus=free, TotalSlotCpus=4, **state)
+    assert verdicts([job(nodes=1)], [host, busy])[1].verdict.value == verdict

@@ -10,12 +10,13 @@ from functools import cache, cached_property
 
 from condor_dedicated.classads.ad import Ad, unquote
 from condor_dedicated.classads.syntax import conjuncts, references
-from condor_dedicated.condor.config.fragment import DRAIN, SAVED_DRAIN
+from condor_dedicated.condor.config.fragment import ADMITS, DRAIN, SAVED_DRAIN
 from condor_dedicated.condor.names import host_of
 from condor_dedicated.diagnosis.matching.packing import Amounts
 
 BASIC_RESOURCES = ("cpus", "memory", "disk")
 _SLOT_NUMBER = re.compile(r"[0-9]+")
+_KEEPS_FREE = re.compile(r"MY\.(\w+) - ")
 _OF_KIND = (
     *(
         "partitionableslot",
@@ -163,6 +164,8 @@ def build_slots(ads: Sequence[Ad], computed_schedulers: Mapping[str, str]) -> li
     for index, (name, (ad, kind, host, free, stated)) in enumerate(named.items()):
         own = tuple(parts[_family(name)]) if kind.partitionable and parts else ()
         total = _total(stated, free, own) if kind.partitionable else free
+        if kind.partitionable and ADMITS in ad:
+            ad = _admitting_as_now(ad, free)
         slots.append(
             Slot(  # by position, which is twice as quick
                 index,
@@ -182,6 +185,12 @@ def build_slots(ads: Sequence[Ad], computed_schedulers: Mapping[str, str]) -> li
             )
         )
     return slots
+
+
+def _admitting_as_now(slot: Ad, free: Amounts) -> Ad:
+    """A reservation goes by what is free at present, also where the slot is judged as if it were empty."""
+    text = _KEEPS_FREE.sub(lambda found: f"{free.get(found[1].lower(), 0):.0f} - ", slot[ADMITS])
+    return slot.updated({ADMITS: text.replace("MY.DynamicSlot", "false")})
 
 
 def _family(name: str) -> tuple[str, str]:
