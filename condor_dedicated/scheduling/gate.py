@@ -17,19 +17,17 @@ _RENEW_WITHIN = 50
 _NOT_STARTED = f"(JobStatus == {IDLE} || JobStatus == {HELD}) && (CurrentHosts == 0 || {HOLD_UNTIL} > time())"
 
 
-def keep_closed(tools: Tools, queue: Sequence[Job], but: int | None) -> bool:
-    """Close the gate of every job that has not started, or renew its lease. Returns whether any was due."""
+def keep_closed(tools: Tools, queue: Sequence[Job], but: int | None) -> None:
+    """Close the gate of every job that has not started, or renew its lease."""
     now = int(time.time())
     due = (
         job
         for job in queue
         if job.cluster != but and job.status in (IDLE, HELD) and job.let_through < now + _RENEW_WITHIN
     )
-    if not any(job.is_gated(now) or not job.ad.integer("CurrentHosts") for job in due):
-        return False
-    which = f"({PARALLEL_JOB}) && {_NOT_STARTED} && ClusterId != {but or 0}"
-    admin.edit_as_superuser(tools, which, {HOLD_UNTIL: now + LEASE, "MaxHosts": GATE})
-    return True
+    if any(job.is_gated(now) or not job.ad.integer("CurrentHosts") for job in due):
+        which = f"({PARALLEL_JOB}) && {_NOT_STARTED} && ClusterId != {but or 0}"
+        admin.edit_as_superuser(tools, which, {HOLD_UNTIL: now + LEASE, "MaxHosts": GATE})
 
 
 def let_through(tools: Tools, job: Job) -> None:

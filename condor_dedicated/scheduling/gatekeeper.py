@@ -13,6 +13,7 @@ from condor_dedicated.diagnosis.matching.autocluster import matches_now
 from condor_dedicated.diagnosis.model.jobs import IDLE, RUNNING, Job, is_forgotten
 from condor_dedicated.diagnosis.model.pool import NO_AD, CannotTell
 from condor_dedicated.diagnosis.model.timers import seconds
+from condor_dedicated.diagnosis.planning.expected import SET_ASIDE_SECONDS, planners_line
 from condor_dedicated.diagnosis.planning.forecast import Forecast
 from condor_dedicated.diagnosis.planning.plan import Start
 from condor_dedicated.scheduling import gate
@@ -23,7 +24,6 @@ from condor_dedicated.snapshot.model import HostConfig
 
 _HELD_AHEAD, _MOST_HELD = 120, 8  # hosts are held for the first job that waits, and for those due this soon
 _PATIENCE = 90  # seconds for a job to start once it is let through, beside the schedd's own timers
-_SET_ASIDE = 300  # seconds for which one that did not is left out of the plan
 _LOST_ITS_ROOM = 15  # seconds: a job that is due later than this goes back behind its gate
 _CLAIMS_END = 12  # seconds within which a startd ends an idle claim when asked to
 _SETTLING = 15  # seconds for which the pool is still watched, once no job waits and none has ended
@@ -43,25 +43,30 @@ class Gatekeeper:
         self._watch_until = time.time() + _SETTLING
         self._free, self._held = 0.0, 0  # cores and hosts, at the last look
 
-    def keep_gates(self, queue: Sequence[Job]) -> bool:
-        """This needs the schedd alone. Returns whether it has edited a job."""
-        opened = next((job for job in queue if job.cluster == self._opened and job.status == IDLE), None)
-        if opened and time.time() > self._due:
-            self._report(f"Job {opened.cluster} has not started, and is set aside for {_SET_ASIDE} s.")
-            gate.set_aside(self._tools, opened, _SET_ASIDE)
-            opened = None
-        self._opened = opened.cluster if opened else None
-        return gate.keep_closed(self._tools, queue, self._opened)
-
     def carry_out(self, queue: Sequence[Job]) -> None:
+        """The gates are renewed last, so that they open by themselves if no plan can be made."""
+        opened = next((job for job in queue if job.cluster == self._opened and job.status == IDLE), None)
+        self._opened = opened.cluster if opened else None
+        if opened and time.time() > self._due:
+            self._report(f"Job {opened.cluster} has not started, and is set aside.")
+            gate.set_aside(self._tools, opened, SET_ASIDE_SECONDS)
+            self._opened = None
+        elif self._is_watching(queue):
+            self._plan(queue)
+        gate.keep_closed(self._tools, queue, self._opened)
+
+    def _is_watching(self, queue: Sequence[Job]) -> bool:
         now, running = time.time(), {job.cluster for job in queue if job.status == RUNNING}
-        line = [job for job in queue if job.waits and not job.is_set_aside(now)]
-        if line or running != self._running:
+        if any(job.waits for job in queue) or running != self._running:
             self._running, self._watch_until = running, now + _SETTLING
-        is_starting = self._opened is not None and all(job.cluster != self._opened for job in line)
-        if now > self._watch_until or is_starting:  # the queue does not yet say which slots it has
-            return
-        line = self._with_whole_ads(line)
+        # Once a job has its slots, the queue does not say which they are until it runs.
+        is_starting = any(job.cluster == self._opened and not job.waits for job in queue)
+        return now <= self._watch_until and not is_starting
+
+    def _plan(self, queue: Sequence[Job]) -> None:
+        line = self._with_whole_ads(
+            planners_line([job for job in queue if job.waits], time.time(), {self._opened})
+        )
         slots = slots_for(self._tools, line)
         capacity, shapes = capacity_of(self._tools, self._schedd, slots, queue, self._config)
         hosts = Hosts(self._tools, (slot.ad for slot in capacity.slots), self._report)
@@ -71,15 +76,20 @@ class Gatekeeper:
             hosts.hold(holds_for(forecast, _held(forecast, hosts)), hosts.by_hand)
         if self._opened is not None:
             self._watch(forecast, hosts)
-            return
+        else:
+            self._choose(forecast, hosts, queue, line)
+
+    def _choose(self, forecast: Forecast, hosts: Hosts, queue: Sequence[Job], line: Sequence[Job]) -> None:
+        """Let the next job through, if one can start."""
         first = _first(forecast)
         # Only the first in line reuses claims, since a reservation does not bind one that has been made.
         if first and self._claims.are_enough_for(forecast.fit(first)):
             self._let_through(first, forecast)
             return
         job = first if first and _gathers(forecast, hosts, forecast.of[first]) else _due(forecast, line)
-        with self._going_on():
-            self._claims.end(capacity, hosts)
+        if all(it.is_gated(forecast.now) for it in queue if it.status == IDLE):
+            with self._going_on():
+                self._claims.end(forecast.capacity, hosts)
         if job is None:
             self._ready_since = math.inf
             self._offer_free_cores(forecast, hosts)

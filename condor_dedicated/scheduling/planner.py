@@ -72,8 +72,9 @@ def _tasks(tools: Tools, config: HostConfig, report: Report) -> Iterator[Callabl
 
         def plan() -> None:
             queue = brief_queue(tools, None)
-            edits = [keeper.keep_gates(queue), not takes_turns and fair_share.rank(queue)]
-            keeper.carry_out(brief_queue(tools, None) if any(edits) else queue)
+            if not takes_turns and fair_share.rank(queue):
+                queue = brief_queue(tools, None)
+            keeper.carry_out(queue)
 
         yield plan
     after = config.value(RESERVE_AFTER) or ""

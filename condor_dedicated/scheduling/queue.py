@@ -16,7 +16,7 @@ from condor_dedicated.condor.tools import Tools
 from condor_dedicated.diagnosis.matching.autocluster import AutoClusters
 from condor_dedicated.diagnosis.model.capacity import Capacity
 from condor_dedicated.diagnosis.model.coverage import sign_of_refilling
-from condor_dedicated.diagnosis.model.jobs import PRIORITIES, Job, queued_jobs
+from condor_dedicated.diagnosis.model.jobs import HELD, PRIORITIES, REMOVED, RUNNING, Job, queued_jobs
 from condor_dedicated.diagnosis.model.pool import Pool
 from condor_dedicated.diagnosis.planning.plan import DEPTH
 from condor_dedicated.scheduling.reservation import ATTRIBUTES
@@ -36,8 +36,14 @@ _IN_BRIEF = (*_OF_A_JOB.split(), HOLD_UNTIL, SET_ASIDE, *PRIORITIES, *LIMIT_ATTR
 
 def brief_queue(tools: Tools, schedd: str | None) -> list[Job]:
     """The parallel jobs in the order of the line, without what they ask of a slot."""
-    jobs = queued_jobs(parallel_jobs(tools, schedd, _IN_BRIEF).ads, schedd)
+    jobs = queued_jobs(map(_as_its_slots_see_it, parallel_jobs(tools, schedd, _IN_BRIEF).ads), schedd)
     return sorted(jobs, key=lambda job: job.place_in_line)
+
+
+def _as_its_slots_see_it(proc: Ad) -> Ad:
+    """A job that has been removed or held keeps its slots until its shadow has gone."""
+    is_leaving = proc.integer("JobStatus") in (REMOVED, HELD) and proc.integer("CurrentHosts")
+    return proc.updated({"JobStatus": str(RUNNING)}) if is_leaving and "RemoteHosts" in proc else proc
 
 
 def whole_ads(tools: Tools, schedd: str | None, line: Sequence[Job]) -> list[Job]:

@@ -1,8 +1,8 @@
-"""The starts that doctor and status foretell."""
+"""The line as the planner and the scheduler each take it, and the starts that doctor and status foretell."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from condor_dedicated.diagnosis.matching.autocluster import AutoClusters
@@ -13,22 +13,33 @@ from condor_dedicated.diagnosis.planning.forecast import TO_START, Forecast
 from condor_dedicated.diagnosis.planning.timeline import UNLIMITED
 from condor_dedicated.diagnosis.results import JobVerdict, Verdict
 
-_BY_HAND = "DedicatedReservedByHand"
+SET_ASIDE_SECONDS = 300  # for which a job is left out of the plan, if it did not start when let through
+
+
+def planners_line(jobs: Sequence[Job], now: float, first: Collection[int | None]) -> list[Job]:
+    """The waiting `jobs`, with those in `first` in front.
+
+    A user whose job has just failed to start goes last, or a few such jobs would keep the gate to themselves.
+    """
+    failing = {job.owner for job in jobs if job.is_set_aside(now - SET_ASIDE_SECONDS)}
+
+    def place(job: Job) -> tuple[bool, ...]:
+        is_failing = job.owner in failing
+        return job.cluster not in first, is_failing, is_failing and job.is_set_aside(0)
+
+    return sorted((job for job in jobs if not job.is_set_aside(now)), key=place)
 
 
 def planners_forecast(capacity: Capacity, shapes: AutoClusters) -> Forecast | None:
     """The plan as the planner makes it, or None where it holds no job back."""
-    now = capacity.pool.snapshot.taken
-    line = [job for job in capacity.pool.jobs if job.schedd == capacity.schedd and job.waits]
-    if not any(job.is_gated(now) for job in line):
+    now, schedd = capacity.pool.snapshot.taken, capacity.schedd_ad or NO_AD
+    jobs = [job for job in capacity.pool.jobs if job.schedd == capacity.schedd and job.waits]
+    if not any(job.is_gated(now) for job in jobs):
         return None
-    line = [
-        it for it in line if not it.is_set_aside(now) and not is_forgotten(it, capacity.schedd_ad or NO_AD)
-    ]
-    by_hand = {it.ad.integer("DedicatedReservedFor") for it in capacity.slots if it.ad.boolean(_BY_HAND)}
-    line.sort(
-        key=lambda job: (job.is_gated(now) or not job.cluster, not job.cluster or job.cluster not in by_hand)
-    )
+    first = {job.cluster for job in jobs if job.cluster and not job.is_gated(now)}
+    by_hand = (slot.host for slot in capacity.slots if slot.ad.boolean("DedicatedReservedByHand"))
+    first |= {capacity.reserved[host] for host in by_hand if host in capacity.reserved}
+    line = planners_line([job for job in jobs if not is_forgotten(job, schedd)], now, first)
     return Forecast(capacity, shapes, line, backfill=True, ends_claims=True)
 
 
