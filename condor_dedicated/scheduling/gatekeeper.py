@@ -17,7 +17,7 @@ from condor_dedicated.diagnosis.planning.expected import SET_ASIDE_SECONDS, plan
 from condor_dedicated.diagnosis.planning.forecast import Forecast
 from condor_dedicated.diagnosis.planning.plan import Start
 from condor_dedicated.scheduling import gate
-from condor_dedicated.scheduling.idle_claims import IdleClaims, usable_by
+from condor_dedicated.scheduling.idle_claims import IdleClaims
 from condor_dedicated.scheduling.queue import capacity_of, daemon_ads, slots_for, whole_ads
 from condor_dedicated.scheduling.reservation import Hosts, holds_for
 from condor_dedicated.snapshot.model import HostConfig
@@ -87,20 +87,17 @@ class Gatekeeper:
             self._let_through(first, forecast)
             return
         job = first if first and _gathers(forecast, hosts, forecast.of[first]) else _due(forecast, line)
+        self._ready_since = min(self._ready_since, forecast.now) if job else math.inf
+        if job and (
+            forecast.now > self._ready_since + _CLAIMS_END or not self._claims.are_in_the_way(forecast, job)
+        ):
+            self._let_through(job, forecast)
+            return
         if all(it.is_gated(forecast.now) for it in queue if it.status == IDLE):
             with self._going_on():
                 self._claims.end(forecast.capacity, hosts)
         if job is None:
-            self._ready_since = math.inf
             self._offer_free_cores(forecast, hosts)
-        elif not self._awaits_claims(forecast, job):
-            self._let_through(job, forecast)
-
-    def _awaits_claims(self, forecast: Forecast, job: Job) -> bool:
-        """Whether the scheduler would give it claims that are about to end."""
-        self._ready_since = min(self._ready_since, time.time())
-        are_ending = any(map(forecast.capacity.can_end, usable_by(forecast.fit(job))))
-        return are_ending and time.time() < self._ready_since + _CLAIMS_END
 
     @contextmanager
     def _going_on(self) -> Iterator[None]:

@@ -7,10 +7,10 @@ from __future__ import annotations
 
 from condor_dedicated.condor.config.fragment import LETS_GO
 from condor_dedicated.condor.names import startd_of
-from condor_dedicated.diagnosis.matching.autocluster import matches_now
 from condor_dedicated.diagnosis.matching.fit import Fit
-from condor_dedicated.diagnosis.model.capacity import Capacity, Claim, Offer
-from condor_dedicated.diagnosis.model.slots import amounts
+from condor_dedicated.diagnosis.model.capacity import Capacity, Claim
+from condor_dedicated.diagnosis.model.jobs import Job
+from condor_dedicated.diagnosis.planning.forecast import Forecast, usable_by
 from condor_dedicated.scheduling.reservation import Hosts
 
 _MADE_BY = "DedicatedClaimsMadeBy"  # by the host's own clock
@@ -48,12 +48,18 @@ class IdleClaims:
         are_its_size = all(cores * job.nodes == job.cores for cores in sizes)
         return len(claims) >= job.nodes and are_its_size and not any(map(self._is_ending, claims))
 
+    def are_in_the_way(self, forecast: Forecast, job: Job) -> bool:
+        """Whether some should end before the job is let through.
+
+        It may need their cores, or the scheduler may give it some that it then loses, or that are too large.
+        """
+        if job not in forecast.of:
+            return False
+        slots = {forecast.slots[index] for index in forecast.of[job].placement}
+        usable = {claim.name for claim in usable_by(forecast.fit(job))}
+        claims = filter(forecast.capacity.can_end, forecast.capacity.left_over)
+        return any(it.slot in slots or it.name in usable or self._is_ending(it) for it in claims)
+
     def _is_ending(self, claim: Claim) -> bool:
         shown = claim.slot.ad.integer(_MADE_BY) or -1
         return _made(claim) <= max(shown, self._asked.get(startd_of(claim.slot.name), -1))
-
-
-def usable_by(fit: Fit) -> list[Claim]:
-    """The idle claims that the scheduler would give this job."""
-    offers = ((claim, Offer(claim.slot, amounts(claim.ad), False)) for claim in fit.capacity.left_over)
-    return [claim for claim, offer in offers if any(it.room_in(offer, matches_now) for it in fit.needs)]

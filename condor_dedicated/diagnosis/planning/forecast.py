@@ -10,11 +10,16 @@ from itertools import zip_longest
 
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.condor.config.fragment import ADMITS, MAX_CORES, parse_caps
-from condor_dedicated.diagnosis.matching.autocluster import AutoCluster, AutoClusters, matches_ever
+from condor_dedicated.diagnosis.matching.autocluster import (
+    AutoCluster,
+    AutoClusters,
+    matches_ever,
+    matches_now,
+)
 from condor_dedicated.diagnosis.matching.fit import Fit
 from condor_dedicated.diagnosis.matching.matchmaking import Match
 from condor_dedicated.diagnosis.matching.packing import Amounts, ResourceRequest
-from condor_dedicated.diagnosis.model.capacity import Capacity, Claim
+from condor_dedicated.diagnosis.model.capacity import Capacity, Claim, Offer
 from condor_dedicated.diagnosis.model.jobs import Job, group_of, time_limit
 from condor_dedicated.diagnosis.model.pool import CannotTell
 from condor_dedicated.diagnosis.model.site_policy import makes_way
@@ -48,6 +53,12 @@ def _caps_of(job: Job, caps: Mapping[str, int]) -> list[tuple[str, int]]:
     found = {user: caps[EVERYONE]} if EVERYONE in caps else {}
     found |= {name: caps[name] for name in names if name in caps}
     return [(name, cap) for name, cap in found.items() if cap]
+
+
+def usable_by(fit: Fit) -> list[Claim]:
+    """The idle claims that the scheduler would give this job."""
+    offers = ((claim, Offer(claim.slot, amounts(claim.ad), False)) for claim in fit.capacity.left_over)
+    return [claim for claim, offer in offers if any(it.room_in(offer, matches_now) for it in fit.needs)]
 
 
 class Forecast:
@@ -159,10 +170,15 @@ class Forecast:
         if self.capacity.is_left_over(claim):
             timeout = self.capacity.claim_timeout or UNLIMITED
             since = claim.changed if claim.idle else self.now
-            is_gathering = self._first is not None and 0 < self._first.let_through <= self.now
-            is_ended = self._ends_claims and self.capacity.can_end(claim)
-            is_free = is_gathering or is_ended or not claim.slot.partitionable
-            end = self.now if is_free else max(since + timeout, self.now + _SOON)
+            if self._gathered is not None:
+                is_free = claim.name in self._gathered
+            else:
+                is_free = self._ends_claims and self.capacity.can_end(claim)
+            end = (
+                self.now
+                if is_free or not claim.slot.partitionable
+                else max(since + timeout, self.now + _SOON)
+            )
             return Running("an idle claim", end, placement)
         if ad.string("State") == "Preempting" and ad.string("Activity") != "Retiring":
             return Running("", self.now + _SOON, placement)
@@ -170,6 +186,14 @@ class Forecast:
             return Running("", self.now, placement)
         began = ad.integer("JobStart") if ad.string("Activity") != "Idle" else self.now
         return Running(_name_of(ad, claim.slot), self._end(ad, began), placement)
+
+    @cached_property
+    def _gathered(self) -> set[str] | None:
+        """The idle claims of a job that has been let through, if one has. No other is ended meanwhile."""
+        if self._first and 0 < self._first.let_through <= self.now:
+            with suppress(CannotTell):
+                return {claim.name for claim in usable_by(self.fit(self._first))}
+        return None
 
     def _end(self, ad: Ad, began: int | None) -> float:
         limit = time_limit(ad)
