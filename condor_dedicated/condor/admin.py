@@ -34,6 +34,9 @@ def update_machine_ad(tools: Tools, startd: str, attributes: Mapping[str, str]) 
     text = "".join(f"{name} = {value}\n" for name, value in attributes.items())
     with scratch_file("update.ad", f"{text}\n".encode()) as file:
         tools.run("condor_update_machine_ad", *tools.pool_arguments, "-name", startd, str(file))
+    # The startd tells the collector at once, but itself goes by the old values until it next polls or is
+    # queried. With no claim, that takes up to UPDATE_INTERVAL.
+    tools.attempt("condor_status", *tools.pool_arguments, "-direct", startd, "-limit", "1", "-af", "Name")
 
 
 def edit_as_superuser(tools: Tools, which: str, attributes: Mapping[str, object]) -> None:

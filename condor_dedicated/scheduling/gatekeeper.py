@@ -35,6 +35,7 @@ class Gatekeeper:
     def __init__(self, tools: Tools, schedd: str, config: HostConfig, report: Callable[[str], None]) -> None:
         self._tools, self._schedd, self._config, self._report = tools, schedd, config, report
         self._opened: int | None = None
+        self._is_passing = False
         self._due = math.inf  # when that job should have started
         self._gathered = 0  # the most claims that it has had
         self._ready_since = math.inf  # since when the next job could have been let through
@@ -64,16 +65,16 @@ class Gatekeeper:
         return now <= self._watch_until and not is_starting
 
     def _plan(self, queue: Sequence[Job]) -> None:
-        line = self._with_whole_ads(
-            planners_line([job for job in queue if job.waits], time.time(), {self._opened})
-        )
+        # A job that has been let through goes first on every host, unless it passes one that waits.
+        first = [self._opened] if self._opened and not self._is_passing else []
+        line = self._with_whole_ads(planners_line([job for job in queue if job.waits], time.time(), first))
         slots = slots_for(self._tools, line)
         capacity, shapes = capacity_of(self._tools, self._schedd, slots, queue, self._config)
         hosts = Hosts(self._tools, (slot.ad for slot in capacity.slots), self._report)
-        line.sort(key=lambda job: (job.cluster != self._opened, job.cluster != hosts.by_hand))
+        line.sort(key=lambda job: (job.cluster not in first, job.cluster != hosts.by_hand))
         forecast = Forecast(capacity, shapes, line, backfill=True, ends_claims=True)
         with self._going_on():
-            hosts.hold(holds_for(forecast, _held(forecast, hosts)), hosts.by_hand)
+            hosts.hold(holds_for(forecast, _held(forecast, hosts), first), hosts.by_hand)
         if self._opened is not None:
             self._watch(forecast, hosts)
         else:
@@ -117,6 +118,7 @@ class Gatekeeper:
         self._opened, self._gathered, self._ready_since = job.cluster, 0, math.inf
         self._be_patient()
         passed = forecast.of[job].passes if job in forecast.of else None
+        self._is_passing = job not in forecast.of or passed is not None
         self._report(f"Let job {job.cluster} through{f', while {passed.name} waits' if passed else ''}.")
         admin.reschedule(self._tools, self._schedd)
 

@@ -80,6 +80,7 @@ class Forecast:
         self._requests: dict[AutoCluster, list[ResourceRequest | None]] = {}
         self.jobs: dict[Waiting, Job] = {}
         self._first = line[0] if line else None
+        self._let_through = next((job for job in line if 0 < job.let_through <= self.now), None)
         rooms, running = self._occupation()
         held = {index for index, slot in enumerate(self.slots) if slot.host in capacity.reserved}
         self.starts = plan(rooms, running, self._waiting(line), self.now, backfill, held)
@@ -190,9 +191,9 @@ class Forecast:
     @cached_property
     def _gathered(self) -> set[str] | None:
         """The idle claims of a job that has been let through, if one has. No other is ended meanwhile."""
-        if self._first and 0 < self._first.let_through <= self.now:
+        if self._let_through:
             with suppress(CannotTell):
-                return {claim.name for claim in usable_by(self.fit(self._first))}
+                return {claim.name for claim in usable_by(self.fit(self._let_through))}
         return None
 
     def _end(self, ad: Ad, began: int | None) -> float:
