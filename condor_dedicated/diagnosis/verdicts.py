@@ -45,6 +45,7 @@ from condor_dedicated.diagnosis.planning.forecast import Forecast
 from condor_dedicated.diagnosis.progress import WAY, Progress, follow, outlook, stall
 from condor_dedicated.diagnosis.registry import RuleRunner, Stage, complaint
 from condor_dedicated.diagnosis.results import Detail, Finding, JobVerdict, NodeState, Severity, Step, Verdict
+from condor_dedicated.snapshot.model import Gap
 
 _NO_SLOTS = ("no-execute-nodes", "no-dedicated-resources")
 
@@ -184,7 +185,12 @@ class Judge:
             line = {job: it for job, it in verdicts.items() if job.schedd == schedd and not job.serial}
             if not serial and any(it.verdict is Verdict.WAITING for it in line.values()):
                 capacity = queue.capacity
-                forecasts[schedd] = self._plan(capacity) or schedulers_forecast(capacity, self._shapes, line)
+                try:
+                    forecasts[schedd] = self._plan(capacity) or schedulers_forecast(
+                        capacity, self._shapes, line
+                    )
+                except Exception as error:  # as for a rule
+                    self._rules.gaps[Gap("expected starts", complaint(error))] = None
         now = self._pool.snapshot.taken
         return {job: with_start(it, job, forecasts.get(job.schedd), now) for job, it in verdicts.items()}
 

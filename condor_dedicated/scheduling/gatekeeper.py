@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from condor_dedicated.condor import admin
+from condor_dedicated.condor.names import startd_of
 from condor_dedicated.condor.tools import ToolError, Tools
 from condor_dedicated.diagnosis.matching.autocluster import matches_now
 from condor_dedicated.diagnosis.model.jobs import IDLE, RUNNING, Job, is_forgotten
@@ -26,6 +27,7 @@ _HELD_AHEAD, _MOST_HELD = 120, 8  # hosts are held for the first job that waits,
 _PATIENCE = 90  # seconds for a job to start once it is let through, beside the schedd's own timers
 _LOST_ITS_ROOM = 15  # seconds: a job that is due later than this goes back behind its gate
 _CLAIMS_END = 12  # seconds within which a startd ends an idle claim when asked to
+_LEFT_ALONE = 120  # seconds for which a startd that has failed is not asked again
 _SETTLING = 15  # seconds for which the pool is still watched, once no job waits and none has ended
 
 
@@ -40,6 +42,7 @@ class Gatekeeper:
         self._gathered = 0  # the most claims that it has had
         self._ready_since = math.inf  # since when the next job could have been let through
         self._claims = IdleClaims()
+        self._left_alone: dict[str, float] = {}  # startds, and until when
         self._running: set[int | None] = set()
         self._watch_until = time.time() + _SETTLING
         self._free, self._held = 0.0, 0  # cores and hosts, at the last look
@@ -70,10 +73,12 @@ class Gatekeeper:
         line = self._with_whole_ads(planners_line([job for job in queue if job.waits], time.time(), first))
         slots = slots_for(self._tools, line)
         capacity, shapes = capacity_of(self._tools, self._schedd, slots, queue, self._config)
-        hosts = Hosts(self._tools, (slot.ad for slot in capacity.slots), self._report)
+        self._left_alone = {name: until for name, until in self._left_alone.items() if until > time.time()}
+        asked = (slot.ad for slot in capacity.slots if startd_of(slot.name) not in self._left_alone)
+        hosts = Hosts(self._tools, asked, self._report)
         line.sort(key=lambda job: (job.cluster not in first, job.cluster != hosts.by_hand))
         forecast = Forecast(capacity, shapes, line, backfill=True, ends_claims=True)
-        with self._going_on():
+        with self._going_on(hosts):
             hosts.hold(holds_for(forecast, _held(forecast, hosts), first), hosts.by_hand)
         if self._opened is not None:
             self._watch(forecast, hosts)
@@ -95,18 +100,19 @@ class Gatekeeper:
             self._let_through(job, forecast)
             return
         if all(it.is_gated(forecast.now) for it in queue if it.status == IDLE):
-            with self._going_on():
+            with self._going_on(hosts):
                 self._claims.end(forecast.capacity, hosts)
         if job is None:
             self._offer_free_cores(forecast, hosts)
 
     @contextmanager
-    def _going_on(self) -> Iterator[None]:
+    def _going_on(self, hosts: Hosts) -> Iterator[None]:
         """One host that does not answer must not stop the queue."""
         try:
             yield
         except ToolError as error:
             self._report(str(error))
+            self._left_alone |= dict.fromkeys(hosts.failed, time.time() + _LEFT_ALONE)
 
     def _with_whole_ads(self, line: Sequence[Job]) -> list[Job]:
         ads = daemon_ads(self._tools, "schedds") if line else ()

@@ -173,6 +173,7 @@ class Hosts:
         self.tools, self.report = tools, report
         hosts = map(ReservableHost, slots)
         self.all = {host.name: host for host in hosts if host.until or heeds_reservations(host.ad)}
+        self.failed: set[str] = set()
         self.held = [host for host in self.all.values() if host.until]
         self.given_up = {host.gave_up_on for host in self.all.values()} - {None}
         # The collector shows a cancel host by host.
@@ -208,11 +209,12 @@ class Hosts:
             self.on_each(hosts, lambda host: host.release(self.tools, gave_up_on))
             self.report(f"Gave back {host_ranges(host.name for host in hosts)}.")
 
-    @staticmethod
-    def on_each(hosts: Iterable[ReservableHost], action: Callable[[ReservableHost], None]) -> None:
+    def on_each(self, hosts: Iterable[ReservableHost], action: Callable[[ReservableHost], None]) -> None:
         with ThreadPoolExecutor(16) as threads:
-            for outcome in [threads.submit(action, host) for host in hosts]:
-                outcome.result()
+            outcomes = {host.name: threads.submit(action, host) for host in hosts}
+        self.failed |= {name for name, outcome in outcomes.items() if outcome.exception()}
+        for outcome in outcomes.values():
+            outcome.result()
 
 
 def reservable_slots(tools: Tools) -> dict[str, list[Ad]]:

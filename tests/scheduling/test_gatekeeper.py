@@ -100,3 +100,14 @@ def test_nor_where_a_job_is_on_its_way_out(site, monkeypatch, status):
     monkeypatch.setattr(queue, "parallel_jobs", lambda *_: QueryResult([leaving], 0, []))
     site.keeper.carry_out(queue.brief_queue(Tools(), SCHEDD))
     assert site.done == ["renew"]
+
+
+def test_a_host_that_does_not_answer_is_left_alone_for_a_while(site, monkeypatch):
+    def update(tools, startd, attributes):
+        site.done.append(f"ask {startd[0]}")
+        if startd[0] == "a":
+            raise ToolError("no answer")
+
+    monkeypatch.setattr(admin, "update_machine_ad", update)
+    assert sorted(site.step(gated(RequestCpus=4))) == ["ask a", "ask b", "open 1", "renew"]
+    assert site.step(job(RequestCpus=4), after=5) == ["ask b", "renew"]

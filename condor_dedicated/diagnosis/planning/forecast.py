@@ -169,24 +169,23 @@ class Forecast:
             end = self._end(job.ad, began or job.ad.integer("ShadowBday"))
             return Running(job.title, end + self._lingering(job, self._first), placement, accounts)
         if self.capacity.is_left_over(claim):
-            timeout = self.capacity.claim_timeout or UNLIMITED
-            since = claim.changed if claim.idle else self.now
-            if self._gathered is not None:
-                is_free = claim.name in self._gathered
-            else:
-                is_free = self._ends_claims and self.capacity.can_end(claim)
-            end = (
-                self.now
-                if is_free or not claim.slot.partitionable
-                else max(since + timeout, self.now + _SOON)
-            )
-            return Running("an idle claim", end, placement)
+            return Running("an idle claim", self._end_of_idle(claim), placement)
         if ad.string("State") == "Preempting" and ad.string("Activity") != "Retiring":
             return Running("", self.now + _SOON, placement)
         if claim.slot.kind.policy and makes_way(claim.slot) and not claim.parallel:
             return Running("", self.now, placement)
         began = ad.integer("JobStart") if ad.string("Activity") != "Idle" else self.now
         return Running(_name_of(ad, claim.slot), self._end(ad, began), placement)
+
+    def _end_of_idle(self, claim: Claim) -> float:
+        if self._gathered is None:
+            is_free = self._ends_claims and self.capacity.can_end(claim)
+        else:
+            is_free = claim.name in self._gathered
+        if is_free or not claim.slot.partitionable:
+            return self.now
+        since = claim.changed if claim.idle else self.now
+        return max(since + (self.capacity.claim_timeout or UNLIMITED), self.now + _SOON)
 
     @cached_property
     def _gathered(self) -> set[str] | None:
