@@ -1,5 +1,7 @@
 """Names: the dedicated scheduler's, those of our jobs' attributes, and the schedd that a typed name means."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 
 PREFIX = "DedicatedScheduler@"

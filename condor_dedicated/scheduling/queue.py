@@ -48,7 +48,7 @@ def _as_its_slots_see_it(proc: Ad) -> Ad:
 
 def whole_ads(tools: Tools, schedd: str | None, line: Sequence[Job]) -> list[Job]:
     """The front of `line`, with whole ads. No one user's jobs fill it."""
-    taken = Counter[str | None]()
+    taken: Counter[str | None] = Counter()
     front: list[int] = []
     for job in line:
         taken[job.owner] += 1

@@ -86,7 +86,7 @@ def test_a_released_fragment_is_named_by_doctor_and_upgraded_in_place(started):
     (finding,) = [one for one in pool.doctor()["findings"] if one["id"] == "policy-outdated"]
     assert finding["hosts"] == [host.name]
     flags = "--scheduler submit.lab.test --group 'rack 1'"
-    assert "Would upgrade it from format 1 to 4" in attempt(host, f"{flags} --check").stdout
+    assert "Would upgrade it from format 1 to 5" in attempt(host, f"{flags} --check").stdout
     result = init(host, f"{flags} --reconfig")
     assert (result["changed"], result["upgraded_from"], result["applied"]) == (True, 1, "reconfig")
     assert (result["settings"]["group"], result["backup"]) == ("rack 1", None)

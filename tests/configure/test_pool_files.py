@@ -92,21 +92,21 @@ def test_a_policy_that_replaces_a_broken_expression_is_not_removed_again(host):
 
 def test_other_overrides_are_named_by_file_and_line(host):
     host.write(SITE_CONFIG, "STARTD.RANK = 3\nSLOT_TYPE_1_START = False\n")
-    host.write(LATER, f"{DEDICATED}STARTD_ATTRS = $(STARTD_ATTRS) Rack\nuse POLICY : Limit_Job_Runtimes\n")
+    host.write(LATER, f"{DEDICATED}STARTD_ATTRS = $(STARTD_ATTRS) Rack\nCLAIM_WORKLIFE = 60\n")
     host.write(LOCAL, "\nSTART = False\n")
     promised, result = init(host, f"{NAME} --check"), init(host, NAME)
     assert promised == result
     assert {(one["name"], one["place"]) for one in result["overrides"]} == {
         ("STARTD.RANK", f"{SITE_CONFIG}, line 1"),
         ("SLOT_TYPE_1_START", f"{SITE_CONFIG}, line 2"),
-        ("MAXJOBRETIREMENTTIME", f"{LATER}, line 3"),
+        ("CLAIM_WORKLIFE", f"{LATER}, line 3"),
         ("START", f"{LOCAL}, line 2"),
     }
     assert f"warning: {LOCAL}, line 2 overrides the fragment with START = False" in attempt(host, NAME).stderr
 
 
 def test_an_owner_s_clause_that_is_out_of_the_fragment_s_reach_is_named(host):
-    host.write(LATER, "PREEMPT = KeyboardIdle < 60\nSTART = Healthy\n")
+    host.write(LATER, "PREEMPT = KeyboardIdle < 60\n")
     assert [one["name"] for one in init(host, f"{NAME} --slots static")["overrides"]] == ["PREEMPT"]
 
 
