@@ -13,6 +13,8 @@ from tests.support.corpus import CORPUS, program
 from tests.support.snapshots import NOW, ad, job, judge
 from tests.support.traces import LONG_AGO, old_slot, schedd_ad, traced
 
+pytestmark = pytest.mark.unix
+
 
 def test_an_empty_dump_beside_a_log_that_counts_slots_blocks_no_job(tmp_path):
     folder = shutil.copytree(CORPUS / "behind-a-bigger-job", tmp_path / "dumps")

@@ -11,6 +11,8 @@ from tests.diagnosis.grid.planner import gated
 from tests.support.snapshots import NOW, config, job, judge, partitionable, slot
 from tests.support.traces import traced
 
+pytestmark = pytest.mark.unix
+
 BUSY = dict(State='"Claimed"', Activity='"Busy"', DynamicSlot="true", Cpus=4)
 
 

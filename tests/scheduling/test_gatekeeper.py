@@ -13,6 +13,8 @@ from condor_dedicated.snapshot.model import Origin
 from tests.diagnosis.grid.planner import gated
 from tests.support.snapshots import NOW, SCHEDD, config, job, partitionable, slot
 
+pytestmark = pytest.mark.unix
+
 START = "MY.DedicatedAdmits =!= false && MY.DedicatedLetsGo =!= true"
 
 
