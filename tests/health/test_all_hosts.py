@@ -15,6 +15,8 @@ from tests.contracts import conforming
 from tests.support import event_log, snapshots
 from tests.support.fake_schedd import report
 
+pytestmark = pytest.mark.unix
+
 BUSY = {"State": '"Claimed"', "Activity": '"Busy"', "JobUniverse": 5}
 
 TABLE = r"""RESULT   HOSTS                                MB/s

@@ -10,6 +10,8 @@ from condor_dedicated.health.survey import SURVEYED, Survey, placed
 from condor_dedicated.jobs.model.spec import JobSpec
 from tests.support.snapshots import NOW, job, partitionable, slot, snapshot
 
+pytestmark = pytest.mark.unix
+
 HOST, DISK = "exec1.lab.test", 10**7
 SERIAL = {"State": '"Claimed"', "Activity": '"Busy"', "JobUniverse": 5}
 PARALLEL = {**SERIAL, "JobUniverse": 11}
