@@ -24,6 +24,7 @@ from condor_dedicated.util.text import host_ranges, listing
 LONGEST_REASON = 200
 _ATTRIBUTES = ("Name", "Machine", "Start", "DedicatedScheduler", "Offline", DRAIN, SAVED_DRAIN)
 _PAUSE = 0.25
+_AGAIN = 8  # seconds. On a busy host, one reconfig does not always bring the confirmation
 
 
 class Drain:
@@ -48,14 +49,16 @@ class Drain:
 
     def apply(self) -> None:
         """Returns once the collector shows the change, or `failures` says why it does not."""
-        with ThreadPoolExecutor(16) as threads:
-            list(threads.map(self._send, self._startds))
-        awaited = {slot["Name"] for slot in self._startds if _host(slot) not in self.failures}
-        deadline = time.monotonic() + self._tools.timeout
-        while late := [s for s in self._startds if s["Name"] in awaited]:
+        self._send_all(self._startds)
+        awaited, sent = {slot["Name"] for slot in self._startds}, time.monotonic()
+        deadline = sent + self._tools.timeout
+        while late := [s for s in self._startds if s["Name"] in awaited and _host(s) not in self.failures]:
             if time.monotonic() > deadline:
                 self.failures.update(dict.fromkeys(map(_host, late), self._unsaved))
                 break
+            if time.monotonic() > sent + _AGAIN:
+                self._send_all(late)
+                sent = time.monotonic()
             time.sleep(_PAUSE)
             with suppress(ToolError):
                 awaited -= {s["Name"] for s in self._first_slots() if s.string(SAVED_DRAIN) == self._reason}
@@ -82,6 +85,10 @@ class Drain:
     def _first_slots(self) -> list[Ad]:
         slots = advertised(self._tools, "first slots", _ATTRIBUTES).ads
         return [slot for slot in slots if not slot.boolean("Offline")]
+
+    def _send_all(self, slots: Sequence[Ad]) -> None:
+        with ThreadPoolExecutor(16) as threads:
+            list(threads.map(self._send, slots))
 
     def _send(self, slot: Ad) -> None:
         startd = startd_of(slot.string("Name") or "")

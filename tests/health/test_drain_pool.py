@@ -24,6 +24,11 @@ def second_host(pool):
     return next((host for host in status(pool)["hosts"] if host["name"] == pool.execs[1].name), None)
 
 
+def cores_of_second(pool):
+    """Between the queries for present and absent ads, a host that comes or goes is in neither."""
+    return (second_host(pool) or {}).get("cores", {})
+
+
 def nagios(pool):
     return pool.submit.attempt("condor-dedicated doctor --format nagios", "alice").stdout
 
@@ -81,7 +86,7 @@ def test_a_drained_host_finishes_its_job_and_starts_no_other_until_it_is_opened(
         )
 
         shut_down(host)
-        wait_for(lambda: second_host(pool)["cores"]["missing"] == 4, "the host to be missed")
+        wait_for(lambda: cores_of_second(pool).get("missing") == 4, "the host to be missed")
         assert "host-missing" in nagios(pool) and second_host(pool)["drained"] == REASON
         later = int(pool.submit.run(WIDE, "alice"))
         (job,) = pool.doctor(later)["jobs"]
@@ -90,7 +95,7 @@ def test_a_drained_host_finishes_its_job_and_starts_no_other_until_it_is_opened(
         pool.submit.run(f"condor-dedicated cancel {later}", "alice")
 
         host.run("condor_master")
-        wait_for(lambda: second_host(pool)["cores"]["drained"] == 4, "the host to be back, and drained")
+        wait_for(lambda: cores_of_second(pool).get("drained") == 4, "the host to be back, and drained")
         assert ended(pool, pool.queue(parallel(f"{SMALL}request_cpus = 3\narguments = 1"))) == "0 1\n"
         assert ask(pool, f"{wide} {single}", "JobStatus NumShadowStarts") == [f"{IDLE} undefined"] * 2
 

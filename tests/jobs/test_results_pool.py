@@ -138,7 +138,8 @@ def test_a_detached_job_is_followed_cancelled_and_accounted_for(pool, workdir, m
     assert (elsewhere.run(job, command="cancel").returncode, workdir.queue()) == (0, [])
     assert (len(tree(workdir.path / "made")), elsewhere.files()) == (4, [])
     again = elsewhere.run(job, command="attach")
-    assert (again.returncode, again.stdout) == (130, "up\n" * 4), again.stderr
+    ranks_said = again.stdout.partition("-----")[0]  # Open MPI 6 may go on to complain of its daemons' end
+    assert (again.returncode, ranks_said) == (130, "up\n" * 4), again.stderr
 
     row = conforming("history", elsewhere.run("--format=json", command="history").stdout)["jobs"][-1]
     assert (row["id"], row["state"], row["command"], row["nodes"]) == (job, "cancelled", "python3 burn.py", 2)

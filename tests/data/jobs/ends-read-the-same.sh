@@ -11,7 +11,9 @@ check() { # the state, the exit status, a program and its options
         esac
         n=$((n + 1))
         if [ "$want" = "cancelled 130" ]; then
-            until [ "$(state $job)" = running ]; do sleep 1; done; sleep 3
+            until [ "$(state $job)" = running ]; do sleep 1; done
+            begun='JobUniverse != 7 && JobStatus == 2 && JobCurrentStartExecutingDate > 0'
+            until [ "$(condor_q -constraint "$begun" -af ClusterId)" ]; do sleep 1; done; sleep 3
             condor-dedicated cancel $job
         fi
         condor-dedicated attach $job; code=$?
