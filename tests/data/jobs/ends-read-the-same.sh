@@ -12,8 +12,7 @@ check() { # the state, the exit status, a program and its options
         n=$((n + 1))
         if [ "$want" = "cancelled 130" ]; then
             until [ "$(state $job)" = running ]; do sleep 1; done
-            begun='JobUniverse != 7 && JobStatus == 2 && JobCurrentStartExecutingDate > 0'
-            until [ "$(condor_q -constraint "$begun" -af ClusterId)" ]; do sleep 1; done; sleep 3
+            while [ -d out$n ] && ! grep -rqs '^001 ' out$n/.sweep; do sleep 1; done; sleep 3
             condor-dedicated cancel $job
         fi
         condor-dedicated attach $job; code=$?
