@@ -49,13 +49,13 @@ def _time(flags: str, help: str) -> Any:
     return _setting(str, flags, help, "LIMIT", callback=seconds)
 
 
-def _caps(given: Optional[list[str]]) -> Optional[list[str]]:
+def _caps(given: Optional[list[str]]) -> list[str]:
     words = [word for text in given or () for word in text.split(",") if word.strip()]
     try:
         parse_caps(words)
     except ValueError as error:
         raise typer.BadParameter(str(error)) from None
-    return words or None
+    return words
 
 
 def _checked(check: Callable[[str], str]) -> Callable[[Optional[str]], Optional[str]]:
@@ -213,7 +213,7 @@ def init(
     ports, release = options["port_range"], options["condor_version"]
     firewall = messages.firewall_commands(platform, *_ports(ports)) if ports else {}
     request = InitRequest(
-        {name: options[name] for name in _SETTINGS if options[name] is not None},
+        {name: options[name] for name in _SETTINGS if options[name] not in (None, [])},
         roles=_roles(options["role"] or []),
         condor_version=_release(release) if release else None,
         amend=amend,

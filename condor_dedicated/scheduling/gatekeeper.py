@@ -15,7 +15,7 @@ from condor_dedicated.diagnosis.model.jobs import IDLE, RUNNING, Job, is_forgott
 from condor_dedicated.diagnosis.model.pool import NO_AD, CannotTell
 from condor_dedicated.diagnosis.model.timers import seconds
 from condor_dedicated.diagnosis.planning.expected import SET_ASIDE_SECONDS, planners_line
-from condor_dedicated.diagnosis.planning.forecast import Forecast
+from condor_dedicated.diagnosis.planning.forecast import Forecast, IdleClaimsAre
 from condor_dedicated.diagnosis.planning.plan import Start
 from condor_dedicated.scheduling import gate
 from condor_dedicated.scheduling.idle_claims import IdleClaims
@@ -77,7 +77,7 @@ class Gatekeeper:
         asked = (slot.ad for slot in capacity.slots if startd_of(slot.name) not in self._left_alone)
         hosts = Hosts(self._tools, asked, self._report)
         line.sort(key=lambda job: (job.cluster not in first, job.cluster != hosts.by_hand))
-        forecast = Forecast(capacity, shapes, line, backfill=True, ends_claims=True)
+        forecast = Forecast(capacity, shapes, line, backfill=True, idle_claims=IdleClaimsAre.ENDED)
         with self._going_on(hosts):
             hosts.hold(holds_for(forecast, _held(forecast, hosts), first), hosts.by_hand)
         if self._opened is not None:

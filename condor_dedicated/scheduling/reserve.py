@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from condor_dedicated.condor import admin
 from condor_dedicated.condor.names import schedd_of
 from condor_dedicated.diagnosis.model.jobs import Job
-from condor_dedicated.diagnosis.planning.forecast import Forecast
+from condor_dedicated.diagnosis.planning.forecast import Forecast, IdleClaimsAre
 from condor_dedicated.scheduling.queue import (
     brief_queue,
     capacity_of,
@@ -84,14 +84,16 @@ class Reserver:
         capacity, shapes = capacity_of(self._tools, self.schedd, slots_for(self._tools, line), queue)
         # The scheduler gathers static slots by itself.
         slots = [slot for slot in capacity.slots if self.hosts.can_hold(slot) or not slot.partitionable]
-        forecast = Forecast(capacity, shapes, line, backfill=False, ends_claims=False, slots=slots)
+        forecast = Forecast(
+            capacity, shapes, line, backfill=False, idle_claims=IdleClaimsAre.FREE, slots=slots
+        )
         if not forecast.starts:
             return None
         start = forecast.starts[0]
         cluster = forecast.jobs[start.job].cluster
         before = self.hosts.held_for(cluster)
         since = max((host.ready_since for host in before), default=0) or forecast.now
-        is_ready = start.time <= forecast.now or forecast.fit(forecast.jobs[start.job]).now
+        is_ready = start.time <= forecast.now
         if is_ready and forecast.now - since > PATIENCE:
             self.hosts.report(f"Job {cluster} has not used its room. See: condor-dedicated doctor {cluster}")
             self.hosts.release(before, cluster)

@@ -13,7 +13,7 @@ def main():
     options = parser.parse_args()
     workload = Workload(options.hosts, options.jobs, options.load)
     at_once = simulate(workload._replace(load=1e9), True, passes=20)
-    print(f"With all jobs waiting at once, the slowest of 20 passes takes {at_once.slowest_pass:.2f} s.")
+    print(f"With all jobs waiting at once, the slowest of 20 passes takes {at_once.slowest_pass:.2f} CPU s.")
     print("         cores in use   mean wait   longest wait   slowest pass", flush=True)
     for name, planner in (("planner", True), ("FIFO", False)):
         use, mean, longest, slowest = simulate(workload, planner)

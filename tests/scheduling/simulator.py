@@ -75,12 +75,12 @@ def simulate(workload, planner, passes=None):
             line[job] = facts
         is_cut_short = True  # a plan has its limits, and the planner makes the next at once
         while is_cut_short:
-            began = time.perf_counter()
+            began = time.process_time()
             place = places((user for user, *_ in line.values()), usage if planner else {})
             starts = plan(
                 rooms, running.values(), sorted(line, key=lambda it: place[line[it][0]]), now, planner
             )
-            slowest = max(slowest, time.perf_counter() - began)
+            slowest = max(slowest, time.process_time() - began)
             for job, placement in ((it.job, it.placement) for it in starts if it.time == now):
                 user, arrival, lasts = line.pop(job)
                 running[job.name] = Running(job.name, now + job.limit, placement)

@@ -118,6 +118,14 @@ def test_a_reservation_outlasts_a_collector_that_has_yet_to_hear_from_its_other_
     assert tend([host("a", **held())], [wide()]) == {"a": RELEASE}
 
 
+def test_the_claims_that_the_job_has_gathered_count_as_its_room(tend):
+    whole, part = host("a", 0, **held())
+    gathered = part.updated({"Activity": '"Idle"', "JobUniverse": "undefined", "CurrentRank": "1e10"})
+    limited = {"AllowedExecuteDuration": "60", "JobStart": str(int(time.time()))}
+    other = [one.updated(limited) for one in host("b")]
+    assert tend([[whole, gathered], other], [wide(nodes=1)]) == {"a": FOR_1}
+
+
 def test_the_hosts_of_a_scheduler_with_a_planner_are_left_to_it(tend):
     assert (
         tend([host("a", **held(7)), host("b")], [wide(DedicatedHoldUntil=str(int(time.time()) + 60))]) == {}

@@ -9,7 +9,7 @@ from condor_dedicated.diagnosis.matching.autocluster import AutoClusters
 from condor_dedicated.diagnosis.model.capacity import Capacity
 from condor_dedicated.diagnosis.model.jobs import Job, is_forgotten
 from condor_dedicated.diagnosis.model.pool import NO_AD
-from condor_dedicated.diagnosis.planning.forecast import TO_START, Forecast
+from condor_dedicated.diagnosis.planning.forecast import TO_START, Forecast, IdleClaimsAre
 from condor_dedicated.diagnosis.planning.timeline import UNLIMITED
 from condor_dedicated.diagnosis.results import JobVerdict, Verdict
 
@@ -40,7 +40,7 @@ def planners_forecast(capacity: Capacity, shapes: AutoClusters) -> Forecast | No
     by_hand = (slot.host for slot in capacity.slots if slot.ad.boolean("DedicatedReservedByHand"))
     first |= {capacity.reserved[host] for host in by_hand if host in capacity.reserved}
     line = planners_line([job for job in jobs if not is_forgotten(job, schedd)], now, first)
-    return Forecast(capacity, shapes, line, backfill=True, ends_claims=True)
+    return Forecast(capacity, shapes, line, backfill=True, idle_claims=IdleClaimsAre.ENDED)
 
 
 def schedulers_forecast(
@@ -53,7 +53,7 @@ def schedulers_forecast(
         for job, verdict in verdicts.items()
         if verdict.verdict is kind and job.waits
     ]
-    return Forecast(capacity, shapes, line, backfill=not capacity.fifo, ends_claims=False)
+    return Forecast(capacity, shapes, line, backfill=not capacity.fifo, idle_claims=IdleClaimsAre.KEPT)
 
 
 def with_start(verdict: JobVerdict, job: Job, forecast: Forecast | None, now: int) -> JobVerdict:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -61,8 +62,16 @@ def usable_by(fit: Fit) -> list[Claim]:
     return [claim for claim, offer in offers if any(it.room_in(offer, matches_now) for it in fit.needs)]
 
 
+class IdleClaimsAre(enum.Enum):
+    """What becomes of the dedicated scheduler's idle claims."""
+
+    KEPT = "until UNUSED_CLAIM_TIMEOUT"
+    ENDED = "by the planner, where that is safe"
+    FREE = "to the one job that is planned for, which may be gathering them"
+
+
 class Forecast:
-    """The starts of `line`, which is in order. With `ends_claims`, the planner ends idle claims."""
+    """The starts of `line`, which is in order."""
 
     def __init__(
         self,
@@ -71,11 +80,11 @@ class Forecast:
         line: Sequence[Job],
         *,
         backfill: bool,
-        ends_claims: bool,
+        idle_claims: IdleClaimsAre,
         slots: Sequence[Slot] | None = None,
     ) -> None:
         self.capacity, self.now, self._caps = capacity, capacity.pool.snapshot.taken, _caps_in(capacity)
-        self._shapes, self._ends_claims = shapes, ends_claims
+        self._shapes, self._idle_claims = shapes, idle_claims
         self.slots = [slot for slot in (capacity.slots if slots is None else slots) if slot.cores]
         self._requests: dict[AutoCluster, list[ResourceRequest | None]] = {}
         self.jobs: dict[Waiting, Job] = {}
@@ -122,7 +131,7 @@ class Forecast:
 
     def _lingering(self, job: Job, following: Job | None) -> int:
         """For how long the job's idle claims keep its cores from the next job, which may not fit them."""
-        if self._ends_claims or following is None or not self._is_partitionable:
+        if self._idle_claims is not IdleClaimsAre.KEPT or following is None or not self._is_partitionable:
             return 0
         fits = following.nodes <= job.nodes and following.cores * job.nodes <= job.cores * following.nodes
         return 0 if fits else self.capacity.claim_timeout
@@ -178,8 +187,10 @@ class Forecast:
         return Running(_name_of(ad, claim.slot), self._end(ad, began), placement)
 
     def _end_of_idle(self, claim: Claim) -> float:
+        if self._idle_claims is IdleClaimsAre.FREE:
+            return self.now
         if self._gathered is None:
-            is_free = self._ends_claims and self.capacity.can_end(claim)
+            is_free = self._idle_claims is IdleClaimsAre.ENDED and self.capacity.can_end(claim)
         else:
             is_free = claim.name in self._gathered
         if is_free or not claim.slot.partitionable:
