@@ -45,7 +45,7 @@ def blocked_jobs(tools: Tools, startd: LocalDaemon, running: Sequence[LocalSlot]
         for old, new in zip(*(_fits(tools, schedd, losers, [*others, *own]) for own in (now, then))):
             if old.fits(old.capacity.empty, matches_ever):
                 for_good = not new.fits(new.capacity.empty, matches_ever)
-                yield BlockedJob(old.job.cluster, old.job.ad.string("Owner"), for_good)
+                yield BlockedJob(old.job.cluster, old.job.owner, for_good)
 
 
 def _fits(tools: Tools, schedd: str, jobs: Sequence[Job], slots: Sequence[Ad]) -> Iterator[Fit]:

@@ -271,7 +271,7 @@ class Judge:
             verdict=verdict,
             reason=reason,
             schedd=job.schedd,
-            owner=job.ad.string("Owner"),
+            owner=job.owner,
             nodes=job.nodes,
             cores_per_node=cores.pop() if len(cores) == 1 else None,
             idle_seconds=max(self._pool.snapshot.taken - since, 0) if since else None,

@@ -22,6 +22,10 @@ def _made(claim: Claim) -> int:
     return claim.ad.integer("EnteredCurrentState") or 0
 
 
+def _shown_as_ending(claim: Claim) -> bool:
+    return _made(claim) <= (claim.slot.ad.integer(_MADE_BY) or -1)
+
+
 class IdleClaims:
     """It remembers what it has asked of each startd, which the collector shows only later."""
 
@@ -32,7 +36,7 @@ class IdleClaims:
         """No job may be on its way to the scheduler meanwhile."""
         latest: dict[str, int] = {}
         for claim in capacity.left_over:
-            if capacity.can_end(claim) and _made(claim) > (claim.slot.ad.integer(_MADE_BY) or -1):
+            if capacity.can_end(claim) and not _shown_as_ending(claim):
                 name = startd_of(claim.slot.name)
                 latest[name] = max(_made(claim), latest.get(name, 0))
         self._asked |= latest
@@ -61,5 +65,4 @@ class IdleClaims:
         return any(it.slot in slots or it.name in usable or self._is_ending(it) for it in claims)
 
     def _is_ending(self, claim: Claim) -> bool:
-        shown = claim.slot.ad.integer(_MADE_BY) or -1
-        return _made(claim) <= max(shown, self._asked.get(startd_of(claim.slot.name), -1))
+        return _shown_as_ending(claim) or _made(claim) <= self._asked.get(startd_of(claim.slot.name), -1)

@@ -38,7 +38,7 @@ def rounds(jobs: Sequence[Job]) -> dict[int | None, int]:
 
 
 def _user(job: Job) -> str | None:
-    return job.ad.string("User") or job.ad.string("Owner")
+    return job.ad.string("User") or job.owner
 
 
 def give_turns(tools: Tools) -> None:

@@ -127,7 +127,7 @@ def idle_claims(fit: Fit) -> Results:
 def _holder(claim: Claim) -> str:
     user = (claim.ad.string("RemoteOwner") or claim.ad.string("RemoteUser") or "").partition("@")[0]
     if claim.job:
-        return f"Parallel {claim.job.title} of {claim.job.ad.string('Owner') or user}"
+        return f"Parallel {claim.job.title} of {claim.job.owner or user}"
     cluster = (claim.ad.string("JobId") or "").partition(".")[0]
     schedd = (claim.ad.string("GlobalJobId") or "").partition("#")[0]
     elsewhere = f" on {schedd}" if schedd and schedd != schedd_of(claim.slot.scheduler or "") else ""

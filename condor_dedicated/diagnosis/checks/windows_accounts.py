@@ -78,7 +78,7 @@ def run_as_owner_no_domain(pool: Pool, job: Job, platforms: PlatformSlots) -> Re
     if hosts := tuple(host for host in hosts if _runs_as_owner(pool, job, host) is not False):
         yield warning(
             "the job is to run as its owner on Windows, but has no Windows domain",
-            [f"It is not from Windows, so nodes want the password of {job.ad.string('Owner')}@."],
+            [f"It is not from Windows, so nodes want the password of {job.owner}@."],
             Fix("Submit it from a Windows host, or drop run_as_owner."),
             hosts,
         )
@@ -90,7 +90,7 @@ def _accounts(pool: Pool, job: Job, slot: Slot) -> set[str] | None:
     if as_owner is None or config is None:
         return None
     if as_owner:
-        return {(job.ad.string("Owner") or "the owner").lower()}
+        return {(job.owner or "the owner").lower()}
     # The starter goes by the name of the slot that it runs in, so by a dynamic slot's own.
     name = slot.name.partition("@")[0].upper() if "@" in slot.name else "SLOT1"
     parts = ["_1", "_2"][: int(slot.total.get("cpus", 1))] if slot.partitionable else [""]

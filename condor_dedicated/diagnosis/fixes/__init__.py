@@ -65,7 +65,7 @@ def on_job(pool: Pool, job: Job, tool: str, *words: object, proc: int | None = N
     if job.cluster is None:
         return ()
     which = job.cluster if proc is None or len(job.procs) == 1 else f"{job.cluster}.{proc}"
-    return (replace(command(pool.submit_host(job.schedd), tool, which, *words), user=job.ad.string("Owner")),)
+    return (replace(command(pool.submit_host(job.schedd), tool, which, *words), user=job.owner),)
 
 
 def edit_job(pool: Pool, job: Job, proc: int | None = None, **attributes: object) -> tuple[Command, ...]:
