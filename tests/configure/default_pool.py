@@ -37,7 +37,8 @@ def empty_out(pool):
     def empty():  # claims that never got a job would stay for UNUSED_CLAIM_TIMEOUT
         if len(pool.status("-af Name")) == len(pool.execs):
             return True
-        pool.cm.run("condor_vacate -all; sleep 1")
+        # -fast: a job that was removed as it started may have missed its SIGTERM
+        pool.cm.run("condor_vacate -all -fast; sleep 1")
         return False
 
     wait_for(empty, lambda: f"an empty pool: {slots(pool)}")
