@@ -123,7 +123,8 @@ def batch(
     with usage_errors():
         spec = job_spec(env, command=["script", *arguments], **options)
     source = SnapshotSource(pool, name, timeout)
-    with stopping_on_signals(), failing_with(FAILED):
+    is_sbatch = context.obj == "sbatch"
+    with stopping_on_signals(), failing_with(1 if is_sbatch else FAILED):
         if wrap is not None:
             script = read_script("wrap", io.BytesIO(os.fsencode(f"#!/bin/sh\n{wrap}\n")))
         elif path == "-":
@@ -138,10 +139,15 @@ def batch(
             raise Problem(f"not submitted: {f'{error.flag}: ' if error.flag else ''}{error}") from None
         if write:
             return write_batch(job, write, tell)
+        job.is_served |= is_sbatch
         queued = submit_batch(job, source, terminal(), force)
-        say(str(queued.id))
+        if not is_sbatch or "parsable" in job.options:
+            say(str(queued.id))
+        elif "quiet" not in job.options:
+            say(f"Submitted batch job {queued.id}")
         sys.stdout.flush()
         if wait or "wait" in job.options:
+            outlasts_hold = is_sbatch or "hold" in job.options
             with leaving_queued(queued.id):
-                raise typer.Exit(attach(queued, source, terminal(), show_output=False))
+                raise typer.Exit(attach(queued, source, terminal(), False, outlasts_hold))
     return None

@@ -19,8 +19,9 @@ def dependency(
     conditions: Annotated[Optional[str], typer.Argument()] = None,
     watch: Annotated[int, typer.Option(metavar="CLUSTER")] = 0,
 ) -> None:
-    """As the job CLUSTER, watch the user's waiting jobs. A job of an earlier release gives CONDITIONS."""
-    from condor_dedicated.jobs.control.dependency import Watcher
+    """As the job CLUSTER, watch and serve the user's jobs. A job of an earlier release gives CONDITIONS."""
+    from condor_dedicated.jobs.control.watcher import Watcher
+    from condor_dedicated.slurm.commands.relay import Relay
     from condor_dedicated.slurm.options import read_dependency
 
     with failing_with(1):
@@ -28,12 +29,15 @@ def dependency(
         if conditions:
             watcher.wait(read_dependency(conditions)[0])
         else:
-            watcher.watch(watch)
+            relay = Relay()
+            watcher.watch(watch, relay.serve)
+            relay.finish()
 
 
-def recover(folder: Path, cluster: int, node: Optional[str] = None) -> None:
-    """For DAGMan: mend its tasks after a restart, or exit 0 if NODE is to be submitted again."""
+def recover(folder: Path, cluster: int, node: Optional[str] = None, wake: bool = False) -> None:
+    """For DAGMan: mend its tasks after a restart, wake the schedd, or exit 0 to have NODE submitted again."""
     from condor_dedicated.condor.records import task_of_node
+    from condor_dedicated.condor.wake import wake_for_next_task
     from condor_dedicated.jobs.control.job import Job
     from condor_dedicated.jobs.control.recovery import mend_after_restart
     from condor_dedicated.jobs.submit.folder import JobFolder
@@ -41,6 +45,8 @@ def recover(folder: Path, cluster: int, node: Optional[str] = None) -> None:
     from condor_dedicated.workflow import SnapshotSource
 
     with failing_with(1):
+        if wake:
+            return wake_for_next_task(_records().handle(f"DAGManJobId == {cluster}"))
         own = JobFolder(folder, tag=folder.name)
         if (spec := own.spec()) is None:
             raise Problem(f"{folder} has no job.json")

@@ -5,7 +5,7 @@ import gc
 import sys
 from collections.abc import Iterable
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Optional
 
 import typer
 
@@ -88,13 +88,14 @@ def __getattr__(name: str) -> typer.Typer:
     return app
 
 
-def main() -> None:
+def main(called_as: Optional[str] = None) -> None:
+    """`called_as` is the command of Slurm's for which this one stands."""
     gc.set_threshold(200_000)  # a large pool is millions of objects, none of them garbage
     atexit.register(gc.freeze)  # nor need they be collected on the way out
     # Typer exits 2 on a usage error, which here means "errors found" or "changed".
     usage_error = next(kind for kind in typer.BadParameter.__mro__ if kind.__name__ == "UsageError")
-    setattr(usage_error, "exit_code", USAGE_ERROR)  # noqa: B010
+    setattr(usage_error, "exit_code", 1 if called_as else USAGE_ERROR)  # noqa: B010
     app = globals().get("app") or application(_COMMANDS.keys() & sys.argv[1:2] or _COMMANDS)
     # On Windows, Typer would expand %NAME%, ~ and * in arguments, also in those of a job's program.
     with watching_output():
-        app(prog_name="condor-dedicated", windows_expand_args=False)
+        app(prog_name="condor-dedicated", windows_expand_args=False, obj=called_as)

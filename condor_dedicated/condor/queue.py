@@ -53,9 +53,10 @@ class JobHandle:
     schedd: str | None
     constraint: str
 
-    def submit(self, file: Path) -> int:
+    def submit(self, file: Path, held: bool = False) -> int:
         """The job's cluster."""
-        output = self.tools.attempt("condor_submit", *self._where, "-terse", "-file", str(file))
+        more = ["-append", "hold = true"] if held else []
+        output = self.tools.attempt("condor_submit", *self._where, *more, "-terse", "-file", str(file))
         found = re.search(r"^([0-9]+)\.[0-9]+ - ", output.out, re.MULTILINE)
         if output.status or found is None:
             raise ToolError(f"condor_submit: {output.complaint}")

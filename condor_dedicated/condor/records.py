@@ -18,14 +18,25 @@ from condor_dedicated.classads.ad import Ad, quote
 from condor_dedicated.classads.long_form import parse_long
 from condor_dedicated.condor.names import BATCH, TAG, schedd_of
 from condor_dedicated.condor.queries import history
-from condor_dedicated.condor.queue import COMPLETED, PARALLEL_UNIVERSE, REMOVED, SCHEDULER_UNIVERSE, JobHandle
+from condor_dedicated.condor.queue import (
+    COMPLETED,
+    HELD,
+    PARALLEL_UNIVERSE,
+    REMOVED,
+    SCHEDULER_UNIVERSE,
+    JobHandle,
+)
 from condor_dedicated.condor.tools import ToolError, ToolMissing, Tools
 from condor_dedicated.launcher.shared.interface import LAUNCHER
 from condor_dedicated.util.errors import Problem
 
 # Our own attributes of a job
 SWEEP, TASK_NAME, WAITS = "CondorDedicatedSweep", "CondorDedicatedTaskName", "CondorDedicatedWaits"
+# Its dependency can never be met; its tasks have dependencies of their own; it may call Slurm's commands
+NEVER, TASKS_WAIT, SERVED = "CondorDedicatedNever", "CondorDedicatedTasksWait", "CondorDedicatedServed"
+SLURM = "CondorDedicatedSlurm"  # what squeue and sacct show of its options, as a URL's query
 FIELDS = (
+    f"{NEVER},{TASKS_WAIT},{SERVED},{SLURM},HoldReasonCode,"
     f"{TAG},{BATCH},{SWEEP},{TASK_NAME},{WAITS},ClusterId,ProcId,GlobalJobId,Owner,JobStatus,JobUniverse,Iwd,"
     "UserLog,Cmd,Args,Arguments,JobDescription,JobBatchName,QDate,JobStartDate,JobCurrentStartDate,ShadowBday,"
     "EnteredCurrentStatus,CompletionDate,ServerTime,RemoteWallClockTime,RemoteUserCpu,RemoteSysCpu,RemoteHosts,"
@@ -94,6 +105,11 @@ class JobRecord:
     @property
     def has_ended(self) -> bool:
         return self.status in (REMOVED, COMPLETED)
+
+    @property
+    def is_held_by_user(self) -> bool:
+        """By condor_hold, or since its submission."""
+        return self.status == HELD and self.ad.integer("HoldReasonCode") in (1, 15)
 
     @property
     def left_queue(self) -> int | None:

@@ -6,6 +6,7 @@ last look. It does look when a held job is released.
 
 from __future__ import annotations
 
+import time
 from contextlib import suppress
 
 from condor_dedicated.classads.ad import quote
@@ -28,6 +29,16 @@ def wake_schedd(handle: JobHandle) -> None:
 def announce_submission(handle: JobHandle) -> None:
     """For a job that has just been submitted."""
     _release_if_asleep(handle, least_idle=1)
+
+
+def wake_for_next_task(tasks: JobHandle) -> None:
+    """For a DAG that is about to submit a task, to a schedd that ignores condor_reschedule."""
+    idle = tasks.narrowed(f"JobStatus == {IDLE}")
+    for _ in range(10):
+        if idle.query():
+            return hold_and_release(idle)
+        time.sleep(0.5)
+    return None
 
 
 def hold_and_release(handle: JobHandle) -> None:

@@ -58,10 +58,10 @@ class Submission:
         self.write(spec)
         return doctor.before_submitting(self.source, self.folder.submit_file)
 
-    def submit(self) -> Job:
+    def submit(self, held: bool = False) -> Job:
         self._sent = True  # from here on the schedd may have the job, whatever becomes of condor_submit
         try:
-            cluster = self._handle.submit(self.folder.submit_file)
+            cluster = self._handle.submit(self.folder.submit_file, held)
         except ToolError as error:
             self._sent = isinstance(error, ToolTimeout)  # any other error is a refusal
             raise

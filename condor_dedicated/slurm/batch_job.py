@@ -6,12 +6,13 @@ import json
 import os
 import re
 import socket
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from condor_dedicated.jobs.model.recovery import RETRIES
-from condor_dedicated.jobs.model.spec import After, JobSpec, Tasks, mebibytes, seconds
+from condor_dedicated.jobs.model.spec import JobSpec, Tasks, mebibytes, seconds
 from condor_dedicated.jobs.submit.credentials import held_back, split_variables
 from condor_dedicated.jobs.submit.folder import JobFolder, own_variables
 from condor_dedicated.jobs.submit.sending import Sending
@@ -22,14 +23,17 @@ from condor_dedicated.launcher.shared.ignore import Ignore
 from condor_dedicated.launcher.shared.interface import LAUNCHER
 from condor_dedicated.launcher.shared.rlimits import soft_limits
 from condor_dedicated.launcher.shared.slurm_options import SRUN_VARIABLES_OF_USER, exported, unhonoured
+from condor_dedicated.slurm.constraint import constraint_tests
 from condor_dedicated.slurm.layout import Layout, layouts
 from condor_dedicated.slurm.options import (
     IGNORED,
+    PARTITION,
     REFUSED,
     array_variables,
     merged,
+    read_after,
     read_array,
-    read_dependency,
+    stood_in_for,
 )
 from condor_dedicated.slurm.script import BatchScript
 from condor_dedicated.util.errors import Problem
@@ -39,6 +43,7 @@ from condor_dedicated.util.text import listing
 
 _SCRIPT, _DESCRIPTION = f"{LAUNCHER}.script", f"{LAUNCHER}.batch"
 _LOGIN = ("HOME", "USER", "LOGNAME", "SHELL")  # which Slurm loads where nothing is exported
+_SHOWN = ("account", "comment", "constraint", "dependency", "qos", "wckey")
 # condor_submit defines these by itself.
 _OWN_MACROS = re.compile(
     r"(?i)cluster(id)?|proc(ess|id)|node|step|row|item(index)?|dollar|arch|opsys\w*|is(linux|windows)|year|month|day"
@@ -65,16 +70,22 @@ class Batch:
         if THIS_PLATFORM is Platform.WINDOWS:
             raise Problem("batch runs Unix shell scripts, and needs a Unix submit host")
         options = merged(script.options, os.environ, flags)
-        warnings = [*script.warnings, *unhonoured(options, IGNORED, REFUSED)]
+        if options.get("partition") == PARTITION:
+            del options["partition"]
+        warnings = list(script.warnings)
+        for name, other in stood_in_for(options, _own_options(spec, send)).items():
+            warnings.append(f"--{name} ignored: --{other} stands in for it")
+            del options[name]
+        warnings += unhonoured(options, IGNORED, REFUSED)
         if options.get("exclusive"):
             warnings.append(
                 f"--exclusive={options.pop('exclusive')[:20]} ignored: other jobs may share its hosts"
             )
         self._script, self.options, self._one_per_host = script, options, one_per_host
         self.tasks = read_array(options["array"]) if "array" in options else Tasks()
-        self.after, self.singleton = (
-            read_dependency(options["dependency"]) if options.get("dependency") else (After(), False)
-        )
+        self.after, self.singleton = read_after(options, time.time())
+        self.features = constraint_tests(options["constraint"]) if options.get("constraint") else []
+        self.has_requirements, self.is_served = bool(spec.resources.requirements), script.calls_slurm
         self.name = options.get("job-name") or os.path.basename(script.name)
         self._arguments = spec.program.command[1:]
         self._text = "\n".join([os.fsdecode(script.content), *self._arguments, options.get("input", "")])
@@ -104,7 +115,7 @@ class Batch:
         options, hosts = self.options, self._one_per_host
         apart = hosts if hosts is not None else "nodes" in options or "nodelist" in options
         for serial in (True, False) if self.tasks.numbers else (False,):
-            every = [one for one in self._layouts if one.spec.resources.nodes == 1 or not serial]
+            every = [one for one in self._with_features() if one.spec.resources.nodes == 1 or not serial]
             best = [
                 _changed(one, serial=serial, one_per_host=apart and one.spec.resources.nodes > 1)
                 for one in every
@@ -121,6 +132,13 @@ class Batch:
                 several = (one for one in best if one.spec.resources.nodes > 1)
                 yield [_changed(one, warning, one_per_host=False) for one in several]
 
+    def _with_features(self) -> Iterator[Layout]:
+        for layout in self._layouts:
+            wanted = layout.spec.resources
+            tests = [" || ".join(self.features)] if wanted.nodes == 1 else self.features
+            for more in [(test,) for test in tests] if self.features else [()]:
+                yield replace(layout, spec=layout.spec.updated(requirements=(*wanted.requirements, *more)))
+
     def write(self, layout: Layout, folder: JobFolder) -> JobSpec:
         """Write the files that all tasks share. Returns the staged job."""
         variables = {
@@ -135,21 +153,48 @@ class Batch:
             cpus_per_task=layout.cpus_per_task,
             gpus=gpus,
             merges_slots=not gpus and self.options.keys().isdisjoint(("nodes", "ntasks-per-node")),
-            own_dag=bool(self.tasks.numbers or self.after.conditions),
+            own_dag=bool(self.tasks.numbers or self.after.waits),
+            requests=str(folder.requests.absolute()) if self.is_served else "",
             variables={name: str(value) for name, value in variables.items()},
         )
         files = {
             _SCRIPT: self._script.content,
             _DESCRIPTION: os.fsencode(json.dumps(job._asdict(), indent=1, ensure_ascii=False)),
         }
+        if self.is_served:
+            folder.requests.mkdir(exist_ok=True)
         for name, content in files.items():
             write_atomically(folder.path / name, content, 0o600)
         spec = replace(layout.spec, program=self._staged.program, tasks=self.tasks, after=self.after).updated(
             inputs=(*self._staged.files.inputs, *((folder.path / name).as_posix() for name in files)),
             fetched_bytes=self.size or 0,
+            slurm=self._shown(layout),
+            is_served=self.is_served,
             reaches=(*layout.spec.files.reaches, folder.path.as_posix()),
         )
         return folder.write_variables(spec, self._variables, self._text)
+
+    def _shown(self, layout: Layout) -> dict[str, str]:
+        """What squeue, sacct and scontrol show. Every user can read it."""
+        wanted, job = layout.spec.resources, self._job
+        shown = {
+            **{name: self.options.get(name) for name in _SHOWN},
+            "name": self.name,
+            "nodes": wanted.nodes,
+            "cpus": wanted.nodes * wanted.cpus,
+            "tasks": layout.tasks and sum(layout.tasks),
+            "cpus-per-task": layout.cpus_per_task,
+            "memory": wanted.memory or wanted.memory_per_cpu,
+            "gpus": wanted.gpus,
+            "begin": self.after.begin,
+            "throttle": self.tasks.most_running,
+            "is-array": bool(self.tasks.numbers),
+            "command": job.script,
+            "chdir": job.chdir,
+            "output": job.output,
+            "error": job.error,
+        }
+        return {name: str(value)[:1024] for name, value in shown.items() if value}
 
     def dag_variables(self) -> list[str]:
         """The names in `$(name)`, where DAGMan's VARS may stand."""
@@ -239,6 +284,18 @@ class Batch:
     def _output_folders(self) -> Iterator[str]:
         for name in {self._job.output, self._job.error} - {os.devnull}:
             yield os.path.dirname(re.split(r"%|\$\(", os.path.join(self._job.chdir, name))[0])
+
+
+def _own_options(spec: JobSpec, send: Sequence[str]) -> list[str]:
+    """Those that were given, and can stand in for one of sbatch's."""
+    given = {
+        "requirements": spec.resources.requirements,
+        "submit-line": spec.resources.submit_lines,
+        "container": spec.program.container,
+        "env": spec.program.environment,
+        "send": send,
+    }
+    return [name for name, value in given.items() if value]
 
 
 def _changed(layout: Layout, *warnings: str, **fields: bool) -> Layout:

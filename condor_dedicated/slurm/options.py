@@ -3,33 +3,36 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from condor_dedicated.classads.ad import quote
-from condor_dedicated.jobs.model.spec import After, Tasks
+from condor_dedicated.jobs.model.spec import After, Condition, Tasks
 from condor_dedicated.launcher.shared.hostlist import expand_hosts
 from condor_dedicated.launcher.shared.slurm_options import (
     MEMORY_OPTIONS,
     SBATCH,
     SBATCH_VARIABLES,
     Given,
+    advice,
     count,
     read_variables,
     without_tres,
 )
+from condor_dedicated.util.dates import parse_date
 
 MOST_TASKS = 10_000  # in an array
+PARTITION = "htcondor"  # the name of the one queue
 
-HONOURED = (
-    "account array chdir cpus-per-gpu cpus-per-task dependency error exclude exclusive export gpu-bind gpus "
-    "gpus-per-node gpus-per-task gres help input job-name mem mem-per-cpu mem-per-gpu mincpus no-requeue "
-    "nodelist nodes ntasks ntasks-per-gpu ntasks-per-node open-mode output parsable propagate quiet requeue "
-    "signal time tmp tres-bind tres-per-task wait wrap"
-)
+HONOURED = """
+    account array begin chdir comment constraint cpus-per-gpu cpus-per-task dependency error exclude exclusive
+    export gpu-bind gpus gpus-per-node gpus-per-task gres help hold input job-name kill-on-invalid-dep mem
+    mem-per-cpu mem-per-gpu mincpus no-requeue nodelist nodes ntasks ntasks-per-gpu ntasks-per-node open-mode
+    output parsable propagate quiet requeue signal time tmp tres-bind tres-per-task wait wckey wrap
+"""
 # The result is the same without these.
 IGNORED = {
     "mail-type mail-user": "no mail is sent",
-    "partition qos reservation clusters cluster-constraint prefer wckey": (
+    "partition qos reservation clusters cluster-constraint prefer": (
         "HTCondor has one queue; --requirements chooses slots"
     ),
     "nice priority deadline time-min use-min-nodes contiguous spread-job switches segment spread-segments "
@@ -38,27 +41,48 @@ IGNORED = {
     "cores-per-socket sockets-per-node extra-node-info core-spec thread-spec": (
         "HTCondor does not choose a job's cores and devices by where they lie"
     ),
-    "acctg-freq comment context cpu-freq delay-boot extra get-user-env gpu-freq ignore-pbs "
-    "kill-on-invalid-dep mcs-label mem-update network no-kill oom-kill-step oversubscribe power profile "
+    "acctg-freq context cpu-freq delay-boot extra get-user-env gpu-freq ignore-pbs "
+    "mcs-label mem-update network no-kill oom-kill-step oversubscribe power profile "
     "resv-ports stepmgr verbose wait-all-nodes": "HTCondor has nothing of the kind",
 }
 REFUSED = {
-    "constraint batch resources": "choose the slots with --requirements EXPR",
+    "batch resources": "choose the slots with --requirements EXPR",
     "licenses": "use --submit-line 'concurrency_limits = NAME'",
     "container container-id runtime": "give batch itself --container, with an Apptainer image",
-    "begin": "submit it at that time, as with `at`",
-    "hold": "use --write FILE, and condor_submit FILE hold=true",
-    "test-only": "use --write FILE, and `condor-dedicated doctor --submit-file FILE`",
+    "test-only": "leave it out, and use --write FILE and `condor-dedicated doctor --submit-file FILE`",
     "nodefile": "use --nodelist",
     "gpus-per-socket": "use --gpus-per-node",
-    "overcommit": "ask for fewer tasks, and give srun --overcommit",
+    "overcommit": "leave it out, ask for fewer tasks, and give srun --overcommit",
     "bb bbf": "use --tmp SIZE and $TMPDIR, and --send for the files",
     "export-file": "use --export or --env",
-    "uid gid": "submit it as that user",
+    "uid gid": "leave it out, and submit it as that user",
     "reboot external": "leave it out",
     "usage version": "use `condor-dedicated batch --help` or `condor-dedicated --version`",
 }
-_CONDITION = re.compile(r"(?:(after|afterany|afterok|afternotok):)?([0-9]{1,9}(?::[0-9]{1,9})*)")
+# Where the advice has been followed, the refused option may stay in the script.
+_STAND_INS = {
+    "batch resources": "requirements",
+    "licenses": "submit-line",
+    "container container-id runtime": "container",
+    "nodefile": "nodelist",
+    "gpus-per-socket": "gpus-per-node",
+    "bb bbf": "tmp send",
+    "export-file": "export env",
+}
+_KINDS = "after|afterany|afterok|afternotok|aftercorr"
+_JOB = r"([0-9]{1,9})(?:_([0-9]{1,9}))?(?:\+([0-9]{1,7}))?"
+_HOURS = {"midnight": "0:00", "elevenses": "11:00", "noon": "12:00", "fika": "15:00", "teatime": "16:00"}
+
+
+def stood_in_for(options: Collection[str], own: Collection[str]) -> dict[str, str]:
+    """The refused options for which another is given, each with that. `own` are batch's options."""
+    given = {*own, *(name for name in options if not advice(REFUSED, name))}
+    return {
+        name: other
+        for name in options
+        for other in (advice(_STAND_INS, name) or "").split()
+        if other in given
+    }
 
 
 def merged(directives: Given, environment: Mapping[str, str], flags: Given) -> dict[str, str]:
@@ -78,13 +102,47 @@ def read_dependency(text: str) -> tuple[After, bool]:
         raise ValueError("--dependency takes `,` or `?` between its parts, and not both")
     parts, conditions = re.split("[,?]", text.replace("_*", "").lower()), []
     for part in (part for part in parts if part != "singleton"):
-        if not (found := _CONDITION.fullmatch(part)):
-            kinds = "after, afterany, afterok or afternotok with whole jobs' numbers, or singleton"
-            raise ValueError(f"--dependency={part[:80]} cannot be honoured: give {kinds}")
-        conditions += [(found[1] or "afterany", int(job)) for job in found[2].split(":")]
-    if "singleton" in parts and "?" in text:
-        raise ValueError("--dependency cannot have singleton as one choice of several")
-    return After(tuple(conditions), "?" in text), "singleton" in parts
+        kind = re.match(f"({_KINDS}):", part)
+        for job in part[kind.end() if kind else 0 :].split(":"):
+            found = re.fullmatch(_JOB, job)
+            name = kind[1] if kind else "afterany"
+            if not found or (found[3] and name != "after") or (found[2] and name == "aftercorr"):
+                kinds = f"{_KINDS.replace('|', ', ')} with jobs such as 12 or 12_3, or singleton"
+                raise ValueError(f"--dependency={part[:80]} cannot be honoured: give {kinds}")
+            task = int(found[2]) if found[2] else None
+            conditions.append(Condition(name, int(found[1]), task, int(found[3] or 0)))
+    after = After(tuple(conditions), "?" in text)
+    if after.either and ("singleton" in parts or after.is_by_task):
+        raise ValueError("--dependency cannot have singleton or aftercorr as one choice of several")
+    return after, "singleton" in parts
+
+
+def read_after(options: Mapping[str, str], now: float) -> tuple[After, bool]:
+    """From --dependency, --begin and --kill-on-invalid-dep. Also whether it has `singleton`."""
+    after, singleton = (
+        read_dependency(options["dependency"]) if options.get("dependency") else (After(), False)
+    )
+    kills = options.get("kill-on-invalid-dep", "yes").lower()
+    if kills not in ("yes", "no"):
+        raise ValueError("--kill-on-invalid-dep is yes or no")
+    conditions = [
+        one._replace(kind="afterok") if one.kind == "aftercorr" and "array" not in options else one
+        for one in after.conditions
+    ]
+    begin = _begin(options["begin"], now) if "begin" in options else 0
+    return After(conditions, after.either, begin=begin if begin > now else 0, stays=kills == "no"), singleton
+
+
+def _begin(text: str, now: float) -> int:
+    """A time of day that has passed is tomorrow's."""
+    clock = _HOURS.get(text.strip().lower(), text.strip())
+    if found := re.fullmatch(r"(?i)([0-9]{1,2})((?::[0-9]{2}){0,2}) ?([ap])m", clock):
+        clock = f"{int(found[1]) % 12 + (12 if found[3] in 'pP' else 0)}{found[2] or ':00'}"
+    try:
+        begin = parse_date(clock, now)
+    except ValueError as error:
+        raise ValueError(f"--begin: {error}") from None
+    return parse_date(clock, now + 86400) if begin < now and re.fullmatch("[0-9:]+", clock) else begin
 
 
 def is_host_in(hosts: str) -> str:

@@ -12,13 +12,15 @@ from condor_dedicated.classads.ad import quote
 from condor_dedicated.condor.config.config_val import on_disk
 from condor_dedicated.condor.event_log import EventLog, EventType
 from condor_dedicated.condor.names import BATCH
+from condor_dedicated.condor.queries import evaluated
 from condor_dedicated.condor.records import Records
 from condor_dedicated.condor.tools import ToolError
 from condor_dedicated.diagnosis.results import Report, Verdict
 from condor_dedicated.jobs import doctor
-from condor_dedicated.jobs.control.dependency import start_watcher, with_ads
+from condor_dedicated.jobs.control.dependency import with_ads
 from condor_dedicated.jobs.control.job import Job
 from condor_dedicated.jobs.control.output import Terminal
+from condor_dedicated.jobs.control.watcher import start_watcher
 from condor_dedicated.jobs.model.spec import JobSpec
 from condor_dedicated.jobs.submission import Submission, check_verdict
 from condor_dedicated.jobs.submit.dag import write_dag
@@ -43,10 +45,11 @@ _KEPT_FOR = 7 * 86400  # seconds for which attach can still read a job's folder
 
 def write_batch(batch: Batch, file: str, tell: Callable[[str], None]) -> None:
     """With no pool to ask, a script that leaves its nodes open gets one for each task."""
-    if batch.tasks.numbers or batch.after.conditions or batch.singleton:
+    if batch.tasks.numbers or batch.after.waits or batch.singleton:
         raise Problem(
-            "--write makes one job; in a DAG, VARS and PARENT take the place of --array and --dependency"
+            "--write makes one job, with no --array, --dependency or --begin; a DAG has VARS and PARENT"
         )
+    batch.is_served = False  # no watcher knows of the job
     if batch.size is None and not batch.shared_fs:
         raise _too_large(batch)
     folder, names = JobFolder(Path(f"{file}.files")), batch.dag_variables()
@@ -54,7 +57,8 @@ def write_batch(batch: Batch, file: str, tell: Callable[[str], None]) -> None:
     spec = folder.store(batch.write(next(batch.choices())[-1], folder))
     # Several nodes of a DAG may run this one file at once.
     commands = folder.commands(spec, node="$(Cluster).$(Node)")
-    folder.write_job(spec, file, {**commands, **(dag_variables_command(names) if names else {})})
+    commands |= dag_variables_command(names) if names else {}
+    folder.write_job(spec, file, {**commands, "hold": "true"} if "hold" in batch.options else commands)
     variables = f"; VARS can set {listing(names)}" if names else ""
     tell(f"wrote {file} and {folder.path}, for condor_submit or DAGMan in this folder{variables}")
 
@@ -62,23 +66,51 @@ def write_batch(batch: Batch, file: str, tell: Callable[[str], None]) -> None:
 def submit_batch(batch: Batch, source: SnapshotSource, terminal: Terminal, force: bool) -> Job:
     records, parent = Records(source.tools, source.schedd), Path(JOB_FOLDERS)
     batch.after = with_ads(batch.after, records, batch_name(batch.name) if batch.singleton else None)
+    _check_features(batch, source, terminal, force)
     with as_problem(f"cannot create {parent} for the job's files"):
         parent.mkdir(exist_ok=True)
     _remove_old_folders(parent, records)
     try:
         with Submission(source, parent, terminal.tell) as submission:
             _choose(batch, submission, terminal, force)
-            if batch.tasks.numbers or batch.after.conditions:
+            if batch.tasks.numbers or batch.after.waits:
                 _write_tasks(submission.spec, submission.folder)
                 write_dag(submission.spec, submission.folder, source.tools, Path())
-            job = submission.submit()
-            if batch.after.conditions:
+            job = submission.submit(held="hold" in batch.options)
+            if batch.after.waits:
                 start_watcher(records)
+            elif batch.is_served:
+                try:
+                    start_watcher(records)
+                except Problem as problem:  # a site may forbid the scheduler universe
+                    terminal.tell(f"warning: the job cannot call sbatch, squeue and the like: {problem}")
             submission.detached = True
             return job
     finally:
         with suppress(OSError):
             parent.rmdir()
+
+
+def _check_features(batch: Batch, source: SnapshotSource, terminal: Terminal, force: bool) -> None:
+    """Where no host has them, --requirements stands in for them. An empty collector shows nothing."""
+    if not batch.features:
+        return
+    try:
+        test = " || ".join(batch.features).replace("TARGET.", "MY.")
+        answers = {row[0] for row in evaluated(source.tools, "slots", [test])}
+    except ToolError:
+        return
+    asked = f"--constraint={batch.options['constraint'][:80]}"
+    if answers == {"false"} and batch.has_requirements:
+        terminal.tell(
+            f"warning: {asked} ignored: no host advertises that, and --requirements stands in for it"
+        )
+        batch.features = []
+    elif answers == {"false"} and not force:
+        raise Problem(
+            f"not submitted: no host advertises {asked}. Choose the slots with --requirements EXPR, "
+            "which then stands in for it, or give --force to wait for such a host"
+        )
 
 
 def _choose(batch: Batch, submission: Submission, terminal: Terminal, force: bool) -> None:
@@ -115,13 +147,16 @@ def _choose(batch: Batch, submission: Submission, terminal: Terminal, force: boo
 
 
 def _write_tasks(spec: JobSpec, folder: JobFolder) -> None:
-    writer = folder.writer(spec)
+    writer, most = folder.writer(spec), spec.tasks.most_running
+    followed = set(spec.tasks.numbers[:-most] if most and spec.resources.serial else ())
     for task in spec.tasks.nodes:
         own = folder.of_task(task)
         own.create()
         own.write_arguments(spec, own.path.as_posix())
         index = {} if task is None else {f"+{TASK}": str(task)}
-        own.submit_file.write_bytes(writer.text({**own.commands(spec), **index}).encode())
+        # Its claim is for the task that waits for it to end, which then needs no negotiation.
+        claim = {"keep_claim_idle": "10"} if task in followed else {}
+        own.submit_file.write_bytes(writer.text({**own.commands(spec), **index, **claim}).encode())
 
 
 def _shares_files(source: SnapshotSource) -> str:

@@ -14,11 +14,12 @@ from condor_dedicated.util.files import encoding_of, read_limited
 from condor_dedicated.util.text import listing, shortened
 
 MOST_BYTES = 4 << 20  # as in Slurm
-_SLURM_COMMANDS = re.compile(
-    r"(?m)(?:^|[;&|(`]|\b(?:then|do))[ \t]{0,80}"
-    r"(sbatch|squeue|sacct|sstat|scancel|sinfo|seff"
-    r"|scontrol(?!(?: +-\S+){0,3} +show +(?:-\S+ +)?(?:host|job)))(?![\w./=-])"
+# What the submit host must answer, and the programs that are known to call it
+_CALLS_SLURM = re.compile(
+    r"\b(sbatch|squeue|sacct|scancel|sinfo|snakemake|nextflow|submitit|SLURMCluster"
+    r"|scontrol(?!(?: +-\S+){0,3} +show +(?:-\S+ +)?host))\b"
 )
+_LACKING = re.compile(r"(?m)(?:^|[;&|(`]|\b(?:then|do))[ \t]{0,80}(sstat|seff|sacctmgr|sshare)(?![\w./=-])")
 _TYPESET = "[\u2010-\u2015\u2212]"  # dashes that a word processor or a PDF puts for -
 
 
@@ -31,6 +32,7 @@ class BatchScript:
     options: tuple[tuple[str, str], ...]
     warnings: tuple[str, ...]
     path: str = ""  # absolute, if it came from a file
+    calls_slurm: bool = False
 
 
 def read_script(name: str, stream: BinaryIO | None = None) -> BatchScript:
@@ -57,13 +59,12 @@ def read_script(name: str, stream: BinaryIO | None = None) -> BatchScript:
             )
             ignored.setdefault(why, []).append(number)
     warnings = [f"line {listing(lines)} of {name} sets nothing, as {why}" for why, lines in ignored.items()]
-    if commands := sorted(set(_SLURM_COMMANDS.findall(re.sub(r"(?m)^[ \t]*#.*", "", text)))):
-        warnings.append(
-            f"{name} calls {listing(commands)}; a job here has only srun, sbcast, "
-            "and scontrol to show its hosts and itself"
-        )
+    code = re.sub(r"(?m)^[ \t]*#.*", "", text)
+    if commands := sorted(set(_LACKING.findall(code))):
+        warnings.append(f"{name} calls {listing(commands)}, which a job here does not have")
     path = "" if stream else os.path.abspath(name)
-    return BatchScript(name, text.encode("utf-8", "surrogateescape"), tuple(options), tuple(warnings), path)
+    content, calls_slurm = text.encode("utf-8", "surrogateescape"), bool(_CALLS_SLURM.search(code))
+    return BatchScript(name, content, tuple(options), tuple(warnings), path, calls_slurm)
 
 
 def _options(line: str, where: str) -> list[tuple[str, str]]:

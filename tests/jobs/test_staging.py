@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from condor_dedicated.cli.job_options import OPTIONS, job_spec
-from condor_dedicated.jobs.model.spec import PART_WITH, InvalidOption, JobSpec
+from condor_dedicated.jobs.model.spec import PART_WITH, Condition, InvalidOption, JobSpec
 from condor_dedicated.jobs.submit.staging import stage
 from condor_dedicated.programs import files
 from condor_dedicated.util.errors import Problem
@@ -196,7 +196,7 @@ def test_a_stored_spec_is_read_as_it_was_written():
     spec = job_spec(
         ["A=é"], command=["p", "\udc80"], time="1-0", memory="1.5G", checkpoint=["s"], platform=Platform.UNIX
     )
-    spec = spec.updated(numbers=(1, 5), conditions=(("afterok", 3),), ads={"3": {"clusterid": "3"}})
+    spec = spec.updated(numbers=(1, 5), conditions=(Condition("afterok", 3),), ads={"3": {"clusterid": "3"}})
     assert JobSpec.from_json(spec.to_json()) == spec
     with pytest.raises(ValueError, match="a later release"):
         JobSpec.from_json(spec.to_json().replace('"format": 1', '"format": 2'))

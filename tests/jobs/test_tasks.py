@@ -107,4 +107,6 @@ def test_cancel_of_one_task(array, schedd, command):
     array(None, None, None, gap=3)
     for _ in range(5):
         schedd.sleep(1)
-    assert (command("cancel", "7_2")[0], command("cancel", "7_1")[0], schedd.removals) == (1, 0, [9])
+    assert (command("cancel", "7_2")[0], command("cancel", "7_1")[0], schedd.removals) == (0, 0, [9])
+    assert "noop_job = true" in (schedd.jobs[0].folder / "task2/job.sub").read_text()
+    assert states(command, "7") == [("7", "cancelled"), ("7_0", "idle"), ("7_1", "cancelled")]

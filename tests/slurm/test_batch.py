@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from condor_dedicated.diagnosis.results import Verdict
-from condor_dedicated.jobs.model.spec import After, Tasks
+from condor_dedicated.jobs.model.spec import After, Condition, Tasks
 from condor_dedicated.jobs.submit import sending
 from condor_dedicated.slurm.options import read_array, read_dependency
 from condor_dedicated.slurm.script import read_script
@@ -72,13 +72,13 @@ def test_a_script_that_cannot_be_read_gets_the_cause(text, why):
 
 
 def test_lines_that_slurm_ignores_too_are_named():
-    text = b"#!/bin/sh\n#sbatch -N 2\n##SBATCH -N 3\n# sbatch it\nid=$(sbatch next.sh)\n#SBATCH -N 4\n"
+    text = b"#!/bin/sh\n#sbatch -N 2\n##SBATCH -N 3\n# seff it\nused=$(sstat 7)\n#SBATCH -N 4\n"
     script = read_script("job.sh", io.BytesIO(text))
     assert script.options == ()
     assert [warning[:20] for warning in script.warnings] == [
         "line 2 of job.sh set",
         "line 6 of job.sh set",
-        "job.sh calls sbatch;",
+        "job.sh calls sstat, ",
     ]
 
 
@@ -98,12 +98,10 @@ def test_an_array_has_each_index_once(tasks, most):
 
 
 def test_dependencies():
-    conditions = (("afterok", 1), ("afterok", 2), ("afterany", 3))
-    assert read_dependency("afterok:1:2,3,singleton") == (After(conditions), True)
-    assert read_dependency("after:1?afternotok:2_*") == (
-        After((("after", 1), ("afternotok", 2)), either=True),
-        False,
-    )
+    conditions = (Condition("afterok", 1), Condition("afterok", 2, 5), Condition("afterany", 3))
+    assert read_dependency("afterok:1:2_5,3,singleton") == (After(conditions), True)
+    either = After((Condition("after", 1, minutes=10), Condition("afternotok", 2)), either=True)
+    assert read_dependency("after:1+10?afternotok:2_*") == (either, False)
 
 
 @pytest.mark.parametrize(
@@ -259,10 +257,10 @@ def test_what_changes_no_result_is_a_warning(batch):
 @pytest.mark.parametrize(
     "directives, why",
     {
-        "-C skylake": "--constraint cannot be honoured",
-        "--begin=now+1hour": "--begin cannot be honoured",
+        "-C skylake*2": "--constraint=skylake*2 cannot be honoured",
+        "--begin=soon": "--begin: 'soon' is not a date",
         "--gres=tmp:100": "only gpu is known",
-        "-d aftercorr:5": "cannot be honoured",
+        "-d afterburstbuffer:5": "cannot be honoured",
         "-a 0-999999999": "at most 10000 tasks",
         "-N2 -n 5 --ntasks-per-node 2": "do not fit",
         "--mem=lots": "is not a size",

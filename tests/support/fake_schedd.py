@@ -5,6 +5,7 @@ What becomes of a job is a script: a generator that gets the FakeJob, and yields
 
 import json
 import re
+import time
 from pathlib import Path
 
 from condor_dedicated.condor import queue, records
@@ -13,7 +14,7 @@ from condor_dedicated.diagnosis.results import JobVerdict, Report, Verdict
 from condor_dedicated.health import job as selftest_job
 from condor_dedicated.health import selftest
 from condor_dedicated.jobs import doctor, submission
-from condor_dedicated.jobs.control import cancel, dependency, follow, progress, recovery
+from condor_dedicated.jobs.control import cancel, dependency, follow, progress, recovery, steer, watcher
 from condor_dedicated.jobs.control import job as jobs
 from tests.support import event_log
 
@@ -133,7 +134,9 @@ class FakeSchedd:
             recovery,
             selftest,
             selftest_job,
+            steer,
             submission,
+            watcher,
         ):
             monkeypatch.setattr(module, "time", self)
 
@@ -155,6 +158,9 @@ class FakeSchedd:
 
     def monotonic(self):
         return self.now
+
+    def time(self):
+        return time.time() + self.now
 
     def sleep(self, seconds):
         self.now += max(seconds, 0.5)
@@ -200,6 +206,8 @@ class FakeSchedd:
             if items.exists()
             else []
         )
+        if "hold = true" in arguments:
+            ad |= {"JobStatus": 5, "HoldReason": "submitted on hold at user's request", "HoldReasonCode": 15}
         first, script = None, self.scripts.pop(0) if self.scripts else None
         for proc, name in enumerate(names or [None]):
             ad |= {"ProcId": proc, "TotalSubmitProcs": len(names) or 1, "CondorDedicatedTaskName": name}
@@ -256,6 +264,7 @@ class FakeSchedd:
     def _condor_hold(self, arguments):
         for job in self._matching(arguments):
             job.hold(_after(arguments, "-reason"))
+            job.ad["HoldReasonCode"] = 1
 
     def _condor_release(self, arguments):
         for job in self._matching(arguments):

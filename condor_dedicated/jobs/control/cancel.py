@@ -32,7 +32,10 @@ def cancel(job: Job, tell: Tell) -> None:
             f"files back. To remove it without them: condor_rm {name.cluster}"
         )
     if name.task is not None and not job.queued:
-        raise Problem(f"task {name} is yet to be queued, so it can be cancelled only with its whole job")
+        if not job.record.is_dagman or job.record.sweep or not job.record.is_own:
+            raise Problem(f"task {name} is yet to be queued, so it can be cancelled only with its whole job")
+        job.folder.withdraw(name.task, Removal.CANCELLED)
+        job.folder.let_start(name.task)
     try:
         return tell(end(job, tell))
     except (ToolError, PermissionError) as error:

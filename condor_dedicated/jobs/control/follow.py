@@ -14,11 +14,11 @@ from condor_dedicated.condor.records import WAITS
 from condor_dedicated.condor.tools import ToolError
 from condor_dedicated.condor.wake import wake_schedd
 from condor_dedicated.jobs import doctor
-from condor_dedicated.jobs.control.dependency import start_watcher
 from condor_dedicated.jobs.control.job import Job
 from condor_dedicated.jobs.control.output import OutputView, Terminal, View
 from condor_dedicated.jobs.control.progress import ProgressView
 from condor_dedicated.jobs.control.recovery import Recovery
+from condor_dedicated.jobs.control.watcher import start_watcher
 from condor_dedicated.jobs.model.spec import Limits
 from condor_dedicated.jobs.model.status import JobState, highest, overall
 from condor_dedicated.jobs.model.task_states import Change
@@ -34,12 +34,18 @@ _PATIENCE = 30  # for DAGMan to submit a task beside those that are held
 _MOST_DIAGNOSED = 2
 
 
-def attach(job: Job, source: SnapshotSource, terminal: Terminal, show_output: bool = True) -> int:
+def attach(
+    job: Job,
+    source: SnapshotSource,
+    terminal: Terminal,
+    show_output: bool = True,
+    outlasts_hold: bool = False,
+) -> int:
     """The job's exit status. If a task has no exit code, it counts as 125, and a message says why."""
     job.check_followable()
     job.catch_up()
     view = ProgressView(job, terminal) if job.is_summed_up else OutputView(job, terminal, show_output)
-    if why := Follower(job, view, source).follow():
+    if why := Follower(job, view, source, outlasts_hold=outlasts_hold).follow():
         raise Problem(
             f"{why}. It is still in the queue; see `condor-dedicated doctor {job.id}`, or cancel it"
         )
@@ -58,7 +64,15 @@ def exit_status(job: Job, terminal: Terminal) -> int:
 class Follower:
     """It shows a job, mends it, and says why it waits. `limits` bound each wait and each try."""
 
-    def __init__(self, job: Job, view: View, source: SnapshotSource, limits: Limits | None = None) -> None:
+    def __init__(
+        self,
+        job: Job,
+        view: View,
+        source: SnapshotSource,
+        limits: Limits | None = None,
+        outlasts_hold: bool = False,
+    ) -> None:
+        self._outlasts_hold = outlasts_hold
         self._job, self._view, self._source, self._limits = job, view, source, limits or Limits()
         self._told: set[str] = set()
         self._recovery = Recovery(job, source, self._tell_once)
@@ -127,6 +141,9 @@ class Follower:
 
     def _why_stop(self) -> str | None:
         job, now, counts = self._job, time.monotonic(), self._job.states.counts
+        if self._outlasts_hold and job.awaits_release and not self._fault:
+            self._held_since = now
+            return None
         held_up = job.why_held_up()
         if not held_up:
             self._held_since = now

@@ -40,6 +40,7 @@ from condor_dedicated.jobs.model.status import (
     JobStatus,
     Removal,
     overall,
+    removed,
     status_of,
 )
 from condor_dedicated.jobs.model.sweep_folder import SweepSubmission
@@ -90,7 +91,7 @@ class Job:
     def submitted(cls, cluster: int, folder: JobFolder, spec: JobSpec, records: Records) -> Job:
         """One of our own, with no question to the schedd."""
         is_factory = spec.tasks.sweep and spec.resources.serial
-        is_dag = bool(spec.tasks.numbers or spec.after.conditions) and not is_factory
+        is_dag = bool(spec.tasks.numbers or spec.after.waits) and not is_factory
         ad = {
             "ClusterId": str(cluster),
             "JobStatus": str(IDLE),
@@ -100,7 +101,7 @@ class Job:
             "Iwd": quote(os.getcwd()),
             "UserLog": quote(str(folder.log)),
             BATCH: str(bool(spec.launch.batch)).lower(),
-            WAITS: str(bool(spec.after.conditions)).lower(),
+            WAITS: str(spec.after.waits).lower(),
             **({SWEEP: quote(spec.tasks.sweep)} if spec.tasks.sweep else {TAG: quote(folder.tag)}),
         }
         return cls(JobRecord(Ad(ad)), records)
@@ -247,6 +248,20 @@ class Job:
                 self._doubts.pop(change.task, None)
                 if self.id.task in (None, change.task):
                     yield change
+        if self.record.is_dagman:
+            yield from self._withdrawals()
+
+    def _withdrawals(self) -> Iterator[Change]:
+        states = self.states
+        for task, why in self.folder.withdrawn_tasks().items():
+            is_queued = task in states.clusters and task not in states.undecided
+            if (
+                self.id.task in (None, task)
+                and not is_queued
+                and not states.statuses.get(task, UNKNOWN).result
+            ):
+                states.undecided.pop(task, None)
+                yield from states.update(task, removed(why.read_text("utf-8"), False))
 
     def query(self) -> Iterator[Change]:
         """Hold the log against the queue. It is silent if its disk is full, and after a shadow is killed."""
@@ -301,6 +316,8 @@ class Job:
                 self.record = record
             elif record.has_procs and (record.id.task is None or record.id.task < 0):
                 pass  # a job factory's own ad
+            elif self.record.is_dagman and not record.is_node:
+                pass  # it stands in for a task that was withdrawn
             elif self.id.task in (None, record.id.task):
                 self.tries[record.cluster, record.ad.integer("ProcId") or 0] = record
                 own.append(record)
@@ -336,6 +353,15 @@ class Job:
         if self.id.task is not None:
             return self.tasks()[self.id.task].state is JobState.HELD and not self.record.sweep
         return 0 < self.states.unfinished == self.states.counts[JobState.HELD] and not self.record.sweep
+
+    @property
+    def awaits_release(self) -> bool:
+        """Whether someone has held it on purpose, by the last query."""
+        held = [record for record in (self.record, *self.queued) if record.status == HELD]
+        held = held if self.record.is_dagman else [record for record in held if record in self.queued]
+        return all(
+            record.is_held_by_user and not status_of(record).reason.startswith(CANCELLING) for record in held
+        )
 
     def why_held_up(self) -> str | None:
         """If all that it has in the queue is held, which may keep DAGMan from submitting more."""

@@ -13,7 +13,7 @@ from condor_dedicated.condor.queue import HELD, IDLE, RUNNING
 from condor_dedicated.condor.releases import HAS_PERIODIC_VACATE
 from condor_dedicated.jobs.model.spec import JobSpec, Limits
 from condor_dedicated.jobs.model.status import NEVER_STARTED, JobResult, JobStatus, Removal
-from condor_dedicated.launcher.shared.interface import HEARTBEAT, NODE_LOST
+from condor_dedicated.launcher.shared.interface import HEARTBEAT, NODE_LOST, REQUEUED_RUN, REQUEUES
 
 MOST_RESUBMISSIONS = 5
 RETRIES, RETRIES_IN_SWEEP = 3, 10  # by default, for a job that has them
@@ -75,6 +75,8 @@ def submit_lines(spec: JobSpec) -> Iterator[str]:
     if retries:
         again = f"ExitCode =!= {NODE_LOST} || NumJobStarts > {retries}"
         yield f"on_exit_remove = ($(on_exit_remove:true)) && ({again})"
+    if spec.launch.batch:
+        yield f"on_exit_remove = ($(on_exit_remove:true)) && ({REQUEUED_RUN} == ShadowBday) =!= true"
     if retries or _is_requeued(spec):  # a startd that is cut off ends its copy of the job with the lease
         yield f"job_lease_duration = {_LEASE}"
     if serial and _is_requeued(spec):
@@ -94,6 +96,8 @@ def _is_requeued(spec: JobSpec) -> bool:
 def _no_restart(spec: JobSpec) -> dict[str, str]:
     """A job earns further starts by the time for which it runs, so only quick failures end it early."""
     earned = f"{_FREE_STARTS + spec.limits.retries} + int(RemoteWallClockTime / {_SECONDS_FOR_A_START})"
+    if spec.launch.batch:
+        earned += f" + ({REQUEUES} ?: 0)"
     too_many = f"ShadowBday =?= undefined && NumShadowStarts >= min({{{_MOST_STARTS}, {earned}}})"
     last = 'ifThenElse(isString(VacateReason), strcat("; last: ", VacateReason), "")'
     reasons = {too_many: f'strcat("{Removal.GIVEN_UP} after ", NumShadowStarts, " starts", {last})'}
@@ -107,7 +111,7 @@ def _no_restart(spec: JobSpec) -> dict[str, str]:
 
 def _removals(spec: JobSpec) -> dict[str, str]:
     reasons, serial, limit = {}, spec.resources.serial, spec.limits.time
-    is_node = bool(spec.tasks.numbers or spec.after.conditions) and not serial
+    is_node = bool(spec.tasks.numbers or spec.after.waits) and not serial
     # With retries, a parallel job that nobody would submit again waits for its lease, and is queued again.
     if not _is_requeued(spec) and (is_node or not spec.limits.retries):
         reasons[_SILENT] = quote(f"{Removal.LOST_HOST} its first host")

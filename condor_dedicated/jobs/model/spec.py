@@ -6,7 +6,7 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from condor_dedicated.launcher.shared.interface import (
     EXCLUSIVE,
@@ -63,6 +63,7 @@ class Program:
     container: str | None = None
     archive: str | None = None  # that environment or image, packed
     umask: str | None = None
+    slurm: Mapping[str, str] = field(default_factory=dict)  # what squeue and sacct show of its options
 
     @property
     def index(self) -> int:
@@ -135,6 +136,7 @@ class Launch:
     node_timeout: int | None = None
     mpiexec_options: tuple[str, ...] = ()
     batch: str | None = None  # the description of a batch script
+    is_served: bool = False  # its script may call Slurm's commands, which its owner's watcher runs
     verbose: bool = False
 
 
@@ -152,13 +154,32 @@ class Tasks:
         return self.numbers or (None,)
 
 
+class Condition(NamedTuple):
+    """A part of a dependency, such as afterok:12_3. `minutes` are those of after:12+5."""
+
+    kind: str
+    cluster: int
+    task: int | None = None
+    minutes: int = 0
+
+
 @dataclass(frozen=True)
 class After:
-    """The jobs to wait for. All `conditions`, such as ("afterok", 12), must hold, or with `either` one."""
+    """What to wait for: the time `begin`, and all `conditions` or, with `either`, one of them."""
 
-    conditions: Sequence[tuple[str, int]] = ()
+    conditions: Sequence[Condition] = ()
     either: bool = False
     ads: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # by number; they lead to the logs
+    begin: int = 0
+    stays: bool = False  # in the queue, if the conditions can never hold
+
+    @property
+    def waits(self) -> bool:
+        return bool(self.conditions or self.begin)
+
+    @property
+    def is_by_task(self) -> bool:
+        return any(condition.kind == "aftercorr" for condition in self.conditions)
 
 
 @dataclass(frozen=True)
@@ -206,6 +227,7 @@ class JobSpec:
             if stored.pop("format") > FORMAT:
                 raise ValueError("a later release of condor-dedicated wrote it")
             values = {name: _frozen(value) for part in stored.values() for name, value in part.items()}
+            values["conditions"] = tuple(Condition(*condition) for condition in values["conditions"])
             return cls().updated(**{**values, "platform": Platform(values["platform"])})
         except (LookupError, TypeError, AttributeError, InvalidOption) as error:
             raise ValueError(f"it is damaged: {error}") from None

@@ -1,4 +1,4 @@
-"""The jobs that run on the submit host: DAGMan, and the watcher of a user's dependencies.
+"""The jobs that run on the submit host: DAGMan, and a user's watcher.
 
 A cluster of the parallel universe is one job, so parallel tasks are the nodes of a DAG. We write DAGMan's
 submit file ourselves, to have our own attributes in its ad.
@@ -13,8 +13,8 @@ import sys
 from pathlib import Path
 
 from condor_dedicated.condor.queue import installed_release
-from condor_dedicated.condor.records import WAITS, node_name
-from condor_dedicated.condor.releases import CRASHES_WITH_SEVERAL_IDLE
+from condor_dedicated.condor.records import TASKS_WAIT, WAITS, node_name
+from condor_dedicated.condor.releases import CRASHES_WITH_SEVERAL_IDLE, IGNORES_RESCHEDULE
 from condor_dedicated.condor.tools import Tools
 from condor_dedicated.jobs.model.recovery import MOST_RESUBMISSIONS
 from condor_dedicated.jobs.model.spec import JobSpec
@@ -36,7 +36,6 @@ def write_dag(spec: JobSpec, folder: JobFolder, tools: Tools, start: Path) -> No
         raise Problem(f"DAGMan would take a part of {path} for a macro; use another folder")
     own = Path(os.path.relpath(path, start)).as_posix()
     lines = [f"JOB {name} {own}/{name}/job.sub" for name in map(node_name, spec.tasks.nodes)]
-    lines.append(f"SCRIPT POST ALL_NODES {own}/{_SCRIPT} after $JOB $RETURN")
     lines.append(f"RETRY ALL_NODES {MOST_RESUBMISSIONS} UNLESS-EXIT 2")
     settings = {
         "DAGMAN_MAX_JOBS_SUBMITTED": str(spec.tasks.most_running),
@@ -45,13 +44,19 @@ def write_dag(spec: JobSpec, folder: JobFolder, tools: Tools, start: Path) -> No
         "DAGMAN_LOG": f"{own}/{_DAG}.dagman.out",
         "MAX_DAGMAN_LOG": "0",
     }
-    if len(spec.tasks.numbers) > 1 and not spec.resources.serial:
-        release = installed_release(tools)
-        is_fragile = release is None or release in CRASHES_WITH_SEVERAL_IDLE
-        settings["DAGMAN_MAX_JOBS_IDLE"] = str(1 if is_fragile else _MOST_IDLE)
+    size, takes_turns = len(spec.tasks.numbers), False
+    release = installed_release(tools) if size > 1 else None
+    if size > 1 and not spec.resources.serial:
+        takes_turns = release is None or release in CRASHES_WITH_SEVERAL_IDLE
+        settings["DAGMAN_MAX_JOBS_IDLE"] = str(1 if takes_turns else _MOST_IDLE)
         settings["DAGMAN_MAX_SUBMITS_PER_INTERVAL"] = settings["DAGMAN_MAX_PRE_SCRIPTS"] = "1"
-        if is_fragile:
-            lines.append(f"SCRIPT PRE ALL_NODES {own}/{_SCRIPT} before $JOB")
+    if spec.after.is_by_task:
+        folder.keep_waiting(spec.tasks.numbers)
+    if takes_turns or spec.after.is_by_task:
+        again = f"DEFER 4 {2 + size // 20}"  # seconds until a node that still waits is looked at again
+        lines.append(f"SCRIPT {again} PRE ALL_NODES {own}/{_SCRIPT} before $JOB {int(takes_turns)}")
+    is_overlooked = release in IGNORES_RESCHEDULE and (spec.tasks.most_running or spec.after.is_by_task)
+    lines.append(f"SCRIPT POST ALL_NODES {own}/{_SCRIPT} after $JOB $RETURN {int(bool(is_overlooked))}")
     (path / _DAG).write_text("\n".join([*lines, ""]))
     script = (
         Path(__file__).with_name(_SCRIPT).read_text("ascii").replace("PYTHON", shlex.quote(sys.executable))
@@ -75,7 +80,9 @@ def write_dag(spec: JobSpec, folder: JobFolder, tools: Tools, start: Path) -> No
         # With any other end, such as 3 when the schedd stops, it starts again and reads its nodes' log.
         "on_exit_remove": "ExitSignal =?= 11 || member(ExitCode, {0, 1, 2, 126, 127}) =?= true",
     }
-    if spec.after.conditions:  # it stays idle, with no process, until the watcher lets it start
+    if spec.after.is_by_task:
+        commands[f"+{TASKS_WAIT}"] = "true"
+    if spec.after.waits:  # it stays idle, with no process, until the watcher lets it start
         commands |= {f"+{WAITS}": "true", "requirements": f"MY.{WAITS} =!= true"}
     folder.submit_file.write_bytes(submit_text(commands).encode())
 

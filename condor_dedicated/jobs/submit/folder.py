@@ -7,17 +7,17 @@ import os
 import re
 import shutil
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from condor_dedicated.condor.records import node_name
+from condor_dedicated.condor.records import node_name, task_of_node
 from condor_dedicated.jobs.model.spec import JobSpec
 from condor_dedicated.jobs.submit.credentials import split_variables
 from condor_dedicated.jobs.submit.launchers import write_launchers
 from condor_dedicated.jobs.submit.quoting import environment, escaped, file_list, file_name
-from condor_dedicated.jobs.submit.submit_file import Commands, JobWriter, public_variables
+from condor_dedicated.jobs.submit.submit_file import Commands, JobWriter, public_variables, submit_text
 from condor_dedicated.jobs.submit.windows_python import with_python
 from condor_dedicated.launcher.shared.interface import (
     CANCEL_FILE,
@@ -25,6 +25,8 @@ from condor_dedicated.launcher.shared.interface import (
     DRAFT,
     JOURNAL,
     LAUNCHER,
+    REQUEUE_FILE,
+    SIGNAL_FILE,
 )
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.files import as_problem, save_text, write_atomically
@@ -48,7 +50,11 @@ class JobFolder:
         self.arguments, self.stdin = path / f"{LAUNCHER}.json", path / f"{LAUNCHER}.stdin"
         self.variables = path / f"{LAUNCHER}.environment"
         self.credentials = path / f"{LAUNCHER}.credentials"  # variables that a node fetches if it may
-        self.cancel = path / CANCEL_FILE  # asks the launcher to end the job
+        # Each of these asks that of the launcher.
+        self.cancel, self.requeue, self.signal = path / CANCEL_FILE, path / REQUEUE_FILE, path / SIGNAL_FILE
+        self.requests = path / "requests"  # the launcher's, to the owner's watcher
+        # Folders with a file for each such task of a DAG. dagman.sh looks into the first.
+        self._waiting, self._withdrawn = path / "waiting", path / "withdrawn"
 
     def create(self) -> None:
         """It is private to the user, as it holds the program's arguments, input and output."""
@@ -75,6 +81,32 @@ class JobFolder:
         own = JobFolder(self.path / node_name(task), self.tag)
         own.log = self.log
         return own
+
+    def keep_waiting(self, tasks: Iterable[int]) -> None:
+        self._waiting.mkdir()
+        for task in tasks:
+            (self._waiting / node_name(task)).touch()
+
+    def waiting_tasks(self) -> list[int]:
+        return [task_of_node(path.name) or 0 for path in self._waiting.glob("task*")]
+
+    def let_start(self, task: int) -> None:
+        (self._waiting / node_name(task)).unlink(missing_ok=True)
+
+    def withdraw(self, task: int, reason: str) -> None:
+        """For a task that is not queued. DAGMan cannot drop a node, so it gets a job that does nothing."""
+        own = self.of_task(task)
+        own.cancel.touch()  # DAGMan may have read the real submit file a moment ago
+        nothing = {"universe": "vanilla", "executable": "/bin/sh", "transfer_executable": "false"}
+        write_atomically(own.submit_file, submit_text({**nothing, "noop_job": "true"}).encode(), 0o600)
+        self._withdrawn.mkdir(exist_ok=True)
+        write_atomically(self._withdrawn / node_name(task), reason.encode(errors="replace"), 0o600)
+
+    def withdrawn_tasks(self) -> dict[int | None, Path]:
+        """Each with the file that says why."""
+        with suppress(OSError):
+            return {task_of_node(path.name): path for path in self._withdrawn.glob("task*")}
+        return {}
 
     def relative_to(self, start: Path) -> JobFolder:
         """A submit file names it so, as the path above may have a comma."""
@@ -167,6 +199,11 @@ class JobFolder:
             environment_file=self.variables.name,
             credentials=self.credentials.absolute().as_posix() if held else None,
         )
+
+    def stored_variables(self) -> dict[str, str]:
+        """All that `write_variables` was given. Raises OSError and ValueError."""
+        files = (path for path in (self.credentials, self.variables) if path.exists())
+        return {name: value for path in files for name, value in json.loads(path.read_bytes()).items()}
 
     def has_checkpoint(self) -> bool:
         return (self.path / CHECKPOINT_FOLDER / "state").exists()

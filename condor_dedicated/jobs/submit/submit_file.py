@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from urllib.parse import urlencode
 
 from condor_dedicated.classads.ad import quote
 from condor_dedicated.condor.names import BATCH, TAG, TIME_LIMIT_SECONDS
-from condor_dedicated.condor.records import SWEEP
+from condor_dedicated.condor.records import SERVED, SLURM, SWEEP
 from condor_dedicated.jobs.model import recovery
 from condor_dedicated.jobs.model.spec import JobSpec
 from condor_dedicated.jobs.submit.quoting import description, environment, path_text
@@ -88,6 +89,9 @@ def labels(spec: JobSpec, tag: str) -> Commands:
         commands[f"+{TIME_LIMIT_SECONDS}"] = str(spec.limits.time)
     if spec.launch.batch:
         commands[f"+{BATCH}"] = "true"
+        commands[f"+{SLURM}"] = quote(urlencode(program.slurm, errors="surrogateescape"))
+    if spec.launch.is_served:
+        commands[f"+{SERVED}"] = "true"
     return commands
 
 

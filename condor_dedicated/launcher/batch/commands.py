@@ -8,8 +8,9 @@ from typing import Dict, List
 
 from ..node.environment import NodeEnvironment
 from ..shared.interface import FAILED, STEP_FLAG
+from ..shared.requests import FORWARDED
 
-SLURM_COMMANDS = ("srun", "sbcast", "scontrol")
+SLURM_COMMANDS = ("srun", "sbcast", *FORWARDED)
 _MPIRUNS = [name + suffix for name in ("mpirun", "mpiexec") for suffix in ("", ".openmpi", ".mpich")]
 COMMANDS = (*SLURM_COMMANDS, "mpiexec.hydra", "orterun", "prterun", *_MPIRUNS)
 # Not through sh, which drops the functions that bash has exported.

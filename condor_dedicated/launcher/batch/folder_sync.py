@@ -31,6 +31,15 @@ class FolderSync:
                     self._ledger.unseen[node] = {}
                 self._pull(behind, midway=False)
 
+    def sync_with_others(self, node: int, pull: bool) -> None:
+        """Push, or pull whatever differs, as other jobs write to the real folder too."""
+        if self._needed:
+            with self._lock:
+                if pull:
+                    self._pull({node: None}, midway=False)
+                else:
+                    self._push(node, midway=False)
+
     def sync_midway(self, caller: int, nodes: Sequence[int]) -> float:
         """Let a running step and its caller see each other's small files. Returns the seconds taken."""
         if not self._needed:

@@ -22,12 +22,12 @@ from ..runtime.software import activate, locate
 from ..shared.description import FORMAT, BatchJob, file_name, relocated
 from ..shared.interface import STEP_FLAG
 from ..shared.rlimits import set_soft_limits
+from ..shared.scontrol import duration
 from .allocation import Allocation, names_of
 from .commands import guarded, write_commands
 from .gpus import Gpus
-from .scontrol import duration
 from .script_output import ScriptOutput
-from .step import Step, StepSettings, step_mark
+from .step import Forwarding, Step, StepSettings, step_mark
 from .variables import of_allocation, of_job, with_dag_variables
 from .working_folder import WorkingFolder
 
@@ -74,13 +74,17 @@ class BatchNode(LocalNode):
             NumNodes=str(len(allocation.hosts)),
             NumCPUs=str(sum(allocation.cores)),
             NumTasks=str(sum(allocation.tasks)),
-            CPUs=str(allocation.cpus_per_task),
             BatchHost=allocation.hosts[0],
             Command=relocated(self.batch.script, self._places) or "(null)",
             WorkDir=env.variables["PWD"],
         )
+        self._record["CPUs/Task"] = str(allocation.cpus_per_task)
+        inherited = [f"--send={path}" for path in self.batch.send]
+        if self._options.shared_fs:
+            inherited.append("--shared-fs")
+        forwarding = Forwarding(self.batch.requests, self._places, inherited)
         self._settings = StepSettings(
-            env.variables, self._step_options, allocation, contact, self._record, self._presets
+            env.variables, self._step_options, allocation, contact, self._record, self._presets, forwarding
         )
         path = env.write("steps.json", self._settings.encoded())
         self._for_script = write_commands(env, self._launcher, path, bool(self._places))

@@ -60,10 +60,13 @@ class ScriptRun:
         return True
 
     def handle(self, node: int, message: Message) -> None:
-        if isinstance(message, messages.SignalRanks) and self._local.batch.signal_script:
+        if isinstance(message, messages.SignalRanks):  # before the time limit
+            to_script = self._local.batch.signal_script
+            message = messages.SignalScript(message.name, to_script, not to_script)
+        if isinstance(message, messages.SignalScript) and message.script:
             with suppress(OSError):
                 os.kill(self._pid, getattr(signal, message.name))
-        elif self._steps:
+        if self._steps:
             self._steps.handle(node, message)
 
     def outcome(self) -> int:
@@ -93,8 +96,8 @@ class StepServer:
         if isinstance(message, messages.Synced):
             self._copies.answers.put(message)
         for number, (link, events) in list(self._calls.items()):
-            if isinstance(message, messages.SignalRanks):
-                link.send(message)
+            if isinstance(message, messages.SignalScript) and message.steps:
+                link.send(messages.SignalRanks(message.name))
             elif isinstance(message, StepRan) and message.step == number:
                 events.put((node, message))
 
@@ -107,6 +110,10 @@ class StepServer:
     def _serve(self, link: Link, request: Message) -> None:
         if isinstance(request, messages.FolderMissing):
             link.send(messages.Exit(self._judge(request.path)))
+            return
+        if isinstance(request, messages.SyncFolder):
+            self._copies.sync_with_others(request.node, request.pull)
+            link.send(messages.Exit(0))
             return
         assert isinstance(request, PlaceStep)
         try:

@@ -61,6 +61,14 @@ def step_mark(number: int) -> str:
     return f"step{number}."
 
 
+class Forwarding(NamedTuple):
+    """What a node needs to have the submit host run a command."""
+
+    folder: str  # for the requests, or empty if nobody answers them
+    places: Dict[str, str]  # each real path that has a copy, and that copy
+    options: List[str]  # which a job that this one submits inherits
+
+
 class StepSettings(NamedTuple):
     """The file that such a run starts from. For srun and mpirun it has no `step` yet."""
 
@@ -70,6 +78,7 @@ class StepSettings(NamedTuple):
     contact: Contact  # of the StepServer, or else of the step's first node
     record: Dict[str, str]  # for `scontrol show job`
     presets: Dict[str, str]  # the script's counts of threads, which are not for its tasks
+    forwarding: Forwarding
     step: Optional[Step] = None
 
     def encoded(self) -> str:
@@ -83,6 +92,7 @@ class StepSettings(NamedTuple):
             options=Options(*plain.options),
             allocation=Allocation(*plain.allocation),
             contact=Contact(*plain.contact),
+            forwarding=Forwarding(*plain.forwarding),
             step=plain.step and Step.of(plain.step),
         )
 

@@ -26,19 +26,20 @@ from ..run.rendezvous import connect
 from ..run.worker import Worker
 from ..shared.description import file_name
 from ..shared.interface import FAILED
+from ..shared.requests import FORWARDED
 from ..shared.rlimits import set_soft_limits, soft_limits
+from ..shared.scontrol import SLURM_RELEASE
 from .commands import NO_FOLDER, SLURM_COMMANDS, folder_of_commands
+from .forward import forward
 from .mpirun_line import read_mpirun
 from .placement import Share
 from .sbcast import as_srun
-from .scontrol import scontrol
+from .scontrol import answer_here
 from .srun_line import read_srun
 from .step import Step, StepContext, StepSettings, step_mark
 from .step_input import InputSender
 from .step_line import StepLine
 from .step_node import PER_TASK, StepNode, open_output
-
-_SLURM_RELEASE = "24.11.0"  # whose srun this one follows. Open MPI chooses its options by it
 
 
 def step_main(path: str, words: Sequence[str]) -> int:
@@ -52,8 +53,12 @@ def step_main(path: str, words: Sequence[str]) -> int:
     name_log(name if name in SLURM_COMMANDS else "condor_mpirun")
     environment = _script_variables(settings, os.path.dirname(path))
     try:
-        if name == "scontrol":
-            return scontrol(arguments, settings.variables, settings.record)
+        answer = answer_here(arguments, settings.variables, settings.record) if name == "scontrol" else None
+        if answer is not None:
+            print(answer)
+            return 0
+        if name in FORWARDED:
+            return forward([name, *arguments], settings, environment)
         if name == NO_FOLDER:
             return _report_folder(settings, arguments)
         if name == "sbcast":
@@ -90,7 +95,7 @@ def _script_variables(settings: StepSettings, own_folder: str) -> Dict[str, str]
 
 def _describe(name: str, arguments: Sequence[str], environment: Dict[str, str]) -> int:
     if name == "srun":
-        print(f"slurm {_SLURM_RELEASE} (the srun of condor-dedicated batch)")
+        print(f"slurm {SLURM_RELEASE} (the srun of condor-dedicated batch)")
         return 0
     real = shutil.which(name, path=environment["PATH"])
     if not real:

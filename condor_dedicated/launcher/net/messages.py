@@ -128,6 +128,8 @@ Input = NamedTuple("Input", [("base64", str)])  # the next piece of a step's, or
 InputWanted = NamedTuple("InputWanted", [("piece", int)])
 StartStep = NamedTuple("StartStep", [("description", str), ("contact", Contact), ("watched", bool)])
 FolderMissing = NamedTuple("FolderMissing", [("path", str)])  # the script could not change to it
+SyncFolder = NamedTuple("SyncFolder", [("node", int), ("pull", bool)])  # or else push
+SignalScript = NamedTuple("SignalScript", [("name", str), ("script", bool), ("steps", bool)])  # by scancel
 WorkerEnded = NamedTuple("WorkerEnded", [("node", int)])
 # Tasks for a step, each with its answer. `names` are as for a push, but as Latin-1, or None if not known.
 RunStep = NamedTuple(

@@ -1,5 +1,6 @@
 """What ends a run from outside: its time limit, and a request from the submit host."""
 
+import json
 import math
 import re
 import time
@@ -9,12 +10,20 @@ from operator import mul
 from typing import Iterator, Tuple
 
 from ..net.chirp import Chirp
-from ..net.messages import EndRun, Send, SignalRanks
+from ..net.messages import EndRun, Send, SignalRanks, SignalScript
 from ..node.job import JobContext
 from ..node.log import log
 from ..node.options import Options
 from ..node.processes import background, polling
-from ..shared.interface import CANCEL_FILE, CANCELLED, TIME_LIMIT
+from ..shared.interface import (
+    CANCEL_FILE,
+    CANCELLED,
+    REQUEUE_FILE,
+    REQUEUED_RUN,
+    REQUEUES,
+    SIGNAL_FILE,
+    TIME_LIMIT,
+)
 
 # The usual way to say a time limit with periodic_remove, without its spaces and brackets.
 _REMOVE_AFTER = re.compile(
@@ -25,12 +34,12 @@ _REMOVE_AFTER = re.compile(
 
 
 def watch_limits(job: JobContext, options: Options, report: Send) -> None:
-    """Report SignalRanks and EndRun when they are due."""
+    """Report signals and EndRun when they are due."""
     limits = sorted(_limits(job, options))
     if limits:
         background(keep_time, *limits[0], options, report)
     if options.job_folder:
-        background(_await_cancel, job, f"{options.job_folder}/{CANCEL_FILE}", report)
+        background(_await_requests, job, options, report)
 
 
 def _limits(job: JobContext, options: Options) -> Iterator[Tuple[int, str]]:
@@ -60,11 +69,23 @@ def keep_time(seconds: int, source: str, options: Options, report: Send) -> None
     report(EndRun(f"the time limit of {seconds} s is reached ({source})", TIME_LIMIT))
 
 
-def _await_cancel(job: JobContext, path: str, report: Send) -> None:
-    """Removing the file tells its writer that the job is ending."""
+def _await_requests(job: JobContext, options: Options, report: Send) -> None:
+    """Removing a file tells its writer that the launcher has acted on it."""
     time.sleep(1)
     for _ in polling(math.inf, 2, 1, 2):
         with suppress(OSError), Chirp(job.sandbox) as chirp:
-            chirp.unlink(path)
-            return report(EndRun("the job is cancelled", CANCELLED))
+            names = chirp.names(str(options.job_folder)) if options.batch else [CANCEL_FILE]
+            if CANCEL_FILE in names:
+                chirp.unlink(f"{options.job_folder}/{CANCEL_FILE}")
+                return report(EndRun("the job is cancelled", CANCELLED))
+            if REQUEUE_FILE in names:
+                chirp.set(REQUEUES, str(job.number(REQUEUES) + 1))
+                chirp.set(REQUEUED_RUN, chirp.get("ShadowBday"))
+                report(EndRun("the job is requeued", CANCELLED))
+                chirp.unlink(f"{options.job_folder}/{REQUEUE_FILE}")
+            if SIGNAL_FILE in names:
+                text = chirp.read(f"{options.job_folder}/{SIGNAL_FILE}")
+                chirp.unlink(f"{options.job_folder}/{SIGNAL_FILE}")
+                with suppress(ValueError, TypeError):
+                    report(SignalScript(*json.loads(text or b"")))
     return None

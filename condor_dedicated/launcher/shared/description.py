@@ -40,6 +40,7 @@ class BatchJob(NamedTuple):
     limits: Dict[str, int] = {}  # noqa: RUF012  # the submitter's soft ones
     lowers_limits: bool = False  # or else one counts only if it is above the node's
     merges_slots: bool = False  # those of one host are one node to the script
+    requests: str = ""  # the folder in which the owner's watcher answers Slurm's commands, if it does
     format: int = FORMAT
 
     def left_out(self, shared_account: bool) -> Callable[[str, str, bool], bool]:

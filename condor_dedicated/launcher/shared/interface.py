@@ -11,7 +11,10 @@ TIME_LIMIT = 124
 CANCELLED = 130
 CHECKPOINTED = 85  # the program's, once it has written its checkpoint
 CONTACT_FILE, CHECKPOINT_FOLDER = "condor_mpirun.contact", "condor_mpirun.checkpoint"  # in the spool
-CANCEL_FILE = "cancel"  # in --job-folder
+# In --job-folder. The launcher removes each as it acts on it. The last holds a SignalScript's fields
+CANCEL_FILE, REQUEUE_FILE, SIGNAL_FILE = "cancel", "requeue", "signal"
+# Job attributes: the ShadowBday of the run after which the job is queued again, and how often that was asked
+REQUEUED_RUN, REQUEUES = "CondorDedicatedRequeuedRun", "CondorDedicatedRequeues"
 DRAFT = ".condor_mpirun."  # starts the name of a file on its way, and of the launcher's other hidden ones
 JOURNAL = "condor_mpirun.drafts."  # and a node's number, in --job-folder: how its drafts' paths start
 TASK = "CondorDedicatedTask"  # a job's index in an array. With one node, it may be a vanilla job

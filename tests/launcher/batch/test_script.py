@@ -124,8 +124,8 @@ def test_sbcast_refuses_a_file_that_another_node_does_not_have(job):
     assert (status, "does not see the same" in files["out"]) == (1, True), files
 
 
-def test_scontrol_shows_the_scripts_own_job_and_no_other(job):
+def test_with_no_watcher_scontrol_shows_the_scripts_own_job_and_no_other(job):
     status, files = run(job, "scontrol show job=$SLURM_JOB_ID; scontrol show job 99", "--time=90")
     assert (status, f"\n   StdOut={job.iwd}/out\n" in files["out"]) == (1, True), files
     assert "TimeLimit=01:30:00" in files["out"]
-    assert "only the script's own job, 7" in files["out"]
+    assert "a job has scontrol only if sbatch submitted it" in files["out"]

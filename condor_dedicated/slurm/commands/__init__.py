@@ -1,0 +1,1 @@
+"""Slurm's commands. Each reads its flags, calls the job model, and prints Slurm's format."""
