@@ -16,7 +16,7 @@ from typing import NamedTuple, TypeVar
 
 from condor_dedicated.classads.ad import Ad, quote
 from condor_dedicated.classads.long_form import parse_long
-from condor_dedicated.condor.names import BATCH, TAG, schedd_of
+from condor_dedicated.condor.names import BATCH, TAG, TIME_LIMIT_SECONDS, schedd_of
 from condor_dedicated.condor.queries import history
 from condor_dedicated.condor.queue import (
     COMPLETED,
@@ -36,15 +36,17 @@ SWEEP, TASK_NAME, WAITS = "CondorDedicatedSweep", "CondorDedicatedTaskName", "Co
 NEVER, TASKS_WAIT, SERVED = "CondorDedicatedNever", "CondorDedicatedTasksWait", "CondorDedicatedServed"
 SLURM = "CondorDedicatedSlurm"  # what squeue and sacct show of its options, as a URL's query
 FIELDS = (
-    f"{NEVER},{TASKS_WAIT},{SERVED},{SLURM},HoldReasonCode,"
+    f"{NEVER},{TASKS_WAIT},{SERVED},{SLURM},{TIME_LIMIT_SECONDS},HoldReasonCode,"
     f"{TAG},{BATCH},{SWEEP},{TASK_NAME},{WAITS},ClusterId,ProcId,GlobalJobId,Owner,JobStatus,JobUniverse,Iwd,"
     "UserLog,Cmd,Args,Arguments,JobDescription,JobBatchName,QDate,JobStartDate,JobCurrentStartDate,ShadowBday,"
     "EnteredCurrentStatus,CompletionDate,ServerTime,RemoteWallClockTime,RemoteUserCpu,RemoteSysCpu,RemoteHosts,"
     "ResidentSetSize_RAW,NumJobStarts,LastJobStatus,ExitCode,ExitBySignal,ExitSignal,HoldReason,RemoveReason,"
     "MinHosts,RequestCpus,TotalSubmitProcs,StreamOut,TransferringOutput,DAGNodeName,DAGManJobId,DAG_NodesTotal,"
     "ChirpMpiCpuSeconds,ChirpMpiPeakRankMemoryMb,ChirpMpiFailure,ChirpMpiFiles,ChirpBatchOutput,ChirpBatchError,"
-    "AllRemoteHosts,MachineAttrCpus0,MachineAttrCpus1,CpusProvisioned"
+    "AllRemoteHosts,MachineAttrCpus0,MachineAttrCpus1,CpusProvisioned,RemoteHost,LastRemoteHost,DAG_NodesReady"
 )
+# The jobs that are listed unless they are named: ours, and all parallel ones
+LISTED = f"{TAG} =!= undefined || {SWEEP} =!= undefined || JobUniverse == {PARALLEL_UNIVERSE}"
 _WRITE_DELAY = 600  # seconds by which the history may be out of order
 _OLD_IN_A_ROW = 1000  # ads from before a time, after which none is expected from after it
 _T = TypeVar("_T")
@@ -262,10 +264,12 @@ class Records:
         where = self.schedd or "this host's schedd"
         raise Problem(f"there is no job {cluster} in the queue or the history of {where}")
 
-    def past_since(self, owner: str, constraint: str, time: int) -> list[JobRecord]:
-        """That user's jobs that have ended since that time, by the schedd's clock."""
-        since = f"EnteredCurrentStatus < {time - _WRITE_DELAY}"
-        return self.past(*by_owner(owner), "-constraint", constraint, "-since", since)
+    def past_since(self, owner: str | None, constraint: str, time: float, *options: str) -> list[JobRecord]:
+        """That user's jobs, or anyone's, that have ended since that time, by the schedd's clock."""
+        was_not_kept = 'member(unparse(LeaveJobInQueue), {"", "false"})'
+        since = f"EnteredCurrentStatus < {int(time) - _WRITE_DELAY} && {was_not_kept}"
+        whose = by_owner(owner) if owner else ()
+        return self.past(*whose, "-constraint", constraint, "-since", since, *options)
 
 
 @contextmanager

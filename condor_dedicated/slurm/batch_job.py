@@ -43,7 +43,7 @@ from condor_dedicated.util.text import listing
 
 _SCRIPT, _DESCRIPTION = f"{LAUNCHER}.script", f"{LAUNCHER}.batch"
 _LOGIN = ("HOME", "USER", "LOGNAME", "SHELL")  # which Slurm loads where nothing is exported
-_SHOWN = ("account", "comment", "constraint", "dependency", "qos", "wckey")
+_SHOWN = ("account", "comment", "constraint", "dependency", "partition", "qos", "wckey")
 # condor_submit defines these by itself.
 _OWN_MACROS = re.compile(
     r"(?i)cluster(id)?|proc(ess|id)|node|step|row|item(index)?|dollar|arch|opsys\w*|is(linux|windows)|year|month|day"

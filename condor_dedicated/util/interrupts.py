@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import signal
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 
@@ -35,9 +36,10 @@ def _interrupt(number: int, frame: object) -> None:
 
 @contextmanager
 def _handled_by(handler: Callable[[int, object], None] | signal.Handlers) -> Iterator[None]:
-    before = {one: signal.getsignal(one) for one in _SIGNALS}
+    is_main = threading.current_thread() is threading.main_thread()  # no other gets signals
+    before = {one: signal.getsignal(one) for one in _SIGNALS if is_main}
     try:
-        for one in _SIGNALS:
+        for one in before:
             under_nohup = one.name == "SIGHUP" and before[one] is signal.SIG_IGN
             if not under_nohup:
                 signal.signal(one, handler)

@@ -3,7 +3,9 @@
 from tests.lab import image
 from tests.lab.host import wait_for
 
-_PACKAGES = "slurmctld slurmd slurm-client slurm-wlm-basic-plugins munge environment-modules"
+_PACKAGES = (
+    "slurmctld slurmd slurm-client slurm-wlm-basic-plugins munge environment-modules slurmdbd mariadb-server"
+)
 _CONFIG = """\
 ClusterName=lab
 SlurmctldHost=cm
@@ -21,6 +23,13 @@ NodeName=exec[1-{nodes}] CPUs=4 RealMemory=4096 Gres=gpu:2
 GresTypes=gpu
 PartitionName=all Nodes=ALL Default=YES State=UP
 """
+_ACCOUNTING = "AccountingStorageType=accounting_storage/slurmdbd\nAccountingStorageHost=cm\n"
+_SLURMDBD = """\
+DbdHost=cm
+SlurmUser=root
+StorageType=accounting_storage/mysql
+StorageUser=root
+"""
 # For HTCondor's execute hosts, the two GPUs that Slurm's have.
 GPUS = """\
 MACHINE_RESOURCE_INVENTORY_GPUs =
@@ -33,14 +42,26 @@ def layer(suite=image.SUITE):
     return image.layer(_PACKAGES, suite)
 
 
-def start(pool):
+def start(pool, accounting=False):
+    """With `accounting`, sacct works."""
     nodes = len(pool.execs)
     for host in pool.hosts.values():
-        host.write("/etc/slurm/slurm.conf", _CONFIG.format(nodes=nodes))
+        host.write("/etc/slurm/slurm.conf", _CONFIG.format(nodes=nodes) + _ACCOUNTING * accounting)
         host.write("/etc/slurm/cgroup.conf", "CgroupPlugin=disabled\n")
         host.write("/etc/slurm/gres.conf", "Name=gpu File=/dev/zero\nName=gpu File=/dev/full\n")
         host.run("install -d -o munge /run/munge; runuser -u munge -- munged --force")
+    if accounting:
+        _start_slurmdbd(pool.cm)
     pool.cm.run("slurmctld >/dev/null 2>&1")
     for host in pool.execs:
         host.run("slurmd >/dev/null 2>&1")
     wait_for(lambda: pool.submit.attempt("sinfo -h -t idle -o %D").stdout.split() == [str(nodes)], "Slurm")
+
+
+def _start_slurmdbd(host):
+    host.write("/etc/slurm/slurmdbd.conf", _SLURMDBD, 0o600)
+    host.run("""mkdir -p /run/mysqld; mariadb-install-db --user=root --datadir=/srv/mysql >/dev/null
+    mariadbd --user=root --datadir=/srv/mysql --skip-networking >/dev/null 2>&1 &""")
+    wait_for(lambda: not host.attempt("mariadb-admin ping").returncode, "MariaDB")
+    host.run("slurmdbd >/dev/null 2>&1")
+    wait_for(lambda: not host.attempt("sacctmgr -n show cluster").returncode, "slurmdbd")

@@ -31,11 +31,8 @@ def cancel(job: Job, tell: Tell) -> None:
             f"job {name} was not submitted by run, batch or sweep, so it cannot be asked to bring its "
             f"files back. To remove it without them: condor_rm {name.cluster}"
         )
-    if name.task is not None and not job.queued:
-        if not job.record.is_dagman or job.record.sweep or not job.record.is_own:
-            raise Problem(f"task {name} is yet to be queued, so it can be cancelled only with its whole job")
-        job.folder.withdraw(name.task, Removal.CANCELLED)
-        job.folder.let_start(name.task)
+    if name.task is not None and not job.queued and not withdraw(job):
+        raise Problem(f"task {name} is yet to be queued, so it can be cancelled only with its whole job")
     try:
         return tell(end(job, tell))
     except (ToolError, PermissionError) as error:
@@ -43,6 +40,15 @@ def cancel(job: Job, tell: Tell) -> None:
         # For a job that is there, the tools give no clearer word of a refusal.
         why = "HTCondor refused" if whose and "Couldn't find/" in str(error) else error
         raise Problem(f"could not cancel job {name}{whose}: {why}") from None
+
+
+def withdraw(job: Job) -> bool:
+    """For a task that is not in the queue. Only one's own array can do without it."""
+    if job.id.task is None or not job.record.is_dagman or job.record.sweep or not job.record.is_own:
+        return False
+    job.folder.withdraw(job.id.task, Removal.CANCELLED)
+    job.folder.let_start(job.id.task)
+    return True
 
 
 def end(job: Job, tell: Tell) -> str:

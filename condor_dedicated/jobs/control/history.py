@@ -6,15 +6,13 @@ import time
 from collections.abc import Iterable, Sequence
 
 from condor_dedicated.classads.ad import quote
-from condor_dedicated.condor.names import TAG
 from condor_dedicated.condor.queue import PARALLEL_UNIVERSE
-from condor_dedicated.condor.records import SWEEP, JobId, JobRecord, Records, by_owner, noting_failure
+from condor_dedicated.condor.records import LISTED, JobId, JobRecord, Records, by_owner, noting_failure
 from condor_dedicated.jobs.control.accounting import job_rows
 from condor_dedicated.jobs.control.job import Job, jobs_in
 from condor_dedicated.report.history import HistoryRow, JobHistory
 from condor_dedicated.workflow import SnapshotSource
 
-_LISTED = f"{TAG} =!= undefined || {SWEEP} =!= undefined || JobUniverse == {PARALLEL_UNIVERSE}"
 # condor_history skips other users' ads quickly, but parses each of this user's. So they are read in steps.
 _ADS_PER_ROW = (10, 500)
 
@@ -59,7 +57,7 @@ def named_jobs(source: SnapshotSource, names: Sequence[JobId]) -> JobHistory:
 def _queued(records: Records, owner: str | None, gaps: dict[str, str]) -> list[JobRecord]:
     whose = f"Owner == {quote(owner)} && " if owner else ""
     with noting_failure("the queue", gaps):
-        return records.queued(f"{whose}({_LISTED})")
+        return records.queued(f"{whose}({LISTED})")
     return []
 
 
