@@ -63,5 +63,5 @@ def _start_slurmdbd(host):
     host.run("""mkdir -p /run/mysqld; mariadb-install-db --user=root --datadir=/srv/mysql >/dev/null
     mariadbd --user=root --datadir=/srv/mysql --skip-networking >/dev/null 2>&1 &""")
     wait_for(lambda: not host.attempt("mariadb-admin ping").returncode, "MariaDB")
-    host.run("slurmdbd >/dev/null 2>&1")
+    host.run("slurmdbd -D >/var/log/slurmdbd.log 2>&1 &")
     wait_for(lambda: not host.attempt("sacctmgr -n show cluster").returncode, "slurmdbd")

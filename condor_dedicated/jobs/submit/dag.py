@@ -93,9 +93,9 @@ def watcher_text(tools: Tools) -> str:
         "batch_name": "dependencies",
         "description": "condor-dedicated dependencies",
         "initialdir": "/",
-        "executable": path_text(Path(sys.executable)),
-        "arguments": "-m condor_dedicated dependency --watch $(Cluster)",
-        "environment": environment(_own_variables(tools)),
+        "executable": "/bin/sh",  # the schedd's own argv[0] would leave Python with no sys.executable
+        "arguments": """"-c 'exec ""$PYTHON"" -m condor_dedicated dependency --watch $(Cluster)'\"""",
+        "environment": environment({**_own_variables(tools), "PYTHON": sys.executable}),
         f"+{WATCHER}": "true",
         "on_exit_remove": "ExitCode =?= 0 || NumJobStarts > 100",
     }

@@ -101,9 +101,9 @@ class Table(Generic[_Row]):
 
 def _fitted(column: Column, text: str) -> str:
     width = column.width
-    if width:
-        text = text[:width].rjust(width) if column.is_right else text[:width].ljust(width)
-    return text + column.suffix
+    is_cut = width and not re.fullmatch("[0-9-]+(:[0-9]{2})+", text)  # a duration is never cut
+    text = text[:width] if is_cut else text
+    return (text.rjust(width) if column.is_right else text.ljust(width)) + column.suffix
 
 
 def cell(value: object) -> str:

@@ -32,9 +32,8 @@ def _allocated(entry: Entry) -> int:
     return entry.cpus if entry.started else 0
 
 
-def _used(name: str, entry: Entry) -> float:
-    """As the launcher has measured it. Only a job's own ad has that."""
-    return (entry.own and entry.own.ad.number(name)) or 0
+def _memory(entry: Entry) -> str:
+    return size(entry.number_of("memory") * entry.nodes + entry.number_of("memory-per-cpu") * entry.cpus)
 
 
 # Each with its width, which is negative for a text that starts at the left. The start of a name will do.
@@ -61,7 +60,7 @@ _FIELDS: dict[str, Field] = {
     "QOS 10": option("qos", ""),
     "Reason 22": lambda entry: entry.reason if entry.is_pending else "None",
     "ReqCPUS 8": lambda entry: entry.cpus,
-    "ReqMem 10": lambda entry: size(entry.number_of("memory") * entry.nodes),
+    "ReqMem 10": _memory,
     "ReqNodes 8": lambda entry: entry.number_of("nodes") or entry.nodes,
     "Restarts 8": lambda entry: entry.restarts,
     "Start 19": lambda entry: moment(entry.started, "None" if entry.status.result else "Unknown"),

@@ -17,7 +17,7 @@ _OPTIONS = """
 _DEFAULTS = {
     "list-reasons": "%20E %N",
     "summarize": "%9P %.5a %.10l %.16F %N",
-    "Node": "%10N %.6D %.9P %6t",
+    "Node": "%{}N %.6D %.9P %6t",
     "": "%9P %.5a %.10l %.6D %.6t %N",
 }
 _Group = Sequence[Node]
@@ -75,13 +75,15 @@ def main(words: Sequence[str]) -> int:
         return usage("sinfo", _OPTIONS, _TABLE.listed)
     if flags.words:
         raise ValueError(f"Unrecognized option: {flags.words[0]}")
+    selected = _selected(flags)
     default = next(text for name, text in _DEFAULTS.items() if not name or name in flags)
+    default = default.format(max([9, *(len(node.name) for node in selected)]))
     columns = _TABLE.columns(
         flags.get("format") or os.environ.get("SINFO_FORMAT") or default, flags.get("Format")
     )
     telling = {key.split()[0].lower() for key in _OF_NODE} & {column.name for column in columns}
     groups: dict[object, list[Node]] = {}
-    for node in _selected(flags):
+    for node in selected:
         likeness = node if "Node" in flags else tuple(_TABLE.value(name, [node]) for name in telling)
         groups.setdefault(likeness, []).append(node)
     _TABLE.show(columns, groups.values(), "noheader" not in flags)

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import os
 import re
+import sys
 import time
 from collections.abc import Sequence
+from functools import partial
 
 from condor_dedicated.condor.records import user_name
 from condor_dedicated.launcher.shared.hostlist import expand_hosts
@@ -47,7 +49,9 @@ _FIELDS: dict[str, Field] = {
     "JobArrayID i JOBID": lambda entry: entry.id,
     "JobID A JOBID": lambda entry: entry.raw_id,
     "MinCpus c MIN_CPUS": option("cpus-per-task", "1"),
-    "MinMemory m MIN_MEMORY": lambda entry: size(entry.number_of("memory")),
+    "MinMemory m MIN_MEMORY": lambda entry: size(
+        entry.number_of("memory") or entry.number_of("memory-per-cpu")
+    ),
     "Name j NAME": lambda entry: entry.name,
     "NodeList N NODELIST": lambda entry: entry.node_list,
     "NumCPUs C CPUS": lambda entry: entry.cpus,
@@ -58,7 +62,7 @@ _FIELDS: dict[str, Field] = {
     "Reason r REASON": lambda entry: entry.reason,
     "ReasonList R NODELIST(REASON)": _reason_or_nodes,
     "RestartCnt - RESTART_COUNT": lambda entry: entry.restarts,
-    "StartTime S START_TIME": lambda entry: moment(entry.started, "N/A"),
+    "StartTime S START_TIME": lambda entry: moment(entry.started or entry.number_of("begin") or None, "N/A"),
     "State T STATE": lambda entry: entry.state,
     "StateCompact t ST": lambda entry: STATES[entry.state],
     "StdErr - STDERR": lambda entry: entry.path_of("error"),
@@ -89,7 +93,7 @@ def main(words: Sequence[str]) -> int:
     entries = entries if "array" in flags else list(merged(entries))
     _sort(entries, flags.get("sort") or "t")
     if "long" in flags and "noheader" not in flags:
-        print(time.ctime())
+        print(time.strftime("%a %b %d %H:%M:%S %Y"))
     _TABLE.show(columns, entries, "noheader" not in flags)
     return 0
 
@@ -104,7 +108,7 @@ def _selected(flags: Flags) -> list[Entry]:
     entries = selection.entries(oldest if asks_for_ended or len(ids) == 1 else None)
     entries = [entry for entry in entries if not entry.status.result or (entry.ended or oldest) >= oldest]
     if len(ids) == 1 and not entries and not Selection(ids).entries(None):
-        raise ValueError("Invalid job id specified")
+        sys.exit("slurm_load_jobs error: Invalid job id specified")
     hosts, partitions = set(expand_hosts(flags.get("nodelist"))), flags.listed("partition")
     return [
         entry
@@ -115,13 +119,10 @@ def _selected(flags: Flags) -> list[Entry]:
 
 
 def _sort(entries: list[Entry], keys: str) -> None:
-    """Numbers within a text count as numbers."""
     for sign, letter in reversed(re.findall(r"([+-]?)([^,])", keys)):
-        name = _TABLE.name_of(letter)
+        entries.sort(key=partial(_sort_key, _TABLE.name_of(letter)), reverse=sign == "-")
 
-        def key(entry: Entry, name: str = name) -> str:
-            return re.sub("[0-9]+", lambda digits: digits[0].zfill(12), str(_TABLE.value(name, entry)))
 
-        entries.sort(
-            key=(lambda entry: str(not entry.is_pending)) if letter in "tT" else key, reverse=sign == "-"
-        )
+def _sort_key(name: str, entry: Entry) -> str:
+    """Numbers within a text count as numbers."""
+    return re.sub("[0-9]+", lambda digits: digits[0].zfill(12), str(_TABLE.value(name, entry)))
