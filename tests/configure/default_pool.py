@@ -24,8 +24,8 @@ def init_everywhere(pool):
 
 
 @contextmanager
-def pool_after_init(suite):
-    with Pool(nodes=3, suite=suite, default_timers=True) as pool:
+def pool_after_init(suite, binds=None):
+    with Pool(nodes=3, binds=binds, suite=suite, default_timers=True) as pool:
         init_everywhere(pool.start())
         yield pool
 

@@ -149,15 +149,22 @@ def dependencies(suite=SUITE):
     """This package's dependencies, for the Python inside the root."""
     from importlib.metadata import requires
 
-    wanted = [line.split(";")[0] for line in requires("condor-dedicated") if "extra ==" not in line]
+    return from_pypi(
+        [line.split(";")[0] for line in requires("condor-dedicated") if "extra ==" not in line], suite
+    )
+
+
+def from_pypi(wanted, suite=SUITE, without_wheels=""):
+    """A folder of packages for the Python inside the root. `without_wheels` are those of plain Python."""
 
     def build(folder):
         version = (base(suite) / "usr/bin/python3").resolve().name.removeprefix("python")
         platforms = " ".join(f"--platform manylinux_2_{n}_{os.uname().machine}" for n in (17, 28, 34))
-        names = " ".join(f"'{name}'" for name in wanted)
+        names, pip = " ".join(f"'{name}'" for name in wanted), f"{sys.executable} -m pip"
         shell(f"""
-            umask 022; chmod 755 {folder}
-            {sys.executable} -m pip install -q --no-compile --target {folder} --only-binary :all: \\
+            umask 022; chmod 755 {folder}; mkdir {folder}/.wheels
+            for name in {without_wheels}; do {pip} wheel -q --no-deps -w {folder}/.wheels $name; done
+            {pip} install -q --no-compile --target {folder} --only-binary :all: -f {folder}/.wheels \\
                 --python-version {version} {platforms} {names}
             unshare -m sh -ec 'mount --bind {folder} {base(suite)}/mnt
                 chroot {base(suite)} python3 -m compileall -q /mnt'

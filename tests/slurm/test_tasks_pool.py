@@ -1,17 +1,18 @@
-"""What a task gets on a default pool. Each script in data/tasks says what is right."""
+"""What a task gets on a default pool, and what Slurm's commands do there. Each script says what is right."""
 
 from pathlib import Path
 
 import pytest
 
 from tests.configure.default_pool import each_release, init_everywhere, pool_after_init
-from tests.lab import cgroups
+from tests.lab import cgroups, image
 from tests.lab.pool import Pool
 from tests.support.scripts import running
 from tests.support.workdir import WorkDir
 
 pytestmark = pytest.mark.pool
 SCRIPTS = sorted(Path(__file__).parents[1].glob("data/tasks/*.sh"))
+OF_COMMANDS = sorted(Path(__file__).parents[1].glob("data/slurm/*.sh"))
 NO_DNS = """\
 NO_DNS = True
 DEFAULT_DOMAIN_NAME = nodns.test
@@ -23,12 +24,22 @@ TRUST_DOMAIN = cm.lab.test
 
 @pytest.fixture(scope="module", params=each_release("tasks"))
 def outcomes(request):
-    with pool_after_init(request.param) as pool, running(pool, SCRIPTS, 1) as outcomes:
-        yield outcomes
+    with pool_after_init(
+        request.param, {"/opt/submitit": image.from_pypi(["submitit"], request.param)}
+    ) as pool:
+        pool.submit.run("condor-dedicated wrappers --slurm /usr/local/bin")
+        with running(pool, [*SCRIPTS, *OF_COMMANDS], 1) as outcomes:
+            yield outcomes
 
 
 @pytest.mark.parametrize("script", SCRIPTS, ids=lambda script: script.stem)
 def test_a_task_gets_what_it_asked_for(outcomes, script):
+    done = outcomes[script].result()
+    assert done.returncode == 0, done.stdout
+
+
+@pytest.mark.parametrize("script", OF_COMMANDS, ids=lambda script: script.stem)
+def test_programs_that_speak_slurm_work(outcomes, script):
     done = outcomes[script].result()
     assert done.returncode == 0, done.stdout
 

@@ -66,6 +66,7 @@ class Entry:
     cluster: int | None = None  # that runs the task
     why_unqueued: str = ""
     tasks: Sequence[int] = ()
+    is_last: bool = False  # of its array
 
     @cached_property
     def options(self) -> Mapping[str, str]:

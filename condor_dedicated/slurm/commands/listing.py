@@ -123,6 +123,8 @@ def _entries(job: Job, with_ended: bool) -> list[Entry]:
         entries.append(
             Entry(head, task, status, own, traces.get(task), cluster, why(task) if is_unqueued else "")
         )
+    for entry in entries[-1:]:
+        entry.is_last = True
     return entries
 
 

@@ -51,7 +51,7 @@ _FIELDS: dict[str, Field] = {
     "End 19": lambda entry: moment(entry.ended, "Unknown"),
     "ExitCode 8": lambda entry: entry.exit_code,
     "JobID -12": lambda entry: entry.id,
-    "JobIDRaw -12": lambda entry: entry.raw_id,
+    "JobIDRaw -12": lambda entry: entry.number if entry.is_last else entry.raw_id,  # so the array has a line
     "JobName 10": lambda entry: entry.name,
     "NCPUS 10": lambda entry: entry.cpus,
     "NNodes 8": lambda entry: entry.nodes,
