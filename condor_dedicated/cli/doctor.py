@@ -25,6 +25,7 @@ from condor_dedicated.util.errors import Problem
 if TYPE_CHECKING:
     from condor_dedicated.diagnosis.results import Report
     from condor_dedicated.diagnosis.status import PoolStatus
+    from condor_dedicated.workflow import SnapshotSource
 
 _LONGEST_PAUSE = 5.0
 
@@ -38,11 +39,25 @@ class ReportFormat(str, enum.Enum):
     PROMETHEUS = "prometheus"
 
 
-def _clusters(jobs: list[str]) -> list[int]:
+def _clusters(jobs: list[str], source: "SnapshotSource") -> list[int]:
     for job in jobs:
-        if not re.fullmatch(r"[0-9]{1,10}(\.[0-9]*)?", job):
-            raise typer.BadParameter(f"{job!r} is not a job id, such as 12 or 12.0")
-    return [int(job.partition(".")[0]) for job in jobs]
+        if not re.fullmatch(r"[0-9]{1,10}(\.[0-9]*)?|[1-9][0-9]{0,8}_[0-9]{1,9}", job):
+            raise typer.BadParameter(f"{job!r} is not a job id, such as 12, 12.0 or 12_3")
+    return [_cluster_of_task(job, source) if "_" in job else int(job.partition(".")[0]) for job in jobs]
+
+
+def _cluster_of_task(task: str, source: "SnapshotSource") -> int:
+    """That of its whole job, until it has been queued."""
+    from condor_dedicated.condor.records import JobId, Records
+    from condor_dedicated.jobs.control.job import Job
+
+    name = JobId.parse(task)
+    if source.saved or source.demo:
+        return name.cluster
+    with failing_with(3):
+        job = Job.find(name, Records(source.tools, source.schedd))
+        job.status()
+    return job.states.clusters.get(name.task, name.cluster)
 
 
 def _ids(texts: list[str]) -> list[str]:
@@ -113,8 +128,8 @@ def doctor(
         raise typer.BadParameter("--demo and --from exclude each other")
     if wait and (demo or saved):
         raise typer.BadParameter("--wait needs the live pool: a recording never changes")
-    clusters, ignored = _clusters(jobs or []), _ids(ignore or [])
     source = SnapshotSource(pool, name, timeout or 10, tuple(saved or ()), demo, patient=not timeout)
+    clusters, ignored = _clusters(jobs or [], source), _ids(ignore or [])
 
     def look() -> tuple["PoolStatus", Optional[str]]:
         try:

@@ -7,6 +7,8 @@ from collections.abc import Mapping
 PREFIX = "DedicatedScheduler@"
 # Our own attributes of a job
 TAG, BATCH, TIME_LIMIT_SECONDS = "CondorDedicatedRun", "CondorDedicatedBatch", "CondorDedicatedTimeLimit"
+WAITS = "CondorDedicatedWaits"  # for a dependency or a time
+NEVER = "CondorDedicatedNever"  # and that can never be met
 LIMIT_ATTRIBUTES = (TIME_LIMIT_SECONDS, "AllowedJobDuration", "AllowedExecuteDuration")
 
 

@@ -16,7 +16,7 @@ from typing import NamedTuple, TypeVar
 
 from condor_dedicated.classads.ad import Ad, quote
 from condor_dedicated.classads.long_form import parse_long
-from condor_dedicated.condor.names import BATCH, TAG, TIME_LIMIT_SECONDS, schedd_of
+from condor_dedicated.condor.names import BATCH, NEVER, TAG, TIME_LIMIT_SECONDS, WAITS, schedd_of
 from condor_dedicated.condor.queries import history
 from condor_dedicated.condor.queue import (
     COMPLETED,
@@ -31,9 +31,9 @@ from condor_dedicated.launcher.shared.interface import LAUNCHER
 from condor_dedicated.util.errors import Problem
 
 # Our own attributes of a job
-SWEEP, TASK_NAME, WAITS = "CondorDedicatedSweep", "CondorDedicatedTaskName", "CondorDedicatedWaits"
-# Its dependency can never be met; its tasks have dependencies of their own; it may call Slurm's commands
-NEVER, TASKS_WAIT, SERVED = "CondorDedicatedNever", "CondorDedicatedTasksWait", "CondorDedicatedServed"
+SWEEP, TASK_NAME = "CondorDedicatedSweep", "CondorDedicatedTaskName"
+TASKS_WAIT = "CondorDedicatedTasksWait"  # its tasks have dependencies of their own
+SERVED = "CondorDedicatedServed"  # it may call Slurm's commands
 SLURM = "CondorDedicatedSlurm"  # what squeue and sacct show of its options, as a URL's query
 FIELDS = (
     f"{NEVER},{TASKS_WAIT},{SERVED},{SLURM},{TIME_LIMIT_SECONDS},HoldReasonCode,"

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import PureWindowsPath
 from typing import NamedTuple
 
-from condor_dedicated.condor.names import host_of
+from condor_dedicated.condor.names import NEVER, WAITS, host_of
 from condor_dedicated.diagnosis.causes.fifo import FifoQueue
 from condor_dedicated.diagnosis.causes.inconclusive import (
     doubt_about_start,
@@ -99,6 +99,12 @@ class Judge:
         if job.status in (REMOVED, COMPLETED):
             verdict = self._verdict(job, Verdict.ENDED, how_it_ended(self._pool, job))
             return Judgement(replace(verdict, exit_code=exit_code(job)))
+        if job.status == IDLE and job.ad.boolean(NEVER):
+            return Judgement(self._verdict(job, Verdict.BLOCKED, "its --dependency can never be met"))
+        if job.status == IDLE and job.ad.boolean(WAITS):
+            return Judgement(
+                self._verdict(job, Verdict.WAITING, "its --dependency or --begin is yet to be met")
+            )
         require_slot_job(job)
         own = self._findings(Stage.JOB, self._pool, job)
         # Release 25 shows a job of the mpi universe as running while its shadow fails, again and again.

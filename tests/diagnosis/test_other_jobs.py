@@ -50,6 +50,13 @@ def test_a_serial_job_that_may_flock_is_not_blocked():
         assert report.jobs[0].verdict.value == expected
 
 
+@pytest.mark.parametrize(("never", "verdict"), [("false", "waiting"), ("true", "blocked")])
+def test_a_job_that_waits_for_a_dependency_says_so(never, verdict):
+    waits = job(JobUniverse=7, Scheduler=None, CondorDedicatedWaits="true", CondorDedicatedNever=never)
+    (found,) = judge(snapshot(jobs=[waits]), clusters=[1]).jobs
+    assert (found.verdict.value, "--dependency" in found.reason) == (verdict, True)
+
+
 def test_a_dagman_job_runs_without_a_slot_and_brings_its_nodes():
     dagman = job(1, 1, JobUniverse=7, JobStatus=2, Scheduler=None, ShadowBday=NOW - 600)
     pool = snapshot(jobs=[dagman, job(2, nodes=9, DAGManJobId=1), job(3, nodes=9)])

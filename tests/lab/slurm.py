@@ -17,6 +17,8 @@ SlurmdParameters=config_overrides
 SelectType=select/cons_tres
 SelectTypeParameters=CR_Core
 SchedulerParameters=batch_sched_delay=0
+MaxArraySize=10001
+MaxJobCount=20000
 StateSaveLocation=/var/lib/slurm/slurmctld
 SlurmdSpoolDir=/var/lib/slurm/slurmd
 NodeName=exec[1-{nodes}] CPUs=4 RealMemory=4096 Gres=gpu:2
@@ -63,5 +65,7 @@ def _start_slurmdbd(host):
     host.run("""mkdir -p /run/mysqld; mariadb-install-db --user=root --datadir=/srv/mysql >/dev/null
     mariadbd --user=root --datadir=/srv/mysql --skip-networking >/dev/null 2>&1 &""")
     wait_for(lambda: not host.attempt("mariadb-admin ping").returncode, "MariaDB")
-    host.run("slurmdbd -D >/var/log/slurmdbd.log 2>&1 &")
+    host.run(
+        "mariadb-admin create slurm_acct_db; slurmdbd >/dev/null 2>&1"
+    )  # it crashes if it must create it
     wait_for(lambda: not host.attempt("sacctmgr -n show cluster").returncode, "slurmdbd")

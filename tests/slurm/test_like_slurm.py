@@ -38,7 +38,8 @@ def pool():
         pool.configure(submit=as_owner, exec=as_owner + slurm.GPUS)
         for host in pool.hosts.values():
             host.run(f"condor-dedicated init --scheduler {pool.submit.name}")
-        slurm.start(pool.start())
+        slurm.start(pool.start(), accounting=True)
+        pool.submit.run("condor-dedicated wrappers --slurm /opt/commands")
         shutil.copytree(SCRIPTS, Path(shared, "template"))
         pool.submit.run(
             """cd /shared/template; mpicc.openmpi -o hello hello.c; mpicc.mpich -o hello-mpich hello.c
@@ -104,6 +105,18 @@ def test_a_task_sees_of_itself_what_it_sees_under_slurm(pool, shape):
         assert task == "script.0" or view["ulimit -n"] == "900"
         if "SLURM_STEP_GPUS" in slurms[task]:
             assert view["CUDA_VISIBLE_DEVICES"] == view["SLURM_STEP_GPUS"] == slurms[task]["SLURM_STEP_GPUS"]
+
+
+def test_the_commands_print_what_slurms_print(pool):
+    """In the formats that workflow tools use."""
+
+    def printed(top):
+        line = f"mkdir {top}; cd {top}; bash /shared/template/view/commands.sh 2>&1"
+        return pool.submit.run(f"PATH=/opt/{top}:$PATH; {line}", "bob", 400).splitlines()
+
+    slurms, ours = pool.each(printed, ["slurm", "commands"])
+    assert len(slurms) > 60
+    assert ours == slurms
 
 
 def test_a_job_waits_for_those_that_it_depends_on_and_sees_their_results(pool):

@@ -18,8 +18,9 @@ from condor_dedicated.jobs.control import cancel, dependency, follow, progress, 
 from condor_dedicated.jobs.control import job as jobs
 from tests.support import event_log
 
-_OPERATORS = {"&&": "and", "||": "or", "=!=": "!=", "=?=": "==", "{": "[", "}": "]"}
+_OPERATORS = {"&&": "and", "||": "or", "=!=": "!=", "=?=": "==", "?:": "or", "{": "[", "}": "]"}
 _NAMES = {"undefined": None, "true": True, "member": lambda one, many: one in many}
+_NAMES["unparse"] = lambda value: json.dumps(value or False)
 _NAMES["regexp"] = lambda pattern, text: bool(text and re.search(pattern, text))
 
 
@@ -34,7 +35,7 @@ def _meets(ad, constraint):
         is_attribute = word[0][0].isalpha() and word[0] not in _NAMES
         return repr(ad.get(word[0])) if is_attribute else _OPERATORS.get(word[0], word[0])
 
-    return eval(re.sub(r'"[^"]*"|&&|\|\||=[!?]=|[{}]|[A-Za-z]\w*', in_python, constraint), dict(_NAMES))
+    return eval(re.sub(r'"[^"]*"|&&|\|\||=[!?]=|\?:|[{}]|[A-Za-z]\w*', in_python, constraint), dict(_NAMES))
 
 
 def _after(arguments, flag, default=None):

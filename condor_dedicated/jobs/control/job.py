@@ -11,7 +11,7 @@ from itertools import chain
 
 from condor_dedicated.classads.ad import Ad, quote
 from condor_dedicated.condor.event_log import EventLog
-from condor_dedicated.condor.names import BATCH, TAG
+from condor_dedicated.condor.names import BATCH, TAG, WAITS
 from condor_dedicated.condor.queue import (
     HELD,
     IDLE,
@@ -22,7 +22,6 @@ from condor_dedicated.condor.queue import (
 )
 from condor_dedicated.condor.records import (
     SWEEP,
-    WAITS,
     JobId,
     JobRecord,
     Records,

@@ -10,8 +10,9 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from condor_dedicated.condor.config.readers import scratch_file
+from condor_dedicated.condor.names import NEVER, WAITS
 from condor_dedicated.condor.queue import RUNNING
-from condor_dedicated.condor.records import NEVER, SERVED, TASKS_WAIT, WAITS, JobRecord, Records
+from condor_dedicated.condor.records import SERVED, TASKS_WAIT, JobRecord, Records
 from condor_dedicated.condor.tools import ToolError
 from condor_dedicated.condor.wake import hold_and_release
 from condor_dedicated.jobs.control.dependency import Dependencies, own_and_queued

@@ -12,8 +12,9 @@ import shlex
 import sys
 from pathlib import Path
 
+from condor_dedicated.condor.names import WAITS
 from condor_dedicated.condor.queue import installed_release
-from condor_dedicated.condor.records import TASKS_WAIT, WAITS, node_name
+from condor_dedicated.condor.records import TASKS_WAIT, node_name
 from condor_dedicated.condor.releases import CRASHES_WITH_SEVERAL_IDLE, IGNORES_RESCHEDULE
 from condor_dedicated.condor.tools import Tools
 from condor_dedicated.jobs.model.recovery import MOST_RESUBMISSIONS

@@ -13,8 +13,8 @@ from functools import cache, cached_property
 from urllib.parse import parse_qsl
 
 from condor_dedicated.condor.event_log import JobEvent
-from condor_dedicated.condor.names import TIME_LIMIT_SECONDS, host_of
-from condor_dedicated.condor.records import NEVER, SLURM, WAITS, JobId, JobRecord
+from condor_dedicated.condor.names import NEVER, TIME_LIMIT_SECONDS, WAITS, host_of
+from condor_dedicated.condor.records import SLURM, JobId, JobRecord
 from condor_dedicated.jobs.model.status import JobResult, JobState, JobStatus
 from condor_dedicated.launcher.shared.description import file_name
 from condor_dedicated.launcher.shared.hostlist import compress_hosts, number_ranges

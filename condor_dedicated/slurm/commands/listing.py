@@ -68,7 +68,7 @@ def job_ids(texts: Iterable[str]) -> list[JobId]:
         found = re.fullmatch(r"([0-9]{1,9})(?:_([0-9]{1,9}|\[.+\])|_\*)?(?:\.\w+)?", text)
         if not found:
             raise ValueError(f"Invalid job id: {text[:80]}")
-        tasks: Sequence[Task] = read_array(found[2]).numbers if found[2] else [None]
+        tasks: Sequence[Task] = read_array(found[2].strip("[]")).numbers if found[2] else [None]
         names += [JobId(int(found[1]), task) for task in tasks]
     return names
 
