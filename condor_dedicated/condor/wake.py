@@ -36,7 +36,7 @@ def wake_for_next_task(tasks: JobHandle) -> None:
     idle = tasks.narrowed(f"JobStatus == {IDLE}")
     for _ in range(10):
         if idle.query():
-            return hold_and_release(idle)
+            return hold_and_release(tasks)
         time.sleep(0.5)
     return None
 

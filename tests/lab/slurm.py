@@ -17,6 +17,7 @@ SlurmdParameters=config_overrides
 SelectType=select/cons_tres
 SelectTypeParameters=CR_Core
 SchedulerParameters=batch_sched_delay=0
+FirstJobId=70000
 MaxArraySize=10001
 MaxJobCount=20000
 StateSaveLocation=/var/lib/slurm/slurmctld

@@ -35,7 +35,8 @@ def pool():
             host.run("ln -s /usr/bin/mpirun /opt/site-mpi")
             host.write("/opt/modules/site-mpi", MODULE)
         as_owner = "UID_DOMAIN = lab.test\nTRUST_UID_DOMAIN = true\n"
-        pool.configure(submit=as_owner, exec=as_owner + slurm.GPUS)
+        numbers = "SCHEDD_CLUSTER_INITIAL_VALUE = 70000\n"  # so that no other number looks like a job's
+        pool.configure(submit=as_owner + numbers, exec=as_owner + slurm.GPUS)
         for host in pool.hosts.values():
             host.run(f"condor-dedicated init --scheduler {pool.submit.name}")
         slurm.start(pool.start(), accounting=True)
@@ -111,7 +112,7 @@ def test_the_commands_print_what_slurms_print(pool):
     """In the formats that workflow tools use."""
 
     def printed(top):
-        line = f"mkdir {top}; cd {top}; bash /shared/template/view/commands.sh 2>&1"
+        line = f"mkdir {top}; cd {top}; bash /shared/template/view/commands.sh"
         return pool.submit.run(f"PATH=/opt/{top}:$PATH; {line}", "bob", 400).splitlines()
 
     slurms, ours = pool.each(printed, ["slurm", "commands"])

@@ -1,5 +1,5 @@
 # Submits a job in each state, and prints what the commands say of them. Numbers and hosts get fixed names.
-state_is() { until [ "$(sacct -nX -P -j "$1" -o State | cut -d ' ' -f 1)" = "$2" ]; do sleep 1; done; }
+state_is() { until sacct -nX -P -j "$1" -o State | grep -q "^$2" || [ $SECONDS -gt 300 ]; do sleep 1; done; }
 say() {
     "$@" 2>&1 | sed -E "s/\b$good\b/good/g; s/\b$bad\b/bad/g; s/\b$array(_|\b)/array\1/g; s/\b$held\b/held/g
         s/\b$after\b/after/g; s/\b$later\b/later/g; s/exec[0-9]/execN/; s/\b(all|htcondor)\*/default*/" | sort
