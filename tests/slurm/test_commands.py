@@ -122,6 +122,11 @@ def test_a_hold_for_a_fault_gives_its_reason(schedd, slurm):
     assert slurm("squeue -ho %R")[1] == "(no such file)\n"
 
 
+def test_a_cancelled_job_whose_log_cannot_be_read_is_cancelled(schedd, slurm):
+    schedd.add(**BATCH, JobUniverse=7, Owner="bob", UserLog="absent/job.log").abort("cancelled")
+    assert slurm("sacct -nP -j 7 -o JobID,State")[1].startswith("7|CANCELLED")
+
+
 def test_srun_outside_a_job_shares_its_options_out():
     words = allocation_for(["-N2", "-t5", "-l", "./prog", "-n"])
     job, step = "alloc --quiet --job-name=prog --nodes=2 --time=5", "srun --nodes=2 --label ./prog -n"

@@ -77,7 +77,7 @@ def _row_of(record: JobRecord, now: int) -> HistoryRow:
         wall += max(0, now - (ad.integer("JobCurrentStartDate") or now))
     elif row.ended and ad.integer("LastJobStatus") == RUNNING:  # a forced removal leaves the last try out
         wall = max(wall, row.ended - (ad.integer("JobCurrentStartDate") or row.ended))
-    cpu, memory, source = _usage(record)
+    cpu, memory, source = usage_of(record)
     return replace(
         row,
         files=ad.string("ChirpMpiFiles") or None,
@@ -93,7 +93,7 @@ def _row_of(record: JobRecord, now: int) -> HistoryRow:
     )
 
 
-def _usage(job: JobRecord) -> tuple[float | None, int | None, str | None]:
+def usage_of(job: JobRecord) -> tuple[float | None, int | None, str | None]:
     """CPU seconds, MiB, and who measured them. HTCondor's own figures miss most of a parallel job."""
     ad = job.ad
     if (cpu := ad.number("ChirpMpiCpuSeconds")) is not None:

@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 
 from condor_dedicated.classads.ad import quote
+from condor_dedicated.condor.queue import REMOVED
 from condor_dedicated.condor.records import LISTED, JobId, JobRecord, Records
 from condor_dedicated.condor.tools import Tools
 from condor_dedicated.jobs.control.job import Job, jobs_in
-from condor_dedicated.jobs.model.status import JobState, status_of
+from condor_dedicated.jobs.model.status import UNKNOWN, status_of
 from condor_dedicated.jobs.model.task_states import Task
 from condor_dedicated.slurm.commands.entry import Entry, Trace
 from condor_dedicated.slurm.options import read_array
@@ -29,7 +30,7 @@ class Selection:
     names: Collection[str] = ()
     accounts: Collection[str] = ()
 
-    def entries(self, ended_since: float | None) -> list[Entry]:
+    def entries(self, ended_since: float | None, with_usage: bool = False) -> list[Entry]:
         """Those in the queue, and those that have left it since that time. The oldest comes first."""
         found = RECORDS.queued(self._constraint({name.cluster for name in self.ids}))
         gone = {name.cluster for name in self.ids} - {record.cluster for record in found}
@@ -39,7 +40,7 @@ class Selection:
         return [
             entry
             for job in sorted(jobs_in(found, RECORDS), key=lambda job: job.id.cluster)
-            for entry in _entries(job, ended_since is not None)
+            for entry in _entries(job, ended_since is not None, with_usage)
             if not named or not named.isdisjoint(entry.names)
             if not self.names or entry.name in self.names
             if not self.accounts or entry.options.get("account") in self.accounts
@@ -98,31 +99,34 @@ def merged(entries: Iterable[Entry]) -> Iterator[Entry]:
         waiting.clear()
 
 
-def _entries(job: Job, with_ended: bool) -> list[Entry]:
-    head = job.record
-    if not head.is_dagman and not head.has_procs:
-        last = {record.id.task: record for record in sorted(job.tries.values(), key=lambda one: one.cluster)}
-        firsts = {task: job.tries.get((record.cluster, 0), record) for task, record in last.items()}
-        return [Entry(own, task, status_of(own), own, cluster=own.cluster) for task, own in firsts.items()]
-    traces = _traces(job)
-    statuses = job.recorded_tasks()
-    has_unnamed = (
-        None in statuses and Entry(head, None, statuses[None]).is_array
-    )  # its log is not ours to read
-    if (has_unnamed or not (head.is_ours and traces)) and with_ended:
+def _entries(job: Job, with_ended: bool, with_usage: bool) -> list[Entry]:
+    """Tasks that have ended come from the job's log, or from the history where that is not to be had."""
+    if not job.record.is_dagman and not job.record.has_procs:
+        firsts = (record for (_, proc), record in sorted(job.tries.items()) if not proc)
+        last = {record.id.task: record for record in firsts}
+        return [Entry(own, task, status_of(own), own, cluster=own.cluster) for task, own in last.items()]
+    traces, statuses, whole = _traces(job), job.recorded_tasks(), Entry(job.record, None, UNKNOWN)
+    has_unnamed = None in statuses and whole.is_array
+    lacks_log = has_unnamed or not job.record.is_ours or (job.record.has_ended and not traces)
+    if with_usage or (with_ended and lacks_log):
         job.recall()
         statuses = job.recorded_tasks()
-    entries, why = [], _WhyUnqueued(job)
+    waiting = set(job.folder.waiting_tasks())
+    is_throttled = 0 < whole.number_of("throttle") <= sum(not one.has_ended for one in job.tries.values())
+    entries = []
     for task, status in sorted(statuses.items(), key=lambda pair: pair[0] or 0):
-        own, cluster = job.record_of(task), job.states.clusters.get(task)
-        if task is None and has_unnamed and job.tries and not head.ad.integer("DAG_NodesReady"):
+        own = job.record_of(task)
+        if task is None and has_unnamed and job.tries and not job.record.ad.integer("DAG_NodesReady"):
             continue
         if own and own.has_ended and status.result:
             status = status_of(own)  # which tells the program's exit code from the launcher's
-        is_unqueued = own is None and status.state is JobState.IDLE
-        entries.append(
-            Entry(head, task, status, own, traces.get(task), cluster, why(task) if is_unqueued else "")
-        )
+        elif status == UNKNOWN and job.record.status == REMOVED:
+            status = status_of(job.record)
+        entry = Entry(job.record, task, status, own, traces.get(task), job.states.clusters.get(task))
+        if own is None:
+            why = "JobArrayTaskLimit" if is_throttled else "Priority"
+            entry.why_unqueued = "Dependency" if task in waiting else why
+        entries.append(entry)
     for entry in entries[-1:]:
         entry.is_last = True
     return entries
@@ -139,15 +143,3 @@ def _traces(job: Job) -> dict[Task, Trace]:
         elif change.event and change.status.result:
             traces.setdefault(change.task, Trace()).end = change.event
     return traces
-
-
-class _WhyUnqueued:
-    """Slurm's reason for a task that DAGMan has yet to submit."""
-
-    def __init__(self, job: Job) -> None:
-        self._waiting = set(job.folder.waiting_tasks()) if job.record.is_dagman else set()
-        throttle = Entry(job.record, None, status_of(job.record)).number_of("throttle")
-        self._otherwise = "JobArrayTaskLimit" if 0 < throttle <= len(job.tries) else "Priority"
-
-    def __call__(self, task: Task) -> str:
-        return "Dependency" if task in self._waiting else self._otherwise

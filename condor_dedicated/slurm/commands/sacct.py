@@ -36,11 +36,26 @@ def _memory(entry: Entry) -> str:
     return size(entry.number_of("memory") * entry.nodes + entry.number_of("memory-per-cpu") * entry.cpus)
 
 
+def _tres(entry: Entry) -> str:
+    gpus, memory = entry.number_of("gpus") * entry.nodes, _memory(entry)
+    amounts = {"cpu": entry.cpus, "gres/gpu": gpus, "mem": memory, "node": entry.nodes}
+    return ",".join(f"{name}={amount}" for name, amount in amounts.items() if str(amount) != "0")
+
+
+def _used(entry: Entry) -> tuple[int, int]:
+    """CPU seconds, and the MiB of the largest process. They are known once it has ended."""
+    from condor_dedicated.jobs.control.accounting import usage_of
+
+    cpu, memory, _ = usage_of(entry.own) if entry.own else (None, None, None)
+    return round(cpu or 0), memory or 0
+
+
 # Each with its width, which is negative for a text that starts at the left. The start of a name will do.
 _FIELDS: dict[str, Field] = {
     "Account 10": option("account", ""),
     "AllocCPUS 10": _allocated,
     "AllocNodes 10": lambda entry: entry.nodes if entry.started else 0,
+    "AllocTRES 10": lambda entry: _tres(entry) if entry.started else "",
     "Cluster 10": lambda entry: PARTITION,
     "Comment 14": option("comment", ""),
     "Constraints 19": option("constraint", ""),
@@ -53,6 +68,7 @@ _FIELDS: dict[str, Field] = {
     "JobID -12": lambda entry: entry.id,
     "JobIDRaw -12": lambda entry: entry.number if entry.is_last else entry.raw_id,  # so the array has a line
     "JobName 10": lambda entry: entry.name,
+    "MaxRSS 10": lambda entry: f"{_used(entry)[1] << 10}K" if _used(entry)[1] else "",
     "NCPUS 10": lambda entry: entry.cpus,
     "NNodes 8": lambda entry: entry.nodes,
     "NodeList 15": lambda entry: entry.node_list or "None assigned",
@@ -62,12 +78,14 @@ _FIELDS: dict[str, Field] = {
     "ReqCPUS 8": lambda entry: entry.cpus,
     "ReqMem 10": _memory,
     "ReqNodes 8": lambda entry: entry.number_of("nodes") or entry.nodes,
+    "ReqTRES 10": _tres,
     "Restarts 8": lambda entry: entry.restarts,
     "Start 19": lambda entry: moment(entry.started, "None" if entry.status.result else "Unknown"),
     "State 10": _state,
     "Submit 19": lambda entry: moment(entry.submitted, "Unknown"),
     "Timelimit 10": lambda entry: limit_text(entry.limit),
     "TimelimitRaw 12": lambda entry: -(-entry.limit // 60) if entry.limit else "UNLIMITED",
+    "TotalCPU 10": lambda entry: duration(_used(entry)[0]),
     "UID 6": lambda entry: entry.uid,
     "User 9": lambda entry: entry.user,
     "WCKey 10": option("wckey", ""),
@@ -85,7 +103,7 @@ def main(words: Sequence[str]) -> int:
         raise ValueError(f"Unknown arguments: {' '.join(flags.words)}")
     default = _BRIEF if "brief" in flags else os.environ.get("SACCT_FORMAT") or _DEFAULT
     columns = [_column(text) for text in flags.listed("format", "fields") or default.split(",")]
-    entries = _selected(flags)
+    entries = _selected(flags, any(column.name in ("MaxRSS", "TotalCPU") for column in columns))
     rows = [] if "noheader" in flags else [[column.name for column in columns]]
     for entry in entries if "array" in flags else merged(entries):
         rows.append([cell(_VALUES[column.name](entry)) for column in columns])
@@ -114,7 +132,7 @@ def _fitted(column: Column, text: str) -> str:
     return (text.rjust if column.is_right else text.ljust)(column.width) + column.suffix
 
 
-def _selected(flags: Flags) -> list[Entry]:
+def _selected(flags: Flags, with_usage: bool) -> list[Entry]:
     """Without -j, one's own jobs since midnight, or with -s those that are in that state now."""
     ids, now = job_ids(flags.every("jobs")), time.time()
     users = users_in(",".join(flags.every("user", "uid")))
@@ -124,9 +142,10 @@ def _selected(flags: Flags) -> list[Entry]:
     since = parse_date(start, now) if start else 0
     until = parse_date(flags.get("endtime"), now) if "endtime" in flags else float("inf")
     states, partitions = states_in(flags.get("state") or "all"), flags.listed("partition")
+    selection = Selection(ids, users, flags.listed("name"), flags.listed("accounts"))
     return [
         entry
-        for entry in Selection(ids, users, flags.listed("name"), flags.listed("accounts")).entries(since)
+        for entry in selection.entries(since, with_usage)
         if entry.state in states and (entry.submitted or 0) <= until
         if not since or (entry.ended or since) >= since
         if not partitions or entry.is_in(partitions)
