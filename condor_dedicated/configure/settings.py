@@ -164,8 +164,9 @@ class Settings:
         if not (isinstance(self.turns, bool) and isinstance(self.planner, bool)):
             raise Problem("turns and planner must be True or False")
         for name in ("reserve_after", "max_time", "default_time"):
-            if not (type(seconds := getattr(self, name)) is int and 0 <= seconds < MOST_SECONDS):
-                raise Problem(f"{name.replace('_', '-')} must be 0 to {MOST_SECONDS - 1} seconds")
+            most = MOST_SECONDS if name == "reserve_after" else MOST_SECONDS - 1  # which stands for no limit
+            if not (type(seconds := getattr(self, name)) is int and 0 <= seconds <= most):
+                raise Problem(f"{name.replace('_', '-')} must be 0 to {most} seconds")
         if 0 < self.max_time < self.default_time:
             raise Problem("--default-time is longer than --max-time")
         if self.max_cores and not self.planner:
