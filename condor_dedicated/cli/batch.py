@@ -3,6 +3,8 @@
 import io
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated, Any, Optional
 
 import typer
@@ -20,14 +22,30 @@ from condor_dedicated.cli.job_options import (
 )
 from condor_dedicated.cli.options import NameOption, PoolOption, TimeoutOption
 from condor_dedicated.cli.output import failing_with, say
+from condor_dedicated.jobs.model.spec import InvalidOption
 from condor_dedicated.launcher.shared.interface import FAILED
 from condor_dedicated.launcher.shared.slurm_options import SBATCH, read_options
+from condor_dedicated.util.errors import Problem
 
-_OF_SBATCH = "sbatch's options"  # in the context's meta
+OF_SBATCH = "sbatch's options"  # in the context's meta
+OnePerHostOption = Annotated[
+    Optional[bool],
+    typer.Option("--one-per-host/--no-one-per-host", help="A host for each node. Default: if -N is given."),
+]
+MemoryOption = Annotated[Optional[str], typer.Option(metavar="SIZE", help="As --mem.")]
+EnvOption = Annotated[
+    Optional[list[str]], typer.Option(metavar="NAME[=VALUE]", help="Set one more variable. Repeatable.")
+]
+SendOption = Annotated[
+    Optional[list[str]],
+    typer.Option(metavar="PATH", help="A further file or folder that the nodes need. Repeatable."),
+]
 
 
 class BatchCommand(TyperCommand):
     """The command, which also takes every option of sbatch. Where both have a name, it is ours."""
+
+    table = SBATCH
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         parameters: Any = self.get_params(ctx)
@@ -37,14 +55,25 @@ class BatchCommand(TyperCommand):
             for flag in (*one.opts, *one.secondary_opts)
             if flag.startswith("--")
         }
-        table = " ".join([SBATCH, *(name + (kind or ".") for name, kind in own.items())])
+        table = " ".join([self.table, *(name + (kind or ".") for name, kind in own.items())])
         try:
             given, rest = read_options([f"-{w}" if w in ("-pool", "-name") else w for w in args], table)
         except ValueError as error:
             ctx.fail(str(error))
-        ctx.meta[_OF_SBATCH] = [(name, value) for name, value in given if name not in own]
+        ctx.meta[OF_SBATCH] = [(name, value) for name, value in given if name not in own]
         ours = [f"--{name}{own[name]}{value}" for name, value in given if name in own]
         return super().parse_args(ctx, [*ours, "--", *args[len(args) - len(rest) :]])
+
+
+@contextmanager
+def not_submitted() -> Iterator[None]:
+    """An option that cannot be honoured becomes a Problem."""
+    try:
+        yield
+    except ValueError as error:
+        raise Problem(f"not submitted: {error}") from None
+    except InvalidOption as error:
+        raise Problem(f"not submitted: {f'{error.flag}: ' if error.flag else ''}{error}") from None
 
 
 _JOB_OPTIONS = """
@@ -65,20 +94,10 @@ def batch(
     write: Annotated[
         Optional[str], typer.Option(metavar="FILE", help="Write the submit file, and submit nothing.")
     ] = None,
-    one_per_host: Annotated[
-        Optional[bool],
-        typer.Option(
-            "--one-per-host/--no-one-per-host", help="A host for each node. Default: if -N is given."
-        ),
-    ] = None,
-    memory: Annotated[Optional[str], typer.Option(metavar="SIZE", help="As --mem.")] = None,
-    env: Annotated[
-        Optional[list[str]], typer.Option(metavar="NAME[=VALUE]", help="Set one more variable. Repeatable.")
-    ] = None,
-    send: Annotated[
-        Optional[list[str]],
-        typer.Option(metavar="PATH", help="A further file or folder that the nodes need. Repeatable."),
-    ] = None,
+    one_per_host: OnePerHostOption = None,
+    memory: MemoryOption = None,
+    env: EnvOption = None,
+    send: SendOption = None,
     force: ForceOption = False,
     pool: PoolOption = None,
     name: NameOption = None,
@@ -105,14 +124,12 @@ def batch(
       condor-dedicated batch --write job.sub job.sh '$(case)'    for DAGMan, with VARS case="..."
     """
     from condor_dedicated.jobs.control.follow import attach
-    from condor_dedicated.jobs.model.spec import InvalidOption
     from condor_dedicated.slurm.batch_job import Batch
     from condor_dedicated.slurm.sbatch import submit_batch, write_batch
     from condor_dedicated.slurm.script import read_script
-    from condor_dedicated.util.errors import Problem
     from condor_dedicated.workflow import SnapshotSource
 
-    flags = [*context.meta[_OF_SBATCH], *([("mem", memory)] if memory else [])]
+    flags = [*context.meta[OF_SBATCH], *([("mem", memory)] if memory else [])]
     wrap, (path, *arguments) = dict(flags).get("wrap"), command or ["-"]
     if write is not None and (wait or write in ("", "-") or os.path.isdir(write)):
         raise typer.BadParameter("--write needs the name of a file, and excludes --wait")
@@ -131,12 +148,8 @@ def batch(
             script = read_script("sbatch", sys.stdin.buffer)
         else:
             script = read_script(path)
-        try:
+        with not_submitted():
             job = Batch(script, flags, spec, one_per_host, send or [], tell)
-        except ValueError as error:
-            raise Problem(f"not submitted: {error}") from None
-        except InvalidOption as error:
-            raise Problem(f"not submitted: {f'{error.flag}: ' if error.flag else ''}{error}") from None
         if write:
             return write_batch(job, write, tell)
         job.is_served |= is_sbatch

@@ -15,8 +15,8 @@ from condor_dedicated.util.text import printable
 
 USAGE_ERROR = 3
 
-_SHOWN = """init doctor status snapshot explain wrappers run batch sweep attach cancel history usage selftest
-    drain reserve"""
+_SHOWN = """init doctor status snapshot explain wrappers run batch alloc sweep attach cancel history usage
+    selftest drain reserve"""
 # Those that HTCondor runs
 _HIDDEN = {"planner": "reserve", "turns": "reserve", "dependency": "helpers", "recover": "helpers"}
 # Each command's module in cli/, in the order of --help.

@@ -34,7 +34,11 @@ def main(default_mpi: Optional[str] = None) -> int:
     if sys.argv[1:2] == [STEP_FLAG]:
         from .batch.step_run import step_main
 
-        return step_main(sys.argv[2], sys.argv[3:])
+        if len(sys.argv) > 3:
+            return step_main(sys.argv[2], sys.argv[3:])
+        from .batch.forks import serve_forks
+
+        return serve_forks(step_main)
     try:
         options = parse(sys.argv[1:], os.environ)._replace(default_mpi=default_mpi)
         if options.help:

@@ -69,7 +69,7 @@ class Batch:
     ) -> None:
         if THIS_PLATFORM is Platform.WINDOWS:
             raise Problem("batch runs Unix shell scripts, and needs a Unix submit host")
-        options = merged(script.options, os.environ, flags)
+        options = merged(script.options, self._input_variables(), flags)
         if options.get("partition") == PARTITION:
             del options["partition"]
         warnings = list(script.warnings)
@@ -201,6 +201,10 @@ class Batch:
         texts = [*self._arguments, *(self.options.get(name, "") for name in ("export", "output", "error"))]
         names = dict.fromkeys(re.findall(r"(?a)\$\(([A-Za-z_]\w*)\)", "\n".join(texts)))
         return [name for name in names if not _OWN_MACROS.fullmatch(name)]
+
+    def _input_variables(self) -> Mapping[str, str]:
+        """Those among which to look for SBATCH_PARTITION and the like."""
+        return os.environ
 
     def _description(self) -> BatchJob:
         options, here = self.options, os.getcwd()

@@ -31,6 +31,7 @@ from condor_dedicated.launcher.shared.interface import (
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.files import as_problem, save_text, write_atomically
 
+ALLOC_COMMANDS = "condor-dedicated-alloc-bin-"  # starts the name of the folder with its srun and mpirun
 _STDIN_REMINDER = 3  # seconds
 # Variables that describe this host or this login, or that HTCondor sets for each slot.
 _OF_HOST = re.compile(
@@ -219,6 +220,11 @@ class JobFolder:
                 journal.unlink()
 
 
-def own_variables() -> dict[str, str]:
-    """Those of this process that also make sense on another host."""
-    return {name: value for name, value in os.environ.items() if not _OF_HOST.fullmatch(name)}
+def own_variables(variables: Mapping[str, str] = os.environ) -> dict[str, str]:
+    """Those that also make sense on another host. The way to the srun of an `alloc` does not."""
+    own = {name: value for name, value in variables.items() if not _OF_HOST.fullmatch(name)}
+    if "PATH" in own:
+        own["PATH"] = os.pathsep.join(
+            one for one in own["PATH"].split(os.pathsep) if ALLOC_COMMANDS not in one
+        )
+    return {name: value for name, value in own.items() if ALLOC_COMMANDS not in value}

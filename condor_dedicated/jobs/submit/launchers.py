@@ -7,7 +7,7 @@ import zipfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from condor_dedicated.launcher.shared.interface import LAUNCHER, UNIX_LAUNCHERS, WINDOWS_LAUNCHERS
+from condor_dedicated.launcher.shared.interface import LAUNCHER, STEP_FLAG, UNIX_LAUNCHERS, WINDOWS_LAUNCHERS
 from condor_dedicated.util.files import as_problem, shipped, write_atomically
 from condor_dedicated.util.platform import Platform
 
@@ -42,7 +42,7 @@ def _archive(usual_mpi: str | None) -> bytes:
     }
     packages = sorted(name.rpartition("/")[0] for name in files if name.endswith("/__init__.py"))
     files["__main__.py"] = _wrapper("main.py.in").format(
-        name=LAUNCHER, packages=packages, usual_mpi=usual_mpi
+        name=LAUNCHER, packages=packages, usual_mpi=usual_mpi, step_flag=STEP_FLAG
     )
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as archive:  # stored: compressed bytes depend on the zlib at hand

@@ -12,7 +12,7 @@ from ..shared.requests import FORWARDED
 
 SLURM_COMMANDS = ("srun", "sbcast", *FORWARDED)
 _MPIRUNS = [name + suffix for name in ("mpirun", "mpiexec") for suffix in ("", ".openmpi", ".mpich")]
-COMMANDS = (*SLURM_COMMANDS, "mpiexec.hydra", "orterun", "prterun", *_MPIRUNS)
+STEP_COMMANDS = ("srun", "sbcast", "mpiexec.hydra", "orterun", "prterun", *_MPIRUNS)
 # Not through sh, which drops the functions that bash has exported.
 _COMMAND = """\
 #!{python} -IS
@@ -48,7 +48,7 @@ def write_commands(env: NodeEnvironment, launcher: str, settings: str, in_copy: 
     """Returns the variables that the script needs to find them."""
     folder = folder_of_commands(env.folder)
     os.makedirs(folder, exist_ok=True)
-    for name in (*COMMANDS, NO_FOLDER):
+    for name in (*STEP_COMMANDS, *FORWARDED, NO_FOLDER):
         words = [launcher, STEP_FLAG, settings, name]
         env.write(f"bin/{name}", _COMMAND.format(python=sys.executable, words=words))
     first, earlier = shlex.quote(f"{folder}:"), env.variables.get("BASH_ENV")

@@ -4,8 +4,7 @@ import json
 import os
 import posixpath
 import sys
-import threading
-from typing import Callable, Dict, List, Optional
+from typing import Callable, Dict, List, Optional, Tuple
 
 from ..files.rescue import submit_host
 from ..files.sandbox import is_under
@@ -25,6 +24,7 @@ from ..shared.rlimits import set_soft_limits
 from ..shared.scontrol import duration
 from .allocation import Allocation, names_of
 from .commands import guarded, write_commands
+from .forks import StepForks, StepStart
 from .gpus import Gpus
 from .script_output import ScriptOutput
 from .step import Forwarding, Step, StepSettings, step_mark
@@ -54,6 +54,8 @@ class BatchNode(LocalNode):
             self._join_allocation(Allocation(*message.allocation), message.contact)
         elif isinstance(message, messages.PushFolder):
             background(self._answer, lambda: self.folder.push(message.midway))
+        elif isinstance(message, messages.LookAhead):
+            self.folder.look_ahead()
         elif isinstance(message, messages.PullFolder):
             background(self._answer, lambda: self.folder.pull(message.names, message.midway))
         elif isinstance(message, messages.Deliver):
@@ -88,6 +90,16 @@ class BatchNode(LocalNode):
         )
         path = env.write("steps.json", self._settings.encoded())
         self._for_script = write_commands(env, self._launcher, path, bool(self._places))
+        words = [sys.executable, "-I", "-S", self._launcher, STEP_FLAG, path]
+        self.forks = StepForks(self._processes, CommandLine(words, env.variables))
+        if self._job.node or self.batch.is_interactive:
+            self.forks.prepare()
+
+    def prepare_for_shell(self) -> Tuple[str, Dict[str, str]]:
+        """The file of settings for the calls of alloc's shell, and the variables that they start from."""
+        variables = {name: it for name, it in self._env.variables.items() if name not in self._presets}
+        settings = self._settings._replace(presets={}, from_shell=True)
+        return self._env.write("shell.json", settings.encoded()), variables
 
     def start_script(self) -> int:
         """Returns its process id."""
@@ -135,7 +147,7 @@ class BatchNode(LocalNode):
         start = relocated(batch.chdir, {batch.folder: target})
         files = [with_dag_variables(file_name(name, slurm), job) for name in (batch.output, batch.error)]
         output, error = (posixpath.normpath(posixpath.join(start, name)) for name in files)
-        if not job.node:
+        if not job.node and not batch.is_interactive:
             resumes = bool(options.checkpoint and job.number("NumJobStarts"))
             self._script_output.open(output, error, batch.append or resumes)
         self._record = {"StdOut": output, "StdErr": error}
@@ -227,14 +239,13 @@ class BatchNode(LocalNode):
             return messages.Delivered([], {}, f"cannot bring back its results ({error})")
 
     def _run_step(self, request: messages.RunStep) -> Message:
-        env, ended = self._env, threading.Event()
+        env = self._env
         step = Step.decoded(request.description).relocated(dict(zip(request.places, self._own_places)))
         settings = self._settings._replace(contact=request.contact, step=step)
         path = env.write(f"step.{step.number}.json", settings.encoded())
-        command = CommandLine([sys.executable, "-I", "-S", self._launcher, STEP_FLAG, path], env.variables)
         said: List[bytes] = []
-        self._processes.start(command, lambda _: ended.set(), sink=lambda _, text: said.append(text))
-        ended.wait()
+        start = StepStart([path], env.variables, env.folder)
+        self.forks.run(start, os.open(os.devnull, os.O_RDONLY), lambda _, text: said.append(text))
         os.unlink(path)
         if said:
             self._report(messages.Output(2, b"".join(said).decode("latin-1")))

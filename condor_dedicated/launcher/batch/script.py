@@ -20,7 +20,7 @@ from ..run.coordinator import Coordinator
 from ..run.results import Ledger
 from ..shared.interface import CHECKPOINTED, FAILED
 from .allocation import allocation_of
-from .folder_sync import FolderSync
+from .folder_sync import SUBMIT_HOST, FolderSync
 from .node import BatchNode
 from .placement import Capacity, Occupancy, Share
 
@@ -47,7 +47,12 @@ class ScriptRun:
             self._coordinator.collect(NodeAllocated, nodes, "get ready")
             in_order = [nodes[node] for node in sorted(nodes)]
             self._steps = StepServer(self._coordinator, in_order, self._local, self._ledger)
-        self._pid = self._local.start_script()
+        if self._local.batch.is_interactive:
+            from .interactive import ShellServer
+
+            ShellServer(self._coordinator, self._local, self._steps.copies)
+        else:
+            self._pid = self._local.start_script()
         try:
             for node, message in self._coordinator.events(lambda: math.inf):
                 if isinstance(message, messages.CommandEnded):
@@ -63,7 +68,7 @@ class ScriptRun:
         if isinstance(message, messages.SignalRanks):  # before the time limit
             to_script = self._local.batch.signal_script
             message = messages.SignalScript(message.name, to_script, not to_script)
-        if isinstance(message, messages.SignalScript) and message.script:
+        if isinstance(message, messages.SignalScript) and message.script and self._pid:
             with suppress(OSError):
                 os.kill(self._pid, getattr(signal, message.name))
         if self._steps:
@@ -87,14 +92,14 @@ class StepServer:
         self._occupancy, self._freed = Occupancy(slots, allocation.slots), threading.Condition()
         self._numbers = count()
         self._calls: Dict[int, Tuple[Link, queue.Queue[Tuple[int, Message]]]] = {}
-        self._copies = FolderSync(coordinator, ledger, needed=not all(node.shared for node in nodes))
+        self.copies = FolderSync(coordinator, ledger, needed=not all(node.shared for node in nodes))
         job, options = coordinator.job, coordinator.options
         address = (choose_interface(job, options).address, options.ports) if job.size > 1 else ()
         coordinator.tell_all(messages.JobAllocated(allocation, serve_callers(self._serve, *address)))
 
     def handle(self, node: int, message: Message) -> None:
         if isinstance(message, messages.Synced):
-            self._copies.answers.put(message)
+            self.copies.answers.put(message)
         for number, (link, events) in list(self._calls.items()):
             if isinstance(message, messages.SignalScript) and message.steps:
                 link.send(messages.SignalRanks(message.name))
@@ -112,7 +117,7 @@ class StepServer:
             link.send(messages.Exit(self._judge(request.path)))
             return
         if isinstance(request, messages.SyncFolder):
-            self._copies.sync_with_others(request.node, request.pull)
+            self.copies.sync_with_others(request.node, request.pull)
             link.send(messages.Exit(0))
             return
         assert isinstance(request, PlaceStep)
@@ -124,7 +129,7 @@ class StepServer:
         number = next(self._numbers)
         self._calls[number] = link, queue.Queue()
         try:
-            self._run(number, link, request.caller, shares)
+            self._run(number, link, request, shares)
         finally:
             del self._calls[number]
             with self._freed:
@@ -150,10 +155,13 @@ class StepServer:
             raise ValueError("other steps hold what it needs, and it has --immediate")
         return shares
 
-    def _run(self, number: int, link: Link, caller: int, shares: List[Share]) -> None:
+    def _run(self, number: int, link: Link, shape: PlaceStep, shares: List[Share]) -> None:
+        """For the shell of alloc, node 0 only leads the step. The files that count are the submit host's."""
+        caller = shape.caller
         others = [node for node, share in enumerate(shares) if share.ranks and node != caller]
         events, places = self._calls[number][1], self._nodes[caller].places
-        self._copies.sync([caller], others)
+        home, away = (SUBMIT_HOST, [caller, *others]) if shape.from_shell else (caller, others)
+        self.copies.sync([home], away)
         link.send(messages.StepPlaced(number, shares))
         start = link.receive()
         if not isinstance(start, StartStep):
@@ -161,12 +169,13 @@ class StepServer:
         background(_pass_on, link, events)
         for node in others:
             self._coordinator.send(node, messages.RunStep(number, start.description, start.contact, places))
+        is_watched = away and (start.watched or shape.from_shell)
         awaited, began, pause = {_STEP, *others}, time.monotonic(), _FIRST_PAUSE
         while awaited:
             try:
-                node, message = events.get(timeout=pause if start.watched and others else None)
+                node, message = events.get(timeout=pause if is_watched else None)
             except queue.Empty:
-                took = self._copies.sync_midway(caller, others)
+                took = self.copies.sync_midway(home, away)
                 pause = max(10 * took, min(_FIRST_PAUSE + (time.monotonic() - began) / 20, _LONGEST_PAUSE))
                 continue
             if isinstance(message, Lost):
@@ -174,7 +183,7 @@ class StepServer:
             if node != _STEP and _STEP in awaited:
                 link.send(messages.WorkerEnded(node))
             awaited.discard(node)
-        self._copies.sync([caller, *others], [caller] if others else [])
+        self.copies.sync([caller, *others], [home] if away else [])
 
 
 def _pass_on(link: Link, events: "queue.Queue[Tuple[int, Message]]") -> None:

@@ -29,6 +29,7 @@ from .step_line import Program, StepLine, split_at_colons
 
 _GPU_OPTIONS = ("gres", "gpus-per-node", "gpus", "gpus-per-task", "ntasks-per-gpu")
 _EXACT_OPTIONS = ("exact", "exclusive", "cpus-per-task", "cpus-per-gpu")
+_WINDOW = ("SLURM_PTY_WIN_ROW", "SLURM_PTY_WIN_COL")
 _Read = TypeVar("_Read")
 
 
@@ -60,6 +61,7 @@ def read_srun(words: Sequence[str], environment: Dict[str, str], allocation: All
         warnings.append("each node gets tasks with consecutive numbers, whatever --distribution says")
     if "signal" in options and "time" not in options:
         warnings.append("--signal ignored: the step has no --time; batch takes one for the job's")
+    terminal = _terminal(options, environment, warnings)
     is_exact = "whole" not in options and bool(options.keys() & {*_EXACT_OPTIONS})
     output, error, source = (options.get(name, "all") for name in ("output", "error", "input"))
     files = [{"all": "", "none": "/dev/null"}.get(name, name) for name in (output, error, source)]
@@ -91,8 +93,23 @@ def read_srun(words: Sequence[str], environment: Dict[str, str], allocation: All
         if "signal" in options
         else None,
         wait=count("--wait", options.get("wait", "0"), 0),
+        terminal=terminal,
         warnings=[] if "quiet" in options else warnings,
     )
+
+
+def _terminal(options: Dict[str, str], environment: Dict[str, str], warnings: List[str]) -> List[int]:
+    """The srun of `alloc` sets these variables. They are empty if it has no terminal."""
+    size = [environment.get(name) for name in _WINDOW]
+    if "pty" in options and (None in size or "SLURM_STEP_ID" in environment):
+        raise ValueError("--pty cannot be honoured: only the shell of `alloc` has a terminal")
+    if "pty" in options and all(size):
+        if options.keys() & {"input", "output", "error", "label"}:
+            raise ValueError("--pty excludes --input, --output, --error and --label")
+        return [count("SLURM_PTY_WIN_ROW and SLURM_PTY_WIN_COL", number or "", 0) for number in size]
+    if "pty" in options:
+        warnings.append("--pty ignored: standard input is no terminal")
+    return []
 
 
 def _read(parse: Callable[[str], _Read], flag: str, value: str) -> _Read:

@@ -4,8 +4,8 @@ HONOURED = (
     "chdir cpu-bind cpus-per-gpu cpus-per-task distribution error exact exclude exclusive export "
     "external-launcher gpu-bind gpus gpus-per-node gpus-per-task gres help immediate input job-name jobid "
     "kill-on-bad-exit label mem mem-per-cpu mem-per-gpu mpi multi-prog no-kill nodefile nodelist nodes "
-    "ntasks ntasks-per-gpu ntasks-per-node open-mode output overcommit overlap preserve-env propagate quiet "
-    "relative signal time tres-bind tres-per-task unbuffered usage version wait whole"
+    "ntasks ntasks-per-gpu ntasks-per-node open-mode output overcommit overlap preserve-env propagate pty "
+    "quiet relative signal time tres-bind tres-per-task unbuffered usage version wait whole"
 )
 IGNORED = {
     "account bb bbf begin cluster-constraint clusters comment consolidate-segments constraint context "
@@ -29,7 +29,8 @@ REFUSED = {
     "gpus-per-socket": "use --gpus-per-node",
     "het-group": "choose the step's nodes with -r and -N, or with -w",
     "ignore-signals": "put `trap '' SIGNAL` into a script that runs the program",
-    "interactive pty x11": "a batch job has no terminal; condor_ssh_to_job JOB opens one beside it",
+    "interactive": "use --pty",
+    "x11": "no display is forwarded; condor_ssh_to_job -X JOB does that for node 0",
     "no-allocate test-only uid gid": "leave it out",
     "wait-for-children": "give srun a script that ends with `wait`",
 }

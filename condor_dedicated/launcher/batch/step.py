@@ -4,7 +4,7 @@ import json
 import os
 from typing import Any, Dict, List, Mapping, NamedTuple, Optional, Sequence
 
-from ..net.messages import Contact, PlaceStep
+from ..net.messages import Contact, PlaceStep, from_latin1, latin1
 from ..node.job import JobContext
 from ..node.options import Options
 from ..shared.description import relocated
@@ -29,11 +29,11 @@ class Step(NamedTuple):
 
     def encoded(self) -> str:
         """Its bytes, as Latin-1. Under Python 3.6, a process with another locale reads other text."""
-        return os.fsencode(json.dumps(self, ensure_ascii=False)).decode("latin-1")
+        return latin1(json.dumps(self, ensure_ascii=False))
 
     @classmethod
     def decoded(cls, text: str) -> "Step":
-        return cls.of(json.loads(os.fsdecode(text.encode("latin-1"))))
+        return cls.of(json.loads(from_latin1(text)))
 
     @classmethod
     def of(cls, fields: Sequence[Any]) -> "Step":
@@ -80,6 +80,7 @@ class StepSettings(NamedTuple):
     presets: Dict[str, str]  # the script's counts of threads, which are not for its tasks
     forwarding: Forwarding
     step: Optional[Step] = None
+    from_shell: bool = False  # of alloc
 
     def encoded(self) -> str:
         return json.dumps(self, ensure_ascii=False)

@@ -41,6 +41,7 @@ class StepLine(NamedTuple):
     time: int = 0
     signal: Optional[Sequence[Any]] = None  # as in Options
     wait: int = 0  # seconds for the other tasks, once one has ended
+    terminal: Sequence[int] = ()  # its rows and columns, if the first task gets one
     warnings: Sequence[str] = ()
 
 

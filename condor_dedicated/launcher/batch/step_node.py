@@ -3,11 +3,11 @@
 import os
 import re
 import shlex
-from typing import Dict, List, Optional, Tuple
+from typing import Dict, List, Tuple, Union
 
 from ..mpi.choice import MpiChoice, choose_mpi
 from ..mpi.none import SlurmTasks
-from ..net.messages import Input, Message, Send
+from ..net.messages import Input, Message, RankEnded, Send
 from ..node.cores import THREAD_VARIABLES, UNPINNED, Pinning, pinning
 from ..node.failure import Failure
 from ..node.log import log
@@ -21,6 +21,7 @@ from .commands import SLURM_COMMANDS
 from .gpus import Gpus
 from .step import StepContext
 from .step_input import InputSpool
+from .step_terminal import TaskTerminal
 from .variables import of_step
 
 PER_TASK = re.compile("%[0-9]*[tnN]")  # in the name of a file that is a task's or a node's own
@@ -44,7 +45,7 @@ class StepNode(LocalNode):
         self._share = job.step.shares[job.node]
         every = range(int(job.settings.variables["SLURM_CPUS_ON_NODE"]))
         self._cores = every if self._line.fills else self._share.cores
-        self._spool: Optional[InputSpool] = None
+        self._spool: Union[InputSpool, TaskTerminal, None] = None
         self._slurm = {name: os.environ.pop(name) for name in list(os.environ) if name.startswith("SLURM")}
         super().__init__(job, options, report)
 
@@ -66,6 +67,11 @@ class StepNode(LocalNode):
         if self._step.sends_input or (self._stdin and _has_been_read()):
             self._stdin = os.devnull if self._step.sends_input else None
         return self._prepare()
+
+    def _report_after_output(self, message: Message) -> None:
+        if isinstance(self._spool, TaskTerminal) and isinstance(message, RankEnded):
+            self._spool.drain()
+        super()._report_after_output(message)
 
     def _counts(self) -> Tuple[int, int]:
         ranks, cpus = self._share.ranks, self._line.shape.cpus
@@ -127,7 +133,7 @@ class StepNode(LocalNode):
         lines += [*self._pinning.shell_lines("$_mpirun_local"), *self._gpus(), *self._input()]
         if PER_TASK.search(line.output + line.error + line.input):
             lines += self._redirections(slurm, range(first, first + ranks))
-        command = self._by_rank()
+        command = self._with_terminal() if line.terminal else self._by_rank()
         if not line.label:
             return "\n".join([*lines, command])
         out, err = (
@@ -139,7 +145,17 @@ class StepNode(LocalNode):
             [*lines, f"{{ {command}\n}} >{out} 2>{err}", "_mpirun_status=$?; wait; (exit $_mpirun_status)"]
         )
 
-    def _by_rank(self) -> str:
+    def _with_terminal(self) -> str:
+        """As in Slurm, the first task has it, and the others' streams lead nowhere."""
+        others = f"{{ {self._by_rank()}\n}} <>/dev/null >&0 2>&0"
+        if self._first_rank():
+            return others
+        sink = self._forwarded.write if self._job.node else self.output.write
+        self._spool = terminal = TaskTerminal(self._line.terminal, sink, self._report)
+        first = f"{{ {self._by_rank('setsid', '-c')}\n}} {terminal.redirection}"
+        return f'if [ "$_mpirun_rank" = 0 ]; then {first}\nelse {others}\nfi'
+
+    def _by_rank(self, *before: str) -> str:
         # sh has dropped these, such as the functions that bash exports.
         odd = {name: value for name, value in self._env.variables.items() if not _is_plain(name)}
         branches, end = [], 0
@@ -149,7 +165,7 @@ class StepNode(LocalNode):
             settings = [f"{name}={value}" for name, value in {**odd, **program.variables}.items()]
             with_settings = ["/usr/bin/env", *settings] if settings else []
             end += program.ranks
-            branches.append((end, self._rank_command(found, *with_settings, *stdbuf)))
+            branches.append((end, self._rank_command(found, *before, *with_settings, *stdbuf)))
         if len(branches) == 1:
             return branches[0][1]
         tests = (f'[ "$_mpirun_rank" -lt {end} ]; then {text}' for end, text in branches)
@@ -198,7 +214,7 @@ class StepNode(LocalNode):
         line, first, ranks = self._line, self._first_rank(), self._share.ranks
         only = line.input_task if line.is_srun else 0
         readers = [task for task in range(ranks) if only in (None, first + task)]
-        if not self._step.sends_input or not readers:
+        if not self._step.sends_input or not readers or line.terminal:
             return []
         self._spool = InputSpool(self._env.folder, readers, self._report)
         pipe = f"{shlex.quote(self._spool.pipes)}$_mpirun_local"

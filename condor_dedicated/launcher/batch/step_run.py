@@ -18,7 +18,7 @@ from ..node.job import JobContext
 from ..node.log import log, name_log
 from ..node.network import choose_interface
 from ..node.options import Options
-from ..node.processes import background, mark_as
+from ..node.processes import background, mark_as, replace_variables
 from ..run.coordinator import Coordinator
 from ..run.launch import Launch, conclude
 from ..run.limits import keep_time
@@ -122,13 +122,9 @@ def _is_watched() -> bool:
 
 
 def _enter(settings: StepSettings, step: Step) -> Tuple[StepContext, Options]:
-    """Give this process the step's variables. The mark by which its node ends it stays."""
-    own = {
-        name: value for name, value in os.environ.items() if name.startswith(("CONDOR_MPIRUN_", "_CONDOR_"))
-    }
+    """Give this process the step's variables."""
     variables = {name: value for name, value in settings.variables.items() if name not in step.unset}
-    os.environ.clear()
-    os.environ.update({**variables, **step.line.variables, **own})
+    replace_variables({**variables, **step.line.variables})
     mark_as(step_mark(step.number))
     os.umask(step.umask)
     set_soft_limits(step.limits)
@@ -148,7 +144,7 @@ def _lead(settings: StepSettings, line: StepLine) -> int:
         path = os.path.join(line.chdir, file_name(line.input, line.variables))
         os.dup2(os.open(path, os.O_RDONLY), 0)
     server = Link.to(settings.contact)
-    server.send(line.shape._replace(caller=job.node))
+    server.send(line.shape._replace(caller=job.node, from_shell=settings.from_shell))
     placed = server.receive()
     if not isinstance(placed, messages.StepPlaced):
         raise Failure(str(placed[0]))
@@ -158,7 +154,7 @@ def _lead(settings: StepSettings, line: StepLine) -> int:
         job.node,
         *(slot for slots in groups for slot in slots if shares[slot].ranks and slot != job.node),
     ]
-    inherits = shares[job.node].ranks and (not line.is_srun or line.shape.ranks == 1)
+    inherits = shares[job.node].ranks and (not line.is_srun or line.shape.ranks == 1) and not line.terminal
     has_input = not stat.S_ISCHR(os.fstat(0).st_mode) and not PER_TASK.search(line.input)
     changed = {name: value for name, value in line.variables.items() if before.get(name) != value}
     step = Step(

@@ -5,15 +5,17 @@ import posixpath
 import stat
 import threading
 from contextlib import suppress
-from typing import Callable, Dict, Iterable, Mapping, Optional
+from typing import Callable, Dict, Iterable, List, Mapping, Optional, Tuple
 
-from ..files.exchange import Changes, Exchange
+from ..files.copy import Differences
+from ..files.exchange import Exchange
 from ..files.rescue import push_last
 from ..files.sandbox import is_under
 from ..files.transaction import FOLDER, SubmitHost
 from ..net.chirp import Chirp
-from ..net.messages import Delivered, Synced
+from ..net.messages import Delivered, Synced, from_latin1, latin1, recoded
 from ..node.job import JobContext
+from ..node.processes import background
 from ..shared.description import BatchJob
 from ..shared.interface import DRAFT
 from .mirror import Mirror
@@ -28,6 +30,7 @@ class WorkingFolder:
         self.places: Dict[str, str] = {}  # each real path that has a copy, and that copy
         self.mirror: Optional[Mirror] = None
         self._syncing = threading.Lock()
+        self._ahead: Tuple[Optional[threading.Thread], List[Differences]] = None, []
 
     def is_shared(self, path: str, must_write: bool) -> bool:
         """A node may have a folder of its own under that path, or run the job as nobody."""
@@ -53,7 +56,7 @@ class WorkingFolder:
             if mirror.given.pop(path, None) and self._job.node:
                 os.unlink(f"{self.root}/{path}")
         self._exchange = Exchange(mirror, self._host, shared=True)
-        self.mirror = mirror
+        self.mirror, self._tells_at_once = mirror, batch.is_interactive
         self.places.update({top: self.root + top for top in (batch.folder, *batch.send)})
         return mirror
 
@@ -75,38 +78,52 @@ class WorkingFolder:
         with self._syncing:
             if self.mirror:
                 self._exchange.pull(
-                    self._differences() if names is None else _recoded(names, _decoded), midway
+                    self._outdated() if names is None else recoded(names, from_latin1), midway
                 )
-        return Synced({}, {})
+        return Synced({}, {}, [])
+
+    def look_ahead(self) -> None:
+        """Find the changes for the next push, while other nodes have their turn."""
+        found: List[Differences] = []
+
+        def look() -> None:
+            with self._syncing, suppress(OSError):
+                found.extend([self.mirror.differences()] if self.mirror else [])
+
+        self._ahead = background(look), found
 
     def push(self, midway: bool) -> Synced:
         """On a shared folder, nothing tells what has changed."""
+        (looking, found), self._ahead = self._ahead, (None, [])
+        if looking:
+            looking.join()
         with self._syncing:
             if not self.mirror:
-                return Synced(None, {})
-            names = self._exchange.push(midway=midway)
-            return Synced(_recoded(names, _encoded), self._new_clashes())
+                return Synced(None, {}, [])
+            changed, gone = found[0] if found else self.mirror.differences()
+            names = self._exchange.push(changed, gone, midway)
+            notes = self._new_notes() if self._tells_at_once else []
+            return Synced(recoded(names, latin1), self._new_clashes(), notes)
 
     def push_last(self) -> Delivered:
         with self._syncing:
             if not self.mirror:
                 return Delivered([], {}, "")
-            fault = push_last(self._job, self._exchange, self._changed, self._exchange.push)
+            exchange, look = self._exchange, self.mirror.differences
+            fault = push_last(self._job, exchange, lambda: look()[0], lambda: exchange.push(*look()))
             with suppress(OSError), self._host.connect() as chirp:
                 self._settle_strays(chirp, self.mirror)
-            inside = next(iter(self.places)) + "/"
-            notes = [note.replace(inside, "") for note in self._exchange.notes]
-            return Delivered(notes, self._new_clashes(), fault)
+            return Delivered(self._new_notes(), self._new_clashes(), fault)
+
+    def _new_notes(self) -> List[str]:
+        notes, self._exchange.notes = self._exchange.notes, []
+        return [note.replace(next(iter(self.places)) + "/", "") for note in notes]
 
     def _new_clashes(self) -> Dict[str, bool]:
         clashes, self._exchange.clashes = self._exchange.clashes, {}
-        return {_encoded(path): differs for path, differs in clashes.items()}
+        return {latin1(path): differs for path, differs in clashes.items()}
 
-    def _changed(self) -> Changes:
-        files = self._exchange.files
-        return {path: status for path, status in files.entries() if files.is_changed(path, status)}
-
-    def _differences(self) -> Dict[str, str]:
+    def _outdated(self) -> Dict[str, str]:
         assert self.mirror
         with self._host.connect() as chirp:
             found = dict(self.mirror.listing(chirp))
@@ -140,15 +157,3 @@ def _prune(chirp: Chirp, folder: str) -> None:
                 _prune(chirp, path)
     with suppress(OSError):
         chirp.remove_folder(folder)
-
-
-def _encoded(path: str) -> str:
-    return os.fsencode(path).decode("latin-1")
-
-
-def _decoded(path: str) -> str:
-    return os.fsdecode(path.encode("latin-1"))
-
-
-def _recoded(names: Mapping[str, str], recode: Callable[[str], str]) -> Dict[str, str]:
-    return {recode(path): recode(name) for path, name in names.items()}

@@ -22,6 +22,8 @@ class Version(NamedTuple):
 
 
 SENT, FETCHED = "sent", "fetched"
+_KINDS = (stat.S_IFDIR, stat.S_IFREG, stat.S_IFLNK)
+Differences = Tuple[Dict[str, os.stat_result], List[str]]  # what is new or changed, and what is gone
 
 
 class Copy:
@@ -42,11 +44,23 @@ class Copy:
 
     def entries(self) -> Iterator[Entry]:
         """A folder that the job has closed to itself is opened again."""
-        for path, status in walk(self.top, self._skip):
-            if stat.S_ISDIR(status.st_mode) and ~status.st_mode & 0o700:
-                os.chmod(f"{self.top}/{path}", status.st_mode | 0o700)
-            if stat.S_IFMT(status.st_mode) in (stat.S_IFDIR, stat.S_IFREG, stat.S_IFLNK):
-                yield path, status
+        for entry in walk(self.top, lambda path: path not in self.given and self._skip(path)):
+            mode = entry[1].st_mode
+            if ~mode & 0o700 and stat.S_ISDIR(mode):
+                os.chmod(f"{self.top}/{entry[0]}", mode | 0o700)
+            if stat.S_IFMT(mode) in _KINDS:
+                yield entry
+
+    def differences(self) -> Differences:
+        """A file that has become a folder, or the reverse, is in both."""
+        changed, gone = {}, dict(self.given)
+        for path, status in self.entries():
+            given = gone.pop(path, None)
+            if not given or given.stamp != stamp(status):
+                changed[path] = status
+                if given and stat.S_ISDIR(status.st_mode) != (given.digest == FOLDER):
+                    gone[path] = given
+        return changed, list(gone)
 
     def is_changed(self, path: str, status: os.stat_result) -> bool:
         return path not in self.given or self.given[path].stamp != stamp(status)

@@ -5,13 +5,13 @@ import posixpath
 import stat
 import time
 from contextlib import contextmanager, suppress
-from typing import Dict, Iterator, List, Mapping, NamedTuple, Optional, Set, Tuple
+from typing import Dict, Iterator, List, Mapping, NamedTuple, Optional, Sequence, Set, Tuple
 
 from ..net.chirp import BLOCK, Chirp, ChirpRefusal, FileStatus
+from ..shared.description import MOST_MIDWAY
 from .copy import FETCHED, SENT, Copy, Version, stamp
 from .transaction import FOLDER, LINK, SubmitHost, Transaction, copy, transaction
 
-MOST_MIDWAY = 2**24  # bytes in a file that travels while a step runs
 _TICK = 0.01  # seconds, within which two writes may get the same time
 
 Changes = Mapping[str, os.stat_result]
@@ -41,22 +41,21 @@ class Exchange:
         self.notes: List[str] = []  # for the user
         self.clashes: Dict[str, bool] = {}  # paths that another has written too, and whether the bytes differ
 
-    def push(self, changed: Optional[Changes] = None, midway: bool = False) -> Names:
+    def push(
+        self, changed: Optional[Changes] = None, gone: Sequence[str] = (), midway: bool = False
+    ) -> Names:
         """Returns what it has changed. Raises OSError for a file that failed, once the others have arrived.
 
         With no `changed`, it looks. `midway` is while a step runs: it removes nothing, and leaves what is
         large or would clash.
         """
-        files, gone = self.files, []
+        files = self.files
         files.probed.clear()
         if changed is None:
-            here = dict(files.entries())
-            changed = {path: status for path, status in here.items() if files.is_changed(path, status)}
-            for path, given in files.given.items() if self.shared else ():
-                if path not in here or stat.S_ISDIR(here[path].st_mode) != (given.digest == FOLDER):
-                    gone.append(path)
-            if midway and not here.keys().isdisjoint(gone):  # a file has become a folder, or the reverse
-                return {}
+            changed, gone = files.differences()
+        gone = gone if self.shared else ()
+        if midway and not changed.keys().isdisjoint(gone):  # a file has become a folder, or the reverse
+            return {}
         if not changed and (midway or not gone):
             return {}
         time.sleep(_TICK)
@@ -90,7 +89,7 @@ class Push:
         self.paths: Set[str] = set()  # that it has changed
         self.faults: List[OSError] = []
 
-    def run(self, changed: Changes, gone: List[str]) -> None:
+    def run(self, changed: Changes, gone: Sequence[str]) -> None:
         files, arrivals = self._files, []
         removals = [(path, files.place(path), files.given[path]) for path in sorted(gone, reverse=True)]
         folders = [path for path in changed if stat.S_ISDIR(changed[path].st_mode)]

@@ -85,6 +85,18 @@ class Link:
                 raise ConnectionError("its launcher ended")
             self._unread += more
 
+    def close(self) -> None:
+        """It also ends a `receive` in another thread."""
+        with suppress(OSError):
+            self._connection.shutdown(socket.SHUT_RDWR)
+        self._connection.close()
+
+    def await_close(self) -> None:
+        """Closing with unread bytes would reset the connection, and the last message might be lost."""
+        with suppress(OSError):
+            while self._connection.recv(2**16):
+                pass
+
     def watch(self, report: Send, silence: float) -> None:
         """Report each message as it comes, and last Lost, once the other side is gone or silent."""
         beat = silence / 10

@@ -2,7 +2,8 @@
 
 # ruff: noqa: UP014
 import json
-from typing import Any, Callable, Dict, List, NamedTuple, Optional, Sequence, Tuple
+import os
+from typing import Any, Callable, Dict, List, Mapping, NamedTuple, Optional, Sequence, Tuple
 
 Message = Tuple[object, ...]  # one of those below. Its fields are what JSON can hold, a Peer or a Contact
 Send = Callable[[Message], None]
@@ -58,6 +59,7 @@ class PlaceStep(NamedTuple):
     memory_per_task: int = 0
     patience: Optional[int] = None  # the most seconds that it waits
     caller: int = 0  # the job's node on which srun runs
+    from_shell: bool = False  # it does so for the shell of alloc, whose files are on the submit host
 
 
 # Connecting. Contact goes through the spool folder, and Lost is also what a broken link reports.
@@ -138,7 +140,33 @@ RunStep = NamedTuple(
 StepRan = NamedTuple("StepRan", [("step", int)])
 PushFolder = NamedTuple("PushFolder", [("midway", bool)])
 PullFolder = NamedTuple("PullFolder", [("names", Optional[Dict[str, str]]), ("midway", bool)])
-Synced = NamedTuple("Synced", [("names", Optional[Dict[str, str]]), ("clashes", Dict[str, bool])])
+Synced = NamedTuple(
+    "Synced", [("names", Optional[Dict[str, str]]), ("clashes", Dict[str, bool]), ("notes", List[str])]
+)
+LookAhead = NamedTuple("LookAhead", [])  # for what has changed, as a PushFolder follows. It has no answer
+
+# alloc. Held answers its Hello. A Call's text is Latin-1, and it has what the shell has changed: of
+# each variable the old value, and the new one unless it is unset.
+Held = NamedTuple(
+    "Held",
+    [
+        ("variables", Variables),
+        ("commands", Sequence[str]),
+        ("as_owner", bool),
+        ("has_copies", bool),
+        ("silence", float),
+    ],
+)
+Call = NamedTuple(
+    "Call",
+    [
+        ("words", List[str]),
+        ("folder", str),
+        ("umask", int),
+        ("limits", Dict[str, int]),
+        ("variables", Dict[str, List[str]]),
+    ],
+)
 
 # PMI. A rank has reached a barrier with what it has put, and all have.
 PmiBarrier = NamedTuple("PmiBarrier", [("puts", Variables)])
@@ -148,6 +176,19 @@ PmiReleased = NamedTuple("PmiReleased", [("values", Variables)])
 RunRank = NamedTuple("RunRank", [("words", Sequence[str]), ("folder", str), ("variables", Variables)])
 
 _TYPES: Dict[str, Any] = {name: value for name, value in dict(globals()).items() if hasattr(value, "_fields")}
+
+
+def latin1(text: str) -> str:
+    """Its bytes, as a process with another locale would read other text."""
+    return os.fsencode(text).decode("latin-1")
+
+
+def from_latin1(text: str) -> str:
+    return os.fsdecode(text.encode("latin-1"))
+
+
+def recoded(names: Mapping[str, str], recode: Callable[[str], str]) -> Dict[str, str]:
+    return {recode(path): recode(name) for path, name in names.items()}
 
 
 def encode(message: Message) -> bytes:

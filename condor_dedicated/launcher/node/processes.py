@@ -10,7 +10,7 @@ import threading
 import time
 from contextlib import suppress
 from subprocess import DEVNULL, PIPE, Popen, TimeoutExpired
-from typing import Callable, Iterator, List, Mapping, NamedTuple, Optional, Sequence, Set
+from typing import Callable, Dict, Iterator, List, Mapping, NamedTuple, Optional, Sequence, Set
 
 from .failure import ENDING, Failure
 
@@ -84,17 +84,21 @@ class ProcessTree:
         return True
 
     def start(
-        self, command: CommandLine, ended: Callable[[int], None], with_stdin: bool = False, sink: Sink = None
+        self,
+        command: CommandLine,
+        ended: Callable[[int], None],
+        with_stdin: bool = False,
+        sink: Sink = None,
+        stdin: int = DEVNULL,
     ) -> int:
         """Returns its id. `ended` gets its status, negative for a signal, once `sink` has all the output."""
-        child = self._spawn(command, None if with_stdin else DEVNULL, PIPE if sink else None)
+        child = self._spawn(command, None if with_stdin else stdin, PIPE if sink else None)
         self._waiters.append(
             background(lambda: ended(self._copy_output(child, sink) if sink else child.wait()))
         )
         return child.pid
 
     def _copy_output(self, child: "Popen[bytes]", sink: Callable[[int, bytes], None]) -> int:
-        """Copy until the child has ended and its pipes are empty. Its descendants may keep them open."""
         assert child.stdout and child.stderr
         streams, (ended, running) = {child.stdout.fileno(): 1, child.stderr.fileno(): 2}, os.pipe()
 
@@ -103,20 +107,7 @@ class ProcessTree:
             os.close(running)
 
         background(await_end)
-        selector, last_rounds = selectors.PollSelector(), 20
-        for pipe in (*streams, ended):
-            selector.register(pipe, selectors.EVENT_READ)
-        while streams and last_rounds:
-            ready = [key.fd for key, _ in selector.select()]
-            if ended in ready:
-                last_rounds = last_rounds - 1 if len(ready) > 1 else 0
-            for pipe in set(ready) - {ended}:
-                content = os.read(pipe, 2**16)
-                if content:
-                    sink(streams[pipe], content)
-                else:
-                    del streams[pipe]
-                    selector.unregister(pipe)
+        copy_output(streams, ended, sink)
         os.close(ended)
         with child.stdout, child.stderr:
             return child.wait()
@@ -177,6 +168,34 @@ class ProcessTree:
                             if mark in file.read():
                                 members.add(int(pid))
         return members
+
+
+def copy_output(streams: Dict[int, int], ended: int, sink: Callable[[int, bytes], None]) -> None:
+    """Copy each pipe as its stream, until `ended` can be read and they are empty.
+
+    The descendants of a process that has ended may keep its pipes open.
+    """
+    selector, last_rounds = selectors.PollSelector(), 20
+    for pipe in (*streams, ended):
+        selector.register(pipe, selectors.EVENT_READ)
+    while streams and last_rounds:
+        ready = [key.fd for key, _ in selector.select()]
+        if ended in ready:
+            last_rounds = last_rounds - 1 if len(ready) > 1 else 0
+        for pipe in set(ready) - {ended}:
+            content = os.read(pipe, 2**16)
+            if content:
+                sink(streams[pipe], content)
+            else:
+                del streams[pipe]
+                selector.unregister(pipe)
+
+
+def replace_variables(variables: Mapping[str, str]) -> None:
+    """Give this process other variables. HTCondor's stay, and so does the mark by which its node ends it."""
+    own = {name: it for name, it in os.environ.items() if name.startswith(("CONDOR_MPIRUN_", "_CONDOR_"))}
+    os.environ.clear()
+    os.environ.update({**variables, **own})
 
 
 def mark_as(name: str) -> None:

@@ -41,6 +41,15 @@ class Ledger:
                 unseen.update(pushed)
         return None if names is None else pushed
 
+    def take_clashes(self, allowed: bool) -> Optional[Failure]:
+        clashes, self.clashes = self.clashes, []
+        if allowed or not clashes:
+            return None
+        return Failure(
+            f"{clashes[0]} needs a shared file system, as several nodes write to it. "
+            "Every version is kept; if that is enough, give --allow-clash"
+        )
+
 
 def bring_back(coordinator: Coordinator, ledger: Ledger, discard: bool) -> None:
     """Raises Failure if a node's results may be lost, once the others have sent theirs."""
@@ -62,12 +71,12 @@ def bring_back(coordinator: Coordinator, ledger: Ledger, discard: bool) -> None:
     senders = [node for node in found if found[node].paths or folders or coordinator.options.batch]
     delivered = coordinator.ask({node: Deliver(names.get(node, {}), folders) for node in senders}, Delivered)
     ledger.clashes += [path for path, _ in clashes]
-    notes = _few(
+    notes = few(
         [f"the nodes wrote different content to {path}: see also {_some(its)}" for path, its in clashes]
     )
     for node, answer in sorted(delivered.items()):
         ledger.add(node, {}, answer.clashes)
-        notes += [f"{job.name(node)}: {note}" for note in _few(answer.notes)]
+        notes += [f"{job.name(node)}: {note}" for note in few(answer.notes)]
     ledger.notes += notes[: 4 * _MOST_TOLD]
     for note in ledger.notes:
         log_to_job(job, note)
@@ -76,14 +85,12 @@ def bring_back(coordinator: Coordinator, ledger: Ledger, discard: bool) -> None:
         if answer.fault:
             raise Failure(f"{job.name(node)}: {answer.fault}")
     ledger.is_whole = not discard
-    if ledger.clashes and not coordinator.options.allow_clash:
-        raise Failure(
-            f"{ledger.clashes[0]} needs a shared file system, as several nodes write to it. "
-            "Every version is kept; if that is enough, give --allow-clash"
-        )
+    failure = ledger.take_clashes(coordinator.options.allow_clash)
+    if failure:
+        raise failure
 
 
-def _few(notes: List[str]) -> List[str]:
+def few(notes: List[str]) -> List[str]:
     more = len(notes) - _MOST_TOLD
     return [*notes[:_MOST_TOLD], f"and {more} more such"] if more > 0 else notes
 

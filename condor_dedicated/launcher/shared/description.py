@@ -10,6 +10,7 @@ from .interface import DRAFT
 FORMAT = 1
 # The most that is copied to a node that does not see the job's folder.
 MOST_BYTES, MOST_FILES = 2 * 2**30, 20000
+MOST_MIDWAY = 2**24  # bytes in a file that travels while a step runs
 JOB_FOLDERS = ".condor-dedicated"  # in the submit folder, and never copied
 
 
@@ -29,6 +30,7 @@ class BatchJob(NamedTuple):
     cpus_per_task: int = 1
     gpus: int = 0  # that were asked for on each node. --exclusive may give more
     signal_script: bool = False  # and not its steps
+    is_interactive: bool = False  # a shell on the submit host takes the place of the script
     own_dag: bool = False  # the number that the user knows is that of the DAGMan job
     variables: Dict[str, str] = {}  # noqa: RUF012
     script: str = ""  # the user's own file, if it came from one

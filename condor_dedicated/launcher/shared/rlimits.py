@@ -6,15 +6,18 @@ from typing import Dict, Mapping
 _NAMES = ("AS", "CORE", "CPU", "DATA", "FSIZE", "MEMLOCK", "NOFILE", "NPROC", "RSS", "STACK")
 
 
-def soft_limits(wanted: str) -> Dict[str, int]:
-    """Those of this process. `wanted` is ALL, which is the default, NONE, or a list. Raises ValueError."""
+def soft_limits(wanted: str, pid: int = 0) -> Dict[str, int]:
+    """Those of this process, or of `pid`. `wanted` is ALL or empty, NONE, or a list. Raises ValueError."""
     assert sys.platform != "win32"
     import resource
 
     names = {"": _NAMES, "ALL": _NAMES, "NONE": ()}.get(wanted.upper(), tuple(wanted.upper().split(",")))
     if not set(names) <= set(_NAMES):
         raise ValueError(f"--propagate takes ALL, NONE or some of {','.join(_NAMES)}")
-    return {name: resource.getrlimit(getattr(resource, f"RLIMIT_{name}"))[0] for name in names}
+    kinds = {name: getattr(resource, f"RLIMIT_{name}") for name in names}
+    return {
+        name: (resource.prlimit(pid, it) if pid else resource.getrlimit(it))[0] for name, it in kinds.items()
+    }
 
 
 def set_soft_limits(limits: Mapping[str, int], lowers: bool = True) -> None:

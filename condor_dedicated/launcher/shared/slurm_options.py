@@ -20,6 +20,7 @@ verbose.v version.V wckey=
 """
 SBATCH = f"""{_OF_BOTH} array=a batch= export-file= external get-user-env? ignore-pbs kill-on-invalid-dep=
 no-requeue requeue? wait.W wait-all-nodes= wrap="""
+SALLOC = f"{SBATCH} bell no-bell immediate?I kill-command?K no-shell x11?"
 SRUN = f"""{_OF_BOTH} accel-bind= async bcast? bcast-exclude= compress? cpu-bind= cpu_bind= debugger-test
 disable-status.X epilog= exact external-launcher? het-group= ignore-signals= immediate?I interactive jobid=
 kill-on-bad-exit?K label.l mem_bind= mpi= msg-timeout= multi-prog no-allocate.Z overlap? pack-group=
@@ -48,6 +49,7 @@ SBATCH_SPREAD_JOB SBATCH_SPREAD_SEGMENTS SBATCH_THREADS_PER_CORE SBATCH_THREAD_S
 SBATCH_TRES_BIND SBATCH_TRES_PER_TASK SBATCH_USE_MIN_NODES SBATCH_WAIT SBATCH_WAIT4SWITCH=switches
 SBATCH_WAIT_ALL_NODES SBATCH_WCKEY
 """
+SALLOC_VARIABLES = SBATCH_VARIABLES.replace("SBATCH_", "SALLOC_") + " SALLOC_IMMEDIATE"
 # Those that batch sets from the job's own options, and a script may change.
 SRUN_VARIABLES_OF_JOB = """
 SLURM_CPUS_PER_GPU SLURM_CPUS_PER_TASK SLURM_EXPORT_ENV=export SLURM_GPUS SLURM_GPUS_PER_NODE

@@ -16,15 +16,20 @@ def walk(top: str, skip: Callable[[str], bool] = lambda name: False) -> Iterator
     folders = [""]
     while folders:
         folder = folders.pop()
-        names = []
+        names, start = [], os.path.join(top, folder)
         with suppress(*[FileNotFoundError] if folder else []):
-            names = sorted(os.listdir(os.path.join(top, folder)))
-        for path in (folder + name for name in names if name != "__pycache__" and not skip(folder + name)):
-            with suppress(FileNotFoundError):
-                status = os.lstat(os.path.join(top, path))
-                yield path, status
-                if stat.S_ISDIR(status.st_mode):
-                    folders.append(path + "/")
+            names = sorted(os.listdir(start))
+        for name in names:
+            path = folder + name
+            if name == "__pycache__" or skip(path):
+                continue
+            try:
+                status = os.lstat(start + name)
+            except FileNotFoundError:
+                continue
+            yield path, status
+            if stat.S_ISDIR(status.st_mode):
+                folders.append(path + "/")
 
 
 def fingerprint(top: str) -> str:

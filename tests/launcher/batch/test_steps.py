@@ -84,7 +84,7 @@ def test_a_step_gets_its_nodes(line, counts):
         "srun -c2 prog": "no room for 4 tasks of 2 cores",
         "srun -N3 prog": "only 2 can be had",
         "srun -w exec3 prog": "not one of the job's hosts",
-        "srun --pty bash": "--pty cannot be honoured: .* condor_ssh_to_job",
+        "srun --pty bash": "--pty cannot be honoured: only the shell of `alloc`",
         "srun --gres=gpu:3 prog": "no room for 4 tasks with 3 GPUs a node",
         "srun -N1 -n1 -G4 prog": "with 4 GPUs a node",
         "srun --mem=3G prog": "with 3072 MiB a node",

@@ -1,0 +1,1 @@
+"""`alloc`, which is salloc: a batch job whose script is a shell on the submit host."""

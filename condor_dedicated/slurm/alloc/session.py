@@ -1,0 +1,191 @@
+"""The course of an allocation: wait for the nodes, run the command, and give them back however it ends."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from condor_dedicated.condor.tools import ToolError
+from condor_dedicated.jobs.control import cancel
+from condor_dedicated.jobs.control.follow import Follower, exit_status
+from condor_dedicated.jobs.control.job import Job
+from condor_dedicated.jobs.control.output import Terminal, View
+from condor_dedicated.jobs.model.spec import Limits
+from condor_dedicated.jobs.submit.folder import ALLOC_COMMANDS
+from condor_dedicated.launcher.shared.interface import FAILED
+from condor_dedicated.slurm.alloc.calls import Calls, write_caller
+from condor_dedicated.slurm.alloc.channel import Channel, in_thread, take_contact
+from condor_dedicated.slurm.alloc.edits import Edits
+from condor_dedicated.slurm.alloc.job import InteractiveBatch
+from condor_dedicated.slurm.sbatch import submit_batch
+from condor_dedicated.util.errors import Problem
+from condor_dedicated.util.files import as_problem
+from condor_dedicated.util.interrupts import Interrupted, interruptible, uninterruptible
+from condor_dedicated.workflow import SnapshotSource
+
+_LEAST_PATIENCE = 30  # seconds for --immediate, as HTCondor takes some to match even a job that fits
+
+
+def allocate(
+    batch: InteractiveBatch, source: SnapshotSource, terminal: Terminal, warn: cancel.Tell, force: bool
+) -> int:
+    """The command's exit status, or if that is 0 the job's. `warn` is for what --quiet must not hide."""
+    command = batch.command or [os.environ.get("SHELL") or "/bin/sh"]
+    if os.sep in command[0] and not os.path.exists(os.path.join(batch.description.chdir, command[0])):
+        raise Problem(f"not submitted: there is no file {command[0]}")
+    edits = None if batch.size is None else Edits(batch.description)
+    job = submit_batch(batch, source, terminal, force)
+    with Allocation(job, source, terminal, warn) as allocation:
+        terminal.tell(f"submitted job {job.id}")
+        limits = Limits(max_wait=None if batch.patience is None else max(batch.patience, _LEAST_PATIENCE))
+        channel = allocation.wait(edits, limits)
+        variables = Calls(allocation.commands, channel, batch.description.submit_dir).variables
+        terminal.tell(f"job {job.id} has {variables['SLURM_JOB_NODELIST']}, until {command[0]} ends")
+        status = allocation.run(command, variables, batch.description.chdir, channel)
+        return allocation.give_back(channel, status)
+
+
+class QuietView(View):
+    """While the user's command has the terminal, nothing is shown."""
+
+    pause = 0.05
+
+
+class Allocation:
+    """The owner of the job, its folder and the commands on PATH. All go when the block ends.
+
+    If this process is killed, a second one, which does nothing else, removes them.
+    """
+
+    def __init__(self, job: Job, source: SnapshotSource, terminal: Terminal, warn: cancel.Tell) -> None:
+        self._job, self._source, self._terminal, self._warn = job, source, terminal, warn
+        self._shell: subprocess.Popen[bytes] | None = None
+        # The nodes can write to the job's folder, so that is the second choice.
+        can_run = not os.statvfs(tempfile.gettempdir()).f_flag & os.ST_NOEXEC
+        parent = Path(tempfile.gettempdir()) if can_run else job.folder.path.absolute()
+        self.commands = parent / f"{ALLOC_COMMANDS}{os.urandom(8).hex()}"
+        self._watch, self._alive = os.pipe()
+
+    def __enter__(self) -> Allocation:
+        with uninterruptible():
+            self._guard = os.fork()
+            if not self._guard:
+                self._guard_it()
+        return self
+
+    def wait(self, edits: Edits | None, limits: Limits) -> Channel:
+        with as_problem(f"cannot create {self.commands} for srun and mpirun"):
+            self.commands.mkdir(0o700)
+            write_caller(self.commands)
+        contact = None
+
+        def is_ready() -> str | None:
+            nonlocal contact
+            return "ready" if (contact := take_contact(self._job.folder.path)) else None
+
+        why = self._follow(is_ready, limits)
+        if not contact:
+            self._show_end()
+            raise Problem(why or f"job {self._job.id} ended before its nodes were ready")
+        return Channel(contact, edits)
+
+    def run(self, command: Sequence[str], variables: dict[str, str], folder: str, channel: Channel) -> int:
+        """Ctrl-C is for the command, which gets it from the terminal too."""
+        for number in (signal.SIGINT, signal.SIGQUIT):
+            if signal.getsignal(number) != signal.SIG_IGN:
+                signal.signal(number, lambda *_: None)
+        try:
+            shell = subprocess.Popen(command, env=variables, cwd=folder, close_fds=False)
+        except OSError as error:
+            self._warn(f"cannot run {command[0]}: {error.strerror}")
+            return 127 if isinstance(error, FileNotFoundError) else 126
+        self._shell = shell
+        os.write(self._alive, b"%d " % shell.pid)
+        signal.signal(signal.SIGTTOU, signal.SIG_IGN)  # a shell takes the terminal, and we still write to it
+
+        def await_loss() -> None:
+            channel.lost.wait()
+            if shell.returncode is None:
+                with suppress(OSError):
+                    self._warn(f"job {self._job.id} no longer has its nodes, so no further step can start")
+
+        in_thread(await_loss)
+        status = shell.wait()
+        return status if status >= 0 else 128 - status
+
+    def give_back(self, channel: Channel, status: int) -> int:
+        """Returns once the last files are here."""
+        channel.give_back(status)
+        with interruptible():
+            why = self._follow(lambda: None, Limits())
+        self._show_end(status)
+        if why:
+            self._warn(why)
+        return status or (FAILED if why else exit_status(self._job, self._terminal))
+
+    def __exit__(self, *_: object) -> None:
+        with uninterruptible():
+            if self._shell and self._shell.poll() is None:
+                self._shell.send_signal(signal.SIGHUP)
+            self._remove()
+            os.kill(self._guard, signal.SIGKILL)
+            os.waitpid(self._guard, 0)
+
+    def _follow(self, why_stop: Callable[[], str | None], limits: Limits) -> str | None:
+        return Follower(self._job, QuietView(self._job, self._terminal), self._source, limits).follow(
+            why_stop
+        )
+
+    def _show_end(self, status: int | None = None) -> None:
+        """What the launchers have said, and how the job ended if not with the command."""
+        for path in sorted(self._job.folder.path.glob("err.*")):
+            with suppress(OSError):
+                self._terminal.stderr.write(path.read_bytes())
+                self._terminal.stderr.flush()
+        end = self._job.tasks()[None]
+        if end.result and end.exit_code != status:
+            self._warn(f"job {self._job.id} {end.phrase}")
+
+    def _guard_it(self) -> None:
+        """Never returns."""
+        try:
+            os.setsid()
+            os.close(self._alive)
+            for stream in (0, 1, 2):
+                os.dup2(os.open(os.devnull, os.O_RDWR), stream)
+            os.closerange(3, self._watch)
+            with open(self._watch, "rb") as pipe:
+                for pid in pipe.read().split():
+                    with suppress(OSError):
+                        os.kill(int(pid), signal.SIGHUP)
+            self._remove()
+        finally:
+            os._exit(0)
+
+    def _remove(self) -> None:
+        job = self._job
+
+        def say(message: str) -> None:
+            with suppress(OSError):  # after a hang-up there is no terminal
+                self._warn(message)
+
+        shutil.rmtree(self.commands, ignore_errors=True)
+        try:
+            job.catch_up()
+            if not job.is_over:
+                with suppress(Interrupted), interruptible():
+                    say(cancel.end(job, say))
+            job.handle.await_departure()
+        except (ToolError, Problem) as error:
+            return say(f"the job may still be in the queue ({error}). To be sure: {job.handle.rm_command}")
+        job.folder.remove_drafts()
+        shutil.rmtree(job.folder.path, ignore_errors=True)
+        with suppress(OSError):
+            job.folder.path.parent.rmdir()
+        return None
