@@ -1,0 +1,90 @@
+"""Seconds for a step of a trivial MPI program on two hosts, beside Slurm's srun and a local mpiexec.
+
+As root: python -m tests.benchmarks.steps [--rounds N]
+
+One script runs under alloc, batch, salloc and sbatch. It edits a file, and times a step and then a plain
+mpiexec with two ranks. Our nodes work on copies of the folder. Slurm's have the program already.
+"""
+
+import argparse
+import os
+import statistics
+from typing import NamedTuple
+
+from tests.benchmarks.setups import pool_with
+from tests.benchmarks.turnaround import PROGRAM
+from tests.lab import image, slurm
+
+FILES = (0, 10_000)
+SCRIPT = """\
+#!/bin/bash
+set -e
+TIMEFORMAT=%R
+for round in $(seq 0 $1); do
+    echo $round > input
+    time srun ./barrier
+    time env -i HOME=/tmp PATH=/usr/bin mpiexec.openmpi --oversubscribe --bind-to none -n 2 ./barrier
+done
+"""
+FILL = "for n in range({}): os.makedirs(f'd{{n // 100}}', exist_ok=True); open(f'd{{n // 100}}/{{n}}', 'w').write('x')"
+
+
+class StepTimes(NamedTuple):
+    """Medians. `local` took turns with `ours`, and `slurms_local` with `slurm`."""
+
+    command: str  # alloc or batch
+    files: int  # further ones in the folder
+    ours: float
+    local: float
+    slurm: float
+    slurms_local: float
+
+
+def medians(text, rounds):
+    """Of the steps and of the local runs, without the first of each."""
+    seconds = [float(line) for line in text.splitlines() if line.replace(".", "").isdigit()]
+    assert len(seconds) == 2 * rounds + 2, text
+    return statistics.median(seconds[2::2]), statistics.median(seconds[3::2])
+
+
+def step_times(pool, rounds=9):
+    """Yields StepTimes. The pool has init on all roles and `slurm.layer()`, and `slurm.start` has run.
+
+    Only the Slurm of trixie has PMIx, and so starts the same program.
+    """
+    hosts, shape = [pool.submit, *pool.execs], "-N2 -n2 -w exec1,exec2"
+    for files in FILES:
+        folder = f"/home/alice/steps{files}"
+        for host in hosts:
+            host.run(f"mkdir {folder}", "alice")
+            host.write(f"{folder}/barrier.c", PROGRAM)
+            host.write(f"{folder}/job.sh", SCRIPT, 0o755)
+            host.run(f"cd {folder}; mpicc.openmpi barrier.c -o barrier", "alice")
+        pool.submit.run(f'cd {folder}; python3 -c "import os\n{FILL.format(files)}"', "alice")
+
+        def run(line, host=pool.submit, folder=folder):
+            return host.run(f"cd {folder}; {line}", "alice", timeout=900)
+
+        ours = run(f"condor-dedicated alloc {shape} ./job.sh {rounds} 2>&1")
+        theirs = run(f"salloc {shape} ./job.sh {rounds} 2>&1")
+        yield StepTimes("alloc", files, *medians(ours, rounds), *medians(theirs, rounds))
+        run(f"condor-dedicated batch --wait {shape} -o out job.sh {rounds}")
+        run(f"sbatch --wait {shape} -o out job.sh {rounds}")
+        ours, theirs = run("cat out"), run("cat out", pool.execs[0])
+        yield StepTimes("batch", files, *medians(ours, rounds), *medians(theirs, rounds))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=9)
+    rounds = parser.parse_args().rounds
+    print(f"{image.SUITE:<14}  ours  local   Slurm  local   load")
+    with pool_with("all", nodes=2, layers=[slurm.layer()]) as pool:
+        slurm.start(pool)
+        for command, files, *seconds in step_times(pool, rounds):
+            cells = (f"{one:6.2f}" for one in (*seconds, os.getloadavg()[0]))
+            print(f"{command} {files:6} ", *cells, flush=True)
+
+
+if __name__ == "__main__":
+    main()
