@@ -26,7 +26,7 @@ for round in $(seq 0 $1); do
     time env -i HOME=/tmp PATH=/usr/bin mpiexec.openmpi --oversubscribe --bind-to none -n 2 ./barrier
 done
 """
-FILL = "for n in range({}): os.makedirs(f'd{{n // 100}}', exist_ok=True); open(f'd{{n // 100}}/{{n}}', 'w').write('x')"
+FILL = "for d in $(seq {}); do mkdir $d; for n in $(seq 100); do echo $n > $d/$n; done; done"
 
 
 class StepTimes(NamedTuple):
@@ -60,7 +60,7 @@ def step_times(pool, rounds=9):
             host.write(f"{folder}/barrier.c", PROGRAM)
             host.write(f"{folder}/job.sh", SCRIPT, 0o755)
             host.run(f"cd {folder}; mpicc.openmpi barrier.c -o barrier", "alice")
-        pool.submit.run(f'cd {folder}; python3 -c "import os\n{FILL.format(files)}"', "alice")
+        pool.submit.run(f"cd {folder}; {FILL.format(files // 100)}", "alice")
 
         def run(line, host=pool.submit, folder=folder):
             return host.run(f"cd {folder}; {line}", "alice", timeout=900)

@@ -3,10 +3,10 @@
 It hands its call and its streams to `alloc`, through the socket beside it. It imports little, to start fast.
 """
 
+import _signal as signal  # type: ignore[import-not-found]
 import _socket
 import _thread
 import os
-import signal
 import sys
 import time
 
@@ -82,7 +82,7 @@ def _follow_raw(alloc: _socket.socket, sink: int) -> int:
 
 def _copy_input(sink: int) -> None:
     """In the background, a read of the terminal fails, where it would otherwise stop the step."""
-    signal.pthread_sigmask(signal.SIG_BLOCK, signal.Signals)
+    signal.pthread_sigmask(signal.SIG_BLOCK, range(1, 32))
     while True:
         try:
             content = os.read(0, 2**18)

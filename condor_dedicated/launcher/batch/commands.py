@@ -16,9 +16,10 @@ STEP_COMMANDS = ("srun", "sbcast", "mpiexec.hydra", "orterun", "prterun", *_MPIR
 # Not through sh, which drops the functions that bash has exported.
 _COMMAND = """\
 #!{python} -IS
-import runpy, sys
+import sys, zipimport
 sys.argv[:1] = {words!a}
-runpy.run_path(sys.argv[0], run_name="__main__")
+__loader__ = zipimport.zipimporter(sys.argv[0])
+exec(__loader__.get_data("__main__.py"))
 """
 # `module load` and `conda activate` put the real mpirun in front of ours. Under another shell that one
 # then runs, finds itself in a Slurm job, and starts its daemons with our srun.

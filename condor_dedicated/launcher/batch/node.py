@@ -8,6 +8,7 @@ from typing import Callable, Dict, List, Optional, Tuple
 
 from ..files.rescue import submit_host
 from ..files.sandbox import is_under
+from ..mpi.openmpi import OpenMpi
 from ..net import messages
 from ..net.messages import Message, NodeAllocated, Send
 from ..node.cores import FURTHER_THREAD_VARIABLES, THREAD_VARIABLES, presets_for_tasks
@@ -86,7 +87,14 @@ class BatchNode(LocalNode):
             inherited.append("--shared-fs")
         forwarding = Forwarding(self.batch.requests, self._places, inherited)
         self._settings = StepSettings(
-            env.variables, self._step_options, allocation, contact, self._record, self._presets, forwarding
+            env.variables,
+            self._step_options,
+            allocation,
+            contact,
+            self._record,
+            self._presets,
+            forwarding,
+            env.configured,
         )
         path = env.write("steps.json", self._settings.encoded())
         self._for_script = write_commands(env, self._launcher, path, bool(self._places))
@@ -223,6 +231,8 @@ class BatchNode(LocalNode):
         env.source(options.setup or env.write("setup.sh", ""))  # which also defines `module`
         if options.activate:
             activate(env, self._busy)
+        for name in OpenMpi.settings:  # once, and not in every step
+            env.setting(name)
         image = options.container and locate(options.container, env, self._busy)
         kept = ("mpi", "prefix", "mpiexec_option", "network", "ports", "timeout", "verbose")
         self._step_options = Options(**{name: getattr(options, name) for name in kept})._replace(

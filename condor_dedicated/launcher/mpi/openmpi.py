@@ -11,6 +11,7 @@ from ..node.processes import CommandLine
 from .base import AGENT, Mpi, Settings, alias, executable, ucx_environment, ucx_transports
 
 _SLURM = ("SLURM_JOBID", "SLURM_NODEID", "SLURMD_NODENAME")
+_EXCLUDED = "OPENMPI_EXCLUDE_NETWORK_INTERFACES"
 
 
 class OpenMpi(Mpi):
@@ -22,6 +23,7 @@ class OpenMpi(Mpi):
     debian_suffix = ".openmpi"
     usual_prefixes = ("/usr/lib64/openmpi", "/usr/lib64/mpi/gcc/openmpi4", "/usr/lib64/mpi/gcc/openmpi5")
     prefix_setting = "OPENMPI_INSTALL_PATH"
+    settings = (prefix_setting, _EXCLUDED)
     rank_variable = "OMPI_COMM_WORLD_RANK"
     local_rank_variable = "OMPI_COMM_WORLD_LOCAL_RANK"
     gives_terminal = True
@@ -33,7 +35,7 @@ class OpenMpi(Mpi):
         return executable(folder, "ompi_info") and executable(folder, "mpiexec.openmpi", "mpiexec")
 
     def interface(self) -> Interface:
-        excluded = self.env.setting("OPENMPI_EXCLUDE_NETWORK_INTERFACES").replace(",", " ").split()
+        excluded = self.env.setting(_EXCLUDED).replace(",", " ").split()
         return choose_interface(self.env.job, self.options, excluded)
 
     def launch(self, peers: Sequence[Peer], environment: Dict[str, str]) -> List[CommandLine]:

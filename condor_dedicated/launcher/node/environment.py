@@ -30,7 +30,7 @@ class NodeEnvironment:
         self.given: Set[str] = set()  # the names in --environment-file
         self.mend_home()
         self.folder = job.folder
-        self._settings: Dict[str, str] = {}
+        self.configured = dict(job.configured)
 
     def mend_home(self) -> None:
         """Open MPI 5 needs one. A job has none, or from HTCondor 25 that of nobody, which does not exist."""
@@ -55,14 +55,13 @@ class NodeEnvironment:
 
     def setting(self, name: str) -> str:
         """From the job's environment, or else from this host's HTCondor configuration."""
-        if name not in self._settings:
-            value = self.variables.get(name)
+        if name in self.variables:
+            return self.variables[name]
+        if name not in self.configured:
             tool = self.which("condor_config_val")
-            if value is None and tool:
-                answer = self.output(tool, name)
-                value = None if answer.status else answer.stdout.strip()
-            self._settings[name] = value or ""
-        return self._settings[name]
+            answer = tool and self.output(tool, name)
+            self.configured[name] = answer.stdout.strip() if answer and not answer.status else ""
+        return self.configured[name]
 
     def source(self, script: str) -> None:
         """Take the variables that a shell script leaves."""

@@ -2,8 +2,9 @@
 
 import os
 import stat
+import sys
 from contextlib import suppress
-from typing import Callable, Iterator, Tuple
+from typing import Callable, Iterator, List, Tuple
 
 Entry = Tuple[str, os.stat_result]
 
@@ -16,20 +17,29 @@ def walk(top: str, skip: Callable[[str], bool] = lambda name: False) -> Iterator
     folders = [""]
     while folders:
         folder = folders.pop()
-        names, start = [], os.path.join(top, folder)
         with suppress(*[FileNotFoundError] if folder else []):
-            names = sorted(os.listdir(start))
-        for name in names:
-            path = folder + name
-            if name == "__pycache__" or skip(path):
-                continue
-            try:
-                status = os.lstat(start + name)
+            for name, status in statuses(os.path.join(top, folder)):
+                path = folder + name
+                if name != "__pycache__" and not skip(path):
+                    yield path, status
+                    if stat.S_ISDIR(status.st_mode):
+                        folders.append(path + "/")
+
+
+def statuses(folder: str) -> List[Entry]:
+    """Of a folder's entries, by name. Where a system can, it looks up the folder's own path only once."""
+    found, opened = [], None if sys.platform == "win32" else os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    start = os.path.join(folder, "") if opened is None else ""
+    try:
+        for name in sorted(os.listdir(folder)):
+            try:  # noqa: SIM105  # suppress would add a fifth to the time
+                found.append((name, os.lstat(start + name, dir_fd=opened)))
             except FileNotFoundError:
-                continue
-            yield path, status
-            if stat.S_ISDIR(status.st_mode):
-                folders.append(path + "/")
+                pass
+    finally:
+        if opened is not None:
+            os.close(opened)
+    return found
 
 
 def fingerprint(top: str) -> str:

@@ -13,6 +13,7 @@ from functools import cache
 
 from condor_dedicated.jobs.submit.credentials import has_credential, held_back
 from condor_dedicated.launcher.shared.description import MOST_BYTES, MOST_FILES, MOST_MIDWAY, BatchJob
+from condor_dedicated.launcher.shared.tree import statuses
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.text import listing
 
@@ -96,16 +97,15 @@ class Edits:
             with suppress(OSError):
                 yield top, _stamp(os.stat(top))
             while folders:
-                with suppress(OSError), os.scandir(folders.pop()) as entries:
-                    for entry in entries:
-                        if entry.is_dir(follow_symlinks=False):
-                            if self._ignored(top, entry.path, True):
+                folder = folders.pop()
+                with suppress(OSError):
+                    for name, status in statuses(folder):
+                        path = f"{folder}/{name}"
+                        if stat.S_ISDIR(status.st_mode):
+                            if self._ignored(top, path, True):
                                 continue
-                            folders.append(entry.path)
-                        try:  # noqa: SIM105  # suppress would take a third of the time
-                            yield entry.path, _stamp(entry.stat(follow_symlinks=False))
-                        except OSError:
-                            pass
+                            folders.append(path)
+                        yield path, _stamp(status)
 
     def _top_of(self, path: str) -> str:
         return max((top for top in self._tops if f"{path}/".startswith(f"{top}/")), key=len, default=path)
