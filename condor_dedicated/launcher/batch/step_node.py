@@ -7,7 +7,7 @@ from typing import Dict, List, Tuple, Union
 
 from ..mpi.choice import MpiChoice, choose_mpi
 from ..mpi.none import SlurmTasks
-from ..net.messages import Input, Message, RankEnded, Send
+from ..net.messages import Input, Message, RankEnded, RankStarted, Send
 from ..node.cores import THREAD_VARIABLES, UNPINNED, Pinning, pinning
 from ..node.failure import Failure
 from ..node.log import log
@@ -69,6 +69,8 @@ class StepNode(LocalNode):
         return self._prepare()
 
     def _report_after_output(self, message: Message) -> None:
+        if isinstance(self._spool, TaskTerminal) and isinstance(message, RankStarted) and not message.rank:
+            self._spool.begin()
         if isinstance(self._spool, TaskTerminal) and isinstance(message, RankEnded):
             self._spool.drain()
         super()._report_after_output(message)

@@ -28,13 +28,16 @@ class TaskTerminal:
         self._sink, self._report, self._reading = sink, report, threading.Lock()
         self._keys: queue.Queue[bytes] = queue.Queue()
         self._resize(*size)
-        background(self._type)
         background(self._keep_showing)
 
     @property
     def redirection(self) -> str:
         """For the task's command, which `setsid -c` must start."""
         return f"<>{shlex.quote(os.ttyname(self._theirs))} >&0 2>&0"
+
+    def begin(self) -> None:
+        """Ask for keys. Until a task has started, the step's first node would not listen."""
+        background(self._type)
 
     def store(self, message: Input) -> None:
         self._keys.put(base64.b64decode(message.base64))
