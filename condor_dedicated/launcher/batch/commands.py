@@ -7,6 +7,7 @@ import sys
 from typing import Dict, List
 
 from ..node.environment import NodeEnvironment
+from ..shared.bash_env import bash_env
 from ..shared.interface import FAILED, STEP_FLAG
 from ..shared.requests import FORWARDED
 
@@ -20,14 +21,6 @@ import sys, zipimport
 sys.argv[:1] = {words!a}
 __loader__ = zipimport.zipimporter(sys.argv[0])
 exec(__loader__.get_data("__main__.py"))
-"""
-# `module load` and `conda activate` put the real mpirun in front of ours. Under another shell that one
-# then runs, finds itself in a Slurm job, and starts its daemons with our srun.
-_BASH_ENV = """\
-{earlier}
-set -o functrace
-trap {trap} DEBUG
-{guard}
 """
 # A script that goes on after a failed `cd` does to the job's folder what was meant for another.
 NO_FOLDER = "condor_no_folder"
@@ -52,11 +45,8 @@ def write_commands(env: NodeEnvironment, launcher: str, settings: str, in_copy: 
     for name in (*STEP_COMMANDS, *FORWARDED, NO_FOLDER):
         words = [launcher, STEP_FLAG, settings, name]
         env.write(f"bin/{name}", _COMMAND.format(python=sys.executable, words=words))
-    first, earlier = shlex.quote(f"{folder}:"), env.variables.get("BASH_ENV")
-    trap = f"{{ [[ ${{PATH-}} == {first}* ]] || PATH={first}${{PATH-}}; }} 2>/dev/null"
-    source = f"[ ! -r {shlex.quote(earlier)} ] || . {shlex.quote(earlier)}" if earlier else ""
     guard = _guard(env, "cd") + _guard(env, "pushd") if in_copy else ""
-    text = _BASH_ENV.format(earlier=source, trap=shlex.quote(trap), guard=guard)
+    text = bash_env(folder, env.variables.get("BASH_ENV")) + guard
     return {
         "PATH": f"{folder}:{env.variables.get('PATH', os.defpath)}",
         "BASH_ENV": env.write("bash_env", text),

@@ -206,7 +206,7 @@ class BatchNode(LocalNode):
     def _take_folder(self, target: str, outputs: Dict[str, str]) -> None:
         """`outputs` has each file of the script's output, and the path by which the script knows it."""
         batch, options, variables = self.batch, self._options, self._env.variables
-        if batch.held_back and not self._job.node and not self._job.runs_as_owner:
+        if batch.held_back and not (self._job.node or self._job.runs_as_owner or batch.is_interactive):
             log(batch.held_back)
         tops = [batch.folder, *batch.send]
         unseen = next((top for top in tops if not self.folder.is_shared(top, not options.shared_fs)), None)

@@ -1,12 +1,10 @@
-"""The srun and mpirun on the shell's PATH, and the relay of each call to node 0."""
+"""Takes each call of srun or mpirun in the shell, and relays it to node 0."""
 
 from __future__ import annotations
 
 import base64
 import os
 import re
-import shlex
-import shutil
 import signal
 import socket
 import struct
@@ -27,41 +25,16 @@ from condor_dedicated.launcher.shared.rlimits import soft_limits
 from condor_dedicated.launcher.shared.slurm_options import SRUN, read_options
 from condor_dedicated.slurm.alloc.channel import Channel, in_thread
 from condor_dedicated.util.errors import Problem
-from condor_dedicated.util.files import shipped, write_atomically
 from condor_dedicated.util.text import listing
 
-_PYTHONS = ("/usr/bin/python3", "/usr/libexec/platform-python", "python3")
-# What a script has, and the shell of salloc has not
-_OF_NODE = re.compile(r"SLURM_((PROC|LOCAL|NODE|JOB_[UG])ID|GTIDS|[CG]PUS_ON_NODE|JOB_GPUS|PRIO_|TOPOLOGY_)")
 _PIECE, _WINDOW = 2**18, 8  # bytes of input, and the pieces that may be on their way
 
 
-def write_caller(folder: Path) -> None:
-    python = next(filter(None, map(shutil.which, _PYTHONS)), None)
-    if not python:
-        raise Problem("alloc needs python3 on this host, for srun and mpirun")
-    source = (shipped("launcher") / "batch" / "caller.py").read_bytes()
-    write_atomically(folder / "srun", os.fsencode(f"#!{python} -IS\n") + source, 0o700)
-
-
 class Calls:
-    """The listener in `folder`, which only the user can enter. `variables` are for the shell."""
+    """The listener in `folder`, which only the user can enter. `variables` are the shell's first ones."""
 
-    def __init__(self, folder: Path, channel: Channel, submit_dir: str) -> None:
-        self._channel = channel
-        for name in {*channel.held.commands, *([] if shutil.which("scontrol") else ["scontrol"])} - {"srun"}:
-            (folder / os.path.basename(name)).symlink_to("srun")
-        of_other_job = "SLURM_" if "SLURM_JOB_ID" in os.environ else "="
-        given = channel.held.variables.items()
-        self.variables = {
-            **{name: it for name, it in os.environ.items() if not name.startswith(of_other_job)},
-            **{name: it for name, it in given if name.startswith("SLURM_") and not _OF_NODE.match(name)},
-            "SLURM_SUBMIT_DIR": submit_dir,
-            "PATH": f"{folder}:{os.environ.get('PATH', os.defpath)}",
-        }
-        for name in ("srun", "mpirun", "mpiexec"):  # in bash, these win over what `module load` puts on PATH
-            self.variables[f"BASH_FUNC_{name}%%"] = f'() {{  {shlex.quote(str(folder / name))} "$@"\n}}'
-        self._first, self._limits = own_variables(self.variables), soft_limits("")
+    def __init__(self, folder: Path, channel: Channel, variables: Mapping[str, str]) -> None:
+        self._channel, self._first, self._limits = channel, own_variables(variables), soft_limits("")
         self._told = set(split_variables(self._first)[1])
         listener, inside = socket.socket(socket.AF_UNIX), os.open(folder, os.O_RDONLY)
         listener.bind(f"/proc/self/fd/{inside}/socket")  # a socket's path must be short

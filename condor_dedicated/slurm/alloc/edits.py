@@ -64,9 +64,12 @@ class Edits:
             return {path[1:]: posixpath.basename(path) for path in taken}
 
     def arrived(self, names: Mapping[str, str]) -> None:
-        """What a node has just pushed is no edit. Chirp sets a time in whole seconds, and an editor not."""
+        """What a node has just pushed is no edit. Chirp sets a time in whole seconds, and an editor not.
+
+        A file that has got another name is new to every node.
+        """
         with self._lock:
-            for path in (posixpath.join("/", posixpath.dirname(path), name) for path, name in names.items()):
+            for path in (f"/{path}" for path, name in names.items() if posixpath.basename(path) == name):
                 with suppress(OSError):
                     status = os.lstat(path)
                     if stat.S_ISREG(status.st_mode) and not status.st_mtime_ns % _SECOND:

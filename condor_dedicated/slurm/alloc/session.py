@@ -7,6 +7,8 @@ import shutil
 import signal
 import subprocess
 import tempfile
+import threading
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -19,10 +21,11 @@ from condor_dedicated.jobs.control.output import Terminal, View
 from condor_dedicated.jobs.model.spec import Limits
 from condor_dedicated.jobs.submit.folder import ALLOC_COMMANDS
 from condor_dedicated.launcher.shared.interface import FAILED
-from condor_dedicated.slurm.alloc.calls import Calls, write_caller
+from condor_dedicated.slurm.alloc.calls import Calls
 from condor_dedicated.slurm.alloc.channel import Channel, in_thread, take_contact
 from condor_dedicated.slurm.alloc.edits import Edits
 from condor_dedicated.slurm.alloc.job import InteractiveBatch
+from condor_dedicated.slurm.alloc.shell import link_commands, shell_command, shell_variables, write_caller
 from condor_dedicated.slurm.sbatch import submit_batch
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.files import as_problem
@@ -45,7 +48,9 @@ def allocate(
         terminal.tell(f"submitted job {job.id}")
         limits = Limits(max_wait=None if batch.patience is None else max(batch.patience, _LEAST_PATIENCE))
         channel = allocation.wait(edits, limits)
-        variables = Calls(allocation.commands, channel, batch.description.submit_dir).variables
+        link_commands(allocation.commands, channel.held)
+        variables = shell_variables(allocation.commands, channel.held, batch.description.submit_dir)
+        Calls(allocation.commands, channel, variables)
         terminal.tell(f"job {job.id} has {variables['SLURM_JOB_NODELIST']}, until {command[0]} ends")
         status = allocation.run(command, variables, batch.description.chdir, channel)
         return allocation.give_back(channel, status)
@@ -65,6 +70,7 @@ class Allocation:
 
     def __init__(self, job: Job, source: SnapshotSource, terminal: Terminal, warn: cancel.Tell) -> None:
         self._job, self._source, self._terminal, self._warn = job, source, terminal, warn
+        self._shown, self._showing = Counter[Path](), threading.Lock()
         self._shell: subprocess.Popen[bytes] | None = None
         # The nodes can write to the job's folder, so that is the second choice.
         can_run = not os.statvfs(tempfile.gettempdir()).f_flag & os.ST_NOEXEC
@@ -93,6 +99,7 @@ class Allocation:
         if not contact:
             self._show_end()
             raise Problem(why or f"job {self._job.id} ended before its nodes were ready")
+        self._show_errors()
         return Channel(contact, edits)
 
     def run(self, command: Sequence[str], variables: dict[str, str], folder: str, channel: Channel) -> int:
@@ -101,7 +108,9 @@ class Allocation:
             if signal.getsignal(number) != signal.SIG_IGN:
                 signal.signal(number, lambda *_: None)
         try:
-            shell = subprocess.Popen(command, env=variables, cwd=folder, close_fds=False)
+            shell = subprocess.Popen(
+                shell_command(self.commands, command), env=variables, cwd=folder, close_fds=False
+            )
         except OSError as error:
             self._warn(f"cannot run {command[0]}: {error.strerror}")
             return 127 if isinstance(error, FileNotFoundError) else 126
@@ -112,6 +121,7 @@ class Allocation:
         def await_loss() -> None:
             channel.lost.wait()
             if shell.returncode is None:
+                self._show_errors()
                 with suppress(OSError):
                     self._warn(f"job {self._job.id} no longer has its nodes, so no further step can start")
 
@@ -142,12 +152,18 @@ class Allocation:
             why_stop
         )
 
-    def _show_end(self, status: int | None = None) -> None:
-        """What the launchers have said, and how the job ended if not with the command."""
-        for path in sorted(self._job.folder.path.glob("err.*")):
-            with suppress(OSError):
-                self._terminal.stderr.write(path.read_bytes())
+    def _show_errors(self) -> None:
+        """What the launchers have said since the last time."""
+        with self._showing, suppress(OSError):
+            for path in sorted(self._job.folder.path.glob("err.*")):
+                text = path.read_bytes()[self._shown[path] :]
+                self._shown[path] += len(text)
+                self._terminal.stderr.write(text)
                 self._terminal.stderr.flush()
+
+    def _show_end(self, status: int | None = None) -> None:
+        """How the job ended, if not with the command."""
+        self._show_errors()
         end = self._job.tasks()[None]
         if end.result and end.exit_code != status:
             self._warn(f"job {self._job.id} {end.phrase}")
