@@ -7,13 +7,11 @@ import sys
 from typing import Dict, List
 
 from ..node.environment import NodeEnvironment
-from ..shared.bash_env import bash_env
+from ..shared.bash_env import STEP_COMMANDS, bash_env
 from ..shared.interface import FAILED, STEP_FLAG
 from ..shared.requests import FORWARDED
 
 SLURM_COMMANDS = ("srun", "sbcast", *FORWARDED)
-_MPIRUNS = [name + suffix for name in ("mpirun", "mpiexec") for suffix in ("", ".openmpi", ".mpich")]
-STEP_COMMANDS = ("srun", "sbcast", "mpiexec.hydra", "orterun", "prterun", *_MPIRUNS)
 # Not through sh, which drops the functions that bash has exported.
 _COMMAND = """\
 #!{python} -IS

@@ -21,7 +21,6 @@ from ..node.processes import background
 from ..run.coordinator import Coordinator
 from ..shared.description import relocated
 from ..shared.interface import CANCELLED, CONTACT_FILE, FAILED
-from .commands import STEP_COMMANDS
 from .folder_sync import SUBMIT_HOST, FolderSync
 from .forks import StepStart
 from .node import BatchNode
@@ -40,7 +39,8 @@ class ShellServer:
         self._held = threading.Lock()
         self._settings, self._first = local.prepare_for_shell()
         job, options = coordinator.job, coordinator.options
-        contact = serve_callers(self._serve, choose_interface(job, options).address, options.ports)
+        address = choose_interface(job, options._replace(network=None)).address  # HTCondor's, not the MPI's
+        contact = serve_callers(self._serve, address, options.ports)
         try:
             with Chirp(job.sandbox, options.timeout) as chirp:
                 chirp.write_private(f"{options.job_folder}/{CONTACT_FILE}", json.dumps(contact).encode())
@@ -62,9 +62,7 @@ class ShellServer:
             job, silence = self._coordinator.job, self._coordinator.options.silence_limit
             variables = {name: it for name, it in self._first.items() if name.startswith("SLURM_")}
             self._copies.tell_shell = link.send
-            link.send(
-                messages.Held(variables, STEP_COMMANDS, job.runs_as_owner, self._copies.needed, silence)
-            )
+            link.send(messages.Held(variables, job.runs_as_owner, self._copies.needed, silence))
             link.watch(self._hear, silence)
 
     def _hear(self, message: Message) -> None:

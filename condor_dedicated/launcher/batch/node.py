@@ -228,6 +228,8 @@ class BatchNode(LocalNode):
         if not os.path.isdir(env.variables.get("HOME", "")) or env.variables["HOME"] == self._job.sandbox:
             env.variables["HOME"] = os.path.join(self.folder.root, "home")
             os.makedirs(env.variables["HOME"], exist_ok=True)
+            if self.folder.mirror:  # an empty one is no result
+                self.folder.mirror.take_as_given(self._busy)
         env.source(options.setup or env.write("setup.sh", ""))  # which also defines `module`
         if options.activate:
             activate(env, self._busy)

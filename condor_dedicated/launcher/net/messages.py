@@ -148,14 +148,7 @@ LookAhead = NamedTuple("LookAhead", [])  # for what has changed, as a PushFolder
 # alloc. Held answers its Hello. A Call's text is Latin-1, and it has what the shell has changed: of
 # each variable the old value, and the new one unless it is unset.
 Held = NamedTuple(
-    "Held",
-    [
-        ("variables", Variables),
-        ("commands", Sequence[str]),
-        ("as_owner", bool),
-        ("has_copies", bool),
-        ("silence", float),
-    ],
+    "Held", [("variables", Variables), ("as_owner", bool), ("has_copies", bool), ("silence", float)]
 )
 Call = NamedTuple(
     "Call",

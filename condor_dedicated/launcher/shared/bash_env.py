@@ -1,8 +1,10 @@
-"""The file that keeps our srun and mpirun first on the PATH of a bash script."""
+"""The commands that start a step, and the file that keeps them first on the PATH of a bash script."""
 
 import shlex
 from typing import Optional
 
+_MPIRUNS = [name + suffix for name in ("mpirun", "mpiexec") for suffix in ("", ".openmpi", ".mpich")]
+STEP_COMMANDS = ("srun", "sbcast", "mpiexec.hydra", "orterun", "prterun", *_MPIRUNS)
 # `module load` and `conda activate` put the real mpirun in front of ours. Under another shell that one
 # then runs, finds itself in a Slurm job, and starts its daemons with our srun.
 _BASH_ENV = """\

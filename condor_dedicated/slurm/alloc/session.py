@@ -25,7 +25,7 @@ from condor_dedicated.slurm.alloc.calls import Calls
 from condor_dedicated.slurm.alloc.channel import Channel, in_thread, take_contact
 from condor_dedicated.slurm.alloc.edits import Edits
 from condor_dedicated.slurm.alloc.job import InteractiveBatch
-from condor_dedicated.slurm.alloc.shell import link_commands, shell_command, shell_variables, write_caller
+from condor_dedicated.slurm.alloc.shell import shell_command, shell_variables, write_commands
 from condor_dedicated.slurm.sbatch import submit_batch
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.files import as_problem
@@ -48,7 +48,6 @@ def allocate(
         terminal.tell(f"submitted job {job.id}")
         limits = Limits(max_wait=None if batch.patience is None else max(batch.patience, _LEAST_PATIENCE))
         channel = allocation.wait(edits, limits)
-        link_commands(allocation.commands, channel.held)
         variables = shell_variables(allocation.commands, channel.held, batch.description.submit_dir)
         Calls(allocation.commands, channel, variables)
         terminal.tell(f"job {job.id} has {variables['SLURM_JOB_NODELIST']}, until {command[0]} ends")
@@ -88,7 +87,7 @@ class Allocation:
     def wait(self, edits: Edits | None, limits: Limits) -> Channel:
         with as_problem(f"cannot create {self.commands} for srun and mpirun"):
             self.commands.mkdir(0o700)
-            write_caller(self.commands)
+            write_commands(self.commands)
         contact = None
 
         def is_ready() -> str | None:
@@ -103,10 +102,9 @@ class Allocation:
         return Channel(contact, edits)
 
     def run(self, command: Sequence[str], variables: dict[str, str], folder: str, channel: Channel) -> int:
-        """Ctrl-C is for the command, which gets it from the terminal too."""
-        for number in (signal.SIGINT, signal.SIGQUIT):
+        for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2):
             if signal.getsignal(number) != signal.SIG_IGN:
-                signal.signal(number, lambda *_: None)
+                signal.signal(number, self._pass_on)
         try:
             shell = subprocess.Popen(
                 shell_command(self.commands, command), env=variables, cwd=folder, close_fds=False
@@ -130,14 +128,16 @@ class Allocation:
         return status if status >= 0 else 128 - status
 
     def give_back(self, channel: Channel, status: int) -> int:
-        """Returns once the last files are here."""
+        """Returns once the last files are here. A step that the job's end has cut short gives FAILED."""
         channel.give_back(status)
         with interruptible():
-            why = self._follow(lambda: None, Limits())
+            why = self._follow(lambda: None, Limits(max_wait=_LEAST_PATIENCE))
         self._show_end(status)
         if why:
             self._warn(why)
-        return status or (FAILED if why else exit_status(self._job, self._terminal))
+        if why or status not in (0, FAILED):
+            return status or FAILED
+        return exit_status(self._job, self._terminal) or status
 
     def __exit__(self, *_: object) -> None:
         with uninterruptible():
@@ -146,6 +146,12 @@ class Allocation:
             self._remove()
             os.kill(self._guard, signal.SIGKILL)
             os.waitpid(self._guard, 0)
+
+    def _pass_on(self, number: int, _: object) -> None:
+        """These signals are for the command. It has had those of the keyboard already."""
+        is_typed = number in (signal.SIGINT, signal.SIGQUIT) and _is_in_foreground()
+        if self._shell and not is_typed:
+            self._shell.send_signal(number)
 
     def _follow(self, why_stop: Callable[[], str | None], limits: Limits) -> str | None:
         return Follower(self._job, QuietView(self._job, self._terminal), self._source, limits).follow(
@@ -205,3 +211,9 @@ class Allocation:
         with suppress(OSError):
             job.folder.path.parent.rmdir()
         return None
+
+
+def _is_in_foreground() -> bool:
+    with suppress(OSError), open("/dev/tty", "rb", 0) as terminal:
+        return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    return False

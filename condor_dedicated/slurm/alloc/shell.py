@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from condor_dedicated.launcher.net.messages import Held
-from condor_dedicated.launcher.shared.bash_env import bash_env
+from condor_dedicated.launcher.shared.bash_env import STEP_COMMANDS, bash_env
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.files import shipped, write_atomically
 
@@ -19,13 +19,16 @@ _PYTHONS = ("/usr/bin/python3", "/usr/libexec/platform-python", "python3")
 _OF_NODE = re.compile(r"SLURM_((PROC|LOCAL|NODE|JOB_[UG])ID|GTIDS|[CG]PUS_ON_NODE|JOB_GPUS|PRIO_|TOPOLOGY_)")
 
 
-def write_caller(folder: Path) -> None:
-    """Write srun, and the files that bash reads. An interactive one takes aliases, as it may have a trap."""
+def write_commands(folder: Path) -> None:
+    """Also the files that bash reads. An interactive one gets aliases, as its prompt may use the trap."""
     python = next(filter(None, map(shutil.which, _PYTHONS)), None)
     if not python:
         raise Problem("alloc needs python3 on this host, for srun and mpirun")
     source = (shipped("launcher") / "batch" / "caller.py").read_bytes()
     write_atomically(folder / "srun", os.fsencode(f"#!{python} -IS\n") + source, 0o700)
+    scontrol = [] if shutil.which("scontrol") else ["scontrol"]  # the user's can do more than the job's
+    for name in {*STEP_COMMANDS, *scontrol} - {"srun"}:
+        (folder / name).symlink_to("srun")
     aliases = (f"{name}={shlex.quote(str(folder / name))}" for name in ("srun", "mpirun", "mpiexec"))
     texts = {
         "bash_env": bash_env(str(folder), os.environ.get("BASH_ENV")),
@@ -36,12 +39,6 @@ alias {shlex.join(aliases)}
     }
     for name, text in texts.items():
         write_atomically(folder / name, os.fsencode(text), 0o600)
-
-
-def link_commands(folder: Path, held: Held) -> None:
-    """A scontrol that the user has can do more than the job's."""
-    for name in {*held.commands, *([] if shutil.which("scontrol") else ["scontrol"])} - {"srun"}:
-        (folder / os.path.basename(name)).symlink_to("srun")
 
 
 def shell_command(folder: Path, command: Sequence[str]) -> list[str]:
