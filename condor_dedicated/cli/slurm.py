@@ -22,8 +22,9 @@ def main(name: str) -> NoReturn:
         _as_ours(name, ["batch", *words])
     if name == "salloc":
         _as_ours(name, ["alloc", *words])
-    gc.disable()
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    if name != "srun":  # which becomes alloc, and so runs long and writes to sockets
+        gc.disable()
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     try:
         status = run(name, words)
     except KeyboardInterrupt:

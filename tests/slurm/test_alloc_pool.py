@@ -152,8 +152,10 @@ def test_a_node_gives_a_terminal_and_a_hang_up_leaves_nothing(pool, terminal):
     assert_nothing_is_left(pool, folder)
 
 
-def test_a_command_gets_the_input_and_gives_the_exit_status_and_a_killed_wait_leaves_nothing(pool):
-    line = f"echo fed | {ALLOC} -Q -n1 -- srun sh -c 'cat; exit 7'"
+def test_srun_outside_a_job_passes_on_input_and_exit_status_and_a_killed_wait_leaves_nothing(pool):
+    line = (
+        "condor-dedicated wrappers --slurm ~/bin >/dev/null 2>&1; echo fed | ~/bin/srun sh -c 'cat; exit 7'"
+    )
     done = pool.submit.attempt(f"mkdir plain; cd plain; {line}", "alice")
     assert (done.returncode, done.stdout, "condor-dedicated" in done.stderr) == (7, "fed\n", False)
     pool.submit.run(

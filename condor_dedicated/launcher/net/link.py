@@ -85,11 +85,10 @@ class Link:
                 raise ConnectionError("its launcher ended")
             self._unread += more
 
-    def close(self) -> None:
-        """It also ends a `receive` in another thread."""
+    def hang_up(self) -> None:
+        """It also ends a `receive` in another thread. The socket is closed once no thread has it."""
         with suppress(OSError):
             self._connection.shutdown(socket.SHUT_RDWR)
-        self._connection.close()
 
     def await_close(self) -> None:
         """Closing with unread bytes would reset the connection, and the last message might be lost."""

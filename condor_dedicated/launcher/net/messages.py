@@ -185,10 +185,14 @@ def recoded(names: Mapping[str, str], recode: Callable[[str], str]) -> Dict[str,
 
 
 def encode(message: Message) -> bytes:
+    if isinstance(message, Output):  # JSON would take up to six bytes for each
+        return b"%d" % message.stream + message.latin1.encode("latin-1")
     return json.dumps([type(message).__name__, *message]).encode()
 
 
 def decode(body: bytes) -> Message:
+    if body[:1].isdigit():
+        return Output(int(body[:1]), body[1:].decode("latin-1"))
     name, *values = json.loads(body)
     fields = zip(_TYPES[name].__annotations__.values(), values)
     message: Message = _TYPES[name](

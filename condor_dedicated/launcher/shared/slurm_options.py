@@ -1,6 +1,7 @@
 """The options of sbatch and srun, read as Slurm reads them."""
 
 import re
+from functools import lru_cache
 from typing import Dict, Iterable, List, Mapping, Optional, Sequence, Tuple
 
 # A long name, then `=` if it needs a value or `?` if it may have one, then its letter. As of Slurm 26.05.
@@ -99,6 +100,7 @@ def read_options(words: Sequence[str], table: str) -> Tuple[List[Tuple[str, str]
     return given, rest[::-1]
 
 
+@lru_cache()  # noqa: UP011
 def _kinds_and_letters(table: str) -> Tuple[Dict[str, str], Dict[str, str]]:
     rows = re.findall(r"([\w-]+)([=?.]?)(\w?)", table)
     return {name: kind for name, kind, _ in rows}, {letter: name for name, _, letter in rows}

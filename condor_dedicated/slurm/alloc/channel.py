@@ -64,7 +64,7 @@ class Channel:
 
     def close(self, link: Link) -> None:
         self._links.discard(link)
-        link.close()
+        link.hang_up()
 
     def give_back(self, status: int) -> None:
         """End the job, as a script's end does."""

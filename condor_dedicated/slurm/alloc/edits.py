@@ -32,10 +32,9 @@ class Edits:
         self._tops = list(dict.fromkeys([job.folder, *job.send, *job.links.values()]))
         self._ignored, self._private = cache(job.left_out(False)), job.left_out(True)
         self._known = dict(self._stamps())
-        self._unsure: set[str] = set()  # with a time in whole seconds, so a further edit may not show
+        self._unsure: set[str] = set()  # which may differ from the nodes' though no stamp shows it
         self._waiting: set[str] = set()
-        self._held: set[str] = set()  # credentials
-        self._told: set[str] = set()
+        self._held: set[str] = set()  # credentials that have changed, of which the user is yet to hear
         self._is_account_shared = True
 
     def look(self, is_account_shared: bool, tell: Callable[[str], None]) -> None:
@@ -43,9 +42,9 @@ class Edits:
         with self._lock:
             self._is_account_shared = is_account_shared
             self._scan()
-            if news := sorted(map(os.path.relpath, self._held - self._told)):
-                tell(held_back(listing(news)))
-            self._told |= self._held
+            if self._held:
+                tell(held_back(listing(sorted(map(os.path.relpath, self._held)))))
+            self._held = set()
             sizes = [self._known[path][1] for path in self._waiting if path in self._known]
             if sum(sizes) > MOST_BYTES or len(sizes) > MOST_FILES:
                 raise Problem(
@@ -66,10 +65,12 @@ class Edits:
     def arrived(self, names: Mapping[str, str]) -> None:
         """What a node has just pushed is no edit. Chirp sets a time in whole seconds, and an editor not.
 
-        A file that has got another name is new to every node.
+        A file that has got another name is new to every node, and so is the one that has kept the name.
         """
+        beside = {f"/{path}" for path, name in names.items() if posixpath.basename(path) != name}
         with self._lock:
-            for path in (f"/{path}" for path, name in names.items() if posixpath.basename(path) == name):
+            self._unsure |= beside & self._known.keys()
+            for path in {f"/{path}" for path in names} - beside:
                 with suppress(OSError):
                     status = os.lstat(path)
                     if stat.S_ISREG(status.st_mode) and not status.st_mtime_ns % _SECOND:
@@ -90,6 +91,7 @@ class Edits:
         self._waiting = (self._waiting | changed) - held
 
     def _doubt(self, path: str, now: int) -> None:
+        """Where a file system has times in whole seconds, a further edit may not show."""
         mode, _, _, ctime, _ = self._known[path]
         if not stat.S_ISDIR(mode) and not ctime % _SECOND and now - ctime < 2 * _SECOND:
             self._unsure.add(path)
