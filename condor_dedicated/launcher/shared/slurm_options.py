@@ -100,7 +100,7 @@ def read_options(words: Sequence[str], table: str) -> Tuple[List[Tuple[str, str]
     return given, rest[::-1]
 
 
-@lru_cache()  # noqa: UP011
+@lru_cache()
 def _kinds_and_letters(table: str) -> Tuple[Dict[str, str], Dict[str, str]]:
     rows = re.findall(r"([\w-]+)([=?.]?)(\w?)", table)
     return {name: kind for name, kind, _ in rows}, {letter: name for name, _, letter in rows}
