@@ -79,7 +79,7 @@ class StepSettings(NamedTuple):
     record: Dict[str, str]  # for `scontrol show job`
     presets: Dict[str, str]  # the script's counts of threads, which are not for its tasks
     forwarding: Forwarding
-    configured: Dict[str, str]  # as in JobContext
+    configured: Dict[str, str]  # as in NodeEnvironment
     step: Optional[Step] = None
     from_shell: bool = False  # of alloc
 
@@ -105,7 +105,6 @@ class StepContext(JobContext):
     def __init__(self, settings: StepSettings, step: Step) -> None:
         super().__init__(settings.variables)
         self.settings, self.step, self._whole = settings, step, JobContext(settings.variables)
-        self.configured = settings.configured
         self.commands = folder_of_commands(self.folder)
         self.node, self.size = step.nodes.index(self.node), len(step.nodes)
         self.folder += f".{step.number}"

@@ -56,6 +56,7 @@ class StepNode(LocalNode):
             self._spool.store(message)
 
     def _readiness(self) -> Message:
+        self._env.configured.update(self._context.settings.configured)
         try:
             os.chdir(self._line.chdir)
         except OSError as error:  # Slurm too goes on in a temporary folder

@@ -30,7 +30,7 @@ class NodeEnvironment:
         self.given: Set[str] = set()  # the names in --environment-file
         self.mend_home()
         self.folder = job.folder
-        self.configured = dict(job.configured)
+        self.configured: Dict[str, str] = {}  # what is known of this host's HTCondor configuration
 
     def mend_home(self) -> None:
         """Open MPI 5 needs one. A job has none, or from HTCondor 25 that of nobody, which does not exist."""

@@ -18,8 +18,6 @@ _VANILLA = 5
 class JobContext:
     """The job and the slot, as the starter describes them to this node."""
 
-    configured: Mapping[str, str] = {}  # what is already known of this host's HTCondor configuration
-
     def __init__(self, variables: Mapping[str, str] = os.environ) -> None:
         try:
             self._job = _read_ad(variables["_CONDOR_JOB_AD"])
