@@ -30,7 +30,7 @@ class WorkingFolder:
         self.places: Dict[str, str] = {}  # each real path that has a copy, and that copy
         self.mirror: Optional[Mirror] = None
         self._syncing = threading.Lock()
-        self._ahead: Tuple[Optional[threading.Thread], List[Differences]] = None, []
+        self._ahead: Tuple[Optional[threading.Thread], List[Differences]] = (None, [])
 
     def is_shared(self, path: str, must_write: bool) -> bool:
         """A node may have a folder of its own under that path, or run the job as nobody."""
