@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import os
 import signal
 import sys
 from importlib import import_module
@@ -18,6 +19,8 @@ def main(name: str) -> NoReturn:
     if words[:1] in (["--version"], ["-V"]):
         print(f"slurm {SLURM_RELEASE}")
         sys.exit(0)
+    if own := _of_job(name):
+        os.execv(own, [own, *words])
     if name == "sbatch":
         _as_ours(name, ["batch", *words])
     if name == "salloc":
@@ -44,6 +47,14 @@ def run(name: str, words: list[str]) -> int:
         print(printable(f"{name}: error: {error}"), file=sys.stderr)
         return 1
     return status
+
+
+def _of_job(name: str) -> str | None:
+    """Within a job or an allocation, its own command, though a script has put this one first on PATH."""
+    folder, file = os.path.split(os.environ.get("BASH_ENV", ""))
+    if os.environ.get("SLURM_CLUSTER_NAME") != "htcondor" or file != "bash_env":
+        return None
+    return next(filter(os.path.exists, (f"{folder}/{name}", f"{folder}/bin/{name}")), None)
 
 
 def _as_ours(name: str, words: list[str]) -> NoReturn:

@@ -26,6 +26,15 @@ def pool(request):
         yield pool.configure(exec=DEDICATED + (STATIC if static else ""), cm="" if static else CALM).start()
 
 
+def test_the_first_claim_of_a_new_startd_leaves_no_room_for_a_second_node():
+    with Pool(nodes=1, default_timers=True) as pool:
+        workdir = WorkDir(pool.configure(exec=DEDICATED).start())
+        workdir.script('grep -E "^(Total)?Disk =" "$_CONDOR_MACHINE_AD" | sort')
+        done = workdir.run("-N1", "--one-per-host", "--mpi=none", "./prog")
+    own, total = map(int, done.stdout.split()[2::3])
+    assert own > total / 2
+
+
 @pytest.mark.parametrize("pool", KINDS, indirect=True)
 def test_more_nodes_than_hosts_are_refused(pool):
     done = WorkDir(pool).run("-N", "4", *APART, "hostname")

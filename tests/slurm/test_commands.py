@@ -157,6 +157,13 @@ def test_the_written_commands_run_whatever_the_callers_python_settings(tmp_path,
         assert subprocess.check_output([path, "--version"], env=environment) == b"slurm 24.11.0\n"
 
 
+def test_within_a_job_its_own_command_runs(tmp_path, command):
+    assert command("wrappers", "--slurm", str(tmp_path / "first"))[0] == 0
+    (tmp_path / "srun").symlink_to("/bin/echo")
+    job = {"SLURM_CLUSTER_NAME": "htcondor", "BASH_ENV": str(tmp_path / "bash_env")}
+    assert subprocess.check_output([tmp_path / "first/srun", "-N2", "prog"], env=job) == b"-N2 prog\n"
+
+
 def test_a_real_command_of_slurm_is_not_replaced(tmp_path, command):
     (tmp_path / "squeue").symlink_to(sys.executable)
     status, _, err = command("wrappers", "--slurm", str(tmp_path))

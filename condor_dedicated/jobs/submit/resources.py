@@ -16,10 +16,12 @@ _ONCE_ON_A_HOST = (
     'ifThenElse(TARGET.SlotType =?= "Static", TARGET.SlotID == 1, '
     'TARGET.SlotType =?= "Dynamic" || TARGET.TotalSlotCpus > TARGET.TotalCpus / 2)'
 )
+# At its first claim after a start, a startd goes by a TotalSlotDisk that is less than it advertises.
+_OF_SLOT = "max({TARGET.TotalSlotDisk, TARGET.Disk})"
 _MOST_OF_THE_DISK = (
     'ifThenElse(TARGET.SlotType == "Static", 0, '
     'ifThenElse(TARGET.SlotType == "Dynamic", TARGET.TotalDisk / 4, '
-    "max({TARGET.TotalDisk * 0.26, min({TARGET.TotalSlotDisk, TARGET.TotalDisk}) * 0.55})))"
+    f"max({{TARGET.TotalDisk * 0.26, min({{{_OF_SLOT}, TARGET.TotalDisk}}) * 0.55}})))"
 )
 
 
