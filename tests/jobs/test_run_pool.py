@@ -56,10 +56,11 @@ def test_text_streams_files_and_the_exit_code_arrive_as_they_are(workdir):
 
 
 def test_two_runs_share_a_folder(workdir):
-    small = workdir.start("-N", "1", *SCRIPT, "echo", "one")
+    streamed = workdir.start("-N", "1", *SCRIPT, "seq", "2000000")
     large = workdir.start("-N", "1", *SCRIPT, "--no-stream", "/usr/bin/head", "-c", "30000000", "/dev/zero")
-    assert (small.wait(), large.wait()) == (0, 0), small.text("err") + large.text("err")
-    assert (small.text("out"), len(large.text("out")), workdir.files()) == ("one\n", 30000000, [])
+    assert (streamed.wait(), large.wait()) == (0, 0), streamed.text("err") + large.text("err")
+    assert streamed.text("out").split("\n") == [*map(str, range(1, 2000001)), ""]
+    assert (len(large.text("out")), workdir.files()) == (30000000, [])
 
 
 def test_output_comes_while_the_job_runs_and_ctrl_c_removes_it(workdir):

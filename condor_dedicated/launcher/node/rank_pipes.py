@@ -11,6 +11,7 @@ from typing import Callable
 from .output import LineBuffer
 from .processes import background
 
+_MOST_AT_ONCE = 2**16  # bytes
 _LAST_ROUNDS = 100  # of reading, as a rank's descendants may write for ever
 
 
@@ -57,9 +58,20 @@ class RankPipes:
         with self._reading:
             ready = self._selector.select(0)
             for key, _ in ready:
-                with suppress(BlockingIOError):
-                    key.data[1].write(key.data[0], os.read(key.fd, 2**16))
+                key.data[1].write(key.data[0], _available(key.fd))
         return bool(ready)
+
+
+def _available(source: int) -> bytes:
+    """A terminal gives only 4 KiB to each read."""
+    content = b""
+    with suppress(BlockingIOError):
+        while len(content) < _MOST_AT_ONCE:
+            piece = os.read(source, _MOST_AT_ONCE - len(content))
+            if not piece:
+                break
+            content += piece
+    return content
 
 
 def _pipe(path: str) -> int:

@@ -27,6 +27,7 @@ from ..node.program import UnixProgram
 from ..node.rank_pipes import RankPipes
 from ..runtime import Runtime, choose_runtime
 from ..shared.interface import CHECKPOINT_FOLDER, CONTACT_FILE
+from .streaming import StreamedOutput, can_take_over
 from .tasks import NodeTasks
 
 _FORMATS_OUTPUT = re.compile("-l|-.*(output|prepend|pattern|stdout|xml).*")  # options of mpiexec
@@ -55,6 +56,7 @@ class LocalNode:
 
     def __init__(self, job: JobContext, options: Options, report: Send) -> None:
         self._job, self._options, self._report = job, options, report
+        self._stdout = StreamedOutput(job, report) if can_take_over(job, options) else None
         self._processes = self.processes_class()
         self._processes.adopt_orphans()
         self._env = self.environment_class(job, options, self._processes)
@@ -111,7 +113,7 @@ class LocalNode:
 
     def close_output(self) -> Optional[str]:
         """Returns why a part of it is not where it should be."""
-        return None
+        return self._stdout.close() if self._stdout else None
 
     def clean_up(self) -> None:
         shutil.rmtree(self._env.folder, ignore_errors=True)
