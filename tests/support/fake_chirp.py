@@ -109,6 +109,12 @@ class _Session(socketserver.StreamRequestHandler):
         content = os.read(int(handle), int(most))
         return len(content), content
 
+    def do_getfile(self, name):
+        content = self._path(name).read_bytes()
+        if not content:
+            raise OSError(errno.EFBIG, name)
+        return len(content), content
+
     def do_lseek(self, handle, offset, whence):
         return os.lseek(int(handle), int(offset), int(whence)), b""
 

@@ -27,10 +27,19 @@ _NAME = re.compile(
     r"(?i)(^|_)(pass|passphrase|credentials?|creds|key|auth|cookie|pat|jwt|webhook|dsn)(_|$)"
     r"|(token|secret|password|passwd|apikey|_pwd)(_|$)"
 )
-_VALUE = re.compile(
-    r"-----BEGIN [A-Z ]*PRIVATE KEY|://[^\s/:@$]+:[^\s/@$]+@"
-    r"|\b(gh[pousr]_|github_pat_|glpat-|hf_|xox[bp]-|sk-)[\w-]{30}|\bAKIA[A-Z0-9]{16}|\beyJ[\w-]{10,}\.eyJ"
-)
+_TOKENS = {  # how a word starts, and goes on
+    "gh": r"[pousr]_[\w-]{30}",
+    **dict.fromkeys(("github_pat_", "glpat-", "hf_", "sk-"), r"[\w-]{30}"),
+    "xox": r"[bp]-[\w-]{30}",
+    "AKIA": "[A-Z0-9]{16}",
+    "eyJ": r"[\w-]{10,}\.eyJ",
+}
+# Patterns that start with plain text are found several times as fast as one that joins them.
+_VALUES = [
+    re.compile("-----BEGIN [A-Z ]*PRIVATE KEY"),
+    re.compile(r"://[^\s/:@$]+:[^\s/@$]+@"),
+    *(re.compile(rf"{start}(?<!\w{start}){rest}") for start, rest in _TOKENS.items()),
+]
 _SETTING = re.compile(r"""(?m)^\s*(?:export\s+)?["']?([\w-]+)["']?\s*[=:]\s*["']?([^\s"'$]+)""")
 _LARGEST_SEARCHED = 2**14  # bytes
 
@@ -50,15 +59,19 @@ def has_credential(path: str, size: int) -> bool:
             with open(path, encoding="latin-1") as file:
                 text = file.read(_LARGEST_SEARCHED)
             settings = _SETTING.findall(text) if os.path.basename(path).startswith(".") else ()
-            return bool(_VALUE.search(text)) or any(is_credential(*setting) for setting in settings)
+            return _has_key(text) or any(is_credential(*setting) for setting in settings)
     return False
+
+
+def _has_key(text: str) -> bool:
+    return any(pattern.search(text) for pattern in _VALUES)
 
 
 def is_credential(name: str, value: str) -> bool:
     """A switch, a small number and a file's path are none, whatever they are called."""
     is_plain = re.fullmatch(r"(?i)[0-9]{0,3}|true|false|yes|no|on|off", value)
     is_path = value.startswith("/") and os.path.exists(value)
-    return bool(_VALUE.search(value) or (_NAME.search(name) and not is_plain and not is_path))
+    return bool(_has_key(value) or (_NAME.search(name) and not is_plain and not is_path))
 
 
 def split_variables(variables: Mapping[str, str], text: str = "") -> tuple[dict[str, str], dict[str, str]]:

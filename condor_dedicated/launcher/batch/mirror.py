@@ -8,11 +8,12 @@ import os
 import posixpath
 import stat
 from contextlib import suppress
+from functools import partial
 from typing import IO, Callable, Iterator, List, Set, Tuple
 
-from ..files.copy import Copy
+from ..files.copy import Copy, tree
 from ..files.sandbox import CACHES, is_under
-from ..net.chirp import Chirp, ChirpRefusal, FileStatus
+from ..net.chirp import Chirp, FileStatus
 from ..node.failure import Failure
 from ..runtime.software import relocate_file
 from ..shared.description import MOST_BYTES, MOST_FILES, BatchJob, is_own
@@ -31,7 +32,7 @@ class Mirror(Copy):
         self.own: Set[str] = set()  # paths that travel in another way
         self.dangling: List[str] = []  # links to what only the submit host has
 
-    def fetch_all(self, chirp: Chirp, busy: Callable[[], None]) -> None:
+    def fetch_all(self, chirp: Chirp, busy: Callable[[], None], began: int) -> None:
         batch = self._batch
         ends = (end for end in batch.links.values() if not self._has_own(chirp, end, must_write=True))
         self.copied.update(dict.fromkeys(ends))
@@ -45,8 +46,7 @@ class Mirror(Copy):
             if size > MOST_BYTES or len(entries) > MOST_FILES:
                 most = f"{MOST_BYTES >> 30} GiB or {MOST_FILES} files"
                 raise Failure(f"does not see {batch.folder}, and copies no more than {most}")
-        for path in sorted(entries, key=self.order):
-            self.fetch(chirp, path, f"/{path}", entries[path])
+        for _ in self.fetch_each(chirp, entries, "/{}".format, began):
             busy()
         os.makedirs(self.top + batch.folder, exist_ok=True)
         self.take_as_given(busy)
@@ -54,15 +54,8 @@ class Mirror(Copy):
     def listing(self, chirp: Chirp) -> Iterator[Tuple[str, FileStatus]]:
         """All on the submit host that belongs into the copy."""
         for top in self.copied:
-            waiting = [top]
-            while waiting:
-                path = waiting.pop()
-                with suppress(ChirpRefusal):  # the job could not read it on a shared file system either
-                    status = chirp.status(path, follow=path == top)
-                    if status and (path == top or not self._left_out(top, path, stat.S_ISDIR(status.mode))):
-                        yield path[1:], status
-                        if stat.S_ISDIR(status.mode):
-                            waiting += [posixpath.join(path, name) for name in chirp.names(path)]
+            for path, status in tree(chirp, top, partial(self._left_out, top)):
+                yield path[1:], status
 
     def order(self, path: str) -> List[Tuple[bool, str]]:
         """An environment must be known for one when its other files arrive."""

@@ -46,7 +46,7 @@ class WorkingFolder:
         mirror = Mirror(self.root, batch, target, strays, not self._job.runs_as_owner)
         os.makedirs(self.root)
         with self._host.connect() as chirp:
-            mirror.fetch_all(chirp, busy)
+            mirror.fetch_all(chirp, busy, self._host.began)
         for path in (output[1:] for output in outputs):
             if not self._job.node:
                 mirror.own.add(path)

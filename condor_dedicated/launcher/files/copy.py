@@ -1,10 +1,11 @@
 """A node's copy of some files of the submit host, and what has changed in it. Paths start from its top."""
 
+import io
 import os
 import posixpath
 import stat
 from contextlib import suppress
-from typing import IO, Callable, Dict, Iterator, List, NamedTuple, Optional, Tuple
+from typing import IO, Callable, Dict, Iterator, List, Mapping, NamedTuple, Optional, Tuple
 
 from ..net.chirp import Chirp, ChirpRefusal, FileStatus
 from ..shared.tree import Entry, walk
@@ -22,6 +23,7 @@ class Version(NamedTuple):
 
 
 SENT, FETCHED = "sent", "fetched"
+_SMALL = 2**16  # bytes in a file that is fetched by one request
 
 
 class Copy:
@@ -81,8 +83,31 @@ class Copy:
         """The key by which to fetch: a folder before its content."""
         return [(True, name) for name in path.split("/")]
 
+    def fetch_each(
+        self, chirp: Chirp, entries: Mapping[str, FileStatus], place: Callable[[str], str], began: int
+    ) -> Iterator[None]:
+        """Yields after each. A file that has changed since the job `began` may not stay small."""
+        paths = sorted(entries, key=self.order)
+        small = {
+            path
+            for path, it in entries.items()
+            if stat.S_ISREG(it.mode) and 0 < it.size <= _SMALL and it.ctime < began
+        }
+        contents = chirp.contents(place(path) for path in paths if path in small)
+        for path in paths:
+            self.fetch(
+                chirp, path, place(path), entries[path], content=next(contents) if path in small else None
+            )
+            yield
+
     def fetch(
-        self, chirp: Chirp, path: str, place: str, status: Optional[FileStatus], midway: str = ""
+        self,
+        chirp: Chirp,
+        path: str,
+        place: str,
+        status: Optional[FileStatus],
+        midway: str = "",
+        content: Optional[bytes] = None,
     ) -> None:
         """Make ours what theirs is, unless it has changed here. A push settles that."""
         local = f"{self.top}/{path}"
@@ -98,7 +123,7 @@ class Copy:
             digest = LINK + link
         elif stat.S_ISREG(status.mode):
             try:
-                theirs = chirp.open(place, "r")
+                theirs = io.BytesIO(content) if content else chirp.open(place, "r")
             except ChirpRefusal:  # it is gone, or the job could not read it on a shared file system either
                 return
             try:
@@ -148,6 +173,25 @@ class Copy:
 
     def _adapt(self, path: str) -> None:
         """Make a file that has just arrived work in its new place."""
+
+
+def tree(chirp: Chirp, top: str, skip: Callable[[str, bool], bool]) -> Iterator[Tuple[str, FileStatus]]:
+    """`top` on the submit host and all below it. `skip` is given a path, and whether that is a folder."""
+    folders = []
+    with suppress(ChirpRefusal):  # the job could not read it on a shared file system either
+        status = chirp.status(top, follow=True)
+        if status:
+            yield top, status
+            folders = [top] if stat.S_ISDIR(status.mode) else []
+    while folders:
+        folder, paths = folders.pop(), []
+        with suppress(ChirpRefusal):
+            paths = [posixpath.join(folder, name) for name in chirp.names(folder)]
+        for path, status in zip(paths, chirp.statuses(paths)):
+            if status and not skip(path, stat.S_ISDIR(status.mode)):
+                yield path, status
+                if stat.S_ISDIR(status.mode):
+                    folders.append(path)
 
 
 def stamp(status: os.stat_result) -> Tuple[int, ...]:

@@ -7,10 +7,13 @@ import socket
 import stat
 import time
 from contextlib import suppress
-from typing import Any, List, NamedTuple, Optional, Union
+from typing import Any, Callable, Iterable, Iterator, List, NamedTuple, Optional, TypeVar, Union
 
 BLOCK = 2**19  # bytes in one request
 _LONGEST_REQUEST = 5000
+_MOST_AHEAD = 2**12  # bytes of requests whose replies are unread. A socket holds them, so neither side blocks
+_SPECIAL = re.compile(rb"[\s\\]")
+_T = TypeVar("_T")
 _umask: Optional[int] = None
 _shadow_is_windows = False
 _NO_SUCH_FILE, _EXISTS, _NO_FOLDER, _OFFLINE = -3, -4, -14, -17
@@ -177,6 +180,14 @@ class Chirp:
         _checked("stat", result)
         return self._read_status()
 
+    def statuses(self, paths: Iterable[str]) -> Iterator[Optional[FileStatus]]:
+        """For each path, as lstat gives it. None if it is gone or forbidden."""
+        return self._ask_each(_lstat(), paths, lambda _: self._read_status())
+
+    def contents(self, paths: Iterable[str]) -> Iterator[Optional[bytes]]:
+        """The same for their bytes. Only for small files, as the shadow reads each into its memory."""
+        return self._ask_each("getfile", paths, self._read_exactly)
+
     def set_status(self, path: str, mode: Optional[int], mtime: Optional[int] = None) -> None:
         """Set the mode and the time, as far as the file system allows."""
         if mode is not None:
@@ -218,10 +229,34 @@ class Chirp:
         return _checked(str(words[0]), self._ask(*words, payload=payload))
 
     def _ask(self, *words: Union[str, int], payload: bytes = b"") -> int:
-        line = b" ".join(re.sub(rb"[\s\\]", rb"\\\g<0>", os.fsencode(str(word))) for word in words)
-        if b"\n" in line or len(line) > _LONGEST_REQUEST:
+        line = _request(*words)
+        if not line:
             raise ChirpRefusal(f"{words[0]}: it has a line break, or is too long")
-        self._socket.sendall(line + b"\n" + payload)
+        self._socket.sendall(line + payload)
+        return self._read_result()
+
+    def _ask_each(
+        self, request: str, paths: Iterable[str], read: Callable[[int], _T]
+    ) -> Iterator[Optional[_T]]:
+        """Requests go in groups. A group's replies are all read at once, so other calls may come between."""
+        for group in _groups(_request(request, path) for path in paths):
+            self._socket.sendall(b"".join(group))
+            results, replies = set(), []
+            for line in group:
+                result = self._read_result() if line else _NO_SUCH_FILE
+                results.add(result)
+                replies.append(None if result < 0 else read(result))
+            if _OFFLINE in results:
+                _checked(request, _OFFLINE)
+            yield from replies
+
+    def _read_exactly(self, size: int) -> bytes:
+        content = self._replies.read(size)
+        if len(content) < size:
+            raise OSError("the starter closed the connection")
+        return content
+
+    def _read_result(self) -> int:
         try:
             result = int(self._replies.readline())
         except ValueError:
@@ -276,6 +311,24 @@ def set_shadow_platform(is_windows: bool) -> None:
     """A Windows shadow leaves the calls about links unanswered, and pread, ftruncate and rmall too."""
     global _shadow_is_windows
     _shadow_is_windows = is_windows
+
+
+def _request(*words: Union[str, int]) -> bytes:
+    """Its line, or nothing if chirp cannot carry it."""
+    line = b" ".join(_SPECIAL.sub(rb"\\\g<0>", os.fsencode(str(word))) for word in words)
+    return b"" if b"\n" in line or len(line) > _LONGEST_REQUEST else line + b"\n"
+
+
+def _groups(lines: Iterable[bytes]) -> Iterator[List[bytes]]:
+    group, size = [], 0
+    for line in lines:
+        group.append(line)
+        size += len(line)
+        if size > _MOST_AHEAD:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group
 
 
 def _lstat() -> str:

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from fnmatch import fnmatchcase
+from fnmatch import fnmatchcase, translate
 from typing import Iterable, List, NamedTuple, Sequence
 
 
@@ -19,11 +19,16 @@ class Ignore:
         self._base = base.rstrip("/") + "/"
         stripped = (re.sub(r"(?<!\\) +$", "", line) for line in lines if not line.startswith("#"))
         self._patterns = [_pattern(line) for line in stripped if line.strip("!/")][::-1]
+        self._last_names = re.compile(
+            "|".join(translate(it.parts[-1]) for it in self._patterns if it.excludes)
+        )
 
     def matches(self, path: str, is_folder: bool) -> bool:
         """Whether the last pattern that fits the path excludes it."""
+        if not path.startswith(self._base) or not self._last_names.match(path.rpartition("/")[2]):
+            return False
         names = path[len(self._base) :].split("/")
-        for parts, only_folders, excludes in self._patterns if path.startswith(self._base) else ():
+        for parts, only_folders, excludes in self._patterns:
             if (is_folder or not only_folders) and _fits(parts, names):
                 return excludes
         return False

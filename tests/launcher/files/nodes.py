@@ -41,7 +41,7 @@ class Site:
         root.mkdir()
         mirror = Mirror(str(root), batch, str(target or real), f"{real}/strays", shared_account)
         with host.connect() as chirp:
-            mirror.fetch_all(chirp, lambda: None)
+            mirror.fetch_all(chirp, lambda: None, began)
         node = Exchange(mirror, host, shared=True)
         node.top = Path(f"{root}{real}")
         return node

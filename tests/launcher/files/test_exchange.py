@@ -44,6 +44,29 @@ def test_a_copy_has_modes_times_and_links_and_pushes_nothing_by_itself(site):
     assert (sorted(os.listdir(top)), node.push()) == (["dangling", "data", "log", "near", "whole"], {})
 
 
+def test_small_files_that_are_older_than_the_job_take_one_request_each(site):
+    small = {f"many/a {number}": str(number) for number in range(300)}
+    others = {"empty": "", "large": "x" * 100_000, "forbidden": "secret", "gone": "soon"}
+    for name, text in {**small, **others}.items():
+        put(site.real / name, text)
+    opened = []
+
+    def before(request, arguments):
+        name = os.path.basename(arguments[0])
+        if request == "open":
+            opened.append(name)
+        if request in ("open", "getfile") and name in ("forbidden", "gone"):
+            raise OSError(errno.EACCES if name == "forbidden" else errno.ENOENT, name)
+
+    site.server.before = before
+    node = site.node(began=time.time() + 5)
+    assert texts(node.top) == {**GIVEN, **small, "empty": "", "large": others["large"]}
+    assert (sorted(opened), node.push()) == (sorted(others), {})
+    opened.clear()
+    assert texts(site.node(began=0).top) == texts(node.top)
+    assert len(opened) == len({**GIVEN, **small, **others})
+
+
 def test_new_changed_and_removed_files_reach_the_submit_host_and_other_nodes(site):
     one, other = site.node(), site.node()
     shutil.rmtree(one.top / "data")
