@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
@@ -38,6 +39,12 @@ def _unescape(escape: re.Match[str]) -> str:
 @lru_cache(maxsize=4096)
 def _number(source: str | None) -> float | None:
     return float(source) if source and _NUMBER.fullmatch(source) else None
+
+
+@lru_cache(maxsize=256)
+def lowered(names: tuple[str, ...]) -> tuple[str, ...]:
+    """An ad's names in lower case. Most ads of a pool have the same, and so share them."""
+    return tuple(sys.intern(name.lower()) for name in names)
 
 
 class Ad(Mapping[str, str]):

@@ -6,23 +6,22 @@ import json
 import re
 import sys
 from contextlib import suppress
+from functools import lru_cache
 
-from condor_dedicated.classads.ad import Ad, quote
+from condor_dedicated.classads.ad import Ad, lowered, quote
 from condor_dedicated.classads.dump import DEEPEST, Dump, respelt
 
 _BETWEEN = re.compile(r"[\s,]*")
 _NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _STRUCTURE = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"?|[][{}]', re.DOTALL)
+_COMPOUND = {list, dict}
 _CONSTANTS = {None: "undefined", True: "true", False: "false"}
-
-
-class _Number(str):
-    """A number, as it was written."""
 
 
 def parse_json(text: str, start: int) -> Dump:
     """Read one list of ads, or one ad, an ad at a time, so that those before any damage are kept."""
-    decoder = json.JSONDecoder(parse_int=_Number, parse_float=_Number, parse_constant=_Number, strict=False)
+    number = str.encode  # it stays as it was written, and no string equals it
+    decoder = json.JSONDecoder(parse_int=number, parse_float=number, parse_constant=number, strict=False)
     listed = text[start] == "["
     ads: list[Ad] = []
     at = start + listed
@@ -34,12 +33,11 @@ def parse_json(text: str, start: int) -> Dump:
             return Dump(ads, at, broken=at)
         try:
             members, end = _decoded(decoder, text, at)
-            sources = {sys.intern(name.lower()): sys.intern(_source(it)) for name, it in members.items()}
+            ads.append(_ad(members))
         except json.JSONDecodeError as error:
             return Dump(ads, error.pos, broken=error.pos)
         except RecursionError:
             return Dump(ads, at + 1, broken=at)
-        ads.append(Ad.adopt(sources))
         if not listed:
             return Dump(ads, end)
         at = end
@@ -66,11 +64,24 @@ def _decoded(decoder: json.JSONDecoder, text: str, start: int) -> tuple[dict[str
         raise
 
 
+def _ad(members: dict[str, object]) -> Ad:
+    sources = [
+        sys.intern(_source(it)) if type(it) in _COMPOUND else _recurring(it) for it in members.values()
+    ]
+    return Ad.adopt(dict(zip(lowered(tuple(members)), sources)))
+
+
+@lru_cache(maxsize=4096)
+def _recurring(value: object) -> str:
+    """Most values recur in every ad of a pool."""
+    return sys.intern(_source(value))
+
+
 def _source(value: object, depth: int = 0) -> str:
     if depth == DEEPEST:
         return "error"
-    if isinstance(value, _Number):
-        return respelt(str(value))
+    if isinstance(value, bytes):
+        return respelt(value.decode())
     if isinstance(value, str):
         expression = value.startswith("/Expr(") and value.endswith(")/")
         return respelt(value[6:-2]) if expression else quote(value)

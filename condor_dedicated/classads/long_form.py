@@ -16,6 +16,7 @@ Attribute = tuple[str, str]
 
 _LINE = re.compile(r"[\s>]*([A-Za-z_][\w.]*) *= *(?![=?])(.*)", re.ASCII)
 _USUAL_LINE = re.compile(r'([A-Za-z_]\w*) = (\d+|"[^"\\]*")', re.ASCII)
+_OPEN_STRING = re.compile(r' = "[^"\n]*\n')  # far quicker to look for
 _BROKEN_STRING = re.compile(r'^\w+ = "[^"\n]*(?:\n(?!\w+ = )[^"\n]+){1,20}"$', re.MULTILINE)
 _PLAIN = re.compile(r'"[^"\\]*"|-?[\w.]+')
 # An old ClassAd escapes nothing but a quote, so `\"` may also be the end of a Windows path. HTCondor takes it
@@ -50,6 +51,8 @@ class Attributes(dict[str, Optional[Attribute]]):
 
 def with_strings_joined(text: str) -> str:
     """The tools print a line break in a string as it is, as in the reason of a broken slot."""
+    if not _OPEN_STRING.search(text):
+        return text
     return _BROKEN_STRING.sub(lambda found: " ".join(found[0].split()), text)
 
 

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import re
 import sys
+from contextlib import suppress
+from itertools import chain, filterfalse
 from xml.etree import ElementTree
 
 from condor_dedicated.classads.ad import Ad, quote
 from condor_dedicated.classads.dump import DEEPEST, Dump, respelt
 
+_Members = list[tuple[str, str]]
 _TAG = re.compile(r"</?c>|</classads>|<classads/>|<\?xml")
 
 
@@ -18,6 +21,7 @@ def parse_xml(text: str, start: int) -> Dump:
     The parser never sees the prologue, so no document can declare entities.
     """
     ads: list[Ad] = []
+    known: dict[str, _Members] = {}
     depth, opened, done = 0, start, start + 1
     for tag in _TAG.finditer(text, start + 1):
         if tag[0] == "<c>":
@@ -27,10 +31,9 @@ def parse_xml(text: str, start: int) -> Dump:
             depth -= 1
             if not depth:
                 try:
-                    members = _members(ElementTree.fromstring(text[opened : tag.end()]))
+                    ads.append(_ad(text[opened + len("<c>") : tag.start()], known))
                 except (ElementTree.ParseError, ValueError, RecursionError):
                     return Dump(ads, tag.end(), broken=opened)
-                ads.append(Ad.adopt({sys.intern(name.lower()): sys.intern(it) for name, it in members}))
                 done = tag.end()
         elif "classads" in tag[0] and not depth:
             return Dump(ads, tag.end())
@@ -39,7 +42,25 @@ def parse_xml(text: str, start: int) -> Dump:
     return Dump(ads, done, broken=opened if depth else done)
 
 
-def _members(ad: ElementTree.Element, depth: int = 0) -> list[tuple[str, str]]:
+def _ad(content: str, known: dict[str, _Members]) -> Ad:
+    """The tools print an attribute a line, and most lines recur in every ad. Each is parsed once."""
+    lines = content.split("\n")
+    if fresh := list(filterfalse(known.__contains__, lines)):
+        with suppress(ElementTree.ParseError):
+            parsed = ElementTree.fromstring(f"<c><line>{'</line><line>'.join(fresh)}</line></c>")
+            if len(parsed) == len(fresh):
+                known.update(zip(fresh, map(_interned, parsed)))
+    try:
+        return Ad.adopt(dict(chain.from_iterable(map(known.__getitem__, lines))))
+    except KeyError:  # an element has several lines
+        return Ad.adopt(dict(_interned(ElementTree.fromstring(f"<c>{content}</c>"))))
+
+
+def _interned(ad: ElementTree.Element) -> _Members:
+    return [(sys.intern(name.lower()), sys.intern(source)) for name, source in _members(ad)]
+
+
+def _members(ad: ElementTree.Element, depth: int = 0) -> _Members:
     return [(attribute.get("n", ""), _source(value, depth)) for attribute in ad for value in attribute]
 
 

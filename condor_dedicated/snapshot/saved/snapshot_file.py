@@ -15,7 +15,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, Union, get_args, get_origin, get_type_hints
 
-from condor_dedicated.classads.ad import Ad
+from condor_dedicated.classads.ad import Ad, lowered
 from condor_dedicated.snapshot.ad_types import KINDS, STORED
 from condor_dedicated.snapshot.attributes import Needs
 from condor_dedicated.snapshot.model import (
@@ -99,14 +99,21 @@ def _read(value: object, kind: Any) -> Any:
     if container is Mapping:
         return {name: _read(item, inner[1]) for name, item in _typed(value, dict).items()}
     if kind is Ad:
-        pairs = _typed(value, dict).items()
-        return Ad.adopt({sys.intern(name.lower()): sys.intern(_typed(it, str)) for name, it in pairs})
+        return _ad(_typed(value, dict))
     if kind is Needs:
         lists = (_typed(value, dict).get(name, []) for name in Needs._fields)
         return Needs(*(" ".join(_read(words, tuple[str, ...])) for words in lists))
     if is_dataclass(kind):
         return _record(_typed(value, dict), kind)
     return kind(value) if issubclass(kind, Enum) else _typed(value, kind)
+
+
+def _ad(members: dict[str, Any]) -> Ad:
+    try:
+        sources = list(map(sys.intern, members.values()))
+    except TypeError:
+        sources = [_typed(it, str) for it in members.values()]
+    return Ad.adopt(dict(zip(lowered(tuple(members)), sources)))
 
 
 def _record(members: dict[str, Any], kind: Any) -> Any:

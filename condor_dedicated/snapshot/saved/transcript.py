@@ -33,6 +33,7 @@ _QUOTED_LOG = re.compile(
 )
 _TERMINAL_CODES = re.compile(r"\x1b(?:\[[\d;?]*[A-Za-z]|\][^\x07\x1b\n]*\x07)")
 _LONGEST_PROMPT = 1000
+_LONGEST_AD = 1 << 20  # characters. A longer one is read line by line
 
 
 @dataclass
@@ -82,6 +83,7 @@ class _TranscriptReader:
         self._text = text
         self._transcript = Transcript()
         self._start = self._next = self._number = 0  # this line's offset, the next one's, this one's number
+        self._tried = 0  # the offset up to which no whole ad is looked for again
         self._block: LongAd | None = None
         self._summary: Summary | None = None
         self._host: str | None = None  # in the last prompt
@@ -107,6 +109,8 @@ class _TranscriptReader:
                 name, source = attribute
                 if self._block is None or name in self._block.sources:
                     self._block = self._open()
+                    if self._take_whole(self._block):
+                        continue
                 self._block.sources[name] = source
                 self._block.last = self._number
         # The schedd prints ads into its log, with no blank line after them.
@@ -128,6 +132,25 @@ class _TranscriptReader:
             self._next = len(text) if end < 0 else end + 1
             self._number += 1
             yield text[self._start : self._next].rstrip("\n")
+
+    def _take_whole(self, block: LongAd) -> bool:
+        """Take all up to the next blank line at once, if that is one ad as a tool printed it."""
+        if self._start < self._tried:
+            return False
+        self._tried = self._text.find("\n\n", self._start, self._start + _LONGEST_AD)
+        if self._tried < 0:
+            self._tried = self._start + _LONGEST_AD
+            return False
+        lines = self._text[self._start : self._tried].split("\n")
+        try:
+            sources = dict(map(self._attributes.__getitem__, lines))  # type: ignore[arg-type]
+        except TypeError:
+            return False
+        if len(sources) < len(lines):
+            return False
+        self._number += len(lines) - 1
+        block.sources, block.last, self._next = sources, self._number, self._tried + 1
+        return True
 
     def _open(self) -> LongAd:
         self._transcript.blocks.append(LongAd(self._number, after_log=self._in_log))
