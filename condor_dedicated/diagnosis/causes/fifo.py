@@ -32,6 +32,7 @@ class FifoQueue:
         self._head: Job | None = None  # the first job that holds up all behind it
         self._served: list[Job] = []  # those for which the scheduler has picked slots
         self._left: dict[int, Amounts | None] = {}  # of the offers that those take
+        self._passed = Counter[tuple[AutoCluster, SlotFilter]]()
         self._counts: dict[AutoCluster, tuple[int, int]] = {}
         self._exhausted: dict[AutoCluster, int] = {}  # the fewest nodes that failed to fit in what is left
 
@@ -89,7 +90,9 @@ class FifoQueue:
         left: dict[int, Amounts | None],
         accepts: SlotFilter = matches_now,
     ) -> bool:
-        for number, offer in enumerate(self.capacity.now.items):
+        offers = self.capacity.now.items
+        for number in range(self._first_with_room(shape, accepts), len(offers)):
+            offer = offers[number]
             has = left.get(number, offer.amounts)
             if has is None or (group is not None and offer.slot.group != group):
                 continue
@@ -100,6 +103,16 @@ class FifoQueue:
                 if not missing:
                     return True
         return False
+
+    def _first_with_room(self, shape: AutoCluster, accepts: SlotFilter) -> int:
+        """What is left only shrinks, so no offer is passed over twice."""
+        offers = self.capacity.now.items
+        while (number := self._passed[shape, accepts]) < len(offers):
+            has = self._left.get(number, offers[number].amounts)
+            if has is not None and shape.room_in(offers[number]._replace(amounts=has), accepts):
+                break
+            self._passed[shape, accepts] += 1
+        return number
 
     def _holds_the_line(self, fit: Fit) -> bool:
         """Under FIFO the scheduler stops at a job for which it finds no slots now, but could at some time."""

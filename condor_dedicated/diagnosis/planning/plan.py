@@ -6,12 +6,15 @@ delay it: it ends by that job's start, or leaves free all that this job will tak
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
+from condor_dedicated.diagnosis.matching.packing import ResourceRequest
 from condor_dedicated.diagnosis.planning.timeline import (
     UNLIMITED,
+    Need,
     Placement,
     Room,
     Running,
@@ -88,14 +91,17 @@ class _Planning:
     def _earliest(self, job: Waiting) -> Start | None:
         future = self._pool.copy()
         rooms, totals = [dict[int, int]() for _ in job.needs], [0] * len(job.needs)
+        uncounted = [set[int]() for _ in job.needs]  # a slot's room is worked out only while more is needed
         changed: Collection[int] = future.open
         while True:
             self._looks += len(changed) * len(job.needs)
             for number, need in enumerate(job.needs):
-                for index in changed:
-                    room = future.room(need, index, future.free[index])
-                    totals[number] += room - rooms[number].get(index, 0)
-                    rooms[number][index] = room
+                totals[number] -= sum(rooms[number].pop(index, 0) for index in changed)
+                uncounted[number].update(changed)
+                while totals[number] < need.nodes and uncounted[number]:
+                    index = uncounted[number].pop()
+                    room = rooms[number][index] = future.room(need, index, future.free[index])
+                    totals[number] += room
             has_room = all(total >= need.nodes for total, need in zip(totals, job.needs))
             if has_room and all(future.used[account] + job.cores <= cap for account, cap in job.caps):
                 order = self._fullest if future.now == self._began else self._emptiest.__getitem__
@@ -152,14 +158,18 @@ class _Planning:
 
 def _possible(slots: Sequence[Room], line: Iterable[Waiting]) -> Iterator[Waiting]:
     """Those that each of their caps, and the empty pool, has room for."""
-    rooms: dict[int, int] = {}
+    rooms = Counter[int]()  # by shape, in the slots that have been looked at
+    unseen: dict[int, Iterator[tuple[ResourceRequest | None, Room]]] = {}
+
+    def has_room(need: Need) -> bool:
+        shape = id(need.requests)
+        pairs = unseen.setdefault(shape, zip(need.requests, slots))
+        while rooms[shape] < need.nodes and (pair := next(pairs, None)):
+            request, slot = pair
+            rooms[shape] += request.room(slot.total, slot.divisible) if request else 0
+        return rooms[shape] >= need.nodes
+
     for job in line:
-        for need in job.needs:
-            if id(need.requests) not in rooms:
-                pairs = zip(need.requests, slots)
-                rooms[id(need.requests)] = sum(
-                    it.room(slot.total, slot.divisible) for it, slot in pairs if it
-                )
-        fits = all(need.nodes <= rooms[id(need.requests)] for need in job.needs)
+        fits = all(map(has_room, job.needs))
         if fits and all(job.cores <= cap for _, cap in job.caps):
             yield job
