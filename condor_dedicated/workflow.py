@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
-from contextlib import closing
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
@@ -86,6 +86,15 @@ def _proposal(source: SnapshotSource, submit_file: str) -> Sequence[Ad]:
     return noted(procs, notes_on(procs, source.timeout))
 
 
+@contextmanager
+def _within_memory() -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        raise Problem("the input is too large for the memory that this process may use") from None
+
+
+@_within_memory()
 def _examine(
     source: SnapshotSource,
     clusters: Collection[int],

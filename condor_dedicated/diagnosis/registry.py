@@ -85,6 +85,8 @@ def complaint(error: Exception) -> str:
     """Why something could not be judged. Any error but a Problem is our own fault."""
     if isinstance(error, Problem):
         return str(error)
+    if isinstance(error, MemoryError):
+        return "there is not enough memory"
     logging.getLogger(__name__).debug("a rule failed", exc_info=error)
     return f"a rule failed, which is a bug in condor-dedicated: {error!r}; --verbose shows where"
 

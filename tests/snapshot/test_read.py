@@ -1,6 +1,11 @@
 import io
 import re
+import shlex
+import subprocess
+import sys
+import tracemalloc
 from contextlib import suppress
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
@@ -202,6 +207,34 @@ def test_a_file_past_the_limit_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(sources, "MOST_BYTES", 1000)
     with pytest.raises(Problem, match="limit"):
         read_files(tmp_path, {"s": SLOTS})
+
+
+def test_a_pipe_past_the_limit_is_refused_without_being_held_in_memory(monkeypatch):
+    monkeypatch.setattr(sources, "MOST_BYTES", 20 << 20)
+    monkeypatch.setattr(sources, "_MOST_HELD", 1 << 20)
+    endless = SimpleNamespace(seekable=lambda: False, read=bytes)
+    monkeypatch.setattr(sys, "stdin", SimpleNamespace(isatty=lambda: False, buffer=endless))
+    tracemalloc.start()
+    try:
+        with pytest.raises(Problem, match="standard input is larger than 20 MiB"):
+            read_snapshot(["-"])
+        assert tracemalloc.get_traced_memory()[1] < 8 << 20
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.unix
+@pytest.mark.parametrize(
+    ("line", "why"),
+    [
+        ("truncate -s 2G big; {} < big", "standard input is larger than 1024 MiB"),
+        ("truncate -s 900M big; {} < big", "too large for the memory"),
+    ],
+)
+def test_too_much_input_is_refused_under_a_memory_cap(tmp_path, line, why):
+    doctor = f"(ulimit -v 400000; {shlex.quote(sys.executable)} -m condor_dedicated doctor --from -)"
+    done = subprocess.run(line.format(doctor), shell=True, cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, done.stderr.count("\n"), why in done.stderr) == (3, 1, True), done.stderr
 
 
 PIECES = [

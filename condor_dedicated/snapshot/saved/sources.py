@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import io
 import os
 import sys
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from tempfile import SpooledTemporaryFile
 from typing import BinaryIO, NamedTuple
 
 from condor_dedicated.snapshot.model import Gap
 from condor_dedicated.snapshot.saved.mail import unquoted
 from condor_dedicated.util.errors import Problem
-from condor_dedicated.util.files import decode
+from condor_dedicated.util.files import as_problem, decode
 
 MOST_BYTES = 1 << 30
+_MOST_HELD = 1 << 26
 MOST_FILES = 20_000
 STDIN = "standard input"
 
@@ -55,18 +59,28 @@ def _folder(path: str) -> Iterator[InputFile | Gap]:
 
 
 def _file(path: str) -> InputFile:
-    _check_size(os.path.getsize(path), path)
     with open(path, "rb") as file:
         return InputFile(os.path.basename(path), _text(file, path))
 
 
+def _content(stream: BinaryIO, name: str) -> bytes:
+    """A pipe's size shows only at its end. Until then, what is large stays out of memory."""
+    with suppress(io.UnsupportedOperation):
+        if stream.seekable() and (size := os.fstat(stream.fileno()).st_size):
+            _check_size(size, name)
+            return stream.read(size)
+    with SpooledTemporaryFile(_MOST_HELD) as spool:
+        while chunk := stream.read(1 << 20):
+            _check_size(spool.tell() + len(chunk), name)
+            with as_problem(f"cannot keep {name} in a temporary file"):
+                spool.write(chunk)
+        spool.seek(0)
+        return spool.read()
+
+
 def _text(stream: BinaryIO, name: str) -> str:
-    data = bytearray()
-    while chunk := stream.read(1 << 20):
-        data += chunk
-        _check_size(len(data), name)
     # Files that were joined together have byte-order marks in the middle.
-    text = decode(data).replace("\ufeff", "")
+    text = decode(_content(stream, name)).replace("\ufeff", "")
     return unquoted(text.replace("\r\n", "\n").replace("\r", "\n"))
 
 
