@@ -8,7 +8,7 @@ import argparse
 import os
 import time
 
-from tests.benchmarks.doctor import advertise
+from tests.benchmarks.large_pool import advertise
 from tests.configure.on_host import init
 from tests.lab import image
 from tests.lab.pool import DEDICATED, STATIC, Pool, parallel, serial
