@@ -11,6 +11,7 @@ from tests.lab.windows_shadow import NOT_ON_WINDOWS
 
 COOKIE = "crumbs"
 _CODES = {errno.ENOENT: -3, errno.EEXIST: -4, errno.ENOSPC: -6, errno.ENOTDIR: -14, errno.EDQUOT: -127}
+_CODES[errno.ETIMEDOUT] = -17
 
 
 class FakeChirp(socketserver.ThreadingTCPServer):

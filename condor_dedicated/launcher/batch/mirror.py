@@ -53,6 +53,7 @@ class Mirror(Copy):
 
     def listing(self, chirp: Chirp) -> Iterator[Tuple[str, FileStatus]]:
         """All on the submit host that belongs into the copy."""
+        chirp.shorten_paths(self._batch.submit_dir)
         for top in self.copied:
             for path, status in tree(chirp, top, partial(self._left_out, top)):
                 yield path[1:], status

@@ -7,11 +7,11 @@ import socket
 import stat
 import time
 from contextlib import suppress
-from typing import Any, Callable, Iterable, Iterator, List, NamedTuple, Optional, TypeVar, Union
+from typing import Any, Callable, Iterable, Iterator, List, NamedTuple, Optional, Tuple, TypeVar, Union
 
 BLOCK = 2**19  # bytes in one request
 _LONGEST_REQUEST = 5000
-_MOST_AHEAD = 2**12  # bytes of requests whose replies are unread. A socket holds them, so neither side blocks
+_GROUP_SIZE, _GROUP_BYTES = 32, 2**12  # of requests. A socket holds them, so sending waits for no reply
 _SPECIAL = re.compile(rb"[\s\\]")
 _T = TypeVar("_T")
 _umask: Optional[int] = None
@@ -58,7 +58,8 @@ class Chirp:
         self._socket = socket.create_connection((host, int(port)), seconds)
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._replies = self._socket.makefile("rb")
-        self._seconds = seconds
+        self._seconds, self._start = seconds, ""
+        self._unread: Optional[Tuple[List[bytes], Callable[[int], Any], List[Any]]] = None
         self._must("cookie", cookie)
         self._may_be_disconnected = True
 
@@ -180,6 +181,13 @@ class Chirp:
         _checked("stat", result)
         return self._read_status()
 
+    def shorten_paths(self, folder: str) -> None:
+        """Leave it out of grouped requests, if it is the job's folder. A starter reads byte by byte."""
+        with suppress(ChirpRefusal):
+            status = self.status(folder, follow=True)
+            if status and status == self.status(".", follow=True):
+                self._start = folder.rstrip("/") + "/"
+
     def statuses(self, paths: Iterable[str]) -> Iterator[Optional[FileStatus]]:
         """For each path, as lstat gives it. None if it is gone or forbidden."""
         return self._ask_each(_lstat(), paths, lambda _: self._read_status())
@@ -232,23 +240,35 @@ class Chirp:
         line = _request(*words)
         if not line:
             raise ChirpRefusal(f"{words[0]}: it has a line break, or is too long")
+        self._read_ahead()
         self._socket.sendall(line + payload)
         return self._read_result()
 
     def _ask_each(
         self, request: str, paths: Iterable[str], read: Callable[[int], _T]
     ) -> Iterator[Optional[_T]]:
-        """Requests go in groups. A group's replies are all read at once, so other calls may come between."""
-        for group in _groups(_request(request, path) for path in paths):
+        """Requests go in groups. The shadow works on one while the caller takes the replies to the last."""
+        short = (path[len(self._start) :] if path.startswith(self._start) else path for path in paths)
+        replies: List[Optional[_T]] = []
+        for group in _groups(_request(request, path) for path in short):
+            self._read_ahead()
+            earlier, replies = replies, []
             self._socket.sendall(b"".join(group))
-            results, replies = set(), []
+            self._unread = group, read, replies
+            yield from earlier
+        self._read_ahead()
+        yield from replies
+
+    def _read_ahead(self) -> None:
+        """Take the replies to a group, as they come before that to any other request."""
+        if self._unread:
+            (group, read, replies), self._unread, results = self._unread, None, set()
             for line in group:
                 result = self._read_result() if line else _NO_SUCH_FILE
                 results.add(result)
                 replies.append(None if result < 0 else read(result))
             if _OFFLINE in results:
-                _checked(request, _OFFLINE)
-            yield from replies
+                _checked("read", _OFFLINE)
 
     def _read_exactly(self, size: int) -> bytes:
         content = self._replies.read(size)
@@ -324,7 +344,7 @@ def _groups(lines: Iterable[bytes]) -> Iterator[List[bytes]]:
     for line in lines:
         group.append(line)
         size += len(line)
-        if size > _MOST_AHEAD:
+        if size > _GROUP_BYTES or len(group) == _GROUP_SIZE:
             yield group
             group, size = [], 0
     if group:

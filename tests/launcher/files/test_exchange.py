@@ -46,7 +46,7 @@ def test_a_copy_has_modes_times_and_links_and_pushes_nothing_by_itself(site):
 
 def test_small_files_that_are_older_than_the_job_take_one_request_each(site):
     small = {f"many/a {number}": str(number) for number in range(300)}
-    others = {"empty": "", "large": "x" * 100_000, "forbidden": "secret", "gone": "soon"}
+    others = {"empty": "", "many/a 1 large": "x" * 100_000, "forbidden": "secret", "gone": "soon"}
     for name, text in {**small, **others}.items():
         put(site.real / name, text)
     opened = []
@@ -60,11 +60,22 @@ def test_small_files_that_are_older_than_the_job_take_one_request_each(site):
 
     site.server.before = before
     node = site.node(began=time.time() + 5)
-    assert texts(node.top) == {**GIVEN, **small, "empty": "", "large": others["large"]}
-    assert (sorted(opened), node.push()) == (sorted(others), {})
+    assert texts(node.top) == {**GIVEN, **small, "empty": "", "many/a 1 large": "x" * 100_000}
+    assert (sorted(opened), node.push()) == (["a 1 large", "empty", "forbidden", "gone"], {})
     opened.clear()
     assert texts(site.node(began=0).top) == texts(node.top)
     assert len(opened) == len({**GIVEN, **small, **others})
+
+
+@pytest.mark.parametrize("request_", ["lstat", "getfile"])
+def test_a_shadow_that_goes_away_does_not_pass_for_missing_files(site, request_):
+    def before(request, arguments):
+        if request == request_ and arguments[0].endswith("input"):
+            raise OSError(errno.ETIMEDOUT, "gone")
+
+    site.server.before = before
+    with pytest.raises(OSError, match="the submit host does not answer"):
+        site.node(began=time.time() + 5)
 
 
 def test_new_changed_and_removed_files_reach_the_submit_host_and_other_nodes(site):
