@@ -25,7 +25,7 @@ from tests.lab.host import wait_for
 PLAIN = """\
 universe = parallel
 should_transfer_files = yes
-request_memory = 64
+request_memory = 1G
 log = log
 output = out.$(Node)
 +ParallelShutdownPolicy = "WAIT_FOR_ALL"
@@ -98,7 +98,7 @@ def await_cold(pool):
     wait_for(lambda: set(pool.status("-af State")) == {"Unclaimed"}, "the idle claims to end", 180)
 
 
-def cold(runs=5):
+def cold(runs=3):
     with pool_with("all") as pool:
         pool.submit.write("/home/alice/barrier.c", PROGRAM)
         pool.submit.run("mpicc.openmpi barrier.c -o barrier", "alice")
@@ -114,19 +114,17 @@ def output(runs=3):
         pool.submit.write("/home/alice/talk", f"#!/bin/sh\nyes '{LINE}' | head -c $1\n", 0o755)
         for nodes, mpi, what in ((1, "none", "one process"), (2, "openmpi", "Open MPI on 2 nodes")):
             size = 10**9 // nodes
-            run = f"condor-dedicated run -N {nodes} --mpi {mpi} ./talk {{}} > out".format
+            run = (
+                f"condor-dedicated run -N {nodes} --mpi {mpi} --memory 1G --disk 2G ./talk {{}} > out".format
+            )
             commands = (
                 f"{run(size)}; test $(stat -c %s out) = {10**9}",
                 plain(pool, f"machine_count={nodes} executable=talk arguments={size} request_disk=2G"),
             )
-            ours, theirs = in_turns(pool, commands, runs, lambda: _clear(pool))
+            seconds(pool, run(1))  # which leaves claims that both can use
+            ours, theirs = in_turns(pool, commands, runs, lambda: pool.submit.run("rm -f out out.?", "alice"))
             memory = f"{megabytes(pool, run(size))}; for 10 MB, {megabytes(pool, run(size // 100))}"
             yield Row(f"`run`, 1 GB of output, {what}", ours, "A plain job's output file", theirs, memory)
-
-
-def _clear(pool):
-    pool.submit.run("rm -f out out.?", "alice")
-    await_cold(pool)
 
 
 def folder(runs=3):
