@@ -12,8 +12,9 @@ import shlex
 import sys
 from pathlib import Path
 
+from condor_dedicated.condor.names import WAITS
 from condor_dedicated.condor.queue import installed_release
-from condor_dedicated.condor.records import TASKS_WAIT, WAITS, node_name
+from condor_dedicated.condor.records import TASKS_WAIT, node_name
 from condor_dedicated.condor.releases import CRASHES_WITH_SEVERAL_IDLE, IGNORES_RESCHEDULE
 from condor_dedicated.condor.tools import Tools
 from condor_dedicated.jobs.model.recovery import MOST_RESUBMISSIONS
@@ -93,9 +94,9 @@ def watcher_text(tools: Tools) -> str:
         "batch_name": "dependencies",
         "description": "condor-dedicated dependencies",
         "initialdir": "/",
-        "executable": path_text(Path(sys.executable)),
-        "arguments": "-m condor_dedicated dependency --watch $(Cluster)",
-        "environment": environment(_own_variables(tools)),
+        "executable": "/bin/sh",  # the schedd's own argv[0] would leave Python with no sys.executable
+        "arguments": """"-c 'exec ""$PYTHON"" -m condor_dedicated dependency --watch $(Cluster)'\"""",
+        "environment": environment({**_own_variables(tools), "PYTHON": sys.executable}),
         f"+{WATCHER}": "true",
         "on_exit_remove": "ExitCode =?= 0 || NumJobStarts > 100",
     }
