@@ -98,7 +98,7 @@ def await_cold(pool):
     wait_for(lambda: set(pool.status("-af State")) == {"Unclaimed"}, "the idle claims to end", 180)
 
 
-def cold(runs=3):
+def cold(runs=5):
     with pool_with("all") as pool:
         pool.submit.write("/home/alice/barrier.c", PROGRAM)
         pool.submit.run("mpicc.openmpi barrier.c -o barrier", "alice")
