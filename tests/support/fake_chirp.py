@@ -11,6 +11,7 @@ from tests.lab.windows_shadow import NOT_ON_WINDOWS
 
 COOKIE = "crumbs"
 _CODES = {errno.ENOENT: -3, errno.EEXIST: -4, errno.ENOSPC: -6, errno.ENOTDIR: -14, errno.EDQUOT: -127}
+_CODES[errno.ETIMEDOUT] = -17
 
 
 class FakeChirp(socketserver.ThreadingTCPServer):
@@ -107,6 +108,12 @@ class _Session(socketserver.StreamRequestHandler):
 
     def do_read(self, handle, most):
         content = os.read(int(handle), int(most))
+        return len(content), content
+
+    def do_getfile(self, name):
+        content = self._path(name).read_bytes()
+        if not content:
+            raise OSError(errno.EFBIG, name)
         return len(content), content
 
     def do_lseek(self, handle, offset, whence):
