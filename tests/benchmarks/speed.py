@@ -18,8 +18,9 @@ from typing import NamedTuple
 from condor_dedicated.util.text import count
 from tests.benchmarks.large_pool import LAYOUTS, SLOTS, large_pool
 from tests.benchmarks.setups import pool_with
+from tests.benchmarks.steps import step_times
 from tests.benchmarks.turnaround import PROGRAM
-from tests.lab import image
+from tests.lab import image, slurm
 from tests.lab.host import wait_for
 
 PLAIN = """\
@@ -96,6 +97,20 @@ def plain(pool, settings):
 
 def await_cold(pool):
     wait_for(lambda: set(pool.status("-af State")) == {"Unclaimed"}, "the idle claims to end", 180)
+
+
+def steps(rounds=15):
+    with pool_with("all", nodes=2, layers=[slurm.layer()]) as pool:
+        slurm.start(pool)
+        for times in step_times(pool, rounds):
+            work = f"A step in `{times.command}`" + (f", {times.files:,} files" if times.files else "")
+            yield Row(
+                work,
+                times.ours,
+                "Slurm's `srun`",
+                times.slurm,
+                f"{times.ours - times.local:.2f} s over local",
+            )
 
 
 def cold(runs=5):
@@ -177,7 +192,7 @@ def dumps(runs=3):
                 yield Row(f"{name} from {source}", cpu, note=f"CPU time; {megabytes(pool, command)}")
 
 
-GROUPS = {group.__name__: group for group in (cold, output, folder, doctor, dumps)}
+GROUPS = {group.__name__: group for group in (steps, cold, output, folder, doctor, dumps)}
 
 
 def main():

@@ -1,19 +1,13 @@
 """Seconds for a step of a trivial MPI program on two hosts, beside Slurm's srun and a local mpiexec.
 
-As root: python -m tests.benchmarks.steps [--rounds N]
-
 One script runs under alloc, batch, salloc and sbatch. It edits a file, and times a step and then a plain
 mpiexec with two ranks. Our nodes work on copies of the folder. Slurm's have the program already.
 """
 
-import argparse
-import os
 import statistics
 from typing import NamedTuple
 
-from tests.benchmarks.setups import pool_with
 from tests.benchmarks.turnaround import PROGRAM
-from tests.lab import image, slurm
 
 FILES = (0, 10_000)
 SCRIPT = """\
@@ -30,14 +24,13 @@ FILL = "for d in $(seq {}); do mkdir $d; for n in $(seq 100); do echo $n > $d/$n
 
 
 class StepTimes(NamedTuple):
-    """Medians. `local` took turns with `ours`, and `slurms_local` with `slurm`."""
+    """Medians. `local` took turns with `ours`."""
 
     command: str  # alloc or batch
     files: int  # further ones in the folder
     ours: float
     local: float
     slurm: float
-    slurms_local: float
 
 
 def medians(text, rounds):
@@ -67,24 +60,8 @@ def step_times(pool, rounds=9):
 
         ours = run(f"condor-dedicated alloc {shape} ./job.sh {rounds} 2>&1")
         theirs = run(f"salloc {shape} ./job.sh {rounds} 2>&1")
-        yield StepTimes("alloc", files, *medians(ours, rounds), *medians(theirs, rounds))
+        yield StepTimes("alloc", files, *medians(ours, rounds), medians(theirs, rounds)[0])
         run(f"condor-dedicated batch --wait {shape} -o out job.sh {rounds}")
         run(f"sbatch --wait {shape} -o out job.sh {rounds}")
         ours, theirs = run("cat out"), run("cat out", pool.execs[0])
-        yield StepTimes("batch", files, *medians(ours, rounds), *medians(theirs, rounds))
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=9)
-    rounds = parser.parse_args().rounds
-    print(f"{image.SUITE:<14}  ours  local   Slurm  local   load")
-    with pool_with("all", nodes=2, layers=[slurm.layer()]) as pool:
-        slurm.start(pool)
-        for command, files, *seconds in step_times(pool, rounds):
-            cells = (f"{one:6.2f}" for one in (*seconds, os.getloadavg()[0]))
-            print(f"{command} {files:6} ", *cells, flush=True)
-
-
-if __name__ == "__main__":
-    main()
+        yield StepTimes("batch", files, *medians(ours, rounds), medians(theirs, rounds)[0])

@@ -5,11 +5,11 @@ import queue
 import socket
 import threading
 from contextlib import ExitStack, suppress
-from typing import BinaryIO, Dict, List, Optional
+from typing import BinaryIO, Dict, Iterator, List, Optional
 
 from ..files.rescue import hand_over
 from ..files.transaction import SubmitHost
-from ..net.chirp import BLOCK, ChirpFile
+from ..net.chirp import BLOCK, Chirp
 from ..node.failure import Failure
 from ..node.job import JobContext
 from ..node.output import write_all
@@ -111,27 +111,40 @@ class Stream:
                 block = os.pread(self._copy.fileno(), BLOCK, self._copied) if self._copy else b""
 
     def _send(self) -> None:
-        file: Optional[ChirpFile] = None
+        chirp: Optional[Chirp] = None
         with ExitStack() as stack:
-            for block in iter(self._blocks.get, b""):
+            for block in self._gathered():
                 for last_try in (False, True) if not self._trouble and self._path != os.devnull else ():
                     try:
-                        file = file or stack.enter_context(self._host.connect()).open(self._path, "wca")
-                        file.write(block)
+                        chirp = chirp or stack.enter_context(self._host.connect())
+                        _append(chirp, self._path, block)
                         break
                     except OSError as error:
-                        _close(file)
-                        file = None
+                        chirp = None
                         if last_try or isinstance(error, socket.timeout):
                             self._trouble = str(error)
                             break
                 if self._trouble:
                     with suppress(OSError), open(os.path.join(self._job.sandbox, self._spare), "ab") as spare:
                         spare.write(block)
-            _close(file)
+
+    def _gathered(self) -> Iterator[bytes]:
+        """All the blocks that wait, as one."""
+        while True:
+            blocks = [self._blocks.get()]
+            while blocks[-1] and len(blocks) < _BACKLOG and not self._blocks.empty():
+                blocks.append(self._blocks.get())
+            if blocks[0]:
+                yield b"".join(blocks)
+            if not blocks[-1]:
+                return
 
 
-def _close(file: Optional[ChirpFile]) -> None:
-    with suppress(OSError):
-        if file:
+def _append(chirp: Chirp, path: str, block: bytes) -> None:
+    """No handle is kept: in the shadow of a restarted schedd, it would be that of some other file."""
+    file = chirp.open(path, "wca")
+    try:
+        file.write(block)
+    finally:
+        with suppress(OSError):
             file.close()
