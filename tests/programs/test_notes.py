@@ -68,7 +68,8 @@ def test_nothing_of_windows_is_taken_for_missing(binaries):
     files = [
         path for folder in folders for path in folder.iterdir() if path.suffix in (".exe", ".dll", ".pyd")
     ]
-    needed = {name for path in files for name in needed_dlls(str(path), lambda name: None)}
+    whole = [path for path in files if path.name != "_tkinter.pyd"]  # conda writes its prefix into that one
+    needed = {name for path in whole for name in needed_dlls(str(path), lambda name: None)}
     assert needed and needed <= {path.name.lower() for path in files}
 
 
