@@ -26,7 +26,7 @@ from condor_dedicated.diagnosis.causes.unsatisfiable import host_to_blame
 from condor_dedicated.diagnosis.ended import exit_code, how_it_ended
 from condor_dedicated.diagnosis.matching.autocluster import AutoClusters, matches_ever
 from condor_dedicated.diagnosis.matching.fit import Fit
-from condor_dedicated.diagnosis.matching.funnel import Funnels
+from condor_dedicated.diagnosis.matching.funnel import funnel_by_name, whole_funnel
 from condor_dedicated.diagnosis.merge import gravity
 from condor_dedicated.diagnosis.model.capacity import Capacity
 from condor_dedicated.diagnosis.model.jobs import (
@@ -62,7 +62,7 @@ class Judge:
 
     def __init__(self, pool: Pool, rules: RuleRunner) -> None:
         self._pool, self._rules = pool, rules
-        self._shapes, self._funnels = AutoClusters(pool), Funnels(pool)
+        self._shapes = AutoClusters(pool)
         self._resources: dict[str | None, Resources] = {}
         self._queues: dict[tuple[str, bool], FifoQueue] = {}
         self._stalled: dict[str | None, Job] = {}
@@ -119,7 +119,7 @@ class Judge:
         if obstacles and obstacles[0].id in _NO_SLOTS:
             obstacles = [self._lost_hosts.blamed(job, obstacles[0]), *obstacles[1:]]
         if causes := [*obstacles, *([] if allocated else self.no_negotiator), *own]:
-            funnel = self._funnels.naming(job.scheduler) if job.scheduler and obstacles else ()
+            funnel = funnel_by_name(self._pool, job.scheduler) if job.scheduler and obstacles else ()
             return self._because(job, causes, funnel, None if obstacles or own else Stage.MATCHED)
         return self._by_fit(job)
 
@@ -152,7 +152,7 @@ class Judge:
         queue = self._queue(job, require_whole_ads(self._pool, job))
         fit = Fit(job, queue.capacity, self._shapes)
         require_untransformed(fit)
-        funnel, ever = self._funnels.whole(fit), fit.fits(fit.capacity.empty, matches_ever)
+        funnel, ever = whole_funnel(fit), fit.fits(fit.capacity.empty, matches_ever)
         cause = self._alone(fit) if ever else self._misfit(fit)
         if job.is_gated(self._pool.snapshot.taken):
             if ever and not (cause and cause.severity is Severity.ERROR):
@@ -204,6 +204,8 @@ class Judge:
         if fit.job.serial and (pools := fit.capacity.setting("FLOCK_TO")):
             raise CannotTell(f"no slot of this pool fits it, but its schedd flocks to {pools}")
         require_all_hosts(self._pool)
+        if not self._pool.slots:  # only a serial job comes this far without any
+            raise CannotTell("the pool has no slot at all")
         if fault := host_to_blame(fit):
             return fault
         cause = replace(self._rules.cause(Stage.FIT_EMPTY, fit), detail=Detail.MISFIT)

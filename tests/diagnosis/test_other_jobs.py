@@ -8,7 +8,7 @@ from tests.lab.host import wait_for
 from tests.lab.image import SUITES
 from tests.lab.pool import DEDICATED, STATIC, Pool, parallel, serial
 from tests.support.corpus import CORPUS
-from tests.support.snapshots import NOW, config, job, judge, slot, snapshot
+from tests.support.snapshots import NOW, ad, config, job, judge, slot, snapshot
 
 pytestmark = pytest.mark.unix
 
@@ -98,3 +98,16 @@ def test_on_real_daemons(suite):
         assert [(it["cluster"], it["cause"]) for it in pool.doctor("--timeout 60")["jobs"]] == [
             (wanting, "not-enough-resources")
         ]
+
+
+def test_a_serial_job_in_a_pool_without_slots_is_told_so():
+    (found,) = judge(snapshot([], [vanilla()], masters=(ad(Machine='"cm.lab.test"'),)), clusters=[1]).jobs
+    assert (found.verdict.value, found.reason) == ("unknown", "the pool has no slot at all")
+
+
+def test_like_jobs_of_two_schedds_each_get_the_funnel_of_their_own_slots():
+    other = '"DedicatedScheduler@other.lab.test"'
+    slots = [slot("exec1"), slot("exec2"), slot("exec3", DedicatedScheduler=other)]
+    report = judge(snapshot(slots, [job(1, nodes=1), job(2, nodes=1, Scheduler=other)]))
+    counts = {it.cluster: {step.label: step.count for step in it.funnel} for it in report.jobs}
+    assert [counts[cluster]["that accept the job"] for cluster in (1, 2)] == [2, 1]

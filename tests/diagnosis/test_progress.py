@@ -152,3 +152,9 @@ def test_a_short_job_can_end_before_a_limit_of_no_jobs_is_enforced(starts, verdi
     )
     assert report.jobs[0].verdict.value == verdict
     assert [finding.id for finding in report.findings] == ["max-jobs-running"]
+
+
+def test_a_timer_that_is_set_to_an_expression_is_taken_at_its_default():
+    site = config("submit", Origin.SCHEDD, SCHEDD_INTERVAL="5 * 60")
+    verdict = only([job()], configs=[site], submitters=(submitter(0),))
+    assert (verdict.verdict.value, verdict.stage) == ("starting", "planned")

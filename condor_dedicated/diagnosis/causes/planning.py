@@ -9,7 +9,7 @@ from condor_dedicated.diagnosis import fixes
 from condor_dedicated.diagnosis.matching.fit import Fit
 from condor_dedicated.diagnosis.model.jobs import HELD, SPOOLING, is_forgotten
 from condor_dedicated.diagnosis.model.pool import NO_AD
-from condor_dedicated.diagnosis.model.timers import DEFAULTS, setting_of
+from condor_dedicated.diagnosis.model.timers import DEFAULTS, seconds, setting_of
 from condor_dedicated.diagnosis.progress import Progress
 from condor_dedicated.diagnosis.registry import Results, Stage, rule
 from condor_dedicated.diagnosis.results import Fix, error, info, warning
@@ -88,7 +88,7 @@ def timer_too_long(fit: Fit, progress: Progress) -> Results:
         setting
         and fit.now
         and timer.due - now > _LONG_WAIT
-        and int(setting.value or 0) > max(usual, _LONG_WAIT)
+        and seconds(timer.config, timer.setting) > max(usual, _LONG_WAIT)
     ):
         evidence = [
             f"{setting.name} = {setting.value}, in {setting.place}; HTCondor's default is {usual}.",
