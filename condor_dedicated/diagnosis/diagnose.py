@@ -81,7 +81,7 @@ def diagnose(
         *sorted((f for f in warnings if (f.id, *f.clusters) not in causes), key=lambda finding: finding.id),
     ]
     doubts = [Gap(job.title, v.reason) for job, v in zip(chosen, verdicts) if v.verdict is Verdict.UNKNOWN]
-    seen = pool.has_all_slots and snapshot.jobs is not None and "jobs" not in snapshot.partial
+    seen = pool.has_all_slots and pool.is_whole("jobs")
     return Report(
         jobs=tuple(sorted(verdicts, key=lambda verdict: (verdict.schedd or "", verdict.cluster or 0))),
         findings=tuple(finding for finding in merge(findings) if finding.id not in ignore),

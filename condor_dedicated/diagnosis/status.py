@@ -97,7 +97,6 @@ def _schedds(pool: Pool, report: Report) -> list[str]:
 
 def _scheduler(capacity: Capacity, report: Report, negotiator: bool | None) -> SchedulerStatus:
     snapshot, seen = capacity.pool.snapshot, capacity.pool.snapshot.slots is not None
-    ads = [ad for ad in snapshot.submitters or () if ad.string("Name") == capacity.scheduler]
     queue = _queue(capacity, report)
     working, why = _working(capacity, report, negotiator)
     return SchedulerStatus(
@@ -107,15 +106,11 @@ def _scheduler(capacity: Capacity, report: Report, negotiator: bool | None) -> S
         slots=len(capacity.slots) if seen else None,
         hosts=len(hosts_of(capacity.slots)) if seen else None,
         cores=capacity.cores if seen else None,
-        advertised=None if snapshot.submitters is None else bool(ads),
-        requests=ads[0].integer("IdleJobs") if ads else None,
+        advertised=None if snapshot.submitters is None else bool(capacity.submitter),
+        requests=capacity.requests,
         # Where some queue is missing, an empty one may be that one.
-        queue=queue if queue or _whole(snapshot, "jobs") else None,
+        queue=queue if queue or capacity.pool.is_whole("jobs") else None,
     )
-
-
-def _whole(snapshot: Snapshot, what: str) -> bool:
-    return getattr(snapshot, what) is not None and what not in snapshot.partial
 
 
 def _working(capacity: Capacity, report: Report, negotiator: bool | None) -> tuple[bool | None, str]:
@@ -124,9 +119,9 @@ def _working(capacity: Capacity, report: Report, negotiator: bool | None) -> tup
     if not capacity.slots and pool.lacks_hosts:
         return None, pool.lacks_hosts
     if not capacity.slots:
-        if _whole(snapshot, "slots") and pool.engine is None and any(map(_computes_its_name, pool.slots)):
+        if pool.is_whole("slots") and pool.engine is None and any(map(_computes_its_name, pool.slots)):
             return None, "slots compute their DedicatedScheduler, and nothing here can evaluate it"
-        if _whole(snapshot, "slots"):
+        if pool.is_whole("slots"):
             return False, "no slot names it" if pool.slots else "the pool has no slot at all"
         if pool.log.found == 0 and pool.log.schedd in (None, capacity.schedd):
             return False, "by its log, no slot names it"
@@ -141,7 +136,7 @@ def _working(capacity: Capacity, report: Report, negotiator: bool | None) -> tup
         return False, hung[0].summary
     if not capacity.slots:
         return None, "the slots could not be seen"
-    if not _whole(snapshot, "jobs"):
+    if not pool.is_whole("jobs"):
         return None, "the queue could not be seen" + ("" if snapshot.jobs is None else " in full")
     if capacity.schedd not in (*pool.schedds, snapshot.schedd):
         return None, "slots name it, but nothing shows that such a schedd exists"

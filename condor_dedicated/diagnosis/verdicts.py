@@ -39,7 +39,7 @@ from condor_dedicated.diagnosis.model.jobs import (
     is_forgotten,
     time_limit,
 )
-from condor_dedicated.diagnosis.model.pool import NO_AD, CannotTell, Pool
+from condor_dedicated.diagnosis.model.pool import CannotTell, Pool
 from condor_dedicated.diagnosis.planning.expected import planners_forecast, schedulers_forecast, with_start
 from condor_dedicated.diagnosis.planning.forecast import Forecast
 from condor_dedicated.diagnosis.progress import WAY, Progress, follow, outlook, stall
@@ -176,7 +176,7 @@ class Judge:
 
     def _behind_the_gate(self, fit: Fit, alone: Finding | None) -> list[Finding]:
         """The scheduler does not see the job, so it leaves no traces to follow."""
-        if is_forgotten(fit.job, fit.capacity.schedd_ad or NO_AD):
+        if is_forgotten(fit.job, fit.capacity.schedd_ad):
             return self._findings(Stage.PLANNED, fit, follow(fit))
         causes = self._findings(Stage.GATE, fit, self._plan(fit.capacity), alone)
         return sorted(causes, key=gravity)[:1] or [*filter(None, [alone])]

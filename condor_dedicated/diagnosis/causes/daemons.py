@@ -66,7 +66,7 @@ def _names(hosts: list[Host]) -> str:
 def startd_down(pool: Pool, schedd: str | None) -> Results:
     """Hosts that are set up as dedicated resources, and whose startd is down."""
     for host in pool.configured_hosts:
-        if host.runs("STARTD") is False and not host.slots and host.written and host.written.value(KNOB):
+        if host.runs("STARTD") is False and not host.slots and host.value(KNOB):
             advice = "Unless it is off on purpose, start it. If it stops again, its StartLog says why."
             fix = Fix(advice, fixes.on_each([host], "condor_on", "-startd"))
             evidence = ["Its master runs, and reports no startd."]
@@ -78,7 +78,7 @@ def negotiator_present(pool: Pool) -> bool | None:
     ads = pool.snapshot.negotiators
     if ads:
         return any(pool.host(ad.string("Machine") or "").runs("NEGOTIATOR") is not False for ad in ads)
-    asked = ads is not None and "negotiators" not in pool.snapshot.partial and not pool.is_refilling
+    asked = pool.is_whole("negotiators") and not pool.is_refilling
     reported = [host.master for host in pool.hosts.values() if host.master and host.runs("NEGOTIATOR")]
     if reported:
         return False if asked and all(_has_withdrawn(pool, master) for master in reported) else None

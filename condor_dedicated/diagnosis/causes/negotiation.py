@@ -10,12 +10,13 @@ from condor_dedicated.classads.syntax import references
 from condor_dedicated.diagnosis import fixes
 from condor_dedicated.diagnosis.matching.autocluster import matches_ever, matches_now
 from condor_dedicated.diagnosis.matching.fit import Fit
-from condor_dedicated.diagnosis.model.capacity import Capacity, Offers
+from condor_dedicated.diagnosis.model.capacity import Capacity, Offers, ad_named
 from condor_dedicated.diagnosis.model.coverage import latest
+from condor_dedicated.diagnosis.model.hosts import setting_of
 from condor_dedicated.diagnosis.model.jobs import RUNNING
 from condor_dedicated.diagnosis.model.pool import NO_AD, CannotTell, Pool
 from condor_dedicated.diagnosis.model.slots import Slot, hosts_of
-from condor_dedicated.diagnosis.model.timers import SLACK, last_cycle, seconds, setting_of
+from condor_dedicated.diagnosis.model.timers import SLACK, last_cycle, seconds
 from condor_dedicated.diagnosis.progress import Progress
 from condor_dedicated.diagnosis.registry import Results, Stage, rule
 from condor_dedicated.diagnosis.results import Command, Fix, error, info
@@ -148,9 +149,7 @@ def submitter_constraint(fit: Fit, progress: Progress) -> Results:
 @rule("submitter-ceiling", Stage.MATCHED, Needs(daemons="Ceiling WeightedResourcesUsed"))
 def submitter_ceiling(fit: Fit, progress: Progress) -> Results:
     pool, capacity = fit.pool, fit.capacity
-    account = next(
-        (ad for ad in pool.snapshot.accounting or () if ad.string("Name") == capacity.scheduler), NO_AD
-    )
+    account = ad_named(pool.snapshot.accounting, capacity.scheduler)
     ceiling, used = account.number("Ceiling"), account.number("WeightedResourcesUsed") or 0
     if ceiling is None or ceiling < 0 or not _needs_matches(fit):
         return

@@ -8,7 +8,7 @@ from condor_dedicated.condor.names import host_of
 from condor_dedicated.diagnosis import fixes
 from condor_dedicated.diagnosis.model.capacity import Capacity
 from condor_dedicated.diagnosis.model.jobs import RUNNING, Job
-from condor_dedicated.diagnosis.model.pool import NO_AD, CannotTell, Pool
+from condor_dedicated.diagnosis.model.pool import CannotTell, Pool
 from condor_dedicated.diagnosis.model.timers import SLACK
 from condor_dedicated.diagnosis.registry import Results, Stage, rule
 from condor_dedicated.diagnosis.results import Command, Fix, Node, NodeState, Verdict, error, info, warning
@@ -53,7 +53,7 @@ def _starter_logs(pool: Pool, job: Job, nodes: Sequence[Node]) -> tuple[Command,
 def transfer_queue(capacity: Capacity, job: Job) -> Results:
     if job.status != RUNNING or not job.ad.boolean("TransferQueued"):
         return
-    pool, schedd = capacity.pool, capacity.schedd_ad or NO_AD
+    pool, schedd = capacity.pool, capacity.schedd_ad
     what = "output" if job.ad.boolean("TransferringOutput") else "input"
     way, setting = _QUEUES[what]
     used, most = (schedd.integer(f"TransferQueue{it}{way}ing") for it in ("Num", "Max"))

@@ -11,7 +11,7 @@ from condor_dedicated.diagnosis.matching.fit import Fit
 from condor_dedicated.diagnosis.model.capacity import Capacity
 from condor_dedicated.diagnosis.model.hosts import release_of
 from condor_dedicated.diagnosis.model.jobs import Job
-from condor_dedicated.diagnosis.model.pool import NO_AD, Pool
+from condor_dedicated.diagnosis.model.pool import Pool
 from condor_dedicated.diagnosis.planning.forecast import Forecast
 from condor_dedicated.diagnosis.registry import Results, Stage, rule
 from condor_dedicated.diagnosis.results import Finding, Fix, error, info, warning
@@ -63,7 +63,7 @@ def planner_advised(pool: Pool, jobs: Sequence[Job]) -> Results:
         if len(line) < 2 or any(job.let_through for job in line):
             continue
         capacity = Capacity(pool, schedd)
-        release, signs = release_of(capacity.schedd_ad or NO_AD), []
+        release, signs = release_of(capacity.schedd_ad), []
         if release and release in CRASHES_WITH_SEVERAL_IDLE:
             signs.append(f"The schedd of HTCondor {dotted(release)} can crash when one of them starts.")
         if capacity.lost:

@@ -7,9 +7,9 @@ from dataclasses import replace
 
 from condor_dedicated.diagnosis import fixes
 from condor_dedicated.diagnosis.matching.fit import Fit
+from condor_dedicated.diagnosis.model.hosts import setting_of
 from condor_dedicated.diagnosis.model.jobs import HELD, SPOOLING, is_forgotten
-from condor_dedicated.diagnosis.model.pool import NO_AD
-from condor_dedicated.diagnosis.model.timers import DEFAULTS, seconds, setting_of
+from condor_dedicated.diagnosis.model.timers import DEFAULTS, seconds
 from condor_dedicated.diagnosis.progress import Progress
 from condor_dedicated.diagnosis.registry import Results, Stage, rule
 from condor_dedicated.diagnosis.results import Fix, error, info, warning
@@ -38,7 +38,7 @@ def waits_for_spooler(fit: Fit, progress: Progress) -> Results:
                 f"Wait, or if that upload broke off, have {other.ad.string('Owner')} run condor_rm "
                 f"{other.cluster}. Or drop the setting, after which jobs pass any that is still spooling:"
             )
-            fix = Fix(advice, fixes.reset(pool, pool.schedd_config(capacity.schedd), _WAIT_FOR_SPOOLER))
+            fix = Fix(advice, fixes.reset(pool, capacity.config, _WAIT_FOR_SPOOLER))
             summary = f"the scheduler waits for {other.title} to spool its input"
             yield (warning if held > _LONG_UPLOAD else info)(summary, evidence, fix)
             return
@@ -46,7 +46,7 @@ def waits_for_spooler(fit: Fit, progress: Progress) -> Results:
 
 @rule("job-forgotten", Stage.PLANNED)
 def job_forgotten(fit: Fit, progress: Progress) -> Results:
-    schedd, job, timers = fit.capacity.schedd_ad or NO_AD, fit.job, fit.capacity.timers
+    schedd, job, timers = fit.capacity.schedd_ad, fit.job, fit.capacity.timers
     started = fit.capacity.schedd_started
     if job.cluster is None or not is_forgotten(job, schedd):
         return
@@ -109,9 +109,7 @@ def schedd_not_advertised(fit: Fit, progress: Progress) -> Results:
     snapshot, capacity = fit.pool.snapshot, fit.capacity
     seen = snapshot.submitters is not None and not snapshot.partial & {"submitters", "schedds"}
     if progress.stage is Stage.ADVERTISED and progress.overdue and seen:
-        lacking = (
-            "the schedd's ad and " if capacity.schedd_ad is None and snapshot.schedds is not None else ""
-        )
+        lacking = "the schedd's ad and " if not capacity.schedd_ad and snapshot.schedds is not None else ""
         said = dict.fromkeys(fit.pool.log.lines(_COLLECTOR_TROUBLE, progress.since))
         evidence = [
             f"The schedd has planned for the job, but the collector lacks {lacking}a current submitter ad of "

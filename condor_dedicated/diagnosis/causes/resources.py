@@ -54,7 +54,7 @@ def _as_errors(findings: list[Finding]) -> list[Finding]:
 
 
 def _finds_nothing(pool: Pool, schedd: str | None) -> bool:
-    if pool.snapshot.slots is None or "slots" in pool.snapshot.partial:
+    if not pool.is_whole("slots"):
         return (
             pool.log.found == 0 and schedd in (None, pool.log.schedd or schedd) and not _served(pool, schedd)
         )
@@ -73,12 +73,8 @@ def no_dedicated_resources(pool: Pool, schedd: str | None) -> Results:
     if daemons.has_no_slots(pool):
         return
     hosts = [host for host in pool.hosts.values() if host.should_run("STARTD")]
-    misplaced = [
-        host
-        for host in pool.hosts.values()
-        if host.written and host.written.value(KNOB) and not host.should_run("STARTD")
-    ]
-    if pool.snapshot.slots is None or "slots" in pool.snapshot.partial:
+    misplaced = [host for host in pool.hosts.values() if host.value(KNOB) and not host.should_run("STARTD")]
+    if not pool.is_whole("slots"):
         summary = "no slot names this scheduler"
         evidence = [
             f"SchedLog: {pool.log.stamp} Found 0 potential dedicated resources",

@@ -33,9 +33,8 @@ def changed_by(transform: str) -> list[str]:
 
 def _transforms(fit: Fit, queued: bool) -> Iterator[tuple[Setting, list[str]]]:
     """The site's transforms that may bear on the job's fit, each with the attributes by which it does."""
-    config = fit.pool.schedd_config(fit.capacity.schedd)
-    for name in split_list(fit.capacity.setting("JOB_TRANSFORM_NAMES")) if config else ():
-        setting = config.settings.get(f"JOB_TRANSFORM_{name.upper()}") if config else None
+    for name in split_list(fit.capacity.setting("JOB_TRANSFORM_NAMES")):
+        setting = fit.capacity.config.settings.get(f"JOB_TRANSFORM_{name}")
         if not (setting and setting.file and setting.value) or is_inits(setting):
             continue
         read = {name for shape in fit.needs for name in shape.reads} - _NOT_BY_FIT | {"maxhosts"}
@@ -61,7 +60,7 @@ def require_untransformed(fit: Fit) -> None:
 def job_rewritten(fit: Fit, cause: Finding) -> Results:
     if cause.detail is not Detail.MISFIT:
         return
-    job, config = fit.job, fit.pool.schedd_config(fit.capacity.schedd)
+    job = fit.job
     logged = fit.pool.log.lines(re.compile(rf"job_transforms for {job.cluster}\."), 0)
     evidence = [
         f"The transform {setting.name}, in {setting.place}, {'sets' if logged else 'may set'} its "
@@ -69,7 +68,7 @@ def job_rewritten(fit: Fit, cause: Finding) -> Results:
         for setting, changed in _transforms(fit, True)
         if not logged or setting.name.lower().removeprefix("job_transform_") in logged[-1].lower()
     ]
-    appended = config.settings.get(_APPENDED) if config else None
+    appended = fit.capacity.config.settings.get(_APPENDED)
     refusing = (_bare(c) for shape in fit.needs for match in set(shape.matches) for c in match.job_refuses)
     if appended and appended.value and set(refusing) & set(map(_bare, conjuncts(appended.value))):
         evidence.append(

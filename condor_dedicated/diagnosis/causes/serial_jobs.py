@@ -6,10 +6,9 @@ from condor_dedicated.condor.names import host_of
 from condor_dedicated.diagnosis import fixes
 from condor_dedicated.diagnosis.matching.autocluster import matches_ever
 from condor_dedicated.diagnosis.matching.fit import Fit
-from condor_dedicated.diagnosis.model.capacity import Claim
-from condor_dedicated.diagnosis.model.pool import NO_AD
+from condor_dedicated.diagnosis.model.capacity import Claim, ad_named
+from condor_dedicated.diagnosis.model.hosts import setting_of
 from condor_dedicated.diagnosis.model.slots import heeds_reservations, hosts_of
-from condor_dedicated.diagnosis.model.timers import setting_of
 from condor_dedicated.diagnosis.registry import Results, Stage, rule
 from condor_dedicated.diagnosis.results import Detail, Finding, Fix, info, warning
 from condor_dedicated.snapshot.attributes import Needs
@@ -92,7 +91,7 @@ def _make_room(fit: Fit) -> Fix:
 @rule("group-quota", Stage.REMARKS, Needs(daemons="EffectiveQuota SubtreeQuota"))
 def group_quota(fit: Fit, cause: Finding) -> Results:
     """The scheduler negotiates in no accounting group, and so has what the groups leave."""
-    root = next((ad for ad in fit.pool.snapshot.accounting or () if ad.string("Name") == "<none>"), NO_AD)
+    root = ad_named(fit.pool.snapshot.accounting, "<none>")
     left, whole = root.number("EffectiveQuota") or 0, root.number("SubtreeQuota") or 0
     if cause.detail is Detail.SLOTS_TAKEN and not fit.job.serial and left < min(whole, fit.job.cores):
         if not fit.shared(in_the_way) or not (manager := fit.pool.central_manager):

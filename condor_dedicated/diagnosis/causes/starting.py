@@ -15,7 +15,7 @@ from condor_dedicated.diagnosis.matching.fit import Fit
 from condor_dedicated.diagnosis.model.capacity import Capacity
 from condor_dedicated.diagnosis.model.jobs import IDLE, RUNNING, Job
 from condor_dedicated.diagnosis.model.outages import Why, outages
-from condor_dedicated.diagnosis.model.pool import NO_AD, CannotTell, Pool
+from condor_dedicated.diagnosis.model.pool import CannotTell, Pool
 from condor_dedicated.diagnosis.model.timers import SLACK
 from condor_dedicated.diagnosis.registry import Results, Stage, rule
 from condor_dedicated.diagnosis.results import Finding, Fix, Severity, error
@@ -39,7 +39,7 @@ _ADDRESS = re.compile(r"<([^:>?]+)[^>]*>")
 @rule("max-jobs-running", Stage.STARTED, Needs(schedd="MAX_JOBS_RUNNING"))
 def max_jobs_running(capacity: Capacity, job: Job) -> Results:
     """The dedicated scheduler starts a job regardless, and the schedd evicts one at its next pass."""
-    pool, limit = capacity.pool, (capacity.schedd_ad or NO_AD).integer("MaxJobsRunning")
+    pool, limit = capacity.pool, capacity.schedd_ad.integer("MaxJobsRunning")
     now = pool.snapshot.taken
     if _may_end_in_time(capacity, job):
         raise CannotTell(
@@ -61,19 +61,18 @@ def no_jobs_may_run(pool: Pool, jobs: Sequence[Job]) -> Results:
 
 def _may_end_in_time(capacity: Capacity, job: Job) -> bool:
     """Whether no job may run, but this one was never evicted, and could be over before the next pass."""
-    closed = (capacity.schedd_ad or NO_AD).integer("MaxJobsRunning") == 0
+    closed = capacity.schedd_ad.integer("MaxJobsRunning") == 0
     first_start = (job.ad.integer("NumShadowStarts") or 0) <= (job.status == RUNNING)
     return closed and first_start and capacity.timers.next_pass.period > _SLOW_START
 
 
 def _at_its_limit(capacity: Capacity, limit: int) -> Finding:
-    config = capacity.pool.schedd_config(capacity.schedd)
-    setting = config.settings.get("MAX_JOBS_RUNNING") if config else None
+    setting = capacity.config.settings.get("MAX_JOBS_RUNNING")
     evidence = [f"MAX_JOBS_RUNNING = {limit}" + (f", in {setting.place}" if setting else "")]
     advice = (
         "If the limit is no longer wanted, go back to the default. The schedd's other jobs then start too."
     )
-    fix = Fix(advice, fixes.reset(capacity.pool, config, "MAX_JOBS_RUNNING"))
+    fix = Fix(advice, fixes.reset(capacity.pool, capacity.config, "MAX_JOBS_RUNNING"))
     return error("the schedd is at its limit of running jobs, and evicts what it starts", evidence, fix)
 
 
@@ -134,7 +133,7 @@ def node_lost(capacity: Capacity, job: Job) -> Results:
     if job.status != RUNNING or not born:
         return
     hosts = {host_of(name).lower() for name in job.slot_names}
-    whole = pool.snapshot.slots is not None and "slots" not in pool.snapshot.partial and not pool.is_refilling
+    whole = pool.is_whole("slots") and not pool.is_refilling
     known = {
         pool.by_startd[name].host.lower(): pool.by_startd[name].ad for name in hosts if name in pool.by_startd
     }

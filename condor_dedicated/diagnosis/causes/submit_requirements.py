@@ -12,9 +12,9 @@ from condor_dedicated.condor.config import Setting, split_list
 from condor_dedicated.condor.submit_file import BEING_SUBMITTED
 from condor_dedicated.diagnosis.causes.rewritten import changed_by
 from condor_dedicated.diagnosis.matching.platforms import PlatformSlots
+from condor_dedicated.diagnosis.model.hosts import setting_of, value_of
 from condor_dedicated.diagnosis.model.jobs import Job
 from condor_dedicated.diagnosis.model.pool import NO_AD, CannotTell, Pool
-from condor_dedicated.diagnosis.model.timers import setting_of
 from condor_dedicated.diagnosis.registry import Results, Stage, rule
 from condor_dedicated.diagnosis.results import Fix, error, warning
 from condor_dedicated.snapshot.model import Gap, HostConfig
@@ -55,9 +55,9 @@ def requirement_warns(pool: Pool, job: Job, platforms: PlatformSlots) -> Results
 def _unmet(pool: Pool, job: Job, warnings: bool) -> Iterator[list[str] | Gap]:
     """The evidence for each requirement of that kind which a submit file fails, in the schedd's order."""
     config = pool.schedd_config(job.schedd)
-    if job.cluster is not None or BEING_SUBMITTED in job.ad or config is None:
+    if job.cluster is not None or BEING_SUBMITTED in job.ad:
         return
-    for name in split_list(_value(config, _NAMES)):
+    for name in split_list(value_of(config, "SCHEDD", _NAMES)):
         knob = f"SUBMIT_REQUIREMENT_{name}"
         setting = setting_of(config, "SCHEDD", knob)
         if setting is None or not setting.value:
@@ -69,7 +69,7 @@ def _unmet(pool: Pool, job: Job, warnings: bool) -> Iterator[list[str] | Gap]:
         values = pool.evaluate([Question(expression, NO_AD, proc) for proc in job.procs])
         failing = [(proc, value) for proc, value in zip(job.procs, values) if not is_true(value)]
         # It only warns of false. What is undefined is refused all the same.
-        mild = _value(config, f"{knob}_IS_WARNING").lower() in ("true", "t", "1", "yes")
+        mild = value_of(config, "SCHEDD", f"{knob}_IS_WARNING").lower() in ("true", "t", "1", "yes")
         unseen = _unseen(config, expression, job.ad)
         if (mild and (bool(unseen) or all(isinstance(it, (int, float)) for _, it in failing))) != warnings:
             continue
@@ -81,11 +81,6 @@ def _unmet(pool: Pool, job: Job, warnings: bool) -> Iterator[list[str] | Gap]:
             yield _evidence(pool, config, setting, failing[0][0])
 
 
-def _value(config: HostConfig, name: str) -> str:
-    setting = setting_of(config, "SCHEDD", name.upper())
-    return (setting.value or "") if setting else ""
-
-
 def _scoped(expression: str) -> str:
     return _SCOPE.sub(lambda found: _SCOPES[found[1].lower()] if found[1] else found[0], expression)
 
@@ -93,7 +88,8 @@ def _scoped(expression: str) -> str:
 def _unseen(config: HostConfig, expression: str, proc: Ad) -> str:
     """What the expression reads that a dry run does not give."""
     transforms = (
-        _value(config, f"JOB_TRANSFORM_{it}") for it in split_list(_value(config, "JOB_TRANSFORM_NAMES"))
+        value_of(config, "SCHEDD", f"JOB_TRANSFORM_{it}")
+        for it in split_list(value_of(config, "SCHEDD", "JOB_TRANSFORM_NAMES"))
     )
     changed = {name.lower() for transform in transforms for name in changed_by(transform)} - _SET_BY_INIT
     names = [
@@ -105,7 +101,7 @@ def _unseen(config: HostConfig, expression: str, proc: Ad) -> str:
 
 def _evidence(pool: Pool, config: HostConfig, setting: Setting, proc: Ad) -> list[str]:
     lines = [f"{setting.name} = {shortened(setting.value or '')}, in {setting.place}"]
-    if reason := _value(config, f"{setting.name}_REASON"):
+    if reason := value_of(config, "SCHEDD", f"{setting.name}_REASON"):
         (said,) = pool.evaluate([Question(_scoped(reason), NO_AD, proc)])
         lines += [f"It says: {shortened(said)}"] if isinstance(said, str) else []
     return lines

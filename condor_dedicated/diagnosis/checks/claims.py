@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from condor_dedicated.condor.names import schedd_of, scheduler_of
+from condor_dedicated.condor.names import schedd_of
 from condor_dedicated.diagnosis import fixes
 from condor_dedicated.diagnosis.model.jobs import Job
 from condor_dedicated.diagnosis.model.pool import Pool
@@ -22,12 +22,11 @@ _TIMEOUT = "UNUSED_CLAIM_TIMEOUT"
 
 @rule("claims-time-out", Stage.ADVICE, Needs(schedd=f"{_TIMEOUT} DEDICATED_SETS_{_TIMEOUT}"))
 def claims_time_out(pool: Pool, jobs: Sequence[Job]) -> Results:
-    for schedd in pool.schedds:
+    for schedd, slots in pool.slots_by_schedd.items():
         config = pool.schedd_config(schedd)
-        timeout = config.settings.get(_TIMEOUT) if config else None
-        if not (config and timeout and is_inits(timeout) and config.value(f"DEDICATED_SETS_{_TIMEOUT}")):
+        timeout = config.settings.get(_TIMEOUT)
+        if not (timeout and is_inits(timeout) and config.value(f"DEDICATED_SETS_{_TIMEOUT}")):
             continue
-        slots = pool.slots_of(scheduler_of(schedd))
         if static := hosts_of(it for it in slots if not it.partitionable and it.kind.policy != "dedicated"):
             submit = pool.submit_host(schedd)
             yield warning(

@@ -49,8 +49,7 @@ def _restore(pool: Pool, host: Host, path: str) -> Fix:
 
 @rule("policy-outdated", Stage.ADVICE, Needs(slots="DedicatedPolicy"))
 def policy_outdated(pool: Pool, jobs: Sequence[Job]) -> Results:
-    for schedd in pool.schedds:
-        slots = pool.slots_of(scheduler_of(schedd))
+    for schedd, slots in pool.slots_by_schedd.items():
         if hosts := hosts_of(slot for slot in slots if has_earlier_format(slot)):
             commands = tuple(fixes.init(pool.host(name), schedd) for name in hosts)
             advice = (
@@ -67,9 +66,9 @@ def policy_outdated(pool: Pool, jobs: Sequence[Job]) -> Results:
 
 @rule("policy-drift", Stage.ADVICE, Needs(slots="DedicatedPolicy"))
 def policy_drift(pool: Pool, jobs: Sequence[Job]) -> Results:
-    for schedd in pool.schedds:
+    for schedd, slots in pool.slots_by_schedd.items():
         hosts: dict[str, Slot] = {}
-        for slot in pool.slots_of(scheduler_of(schedd)):
+        for slot in slots:
             if slot.unavailable is not Unavailable.OFFLINE:  # its ad is as old as its last day at work
                 hosts.setdefault(slot.host.lower(), slot)
         policies = {slot: (slot.kind.policy or "").lower() or None for slot in hosts.values()}

@@ -9,7 +9,6 @@ from condor_dedicated.classads.engine import Question, is_true
 from condor_dedicated.classads.logic import without
 from condor_dedicated.classads.syntax import disjuncts, references
 from condor_dedicated.condor.config import Setting, split_list
-from condor_dedicated.condor.names import scheduler_of
 from condor_dedicated.diagnosis.model.jobs import IDLE, RUNNING, Job
 from condor_dedicated.diagnosis.model.pool import NO_AD, Pool
 from condor_dedicated.diagnosis.registry import Results, Stage, rule
@@ -25,9 +24,8 @@ _OF_ITS_KIND = frozenset({"jobstatus", "jobuniverse"})
 @rule("periodic-rule-misses", Stage.ADVICE, Needs(schedd=" ".join(f"{it} {it}_NAMES" for it in _KNOBS)))
 def periodic_rule_misses(pool: Pool, jobs: Sequence[Job]) -> Results:
     """The shadow evaluates these for a running job, and a parallel shadow's copy of the ad stays Idle."""
-    for schedd in pool.schedds:
-        config = pool.schedd_config(schedd)
-        for setting in _rules(config) if config and pool.slots_of(scheduler_of(schedd)) else ():
+    for schedd, slots in pool.slots_by_schedd.items():
+        for setting in _rules(pool.schedd_config(schedd)) if slots else ():
             if missed := [it for it in disjuncts(setting.value or "") if _needs_running(pool, it)]:
                 yield warning(
                     f"a rule in {setting.name} can never fire for a running parallel job",

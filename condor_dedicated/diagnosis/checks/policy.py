@@ -66,17 +66,13 @@ def _parallel(schedd: str) -> Ad:
 def policy_interrupts(pool: Pool, jobs: Sequence[Job]) -> Results:
     cases: list[tuple[Host, str]] = []
     questions, unseen = [], []
-    for schedd in pool.schedds:
-        for name in hosts_of(pool.slots_of(scheduler_of(schedd))):
-            host = pool.host(name)
-            config = host.loaded
-            if config is None or any(
-                k in config.settings and config.settings[k].value is None for k in _KNOBS
-            ):
+    for schedd, slots in pool.slots_by_schedd.items():
+        for host in map(pool.host, hosts_of(slots)):
+            policy = {knob: value for knob in _KNOBS if (value := host.loaded_value(knob, "false"))}
+            if len(policy) < len(_KNOBS):  # each may refer to the others
                 unseen.append(host.name)
                 continue
             cases.append((host, schedd))
-            policy = {knob: config.value(knob) or "false" for knob in _KNOBS}  # each may refer to the others
             for event in _EVENTS:
                 slot, job = _running(host.slots[0].ad.updated(policy), schedd, event, pool.snapshot.taken)
                 questions += [Question(f"MY.{knob}", slot, job) for knob in _KNOBS]
@@ -122,13 +118,9 @@ def _interrupts(host: Host, schedd: str, event: _Event, knob: str) -> Finding:
 
 @rule("rank-ineffective", Stage.ADVICE, Needs(slots="DedicatedPolicy"))
 def rank_ineffective(pool: Pool, jobs: Sequence[Job]) -> Results:
-    for schedd in pool.schedds:
+    for schedd, its_slots in pool.slots_by_schedd.items():
         # Under these two policies of init, nobody has asked for serial jobs to be evicted.
-        slots = [
-            s
-            for s in pool.slots_of(scheduler_of(schedd))
-            if references(s.kind.rank) and s.kind.policy in (None, "prefer")
-        ]
+        slots = [s for s in its_slots if references(s.kind.rank) and s.kind.policy in (None, "prefer")]
         groups = [
             [slots[index] for index in group]
             for group in partition([slot.ad for slot in slots], ("rank", "partitionableslot"))

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 
 from condor_dedicated.condor.releases import CRASHES_WITH_SEVERAL_IDLE, LACKS_CRASH_FIX, Release, dotted
 from condor_dedicated.diagnosis import fixes
-from condor_dedicated.diagnosis.model.hosts import release_of
+from condor_dedicated.diagnosis.model.hosts import release_of, setting_of
 from condor_dedicated.diagnosis.model.jobs import Job
 from condor_dedicated.diagnosis.model.pool import Pool
-from condor_dedicated.diagnosis.model.timers import DEFAULTS, seconds, setting_of
+from condor_dedicated.diagnosis.model.timers import DEFAULTS, seconds
 from condor_dedicated.diagnosis.registry import Results, Stage, rule
 from condor_dedicated.diagnosis.results import Fix, Severity, finding, warning
 from condor_dedicated.snapshot.attributes import Needs

@@ -156,12 +156,11 @@ def _put_in_container(pool: Pool, job: Job, slots: Iterable[Slot]) -> set[bool |
     """The values that SINGULARITY_JOB has for the job, with None for a host where it is not known."""
     questions, values = [], set[Optional[bool]]()
     for slot in slots:
-        config = pool.host(slot.host).loaded
-        setting = config.settings.get("SINGULARITY_JOB") if config else None
-        if config is None or (setting and setting.value is None):
+        expression = pool.host(slot.host).loaded_value("SINGULARITY_JOB", "false")
+        if expression is None:
             values.add(None if slot.ad.boolean("HasSingularity") else False)
         else:
-            questions.append(Question(config.value("SINGULARITY_JOB") or "false", slot.ad, job.ad))
+            questions.append(Question(expression, slot.ad, job.ad))
     return values.union(map(is_true, pool.evaluate(questions)))
 
 

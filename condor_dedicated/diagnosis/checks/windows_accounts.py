@@ -26,10 +26,9 @@ def _runs_as_owner(pool: Pool, job: Job, host: str) -> bool | None:
     """Windows wants both the job and the host to say so. None where the host's answer is not known."""
     if not job.ad.boolean("RunAsOwner"):
         return False
-    config = pool.host(host).loaded
-    if config is None or (_ALLOW in config.settings and config.settings[_ALLOW].value is None):
+    if (allowed := pool.host(host).loaded_value(_ALLOW, "false")) is None:
         return None
-    allowed = (config.value(_ALLOW) or "false").lower()
+    allowed = allowed.lower()
     if allowed in ("true", "false"):
         return allowed == "true"
     return is_true(pool.evaluate([Question(allowed, NO_AD, job.ad)])[0])

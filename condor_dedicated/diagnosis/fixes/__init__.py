@@ -118,9 +118,8 @@ def path_on(host: Host, path: str) -> PurePath:
 
 
 def config_folder(host: Host) -> PurePath:
-    listed = host.written.value("LOCAL_CONFIG_DIR") if host.written else None
     usual = USUAL_FOLDER[Platform.WINDOWS if host.windows else Platform.UNIX]
-    return path_on(host, (split_paths(listed) or [usual])[-1])
+    return path_on(host, (split_paths(host.value("LOCAL_CONFIG_DIR")) or [usual])[-1])
 
 
 def _add_line(host: Host, file: str, line: str) -> Command:

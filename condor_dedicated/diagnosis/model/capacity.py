@@ -13,11 +13,12 @@ from condor_dedicated.classads.ad import Ad
 from condor_dedicated.condor.config.fragment import LETS_GO
 from condor_dedicated.condor.names import scheduler_of
 from condor_dedicated.diagnosis.matching.packing import Amounts
+from condor_dedicated.diagnosis.model.hosts import value_of
 from condor_dedicated.diagnosis.model.jobs import PARALLEL_UNIVERSE, Job
 from condor_dedicated.diagnosis.model.nodes import account
 from condor_dedicated.diagnosis.model.pool import NO_AD, Pool
 from condor_dedicated.diagnosis.model.slots import Slot, amounts
-from condor_dedicated.diagnosis.model.timers import Timers, setting_of
+from condor_dedicated.diagnosis.model.timers import Timers
 from condor_dedicated.diagnosis.results import Finding, Node
 
 _CHANGES = (
@@ -106,8 +107,9 @@ def emptied(slots: Iterable[Slot]) -> Offers:
     return Offers(tuple(Offer(slot, slot.total, slot.partitionable) for slot in slots))
 
 
-def _named(ads: Iterable[Ad] | None, name: str) -> Ad | None:
-    return next((ad for ad in ads or () if ad.string("Name") == name), None)
+def ad_named(ads: Iterable[Ad] | None, name: str) -> Ad:
+    """An empty ad where none has that name."""
+    return next((ad for ad in ads or () if ad.string("Name") == name), NO_AD)
 
 
 class Capacity:
@@ -117,12 +119,11 @@ class Capacity:
         self.pool, self.schedd, self.faults = pool, schedd, list(faults)
         self.scheduler = scheduler_of(schedd)
         self.slots, self._serial = pool.slots if serial else pool.slots_of(self.scheduler), serial
-        self.schedd_ad = _named(pool.snapshot.schedds, schedd)
-        self.schedd_started = (self.schedd_ad or NO_AD).integer("DaemonStartTime") or 0
-        self.submitter = _named(pool.snapshot.submitters, self.scheduler)
-        self.requests = (self.submitter or NO_AD).integer(
-            "IdleJobs"
-        )  # the slots that it asks the negotiator for
+        self.config = pool.schedd_config(schedd)
+        self.schedd_ad = ad_named(pool.snapshot.schedds, schedd)
+        self.schedd_started = self.schedd_ad.integer("DaemonStartTime") or 0
+        self.submitter = ad_named(pool.snapshot.submitters, self.scheduler)
+        self.requests = self.submitter.integer("IdleJobs")  # the slots that it asks the negotiator for
         self.timers = Timers(pool, schedd, self.schedd_ad, self.submitter)
         self._answers: dict[Hashable, object] = {}
 
@@ -258,8 +259,7 @@ class Capacity:
         return [slot for slot in self.slots if slot.consumption]
 
     def setting(self, name: str) -> str | None:
-        setting = setting_of(self.pool.schedd_config(self.schedd), "SCHEDD", name)
-        return (setting.value or None) if setting else None
+        return value_of(self.config, "SCHEDD", name) or None
 
     def flag(self, name: str, default: bool) -> bool:
         return (self.setting(name) or str(default)).lower() not in ("false", "f", "0", "no")

@@ -42,6 +42,17 @@ class Host:
     def setting(self, name: str) -> Setting | None:
         return self.written.settings.get(name.upper()) if self.written else None
 
+    def value(self, name: str) -> str | None:
+        """As its files have it."""
+        return self.written.value(name) if self.written else None
+
+    def loaded_value(self, name: str, default: str) -> str | None:
+        """As its startd has it. None where the host was not seen, or the value could not be expanded."""
+        config = self.loaded
+        if config is None or (name in config.settings and config.settings[name].value is None):
+            return None
+        return config.value(name) or default
+
     @property
     def files(self) -> tuple[ConfigFile, ...]:
         return self.configs[Origin.DISK].files if Origin.DISK in self.configs else ()
@@ -69,8 +80,18 @@ class Host:
     def should_run(self, daemon: str) -> bool:
         if self.runs(daemon) is not None or (daemon == "STARTD" and self.slots):
             return True
-        listed = self.written.value("DAEMON_LIST") if self.written else None
-        return daemon in split_list(listed)
+        return daemon in split_list(self.value("DAEMON_LIST"))
+
+
+def setting_of(config: HostConfig | None, daemon: str, name: str) -> Setting | None:
+    """A saved summary has the daemon's own line beside the plain one."""
+    return (config.settings.get(f"{daemon}.{name}") or config.settings.get(name)) if config else None
+
+
+def value_of(config: HostConfig | None, daemon: str, name: str) -> str:
+    """That setting's value, or "" where there is none."""
+    setting = setting_of(config, daemon, name.upper())
+    return (setting.value or "") if setting else ""
 
 
 def release_of(ad: Ad) -> Release | None:

@@ -89,7 +89,7 @@ def _silent(pool: Pool) -> Iterator[Outage]:
 def _down(pool: Pool) -> Iterator[Outage]:
     for host in pool.hosts.values():
         if not host.slots and host.runs("STARTD") is False:
-            dedicated = bool(host.written and host.written.value("DedicatedScheduler"))
+            dedicated = bool(host.value("DedicatedScheduler"))
             if dedicated or not host.written:
                 yield Outage(host.name, Why.STARTD_DOWN, "Its master runs, and reports no startd.", dedicated)
 

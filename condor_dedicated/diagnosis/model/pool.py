@@ -8,7 +8,7 @@ from itertools import groupby
 
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.classads.engine import Engine, Question, Value
-from condor_dedicated.condor.names import PREFIX, host_of, schedd_of
+from condor_dedicated.condor.names import PREFIX, host_of, schedd_of, scheduler_of
 from condor_dedicated.diagnosis.model.coverage import sign_of_more_hosts, sign_of_refilling
 from condor_dedicated.diagnosis.model.hosts import Host, gather_hosts
 from condor_dedicated.diagnosis.model.jobs import Job, any_job, proposed_job, queued_jobs
@@ -18,6 +18,7 @@ from condor_dedicated.snapshot.model import USUAL_UPDATE_INTERVAL, Failure, Host
 from condor_dedicated.util.errors import Problem
 
 NO_AD = Ad()
+_NO_CONFIG = HostConfig("", Origin.DISK)
 
 
 class CannotTell(Problem):
@@ -71,6 +72,11 @@ class Pool:
         return self.by_scheduler.get(scheduler.lower(), [])
 
     @cached_property
+    def slots_by_schedd(self) -> dict[str, list[Slot]]:
+        """Every known schedd, with the slots that name its dedicated scheduler."""
+        return {schedd: self.slots_of(scheduler_of(schedd)) for schedd in self.schedds}
+
+    @cached_property
     def hosts(self) -> dict[str, Host]:
         return gather_hosts(self.snapshot, self.slots)
 
@@ -100,17 +106,18 @@ class Pool:
         """The sign that the collector has restarted, and may not have heard from every daemon since."""
         return sign_of_refilling(self.snapshot, self.update_interval)
 
+    def is_whole(self, what: str) -> bool:
+        """Whether a field of the snapshot, such as "slots", was read, and lacks no ad or attribute."""
+        return getattr(self.snapshot, what) is not None and what not in self.snapshot.partial
+
     @property
     def has_all_slots(self) -> bool:
-        return (
-            self.snapshot.slots is not None and "slots" not in self.snapshot.partial and not self.lacks_hosts
-        )
+        return self.is_whole("slots") and not self.lacks_hosts
 
     @cached_property
     def update_interval(self) -> int:
         """Seconds between a startd's regular ads. The submit host's setting stands for the pool's."""
-        config = self.schedd_config(self.schedd)
-        value = (config and config.value("UPDATE_INTERVAL")) or ""
+        value = self.schedd_config(self.schedd).value("UPDATE_INTERVAL") or ""
         return int(value) if value.isdecimal() else USUAL_UPDATE_INTERVAL
 
     @cached_property
@@ -196,8 +203,9 @@ class Pool:
                 return self.host(machine)
         return self.host(host_of(schedd or "the submit host"))
 
-    def schedd_config(self, schedd: str | None) -> HostConfig | None:
-        return self.submit_host(schedd).config(Origin.SCHEDD, Origin.DISK)
+    def schedd_config(self, schedd: str | None) -> HostConfig:
+        """It has no settings where it was not seen."""
+        return self.submit_host(schedd).config(Origin.SCHEDD, Origin.DISK) or _NO_CONFIG
 
     @cached_property
     def central_manager(self) -> Host | None:

@@ -6,11 +6,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 from condor_dedicated.classads.ad import Ad
-from condor_dedicated.condor.config import Setting
 from condor_dedicated.condor.releases import IGNORES_RESCHEDULE
 from condor_dedicated.diagnosis.model.coverage import latest
-from condor_dedicated.diagnosis.model.hosts import release_of
-from condor_dedicated.diagnosis.model.pool import NO_AD, Pool
+from condor_dedicated.diagnosis.model.hosts import release_of, value_of
+from condor_dedicated.diagnosis.model.pool import Pool
 from condor_dedicated.snapshot.model import HostConfig
 
 SLACK = 15  # seconds for an ad to reach the collector, and for a busy daemon
@@ -33,14 +32,8 @@ class Timer(NamedTuple):
     config: HostConfig | None = None
 
 
-def setting_of(config: HostConfig | None, daemon: str, name: str) -> Setting | None:
-    """A saved summary has the daemon's own line beside the plain one."""
-    return (config.settings.get(f"{daemon}.{name}") or config.settings.get(name)) if config else None
-
-
 def seconds(config: HostConfig | None, name: str) -> int:
-    setting = setting_of(config, "NEGOTIATOR" if name.startswith("NEGOTIATOR") else "SCHEDD", name)
-    value = (setting.value or "") if setting else ""
+    value = value_of(config, "NEGOTIATOR" if name.startswith("NEGOTIATOR") else "SCHEDD", name)
     return int(value) if value.isdecimal() and len(value) < 10 else DEFAULTS[name]
 
 
@@ -56,15 +49,14 @@ def last_cycle(pool: Pool) -> int:
 class Timers:
     """The timers that one scheduler's jobs wait for. A time that is not known is 0."""
 
-    def __init__(self, pool: Pool, schedd: str, schedd_ad: Ad | None, submitter: Ad | None) -> None:
+    def __init__(self, pool: Pool, schedd: str, schedd_ad: Ad, submitter: Ad) -> None:
         self._pool, self._config, self._now = pool, pool.schedd_config(schedd), pool.snapshot.taken
-        ad = schedd_ad or NO_AD
-        self._others_idle = bool(ad.integer("TotalIdleJobs")) and release_of(ad) in IGNORES_RESCHEDULE
-        self.last_count = ad.integer("LastHeardFrom") or 0
-        self.last_request = (submitter or NO_AD).integer("LastHeardFrom") or 0
+        self._others_idle = schedd_ad.integer("TotalIdleJobs") and release_of(schedd_ad) in IGNORES_RESCHEDULE
+        self.last_count = schedd_ad.integer("LastHeardFrom") or 0
+        self.last_request = submitter.integer("LastHeardFrom") or 0
         self.last_pass = max(self.last_request, pool.log.time)
         self.last_restart = max(
-            latest([ad], "DaemonStartTime", "DaemonLastReconfigTime"),
+            latest([schedd_ad], "DaemonStartTime", "DaemonLastReconfigTime"),
             latest(pool.snapshot.masters or (), "COLLECTOR_StartTime"),
         )
         self.negotiator_restart = latest(

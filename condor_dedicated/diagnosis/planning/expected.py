@@ -8,7 +8,6 @@ from dataclasses import replace
 from condor_dedicated.diagnosis.matching.autocluster import AutoClusters
 from condor_dedicated.diagnosis.model.capacity import Capacity
 from condor_dedicated.diagnosis.model.jobs import Job, is_forgotten
-from condor_dedicated.diagnosis.model.pool import NO_AD
 from condor_dedicated.diagnosis.planning.forecast import TO_START, Forecast, IdleClaimsAre
 from condor_dedicated.diagnosis.planning.timeline import UNLIMITED
 from condor_dedicated.diagnosis.results import JobVerdict, Verdict
@@ -32,7 +31,7 @@ def planners_line(jobs: Sequence[Job], now: float, first: Collection[int | None]
 
 def planners_forecast(capacity: Capacity, shapes: AutoClusters) -> Forecast | None:
     """The plan as the planner makes it, or None where it holds no job back."""
-    now, schedd = capacity.pool.snapshot.taken, capacity.schedd_ad or NO_AD
+    now, schedd = capacity.pool.snapshot.taken, capacity.schedd_ad
     jobs = [job for job in capacity.pool.jobs if job.schedd == capacity.schedd and job.waits]
     if not any(job.is_gated(now) for job in jobs):
         return None
