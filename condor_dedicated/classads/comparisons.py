@@ -38,11 +38,15 @@ def without_comparisons(expression: str, job: Ad, names: Collection[str]) -> tup
 
 
 def _of_target(words: Sequence[str], job: Ad) -> str:
+    """The target's attribute that the words name, or ""."""
     *scope, name = map(str.lower, words)
     return name if scope == ["target", "."] or not (scope or name in job) else ""
 
 
 def _fixed(words: Sequence[str], job: Ad) -> str | None:
+    """The string that the words come to, as a literal or as an attribute of the job's."""
     *scope, last = words
-    source = job.get(last, "") if [word.lower() for word in scope] == ["my", "."] else "" if scope else last
+    if scope and [word.lower() for word in scope] != ["my", "."]:
+        return None
+    source = job.get(last, "") if scope else last
     return unquote(source) if is_plain(source) else None

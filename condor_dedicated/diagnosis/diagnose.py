@@ -62,7 +62,7 @@ def diagnose(
     judged = {job: judge.judge(job) for job in dict.fromkeys([*in_front, *chosen])}
     foretold = judge.with_starts({job: it.verdict for job, it in judged.items()})
     verdicts = [foretold[job] for job in chosen]
-    # The dedicated scheduler's faults are nothing to a serial job, or to one that has ended.
+    # The dedicated scheduler's faults do not concern a serial job, or one that has ended.
     of_the_pool = not chosen or any(not job.serial for job in parallel)
     advised = parallel if snapshot.jobs is not None or proposal else []
     warnings = rules.findings(Stage.ADVICE, pool, advised) if of_the_pool or advised else []

@@ -25,9 +25,7 @@ def how_it_ended(pool: Pool, job: Job) -> str:
         how = f"signal {ad.integer('ExitSignal')} ended it{when}"
     else:
         how = f"it exited{when} with {'no code that its ad gives' if code is None else f'code {code}'}"
-    said = (
-        [ad.string("LastHoldReason") or ad.string("HoldReason"), *pool.errors_of(job)[-1:]]
-        if code != 0
-        else []
-    )
+    if code == 0:
+        return how
+    said = [ad.string("LastHoldReason") or ad.string("HoldReason"), *pool.errors_of(job)[-1:]]
     return how + "".join(f". Before that: {shortened(text.rstrip('.'))}" for text in said if text)

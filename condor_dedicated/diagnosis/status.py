@@ -158,12 +158,11 @@ def _queue(capacity: Capacity, report: Report) -> tuple[QueueEntry, ...]:
     jobs = [job for job in report.jobs if job.schedd == capacity.schedd]
     jobs.sort(key=lambda job: order.get(job.cluster, len(order)))
     running = [job for job in jobs if job.verdict is Verdict.RUNNING or job.run_seconds is not None]
-    out_of_line = {job.cluster for job in jobs if job.verdict is Verdict.HELD} | {
-        it.cluster for it in running
-    }
+    held = [job for job in jobs if job.verdict is Verdict.HELD]
+    out_of_line = {job.cluster for job in (*running, *held)}
     idle = [job for job in jobs if job.cluster not in out_of_line]
     return (
         *(QueueEntry(job, None) for job in running),
         *(QueueEntry(job, number) for number, job in enumerate(idle, 1)),
-        *(QueueEntry(job, None) for job in jobs if job.verdict is Verdict.HELD),
+        *(QueueEntry(job, None) for job in held),
     )

@@ -134,7 +134,7 @@ class Judge:
         if not job.needs_slots:
             return Judgement(self._verdict(job, Verdict.RUNNING, "it needs no slot of this pool"))
         capacity = self._queue(job, job.schedd or "").capacity
-        if causes := [] if job.serial else self._findings(Stage.STARTED, capacity, job):
+        if not job.serial and (causes := self._findings(Stage.STARTED, capacity, job)):
             judgement = self._because(job, sorted(causes, key=gravity), stage=Stage.STARTED)
         elif self._doubts:
             judgement = Judgement(self._verdict(job, Verdict.UNKNOWN, stage=Stage.STARTED))
@@ -227,16 +227,17 @@ class Judge:
         if fit.job.serial:
             return [], progress.stage
         progress = progress._replace(overdue=progress.overdue and not waits)
-        found, doubts = [], [] if waits else self._doubts
+        found: list[tuple[Finding, Stage]] = []
+        doubts = [] if waits else self._doubts
         for stage in WAY:
             subject = (fit.capacity, fit.job) if stage is Stage.STARTED else (fit, progress)
-            earlier_doubts = len(doubts)
+            doubted_before_start = bool(doubts)  # as it stands for the last stage
             found += [(finding, stage) for finding in self._rules.findings(stage, *subject, doubts=doubts)]
         if errors := [(finding, stage) for finding, stage in found if finding.severity is Severity.ERROR]:
             stage = errors[0][1] if waits else max(errors[0][1], progress.stage, key=WAY.index)
             return [finding for finding, _ in errors], stage
         # A job whose starts fail is queued again each time, so its traces are those of an earlier stage.
-        stage = Stage.STARTED if doubts and not earlier_doubts else progress.stage
+        stage = Stage.STARTED if doubts and not doubted_before_start else progress.stage
         return [] if waits else [finding for finding, _ in found], stage
 
     def _doubt(self, fit: Fit, progress: Progress) -> str | None:

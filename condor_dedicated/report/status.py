@@ -10,16 +10,14 @@ from condor_dedicated.diagnosis.results import Severity, Verdict
 from condor_dedicated.diagnosis.status import PoolStatus, QueueEntry, SchedulerStatus
 from condor_dedicated.report.page import Page
 from condor_dedicated.report.status_map import cell, write_map
-from condor_dedicated.report.text import unknown_start
+from condor_dedicated.report.text import unknown_start, write_not_checked
 from condor_dedicated.util.text import count, duration, host_ranges, listing, shortened
 
 WIDTH = 80
 _JOBS_SHOWN, _RUNNING_SHOWN = 20, 8
-_ROW, _LAST_HEADS, _HOSTS_WIDTH = (
-    "{:>4} {:>6} {:<8} {:<8} {:>6} {:>4} {:>5} ",
-    "VERDICT  HOSTS, START OR CAUSE",
-    23,
-)
+_ROW = "{:>4} {:>6} {:<8} {:<8} {:>6} {:>4} {:>5} "
+_LAST_HEADS = "VERDICT  HOSTS, START OR CAUSE"
+_HOSTS_WIDTH = 23
 _ORDER = (
     "Unless the submit host has init --planner or --turns, the line goes by priority, which any user can "
     "set, then by age, and not by fair share."
@@ -130,11 +128,8 @@ def _briefly(seconds: int | None) -> str:
 
 def _closing(page: Page, overview: PoolStatus) -> None:
     report = overview.report
-    if report.not_checked and (overview.working is None or not report.conclusive):
-        page.gap()
-        page.line(("Not checked", "bold"))
-        for gap in report.not_checked[:_JOBS_SHOWN]:
-            page.prose(f"{gap.what}: {gap.why}", 2, hang=2)
+    if overview.working is None or not report.conclusive:
+        write_not_checked(page, report.not_checked[:_JOBS_SHOWN])
     ids = dict.fromkeys(finding.id for finding in report.findings if finding.severity is not Severity.INFO)
     if ids:
         page.gap()

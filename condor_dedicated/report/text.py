@@ -17,6 +17,7 @@ from condor_dedicated.diagnosis.results import (
     Verdict,
 )
 from condor_dedicated.report.page import Page
+from condor_dedicated.snapshot.model import Gap
 from condor_dedicated.util.text import count, duration, host_ranges, listing
 
 _BAR = 24
@@ -48,9 +49,8 @@ _COLOURS = {Severity.ERROR: "bold red", Severity.WARNING: "bold yellow", Severit
 
 def write_report(page: Page, report: Report) -> None:
     """Of the whole queue, a job that merely waits gets one line. Asked for by number, it gets all."""
-    notes = {it.id for it in report.findings} - {
-        it.id for it in report.findings if it.severity is not Severity.INFO
-    }
+    faults = {it.id for it in report.findings if it.severity is not Severity.INFO}
+    notes = {it.id for it in report.findings} - faults
     brief = set() if report.by_number else {job.cluster or 0 for job in report.jobs if job.cause in notes}
     findings = [
         it
@@ -65,16 +65,20 @@ def write_report(page: Page, report: Report) -> None:
     for finding in findings:
         _finding(page, finding, repeat_summary=len(reasons) > 1 or finding.summary not in reasons)
     said = {job.reason for job in report.jobs if job.verdict is Verdict.UNKNOWN}
-    if gaps := [gap for gap in report.not_checked if gap.why not in said]:
-        page.gap()
-        page.line(("Not checked", "bold"))
-        for gap in gaps:
-            page.prose(f"{gap.what}: {gap.why}", 2, hang=2)
+    write_not_checked(page, [gap for gap in report.not_checked if gap.why not in said])
     page.gap()
     if brief:
         page.line((f"For more on a job that waits: condor-dedicated doctor {min(brief)}", "dim"))
     if findings:
         page.line((f"For the background: condor-dedicated explain {findings[0].id}", "dim"))
+
+
+def write_not_checked(page: Page, gaps: Sequence[Gap]) -> None:
+    if gaps:
+        page.gap()
+        page.line(("Not checked", "bold"))
+    for gap in gaps:
+        page.prose(f"{gap.what}: {gap.why}", 2, hang=2)
 
 
 def _pool_headline(report: Report) -> str:
@@ -127,11 +131,8 @@ def headline(jobs: Sequence[JobVerdict], with_schedd: bool = False) -> str:
         who, verb = f"Jobs {listing((job.cluster for job in jobs), 8)}", plural
     if with_schedd:
         who += f" on {first.schedd}"
-    if (
-        first.nodes
-        and first.verdict is not Verdict.ENDED
-        and len({(job.nodes, job.cores_per_node) for job in jobs}) == 1
-    ):
+    sizes = {(job.nodes, job.cores_per_node) for job in jobs}
+    if first.nodes and len(sizes) == 1 and first.verdict is not Verdict.ENDED:
         cores = f" x {count(first.cores_per_node, 'core')}" if first.cores_per_node else ""
         who += f" ({count(first.nodes, 'node')}{cores})"
     return f"{who} {verb}{': ' if first.reason else ''}{first.reason}.{_expectation(jobs)}"
@@ -159,7 +160,7 @@ def _funnel(page: Page, steps: Sequence[Step]) -> None:
         if number and steps[number - 1].unit != step.unit:
             page.gap()
         size = -(-step.count * _BAR // max(1, *(peer.count for peer in peers)))
-        short = step.count < peers[0].count if step.unit == "nodes" else False
+        short = step.unit == "nodes" and step.count < peers[0].count
         bar = ("#" * size).ljust(_BAR if size else 0)
         note = (f"<- {step.note}", "yellow") if step.note else ""
         page.line(

@@ -23,12 +23,11 @@ SILENCES = {
 }
 
 
-def _failed_claims(fit: Fit, progress: Progress) -> dict[str, list[str]]:
-    """What SchedLog says of each host, within the last two cycles."""
-    said: dict[str, list[str]] = {}
-    for line in fit.pool.log.lines(CLAIM_FAILED, max(fit.capacity.timers.two_cycles_ago, progress.since)):
-        if found := CLAIM_FAILED.search(line):
-            said.setdefault(found["host"].lower(), []).append(line)
+def _failed_claims(fit: Fit, progress: Progress) -> dict[str, str]:
+    """What SchedLog last said of each host, within the last two cycles."""
+    said: dict[str, str] = {}
+    for found in fit.pool.log.matches(CLAIM_FAILED, max(fit.capacity.timers.two_cycles_ago, progress.since)):
+        said[found["host"].lower()] = found.string
     return said
 
 
@@ -61,9 +60,7 @@ def startd_unreachable(fit: Fit, progress: Progress) -> Results:
     pool = fit.pool
     if not fit.now or not (pool.silent_startds or pool.log.lines(CLAIM_FAILED, progress.since)):
         return
-    said = {
-        host: lines for host, lines in _failed_claims(fit, progress).items() if "REQUEST_CLAIM" in lines[-1]
-    }
+    said = {host: line for host, line in _failed_claims(fit, progress).items() if "REQUEST_CLAIM" in line}
     suspects = {
         slot
         for name in {*pool.silent_startds, *said}
@@ -81,7 +78,7 @@ def startd_unreachable(fit: Fit, progress: Progress) -> Results:
         evidence = [
             f"The startd on {h} {SILENCES[pool.silent_startds[h]]}." for h in sure if h in pool.silent_startds
         ]
-        evidence += [f"SchedLog: {shortened(said[host][-1], 300)}" for host in sure if host in said]
+        evidence += [f"SchedLog: {shortened(said[host], 300)}" for host in sure if host in said]
         advice = (
             "Check that the host and its startd are up, and that no firewall lies between it and the schedd."
         )
@@ -105,12 +102,10 @@ def _is_divided(fit: Fit, host: str) -> bool:
 def claim_refused(fit: Fit, progress: Progress) -> Results:
     said = _failed_claims(fit, progress) if fit.now and progress.overdue else {}
     refused = {
-        host: lines
-        for host, lines in said.items()
-        if "NOT accepted" in lines[-1] and not _is_divided(fit, host)
+        host: line for host, line in said.items() if "NOT accepted" in line and not _is_divided(fit, host)
     }
     if refused:
-        evidence = [f"SchedLog: {shortened(lines[-1])}" for lines in refused.values()]
+        evidence = [f"SchedLog: {shortened(line)}" for line in refused.values()]
         advice = (
             "StartLog on that host says why. Often its START reads what only the negotiator knows, "
             "or the slot is not as its ad says."

@@ -21,6 +21,7 @@ from condor_dedicated.diagnosis.results import Finding, Fix, error
 from condor_dedicated.util.text import count, listing, shortened
 
 _NEGOTIATORS_OWN = ("submitteruser", "submittergroup", "submitternegotiating", "submitterautoregroup")
+_NOT_SETTABLE = ("scheduler", "true", "false", "undefined")
 _ASKS_FOR = re.compile(
     r'(?P<scope>target\.)?(?P<name>\w+)(?:\s*(?:==|=\?=|is)\s*(?P<value>"[^"\\]*"|true|\d+))?', re.I
 )
@@ -85,9 +86,8 @@ def requirements_refuse(fit: Fit, shape: AutoCluster) -> Finding:
     evidence = [*show(fit, shape, failures), *_remaining(fit, shape)]
     first, slots = next(iter(failures.items()))
     # A clause that fails everywhere is enough to explain it, and the others may be wanted.
-    dropped = [clause for clause, on in failures.items() if len(on) == len(fit.capacity.slots)] or list(
-        failures
-    )
+    everywhere = [clause for clause, on in failures.items() if len(on) == len(fit.capacity.slots)]
+    dropped = everywhere or list(failures)
     kept = " && ".join(f"({c})" for c in conjuncts(shape.requirements.ad["Requirements"]) if c not in dropped)
     edits = fixes.edit_shape(fit, shape, Requirements=kept or "true")
     fix = Fix("Change the job's requirements, if it can do without that clause.", edits)
@@ -159,10 +159,5 @@ def _wanted_of_job(clause: str, job: Ad, slot: Ad) -> tuple[str, str] | None:
     if found is None or found["name"] in slot or found["name"] in job:
         return None
     name = found["name"]
-    own = name.lower().startswith(_NEGOTIATORS_OWN) or name.lower() in (
-        "scheduler",
-        "true",
-        "false",
-        "undefined",
-    )
+    own = name.lower().startswith(_NEGOTIATORS_OWN) or name.lower() in _NOT_SETTABLE
     return None if own or not (found["scope"] or found["value"]) else (name, found["value"] or "true")

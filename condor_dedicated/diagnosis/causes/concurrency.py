@@ -106,13 +106,11 @@ def limit_used_up(fit: Fit) -> Results:
 
 def _fewest_matches(fit: Fit) -> int:
     """The negotiator charges a limit for each slot that it matches, however often that is then divided."""
-    rooms = (
-        sum(shape.room_in(offer, matches_ever) for shape in fit.needs) for offer in fit.capacity.empty.items
-    )
-    divisible = (offer.divisible for offer in fit.capacity.empty.items)
-    totals = accumulate(
-        sorted((room if many else min(room, 1) for room, many in zip(rooms, divisible)), reverse=True)
-    )
+    rooms = []
+    for offer in fit.capacity.empty.items:
+        room = sum(shape.room_in(offer, matches_ever) for shape in fit.needs)
+        rooms.append(room if offer.divisible else min(room, 1))
+    totals = accumulate(sorted(rooms, reverse=True))
     return next((number for number, total in enumerate(totals, 1) if total >= fit.job.nodes), fit.job.nodes)
 
 
@@ -122,9 +120,7 @@ def _lightest(fit: Fit, name: str) -> float:
 
 def _rejection(fit: Fit, name: str) -> str | None:
     """The negotiator's word, if it is recent, and later than the claims that the job has been gathering."""
-    gathered = max(
-        (claim.ad.integer("EnteredCurrentActivity") or 0 for claim in fit.capacity.idle), default=0
-    )
+    gathered = max((claim.changed for claim in fit.capacity.idle), default=0)
     for proc in fit.job.procs:
         reason = (proc.string("LastRejMatchReason") or "").strip()
         when = proc.integer("LastRejMatchTime") or 0

@@ -116,20 +116,17 @@ class FifoQueue:
 
     def _holds_the_line(self, fit: Fit) -> bool:
         """Under FIFO the scheduler stops at a job for which it finds no slots now, but could at some time."""
-        served = fit.job in self._served[-1:]
-        return (
-            self.capacity.fifo
-            and not served
-            and not fit.job.needs_group
-            and self._seems_to_fit(fit, now=False)
-        )
+        if not self.capacity.fifo or fit.job.needs_group or fit.job in self._served[-1:]:
+            return False
+        return self._seems_to_fit(fit, now=False)
 
     def _seems_to_fit(self, fit: Fit, now: bool) -> bool:
         if fit.job.needs_group and not fit.fits(self.capacity.empty, ignoring_start):
             return False
-        counts = [
-            (self._as_the_scheduler_counts(shape)[not now], nodes) for shape, nodes in fit.needs.items()
-        ]
+        counts = []
+        for shape, nodes in fit.needs.items():
+            has_now, has_ever = self._as_the_scheduler_counts(shape)
+            counts.append((has_now if now else has_ever, nodes))
         return all(has >= nodes for has, nodes in counts) and max(has for has, _ in counts) >= fit.job.nodes
 
     def _as_the_scheduler_counts(self, shape: AutoCluster) -> tuple[int, int]:
@@ -141,21 +138,19 @@ class FifoQueue:
         if shape not in self._counts:
             parallel = {claim.name for claim in self.capacity.claims if claim.parallel and not claim.idle}
             idle = {claim.name for claim in self.capacity.idle}
-            tally: Counter[str] = Counter()
+            now = ever = 0
             skips_drained = any(DRAIN in clause for clause in shape.requirements.clauses)
             for slot in self.capacity.slots:
                 if skips_drained and slot.kind.drained:
                     continue
                 if shape.room_in(Offer(slot, slot.free, False), ignoring_start):
-                    tally["ever"] += 1
-                    tally["now"] += (
-                        int(slot.free["cpus"]) if slot.partitionable else slot.name not in parallel
-                    )
+                    ever += 1
+                    now += int(slot.free["cpus"]) if slot.partitionable else slot.name not in parallel
                 for part in slot.parts:
                     if shape.room_in(Offer(slot, amounts(part), False, part), ignoring_start):
-                        tally["ever"] += 1
-                        tally["now"] += 1 if part.string("Name") in idle else 0
-            self._counts[shape] = tally["now"], tally["ever"]
+                        ever += 1
+                        now += 1 if part.string("Name") in idle else 0
+            self._counts[shape] = now, ever
         return self._counts[shape]
 
 

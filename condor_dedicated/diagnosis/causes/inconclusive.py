@@ -5,14 +5,13 @@ from __future__ import annotations
 import math
 import re
 
-from condor_dedicated.classads.engine import Question
 from condor_dedicated.classads.syntax import reach
 from condor_dedicated.diagnosis.causes.daemons import negotiator_present
 from condor_dedicated.diagnosis.matching.autocluster import matches_now
 from condor_dedicated.diagnosis.matching.fit import Fit
 from condor_dedicated.diagnosis.matching.matchmaking import Match
 from condor_dedicated.diagnosis.model.jobs import IDLE, Job
-from condor_dedicated.diagnosis.model.pool import NO_AD, CannotTell, Pool
+from condor_dedicated.diagnosis.model.pool import CannotTell, Pool
 from condor_dedicated.diagnosis.model.slots import Slot
 from condor_dedicated.util.text import listing, shortened
 
@@ -32,7 +31,7 @@ def require_sound_evidence(pool: Pool, job: Job) -> None:
         for name in (name for name in proc if name.startswith("request") and proc.number(name) is None):
             # Evaluating may cost a process, so the usual expressions are spared it.
             if _MAY_OVERFLOW.search(" ".join(filter(None, proc.sources(reach(name, proc))))):
-                (value,) = pool.evaluate([Question(name, proc, NO_AD)])
+                value = pool.value(name, proc)
                 if isinstance(value, float) and not math.isfinite(value):
                     raise CannotTell(f"its request for {name[7:]} comes to {value}, which is no amount")
 

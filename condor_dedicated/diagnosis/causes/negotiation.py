@@ -34,6 +34,10 @@ def _needs_matches(fit: Fit) -> bool:
     return not fit.job.ad.integer("CurrentHosts") and not fit.fits(fit.capacity.claimed, matches_now)
 
 
+def _has_one_negotiator(pool: Pool) -> bool:
+    return len(pool.snapshot.negotiators or ()) < 2
+
+
 @rule("negotiator-missing", Stage.NEGOTIATOR, Needs(schedd="NEGOTIATOR_INTERVAL"))
 def negotiator_hung(pool: Pool) -> Results:
     """It answers nobody during a cycle either, so its silence counts only once two cycles are missing."""
@@ -67,7 +71,7 @@ def negotiation_fails(fit: Fit, progress: Progress) -> Results:
     pool, capacity = fit.pool, fit.capacity
     ads = pool.snapshot.negotiators or ()
     since = max(capacity.timers.two_cycles_ago, capacity.timers.last_restart)
-    lines = [found for line in pool.log.lines(_DENIED, since) if (found := _DENIED.search(line))]
+    lines = pool.log.matches(_DENIED, since)
     # A negotiator of another pool may be refused on purpose.
     denials = [it for it in lines if any(f"<{it[2]}:" in (ad.string("MyAddress") or "") for ad in ads)]
     failed = progress.overdue and any(
@@ -98,9 +102,7 @@ def negotiation_fails(fit: Fit, progress: Progress) -> Results:
 @rule("negotiator-constraint", Stage.MATCHED, Needs(negotiator=SLOT_CONSTRAINT))
 def slot_constraint(fit: Fit, progress: Progress) -> Results:
     setting = setting_of(fit.pool.negotiator_config, "NEGOTIATOR", SLOT_CONSTRAINT)
-    if not (
-        setting and setting.value and _needs_matches(fit) and len(fit.pool.snapshot.negotiators or ()) < 2
-    ):
+    if not (setting and setting.value and _needs_matches(fit) and _has_one_negotiator(fit.pool)):
         return
     hidden, empty, now = fit.capacity.once(
         SLOT_CONSTRAINT, partial(_without_hidden, fit.capacity, setting.value)
@@ -129,11 +131,11 @@ def _without_hidden(capacity: Capacity, constraint: str) -> tuple[set[Slot], Off
 def submitter_constraint(fit: Fit, progress: Progress) -> Results:
     pool, submitter = fit.pool, fit.capacity.submitter
     setting = setting_of(pool.negotiator_config, "NEGOTIATOR", _SUBMITTER_CONSTRAINT)
-    if not (setting and setting.value and submitter and len(pool.snapshot.negotiators or ()) < 2):
+    if not (setting and setting.value and submitter and _has_one_negotiator(pool)):
         return
     asked = pool.snapshot.asked
     whole = asked is None or asked.covers(Needs(daemons=" ".join(references(setting.value))))
-    left_out = not is_true(pool.evaluate([Question(setting.value, submitter, NO_AD)])[0])
+    left_out = not is_true(pool.value(setting.value, submitter))
     if left_out and _needs_matches(fit) and (whole or progress.overdue):
         evidence = [f"{_SUBMITTER_CONSTRAINT} = {shortened(setting.value)}, in {setting.place}"]
         widened = (
@@ -153,7 +155,7 @@ def submitter_ceiling(fit: Fit, progress: Progress) -> Results:
     ceiling, used = account.number("Ceiling"), account.number("WeightedResourcesUsed") or 0
     if ceiling is None or ceiling < 0 or not _needs_matches(fit):
         return
-    held = sum(claim.ad.integer("Cpus") or 0 for claim in capacity.idle)
+    held = sum(claim.cores for claim in capacity.idle)
     if ceiling and (not fit.now or used + fit.job.cores - held <= ceiling):
         return
     # The rest of a partitionable slot comes without a match, and SLOT_WEIGHT need not count cores.

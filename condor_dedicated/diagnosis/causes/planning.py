@@ -52,11 +52,8 @@ def job_forgotten(fit: Fit, progress: Progress) -> Results:
         return
     unplanned = progress.overdue and progress.stage is Stage.PLANNED
     never_since = (job.ad.integer("JobCurrentStartDate") or 0) < started and timers.last_pass < started
-    if (
-        unplanned
-        or job.is_gated(fit.pool.snapshot.taken)
-        or (never_since and timers.last_count > progress.since)
-    ):
+    passed_over = never_since and timers.last_count > progress.since
+    if unplanned or passed_over or job.is_gated(fit.pool.snapshot.taken):
         ago = duration(fit.pool.snapshot.taken - started)
         evidence = [
             f"The schedd restarted {ago} ago, after the job was queued, and has not planned for it since."
@@ -84,12 +81,8 @@ def timer_too_long(fit: Fit, progress: Progress) -> Results:
     timer, now = progress.timer, fit.pool.snapshot.taken
     daemon = "NEGOTIATOR" if timer.setting.startswith("NEGOTIATOR") else "SCHEDD"
     setting, usual = setting_of(timer.config, daemon, timer.setting), DEFAULTS[timer.setting]
-    if (
-        setting
-        and fit.now
-        and timer.due - now > _LONG_WAIT
-        and seconds(timer.config, timer.setting) > max(usual, _LONG_WAIT)
-    ):
+    is_raised = seconds(timer.config, timer.setting) > max(usual, _LONG_WAIT)
+    if setting and is_raised and fit.now and timer.due - now > _LONG_WAIT:
         evidence = [
             f"{setting.name} = {setting.value}, in {setting.place}; HTCondor's default is {usual}.",
             f"It is due within {duration(timer.due - now)}.",

@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from condor_dedicated.classads.engine import Question, is_true
+from condor_dedicated.classads.engine import is_true
 from condor_dedicated.classads.syntax import conjuncts, reach
 from condor_dedicated.condor.config import Setting, split_list
 from condor_dedicated.diagnosis.matching.fit import Fit
-from condor_dedicated.diagnosis.model.pool import NO_AD, CannotTell
+from condor_dedicated.diagnosis.model.pool import CannotTell
 from condor_dedicated.diagnosis.model.site_policy import is_inits
 from condor_dedicated.diagnosis.model.slots import hosts_of
 from condor_dedicated.diagnosis.registry import Results, Stage, rule
@@ -39,12 +39,16 @@ def _transforms(fit: Fit, queued: bool) -> Iterator[tuple[Setting, list[str]]]:
             continue
         read = {name for shape in fit.needs for name in shape.reads} - _NOT_BY_FIT | {"maxhosts"}
         changed = [name for name in changed_by(setting.value) if name.lower() in read]
-        condition = _CONDITION.search(setting.value) if changed and not queued else None
-        if condition and fit.pool.parses([condition[1]])[0]:
-            applies = is_true(fit.pool.evaluate([Question(condition[1], fit.job.ad, NO_AD)])[0])
-            changed = changed if applies else []
-        if changed:
+        if changed and (queued or _may_apply(fit, setting.value)):
             yield setting, changed
+
+
+def _may_apply(fit: Fit, transform: str) -> bool:
+    """False only where the transform has REQUIREMENTS that the job fails."""
+    condition = _CONDITION.search(transform)
+    if condition is None or not fit.pool.parses([condition[1]])[0]:
+        return True
+    return is_true(fit.pool.value(condition[1], fit.job.ad))
 
 
 def require_untransformed(fit: Fit) -> None:

@@ -7,14 +7,13 @@ from difflib import get_close_matches
 from typing import NamedTuple
 
 from condor_dedicated.classads.ad import unquote
-from condor_dedicated.classads.engine import Question
 from condor_dedicated.classads.syntax import references
 from condor_dedicated.condor.config import Setting
 from condor_dedicated.condor.names import PREFIX, schedd_of, scheduler_of
 from condor_dedicated.diagnosis import fixes
 from condor_dedicated.diagnosis.causes.name_mistakes import Mistake, wrong_name, wrong_quoting
 from condor_dedicated.diagnosis.model.hosts import Host
-from condor_dedicated.diagnosis.model.pool import NO_AD, Pool
+from condor_dedicated.diagnosis.model.pool import Pool
 from condor_dedicated.diagnosis.registry import Results, Stage, rule
 from condor_dedicated.diagnosis.results import Detail, Finding, Fix, warning
 from condor_dedicated.snapshot.model import Origin
@@ -82,8 +81,7 @@ def as_string(pool: Pool, value: str) -> str | None:
     """What a configuration value comes to in the slot's ad, if that is a string."""
     if (literal := unquote(value)) is not None or "(" not in value or pool.engine is None:
         return literal
-    (result,) = pool.evaluate([Question(value, NO_AD, NO_AD)])
-    if isinstance(result, str):
+    if isinstance(result := pool.value(value), str):
         return result
     # A call that needs the slot's attributes may well give a string there; which one cannot be told.
     return "" if references(value) and pool.parses([value])[0] else None
@@ -130,13 +128,12 @@ def where(host: Host) -> Iterator[str]:
     """The line that counts, and the lines on the host that do not."""
     setting = host.setting(KNOB)
     if setting and setting.file:
-        overrides = f", which overrides {fixes.config_folder(host).name}"
-        prefixed = (
-            f", as {setting.name.partition('.')[0]}.{KNOB}, which overrides the plain name in every file"
-        )
-        remark = (
-            prefixed if "." in setting.name else overrides if fixes.outranks_fragment(host, setting) else ""
-        )
+        remark = ""
+        if "." in setting.name:
+            prefix = setting.name.partition(".")[0]
+            remark = f", as {prefix}.{KNOB}, which overrides the plain name in every file"
+        elif fixes.outranks_fragment(host, setting):
+            remark = f", which overrides {fixes.config_folder(host).name}"
         yield f"{'Set in     ' if setting.raw else 'Emptied in '} {setting.place}{remark}"
     for file in host.files:
         for line in file.scheduler_lines:

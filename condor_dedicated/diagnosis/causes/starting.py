@@ -134,9 +134,7 @@ def node_lost(capacity: Capacity, job: Job) -> Results:
         return
     hosts = {host_of(name).lower() for name in job.slot_names}
     whole = pool.is_whole("slots") and not pool.is_refilling
-    known = {
-        pool.by_startd[name].host.lower(): pool.by_startd[name].ad for name in hosts if name in pool.by_startd
-    }
+    known = {slot.host.lower(): slot.ad for slot in map(pool.by_startd.get, hosts) if slot}
     absent = sorted(hosts - pool.by_startd.keys()) if whole else []
     restarted = capacity.schedd_started
     newer = (host for host, slot in known.items() if (slot.integer("DaemonStartTime") or 0) > born + SLACK)
@@ -151,9 +149,7 @@ def node_lost(capacity: Capacity, job: Job) -> Results:
             lost.setdefault(outage.host.lower(), outage.why.value)
     shadowless = restarted > born
     if shadowless and pool.snapshot.taken > restarted + SLACK:
-        sought = (
-            found[1] for line in pool.log.lines(_NOT_FOUND, restarted) if (found := _NOT_FOUND.search(line))
-        )
+        sought = (found[1] for found in pool.log.matches(_NOT_FOUND, restarted))
         advertised = {claim.name for claim in capacity.claims if claim.ad.string("State") != "Unclaimed"}
         gone = {*sought, *(set(job.slot_names) - advertised if whole else ())} & set(job.slot_names)
         lost |= dict.fromkeys((host_of(name).lower() for name in gone), "no longer has its slot")

@@ -68,10 +68,11 @@ def _unmet(pool: Pool, job: Job, warnings: bool) -> Iterator[list[str] | Gap]:
             continue
         values = pool.evaluate([Question(expression, NO_AD, proc) for proc in job.procs])
         failing = [(proc, value) for proc, value in zip(job.procs, values) if not is_true(value)]
-        # It only warns of false. What is undefined is refused all the same.
         mild = value_of(config, "SCHEDD", f"{knob}_IS_WARNING").lower() in ("true", "t", "1", "yes")
         unseen = _unseen(config, expression, job.ad)
-        if (mild and (bool(unseen) or all(isinstance(it, (int, float)) for _, it in failing))) != warnings:
+        # The schedd only warns of false. What is undefined is refused all the same.
+        only_warns = mild and (bool(unseen) or all(isinstance(it, (int, float)) for _, it in failing))
+        if only_warns != warnings:
             continue
         if unseen and failing and not mild:
             raise CannotTell(f"the schedd may refuse it: {knob} reads {unseen}, which only the schedd knows")
@@ -102,6 +103,6 @@ def _unseen(config: HostConfig, expression: str, proc: Ad) -> str:
 def _evidence(pool: Pool, config: HostConfig, setting: Setting, proc: Ad) -> list[str]:
     lines = [f"{setting.name} = {shortened(setting.value or '')}, in {setting.place}"]
     if reason := value_of(config, "SCHEDD", f"{setting.name}_REASON"):
-        (said,) = pool.evaluate([Question(_scoped(reason), NO_AD, proc)])
+        said = pool.value(_scoped(reason), target=proc)
         lines += [f"It says: {shortened(said)}"] if isinstance(said, str) else []
     return lines

@@ -92,10 +92,11 @@ def host_to_blame(fit: Fit) -> Finding | None:
 
 def _undedicated_hosts(fit: Fit) -> tuple[list[str], Fix | None]:
     names = [] if fit.job.serial else fit.shared(hosts_to_add)
-    commands = [c for name in names for c in repair(fit.pool.host(name), fit.capacity.schedd).commands]
-    return names, Fix(
-        f"Making {host_ranges(names)} dedicated is enough. Their other jobs run as before.", tuple(commands)
-    ) if names else None
+    if not names:
+        return [], None
+    commands = tuple(c for name in names for c in repair(fit.pool.host(name), fit.capacity.schedd).commands)
+    advice = f"Making {host_ranges(names)} dedicated is enough. Their other jobs run as before."
+    return names, Fix(advice, commands)
 
 
 def _shrink(fit: Fit, shape: AutoCluster, smaller: Smaller) -> Fix:
@@ -130,11 +131,8 @@ def _oversize(fit: Fit, shape: AutoCluster) -> tuple[str, list[str]]:
     else:
         summary = "no single slot has all that one node needs"
         evidence = [f"One node needs {listing(amount(name, size) for name, size in asked.items())}."]
-    evidence += [
-        f"Only devices count that pass: {shape.requirements.device_counts[n]}"
-        for n in short
-        if n in shape.requirements.device_counts
-    ]
+    devices = shape.requirements.device_counts
+    evidence += [f"Only devices count that pass: {devices[name]}" for name in short if name in devices]
     if "cpus" in short and not any(slot.partitionable for slot in slots):
         evidence.append(
             "These slots are static, and a node cannot span two; init --slots whole-machine joins them."

@@ -53,15 +53,13 @@ def _obstacle(fit: Fit) -> _Obstacle:
 def _shortfall(fit: Fit) -> str:
     shape = fit.tightest(fit.capacity.now, matches_now)
     room, needed = fit.room(shape, fit.capacity.now, matches_now), fit.needs[shape]
-    return (
-        f"there is room for {room} of its {count(needed, 'node')}"
-        if room < needed
-        else "its nodes do not all fit"
-    )
+    if room < needed:
+        return f"there is room for {room} of its {count(needed, 'node')}"
+    return "its nodes do not all fit"
 
 
 def _cores(claims: list[Claim]) -> str:
-    return count(sum(claim.ad.integer("Cpus") or 0 for claim in claims), "core")
+    return count(sum(claim.cores for claim in claims), "core")
 
 
 @rule("claims-lost", Stage.FIT_NOW)
@@ -96,15 +94,13 @@ def idle_claims(fit: Fit) -> Results:
     if fit.shared(_obstacle) is not _Obstacle.IDLE_CLAIMS:
         return
     capacity, idle = fit.capacity, fit.capacity.idle
-    sizes = Counter(
-        f"{count(c.ad.integer('Cpus') or 0, 'core')} and {c.ad.integer('Memory')} MB" for c in idle
-    )
+    sizes = Counter(f"{count(c.cores, 'core')} and {c.ad.integer('Memory')} MB" for c in idle)
     evidence = [
         f"The scheduler keeps {count(len(idle), 'idle claim')}, of {listing(sizes, 3)}. "
         "A claim is not resized, and holds one node at most."
     ]
     if capacity.claim_timeout:
-        youngest = max(claim.ad.integer("EnteredCurrentActivity") or 0 for claim in idle)
+        youngest = max(claim.changed for claim in idle)
         left = max(youngest + capacity.claim_timeout - fit.pool.snapshot.taken, 0)
         evidence.append(
             f"The last expires in about {duration(left)}: UNUSED_CLAIM_TIMEOUT is {capacity.claim_timeout} s."
@@ -187,7 +183,8 @@ def slots_unavailable(fit: Fit) -> Results:
     delays = {c: on for c, on in clauses.failing(fit, shape, "delays").items() if "DedicatedDrain" not in c}
     of_start = {clause: slots for clause, slots in delays.items() if clause not in shape.requirements.clauses}
     evidence += [*clauses.show(fit, shape, delays), *clauses.places(fit.pool, of_start)]
-    fix, closed = None, [] if fit.job.serial else _closed_by_the_owner(fit, of_start)
+    fix = None
+    closed = [] if fit.job.serial else _closed_by_the_owner(fit, of_start)
     reserved = [slot.host for slot in away if slot.host in fit.capacity.reserved]
     if serviced:
         fix = Fix("Wait. Once the work on them is done, open them again.", fixes.undrain(fit.pool, serviced))

@@ -26,18 +26,16 @@ def _used_lately(slot: Ad, now: int) -> bool:
 def dedicated_desktop(pool: Pool, jobs: Sequence[Job]) -> Results:
     for host in pool.hosts_by_platform[True]:
         slots = [slot.ad for slot in host.slots if slot.scheduler]
-        signs = {
-            "Its START makes way for someone at the keyboard.": bool(slots)
-            and not reach("Start", slots[0]).isdisjoint(("keyboardidle", "consoleidle")),
-            "Someone has used its keyboard or mouse within the last day.": any(
-                _used_lately(slot, pool.snapshot.taken) for slot in slots
-            ),
-        }
-        if evidence := tuple(sign for sign, seen in signs.items() if seen):
+        signs = []
+        if slots and reach("Start", slots[0]) & {"keyboardidle", "consoleidle"}:
+            signs.append("Its START makes way for someone at the keyboard.")
+        if any(_used_lately(slot, pool.snapshot.taken) for slot in slots):
+            signs.append("Someone has used its keyboard or mouse within the last day.")
+        if signs:
             yield finding(
-                Severity.WARNING if all(signs.values()) else Severity.INFO,
+                Severity.WARNING if len(signs) == 2 else Severity.INFO,
                 "a dedicated node seems to be someone's desktop; a job ends if it sleeps or shuts down",
-                evidence,
+                signs,
                 Fix(
                     "Keep such hosts awake, and their jobs short or checkpointed. To take one out, run "
                     "condor-dedicated init --remove --reconfig on it. If this is meant, add "

@@ -148,7 +148,6 @@ def dll_not_transferred(pool: Pool, job: Job, platforms: PlatformSlots) -> Resul
 def transfers(proc: Ad, slot: Ad) -> bool:
     """Without a transfer the program runs where it lies, beside its DLLs."""
     mode = (proc.string("ShouldTransferFiles") or "YES").upper()
-    shared = (proc.string("FileSystemDomain") or "").lower() == (
-        slot.string("FileSystemDomain") or "?"
-    ).lower()
+    ours, theirs = ((ad.string("FileSystemDomain") or "").lower() for ad in (proc, slot))
+    shared = bool(ours) and ours == theirs
     return mode == "YES" or (mode == "IF_NEEDED" and not shared)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from condor_dedicated.classads.ad import Ad, quote
@@ -78,9 +79,9 @@ def policy_interrupts(pool: Pool, jobs: Sequence[Job]) -> Results:
                 questions += [Question(f"MY.{knob}", slot, job) for knob in _KNOBS]
     answers = iter(pool.evaluate(questions))
     for host, schedd in cases:
-        outcomes = [(event, _acting_knob(*(next(answers) for _ in _KNOBS))) for event in _EVENTS]
-        if witness := next(((event, knob) for event, knob in outcomes if knob), None):
-            yield _interrupts(host, schedd, witness[0], witness[1] or "")
+        acts = [(event, knob) for event in _EVENTS if (knob := _acting_knob(*islice(answers, len(_KNOBS))))]
+        if acts:
+            yield _interrupts(host, schedd, *acts[0])
     if unseen:
         yield Gap("policy-interrupts-dedicated", f"the policy of {host_ranges(unseen)} is not known in full")
 
@@ -136,21 +137,13 @@ def rank_ineffective(pool: Pool, jobs: Sequence[Job]) -> Results:
             if admitted is False and _admits_only_parallel(group[0]):
                 continue
             if ours <= theirs:
-                yield _ineffective(
-                    pool,
-                    group,
-                    schedd,
-                    "RANK does not prefer parallel jobs, though it names the scheduler",
-                    f"It comes to {ours:g} for a parallel job and {theirs:g} for any other.",
-                )
+                summary = "RANK does not prefer parallel jobs, though it names the scheduler"
+                effect = f"It comes to {ours:g} for a parallel job and {theirs:g} for any other."
+                yield _ineffective(pool, group, schedd, summary, effect)
             elif group[0].partitionable:
-                yield _ineffective(
-                    pool,
-                    group,
-                    schedd,
-                    "RANK makes no room for a parallel job on a partitionable slot",
-                    "Parallel jobs wait until serial ones end by themselves.",
-                )
+                summary = "RANK makes no room for a parallel job on a partitionable slot"
+                effect = "Parallel jobs wait until serial ones end by themselves."
+                yield _ineffective(pool, group, schedd, summary, effect)
 
 
 def _admits_only_parallel(slot: Slot) -> bool:

@@ -31,9 +31,8 @@ _COMMANDS = """
 def submit_refused(pool: Pool, job: Job) -> Results:
     kind, user, said, asked = (job.ad.string(name) for name in submit_file.REFUSAL)
     host = pool.submit_host(job.schedd)
-    if not (
-        kind and user and asked and same_host(asked, host.name)
-    ):  # it was this host's schedd that refused
+    # The refusal counts only if it came from the host of the job's schedd.
+    if not (kind and user and asked and same_host(asked, host.name)):
         return
     evidence = [f"The schedd knows you as {user}.", *([f"It says: {said}"] if said else [])]
     if kind == RefusalKind.ROOT:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import re
 
-from condor_dedicated.classads.engine import Question, is_true
+from condor_dedicated.classads.engine import is_true
 from condor_dedicated.diagnosis.checks.platforms import from_windows
 from condor_dedicated.diagnosis.matching.platforms import PlatformSlots
 from condor_dedicated.diagnosis.model.jobs import RUNNING, Job
-from condor_dedicated.diagnosis.model.pool import NO_AD, Pool
+from condor_dedicated.diagnosis.model.pool import Pool
 from condor_dedicated.diagnosis.model.slots import Slot, hosts_of
 from condor_dedicated.diagnosis.registry import Results, Stage, rule
 from condor_dedicated.diagnosis.results import Fix, warning
@@ -28,10 +28,9 @@ def _runs_as_owner(pool: Pool, job: Job, host: str) -> bool | None:
         return False
     if (allowed := pool.host(host).loaded_value(_ALLOW, "false")) is None:
         return None
-    allowed = allowed.lower()
-    if allowed in ("true", "false"):
-        return allowed == "true"
-    return is_true(pool.evaluate([Question(allowed, NO_AD, job.ad)])[0])
+    if allowed.lower() in ("true", "false"):
+        return allowed.lower() == "true"
+    return is_true(pool.value(allowed.lower(), target=job.ad))
 
 
 @rule("run-as-owner-no-credd", Stage.JOB_ADVICE, Needs(slots="LocalCredd", windows="CREDD_HOST"))

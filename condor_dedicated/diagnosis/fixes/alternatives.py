@@ -53,9 +53,8 @@ def smaller_node(fit: Fit, shape: AutoCluster) -> Smaller | None:
         room: Counter[str | None] = Counter()
         for (request, has, divisible, group), slots in sizes.items():
             asked, rounded = ({**dict(old), resource: size} for old in (request.asked, request.rounded))
-            room[group] += slots * ResourceRequest(tuple(asked.items()), tuple(rounded.items())).room(
-                dict(has), divisible
-            )
+            smaller = ResourceRequest(tuple(asked.items()), tuple(rounded.items()))
+            room[group] += slots * smaller.room(dict(has), divisible)
         return max((nodes for group, nodes in room.items() if group is not None), default=0)
 
     for resource, asked in next(iter(sizes))[0].asked if sizes else ():
@@ -65,9 +64,8 @@ def smaller_node(fit: Fit, shape: AutoCluster) -> Smaller | None:
         low, high = 0, int(asked // step)
         while low < high:
             middle = (low + high + 1) // 2
-            low, high = (
-                (middle, high) if room_for(resource, middle * step) >= fit.job.nodes else (low, middle - 1)
-            )
+            fits = room_for(resource, middle * step) >= fit.job.nodes
+            low, high = (middle, high) if fits else (low, middle - 1)
         if 0 < low * step < asked:
             return Smaller(resource, low * step, room_for(resource, low * step))
     return None

@@ -142,11 +142,9 @@ class AutoClusters:
         if "Requirements" not in proc:
             raise CannotTell("the job's ad has no Requirements: save it whole, with condor_q -long")
         # The scheduler sets both itself; the second pins a job to whichever group it tried last.
-        ad = (
-            proc
-            if job.serial
-            else proc.updated({"Scheduler": quote(job.scheduler or ""), "Matched_PSG": "true"})
-        )
+        ad = proc
+        if not job.serial:
+            ad = proc.updated({"Scheduler": quote(job.scheduler or ""), "Matched_PSG": "true"})
         node = Requirements.of(ad, self._resources)
         asked = "{" + ", ".join([*node.expressions, *self._asked_by_slots]) + "}"
         seen = sorted(reach(asked, ad) | {"requirements", "concurrencylimits"})
@@ -200,13 +198,13 @@ class AutoClusters:
             if host.slots and (config := host.loaded)
         }
         usual = Counter(known.values()).most_common(1)[0][0] if known else tuple(DEFAULT_ROUNDING.items())
-        return [
-            (slot.consumption and tuple((name, f"TARGET.Consumption{name}") for name in slot.consumption))
-            or known.get(slot.host.lower(), usual)
-            if slot.partitionable
-            else ()
-            for slot in self._pool.slots
-        ]
+        roundings: list[Rounding] = []
+        for slot in self._pool.slots:
+            if slot.consumption:
+                roundings.append(tuple((name, f"TARGET.Consumption{name}") for name in slot.consumption))
+            else:
+                roundings.append(known.get(slot.host.lower(), usual) if slot.partitionable else ())
+        return roundings
 
     @cached_property
     def _kinds(self) -> list[int]:
@@ -267,7 +265,7 @@ class AutoClusters:
                 for index in group:
                     if (kind := kinds[index]) not in seen:
                         slot, seen[kind] = self._pool.slots[index], len(groups)
-                        groups.append(SlotGroup(slot, slot.kind.checks_size, self._rounding[index]))
+                        groups.append(SlotGroup(slot, self._rounding[index]))
                     numbers[index] = seen[kind]
             self._groups[names] = groups, numbers
         return self._groups[names]

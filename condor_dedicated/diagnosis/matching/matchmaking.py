@@ -58,7 +58,6 @@ class SlotGroup:
     """Slots that no expression in play can tell apart."""
 
     slot: Slot
-    checks_size: bool
     rounding: tuple[tuple[str, str], ...]
 
 
@@ -155,7 +154,7 @@ def _match(node: Requirements, group: SlotGroup, answers: Iterator[Value]) -> Ma
     sizes = {
         name: size
         for name, size in requests.items()
-        if size and size > 0 and (group.checks_size or name in node.size_clauses)
+        if size and size > 0 and (slot.kind.checks_size or name in node.size_clauses)
     }
     if slot.consumption:
         sizes = {name: size for name, size in {**sizes, **rounded}.items() if size and size > 0}

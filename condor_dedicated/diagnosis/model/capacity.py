@@ -43,6 +43,10 @@ class Claim(NamedTuple):
         return self.ad.string("Name") or ""
 
     @property
+    def cores(self) -> int:
+        return self.ad.integer("Cpus") or 0
+
+    @property
     def changed(self) -> int:
         return self.ad.integer("EnteredCurrentActivity") or 0
 
@@ -162,7 +166,7 @@ class Capacity:
 
     @cached_property
     def lost(self) -> list[Claim]:
-        """The log has the same line for a serial job's idle claim, so the claim must be a parallel one."""
+        """Idle claims that the schedd has lost track of. SchedLog says the same of harmless serial ones."""
         return self.forgotten or [
             it for it in self.idle if it.name in self.pool.log.lost and self._is_its_own(it.ad)
         ]

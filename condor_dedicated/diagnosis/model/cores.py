@@ -77,7 +77,7 @@ def _uses(slot: Slot, claims: Iterable[Claim], reserved: bool) -> Cores:
     """Adds up to the slot's size, though the collector hears of a slot and its parts at different times."""
     cores: Counter[CoreUse] = Counter()
     left = slot.cores
-    wanted = [(_use(claim), claim.ad.integer("Cpus") or 0) for claim in claims]
+    wanted = [(_use(claim), claim.cores) for claim in claims]
     wanted.append((_when_free(slot, reserved), int(slot.free.get("cpus", 0))))
     for use, number in sorted(wanted, key=lambda pair: list(CoreUse).index(pair[0])):
         taken = min(max(number, 0), left)

@@ -26,7 +26,7 @@ def nodes_of(proc: Ad) -> int:
 
 
 def time_limit(ad: Ad) -> int | None:
-    """Seconds, from a job's ad or its slot's. Ours decides: where it is enforced, users cannot edit it."""
+    """Seconds, from a job's ad or its slot's. Ours comes first: users cannot edit it where enforced."""
     limit = next(
         (seconds for seconds in ad.numbers(map(str.lower, LIMIT_ATTRIBUTES)) if seconds is not None), 0
     )
@@ -120,10 +120,8 @@ class Job:
     @property
     def needs_group(self) -> bool:
         # The scheduler takes the mere presence of the second attribute to make a group optional.
-        wanted = self.ad.boolean("WantParallelSchedulingGroups") or self.ad.number(
-            "WantParallelSchedulingGroups"
-        )
-        return bool(wanted) and self.ad.boolean("PreferParallelSchedulingGroup") is None
+        want, prefer = "WantParallelSchedulingGroups", "PreferParallelSchedulingGroup"
+        return bool(self.ad.boolean(want) or self.ad.number(want)) and self.ad.boolean(prefer) is None
 
     @property
     def unused_commands(self) -> list[str]:
@@ -195,10 +193,6 @@ def queued_jobs(ads: Iterable[Ad], default_schedd: str | None) -> list[Job]:
         Job(cluster, schedd, tuple(procs[number] for number in sorted(procs)))
         for (schedd, cluster), procs in clusters.items()
     ]
-
-
-def proposed_job(procs: Sequence[Ad], schedd: str | None) -> Job:
-    return Job(None, schedd, tuple(procs))
 
 
 def any_job(ads: Sequence[Ad], default_schedd: str | None) -> Job | None:

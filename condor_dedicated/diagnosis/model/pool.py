@@ -11,7 +11,7 @@ from condor_dedicated.classads.engine import Engine, Question, Value
 from condor_dedicated.condor.names import PREFIX, host_of, schedd_of, scheduler_of
 from condor_dedicated.diagnosis.model.coverage import sign_of_more_hosts, sign_of_refilling
 from condor_dedicated.diagnosis.model.hosts import Host, gather_hosts
-from condor_dedicated.diagnosis.model.jobs import Job, any_job, proposed_job, queued_jobs
+from condor_dedicated.diagnosis.model.jobs import Job, any_job, queued_jobs
 from condor_dedicated.diagnosis.model.schedlog import read_log
 from condor_dedicated.diagnosis.model.slots import Slot, build_slots
 from condor_dedicated.snapshot.model import USUAL_UPDATE_INTERVAL, Failure, HostConfig, Origin, Snapshot
@@ -37,6 +37,10 @@ class Pool:
 
     def evaluate(self, questions: Sequence[Question]) -> list[Value]:
         return self._engine().evaluate(questions, self.snapshot.taken) if questions else []
+
+    def value(self, expression: str, my: Ad = NO_AD, target: Ad = NO_AD) -> Value:
+        """For a single question. Many are quicker by `evaluate`."""
+        return self.evaluate([Question(expression, my, target)])[0]
 
     def parses(self, expressions: Sequence[str]) -> list[bool]:
         return self._engine().parses(expressions) if expressions else []
@@ -158,7 +162,7 @@ class Pool:
         """In the order in which the dedicated scheduler considers them."""
         jobs = queued_jobs(self.snapshot.jobs or (), self.schedd)
         for _, procs in groupby(self._proposal, lambda proc: proc.get("ClusterId")):
-            jobs.append(proposed_job(list(procs), self.schedd))
+            jobs.append(Job(None, self.schedd, tuple(procs)))
         return sorted(jobs, key=lambda job: job.place_in_line)
 
     def other_job(self, cluster: int) -> Job | None:
@@ -177,13 +181,10 @@ class Pool:
 
     @cached_property
     def silent_startds(self) -> dict[str, Failure]:
-        """Where none answers a host other than the schedd's, that says more about that host."""
+        """Empty where no startd answered and doctor ran off the submit host: its own link may be at fault."""
         answered = any(config.origin is Origin.STARTD for config in self.snapshot.configs)
-        return (
-            self.silent(Origin.STARTD)
-            if answered or self.submit_host(self.schedd).config(Origin.DISK)
-            else {}
-        )
+        on_submit_host = self.submit_host(self.schedd).config(Origin.DISK)
+        return self.silent(Origin.STARTD) if answered or on_submit_host else {}
 
     @cached_property
     def by_startd(self) -> dict[str, Slot]:

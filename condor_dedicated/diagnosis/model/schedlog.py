@@ -52,6 +52,9 @@ class SchedLog:
             _ADDRESS.sub(r"<\1>", it.message) for it in self._matching[pattern] if (it.time or 0) >= since
         ]
 
+    def matches(self, pattern: re.Pattern[str], since: int) -> list[re.Match[str]]:
+        return [found for line in self.lines(pattern, since) if (found := pattern.search(line))]
+
     def last_words(self, since: int) -> str | None:
         """Its last complaint, or else the last thing that it did."""
         lines = (line for line in reversed(self.entries) if (line.time or since) >= since)

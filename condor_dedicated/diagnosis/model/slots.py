@@ -129,7 +129,7 @@ class SlotKind:
         self._sizes: dict[object, tuple[dict[str, float], dict[str, float]]] = {}
 
     def amounts(self, ad: Ad) -> tuple[Amounts, Amounts]:
-        """What a slot has free, and the totals that it states. Free disk is read from each."""
+        """What a slot has free, and the totals that it states. Only free disk is read anew for each slot."""
         key = ad.sources(self._but_disk)
         disk = ad.number("disk")
         if key not in self._sizes or disk is None:

@@ -29,7 +29,7 @@ class Timer(NamedTuple):
     setting: str
     period: int
     due: int
-    config: HostConfig | None = None
+    config: HostConfig | None
 
 
 def seconds(config: HostConfig | None, name: str) -> int:

@@ -111,7 +111,7 @@ class Forecast:
         used = Counter[str]()
         for claim in self.capacity.claims:
             for account, _ in _caps_of(claim.job, self._caps) if claim.job else ():
-                used[account] += claim.ad.integer("Cpus") or 0
+                used[account] += claim.cores
         return used
 
     def _waiting(self, line: Sequence[Job]) -> Iterator[Waiting]:
