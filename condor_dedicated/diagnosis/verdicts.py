@@ -26,7 +26,7 @@ from condor_dedicated.diagnosis.causes.unsatisfiable import host_to_blame
 from condor_dedicated.diagnosis.ended import exit_code, how_it_ended
 from condor_dedicated.diagnosis.matching.autocluster import AutoClusters, matches_ever
 from condor_dedicated.diagnosis.matching.fit import Fit
-from condor_dedicated.diagnosis.matching.funnel import Funnels
+from condor_dedicated.diagnosis.matching.funnel import funnel_by_name, whole_funnel
 from condor_dedicated.diagnosis.merge import gravity
 from condor_dedicated.diagnosis.model.capacity import Capacity
 from condor_dedicated.diagnosis.model.jobs import (
@@ -39,7 +39,7 @@ from condor_dedicated.diagnosis.model.jobs import (
     is_forgotten,
     time_limit,
 )
-from condor_dedicated.diagnosis.model.pool import NO_AD, CannotTell, Pool
+from condor_dedicated.diagnosis.model.pool import CannotTell, Pool
 from condor_dedicated.diagnosis.planning.expected import planners_forecast, schedulers_forecast, with_start
 from condor_dedicated.diagnosis.planning.forecast import Forecast
 from condor_dedicated.diagnosis.progress import WAY, Progress, follow, outlook, stall
@@ -62,7 +62,7 @@ class Judge:
 
     def __init__(self, pool: Pool, rules: RuleRunner) -> None:
         self._pool, self._rules = pool, rules
-        self._shapes, self._funnels = AutoClusters(pool), Funnels(pool)
+        self._shapes = AutoClusters(pool)
         self._resources: dict[str | None, Resources] = {}
         self._queues: dict[tuple[str, bool], FifoQueue] = {}
         self._stalled: dict[str | None, Job] = {}
@@ -119,7 +119,7 @@ class Judge:
         if obstacles and obstacles[0].id in _NO_SLOTS:
             obstacles = [self._lost_hosts.blamed(job, obstacles[0]), *obstacles[1:]]
         if causes := [*obstacles, *([] if allocated else self.no_negotiator), *own]:
-            funnel = self._funnels.naming(job.scheduler) if job.scheduler and obstacles else ()
+            funnel = funnel_by_name(self._pool, job.scheduler) if job.scheduler and obstacles else ()
             return self._because(job, causes, funnel, None if obstacles or own else Stage.MATCHED)
         return self._by_fit(job)
 
@@ -134,7 +134,7 @@ class Judge:
         if not job.needs_slots:
             return Judgement(self._verdict(job, Verdict.RUNNING, "it needs no slot of this pool"))
         capacity = self._queue(job, job.schedd or "").capacity
-        if causes := [] if job.serial else self._findings(Stage.STARTED, capacity, job):
+        if not job.serial and (causes := self._findings(Stage.STARTED, capacity, job)):
             judgement = self._because(job, sorted(causes, key=gravity), stage=Stage.STARTED)
         elif self._doubts:
             judgement = Judgement(self._verdict(job, Verdict.UNKNOWN, stage=Stage.STARTED))
@@ -152,7 +152,7 @@ class Judge:
         queue = self._queue(job, require_whole_ads(self._pool, job))
         fit = Fit(job, queue.capacity, self._shapes)
         require_untransformed(fit)
-        funnel, ever = self._funnels.whole(fit), fit.fits(fit.capacity.empty, matches_ever)
+        funnel, ever = whole_funnel(fit), fit.fits(fit.capacity.empty, matches_ever)
         cause = self._alone(fit) if ever else self._misfit(fit)
         if job.is_gated(self._pool.snapshot.taken):
             if ever and not (cause and cause.severity is Severity.ERROR):
@@ -176,7 +176,7 @@ class Judge:
 
     def _behind_the_gate(self, fit: Fit, alone: Finding | None) -> list[Finding]:
         """The scheduler does not see the job, so it leaves no traces to follow."""
-        if is_forgotten(fit.job, fit.capacity.schedd_ad or NO_AD):
+        if is_forgotten(fit.job, fit.capacity.schedd_ad):
             return self._findings(Stage.PLANNED, fit, follow(fit))
         causes = self._findings(Stage.GATE, fit, self._plan(fit.capacity), alone)
         return sorted(causes, key=gravity)[:1] or [*filter(None, [alone])]
@@ -204,6 +204,8 @@ class Judge:
         if fit.job.serial and (pools := fit.capacity.setting("FLOCK_TO")):
             raise CannotTell(f"no slot of this pool fits it, but its schedd flocks to {pools}")
         require_all_hosts(self._pool)
+        if not self._pool.slots:  # only a serial job comes this far without any
+            raise CannotTell("the pool has no slot at all")
         if fault := host_to_blame(fit):
             return fault
         cause = replace(self._rules.cause(Stage.FIT_EMPTY, fit), detail=Detail.MISFIT)
@@ -225,16 +227,17 @@ class Judge:
         if fit.job.serial:
             return [], progress.stage
         progress = progress._replace(overdue=progress.overdue and not waits)
-        found, doubts = [], [] if waits else self._doubts
+        found: list[tuple[Finding, Stage]] = []
+        doubts = [] if waits else self._doubts
         for stage in WAY:
             subject = (fit.capacity, fit.job) if stage is Stage.STARTED else (fit, progress)
-            earlier_doubts = len(doubts)
+            doubted_before_start = bool(doubts)  # as it stands for the last stage
             found += [(finding, stage) for finding in self._rules.findings(stage, *subject, doubts=doubts)]
         if errors := [(finding, stage) for finding, stage in found if finding.severity is Severity.ERROR]:
             stage = errors[0][1] if waits else max(errors[0][1], progress.stage, key=WAY.index)
             return [finding for finding, _ in errors], stage
         # A job whose starts fail is queued again each time, so its traces are those of an earlier stage.
-        stage = Stage.STARTED if doubts and not earlier_doubts else progress.stage
+        stage = Stage.STARTED if doubts and not doubted_before_start else progress.stage
         return [] if waits else [finding for finding, _ in found], stage
 
     def _doubt(self, fit: Fit, progress: Progress) -> str | None:

@@ -10,12 +10,13 @@ from condor_dedicated.classads.syntax import references
 from condor_dedicated.diagnosis import fixes
 from condor_dedicated.diagnosis.matching.autocluster import matches_ever, matches_now
 from condor_dedicated.diagnosis.matching.fit import Fit
-from condor_dedicated.diagnosis.model.capacity import Capacity, Offers
+from condor_dedicated.diagnosis.model.capacity import Capacity, Offers, ad_named
 from condor_dedicated.diagnosis.model.coverage import latest
+from condor_dedicated.diagnosis.model.hosts import setting_of
 from condor_dedicated.diagnosis.model.jobs import RUNNING
 from condor_dedicated.diagnosis.model.pool import NO_AD, CannotTell, Pool
 from condor_dedicated.diagnosis.model.slots import Slot, hosts_of
-from condor_dedicated.diagnosis.model.timers import SLACK, last_cycle, seconds, setting_of
+from condor_dedicated.diagnosis.model.timers import SLACK, last_cycle, seconds
 from condor_dedicated.diagnosis.progress import Progress
 from condor_dedicated.diagnosis.registry import Results, Stage, rule
 from condor_dedicated.diagnosis.results import Command, Fix, error, info
@@ -31,6 +32,10 @@ _KILL = "kill -KILL $(condor_who -quick | sed -n 's/^NEGOTIATOR_PID = //p')"
 
 def _needs_matches(fit: Fit) -> bool:
     return not fit.job.ad.integer("CurrentHosts") and not fit.fits(fit.capacity.claimed, matches_now)
+
+
+def _has_one_negotiator(pool: Pool) -> bool:
+    return len(pool.snapshot.negotiators or ()) < 2
 
 
 @rule("negotiator-missing", Stage.NEGOTIATOR, Needs(schedd="NEGOTIATOR_INTERVAL"))
@@ -66,7 +71,7 @@ def negotiation_fails(fit: Fit, progress: Progress) -> Results:
     pool, capacity = fit.pool, fit.capacity
     ads = pool.snapshot.negotiators or ()
     since = max(capacity.timers.two_cycles_ago, capacity.timers.last_restart)
-    lines = [found for line in pool.log.lines(_DENIED, since) if (found := _DENIED.search(line))]
+    lines = pool.log.matches(_DENIED, since)
     # A negotiator of another pool may be refused on purpose.
     denials = [it for it in lines if any(f"<{it[2]}:" in (ad.string("MyAddress") or "") for ad in ads)]
     failed = progress.overdue and any(
@@ -97,9 +102,7 @@ def negotiation_fails(fit: Fit, progress: Progress) -> Results:
 @rule("negotiator-constraint", Stage.MATCHED, Needs(negotiator=SLOT_CONSTRAINT))
 def slot_constraint(fit: Fit, progress: Progress) -> Results:
     setting = setting_of(fit.pool.negotiator_config, "NEGOTIATOR", SLOT_CONSTRAINT)
-    if not (
-        setting and setting.value and _needs_matches(fit) and len(fit.pool.snapshot.negotiators or ()) < 2
-    ):
+    if not (setting and setting.value and _needs_matches(fit) and _has_one_negotiator(fit.pool)):
         return
     hidden, empty, now = fit.capacity.once(
         SLOT_CONSTRAINT, partial(_without_hidden, fit.capacity, setting.value)
@@ -128,11 +131,11 @@ def _without_hidden(capacity: Capacity, constraint: str) -> tuple[set[Slot], Off
 def submitter_constraint(fit: Fit, progress: Progress) -> Results:
     pool, submitter = fit.pool, fit.capacity.submitter
     setting = setting_of(pool.negotiator_config, "NEGOTIATOR", _SUBMITTER_CONSTRAINT)
-    if not (setting and setting.value and submitter and len(pool.snapshot.negotiators or ()) < 2):
+    if not (setting and setting.value and submitter and _has_one_negotiator(pool)):
         return
     asked = pool.snapshot.asked
     whole = asked is None or asked.covers(Needs(daemons=" ".join(references(setting.value))))
-    left_out = not is_true(pool.evaluate([Question(setting.value, submitter, NO_AD)])[0])
+    left_out = not is_true(pool.value(setting.value, submitter))
     if left_out and _needs_matches(fit) and (whole or progress.overdue):
         evidence = [f"{_SUBMITTER_CONSTRAINT} = {shortened(setting.value)}, in {setting.place}"]
         widened = (
@@ -148,13 +151,11 @@ def submitter_constraint(fit: Fit, progress: Progress) -> Results:
 @rule("submitter-ceiling", Stage.MATCHED, Needs(daemons="Ceiling WeightedResourcesUsed"))
 def submitter_ceiling(fit: Fit, progress: Progress) -> Results:
     pool, capacity = fit.pool, fit.capacity
-    account = next(
-        (ad for ad in pool.snapshot.accounting or () if ad.string("Name") == capacity.scheduler), NO_AD
-    )
+    account = ad_named(pool.snapshot.accounting, capacity.scheduler)
     ceiling, used = account.number("Ceiling"), account.number("WeightedResourcesUsed") or 0
     if ceiling is None or ceiling < 0 or not _needs_matches(fit):
         return
-    held = sum(claim.ad.integer("Cpus") or 0 for claim in capacity.idle)
+    held = sum(claim.cores for claim in capacity.idle)
     if ceiling and (not fit.now or used + fit.job.cores - held <= ceiling):
         return
     # The rest of a partitionable slot comes without a match, and SLOT_WEIGHT need not count cores.

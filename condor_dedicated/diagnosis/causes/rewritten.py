@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from condor_dedicated.classads.engine import Question, is_true
+from condor_dedicated.classads.engine import is_true
 from condor_dedicated.classads.syntax import conjuncts, reach
 from condor_dedicated.condor.config import Setting, split_list
 from condor_dedicated.diagnosis.matching.fit import Fit
-from condor_dedicated.diagnosis.model.pool import NO_AD, CannotTell
+from condor_dedicated.diagnosis.model.pool import CannotTell
 from condor_dedicated.diagnosis.model.site_policy import is_inits
 from condor_dedicated.diagnosis.model.slots import hosts_of
 from condor_dedicated.diagnosis.registry import Results, Stage, rule
@@ -33,19 +33,22 @@ def changed_by(transform: str) -> list[str]:
 
 def _transforms(fit: Fit, queued: bool) -> Iterator[tuple[Setting, list[str]]]:
     """The site's transforms that may bear on the job's fit, each with the attributes by which it does."""
-    config = fit.pool.schedd_config(fit.capacity.schedd)
-    for name in split_list(fit.capacity.setting("JOB_TRANSFORM_NAMES")) if config else ():
-        setting = config.settings.get(f"JOB_TRANSFORM_{name.upper()}") if config else None
+    for name in split_list(fit.capacity.setting("JOB_TRANSFORM_NAMES")):
+        setting = fit.capacity.config.settings.get(f"JOB_TRANSFORM_{name}")
         if not (setting and setting.file and setting.value) or is_inits(setting):
             continue
         read = {name for shape in fit.needs for name in shape.reads} - _NOT_BY_FIT | {"maxhosts"}
         changed = [name for name in changed_by(setting.value) if name.lower() in read]
-        condition = _CONDITION.search(setting.value) if changed and not queued else None
-        if condition and fit.pool.parses([condition[1]])[0]:
-            applies = is_true(fit.pool.evaluate([Question(condition[1], fit.job.ad, NO_AD)])[0])
-            changed = changed if applies else []
-        if changed:
+        if changed and (queued or _may_apply(fit, setting.value)):
             yield setting, changed
+
+
+def _may_apply(fit: Fit, transform: str) -> bool:
+    """False only where the transform has REQUIREMENTS that the job fails."""
+    condition = _CONDITION.search(transform)
+    if condition is None or not fit.pool.parses([condition[1]])[0]:
+        return True
+    return is_true(fit.pool.value(condition[1], fit.job.ad))
 
 
 def require_untransformed(fit: Fit) -> None:
@@ -61,7 +64,7 @@ def require_untransformed(fit: Fit) -> None:
 def job_rewritten(fit: Fit, cause: Finding) -> Results:
     if cause.detail is not Detail.MISFIT:
         return
-    job, config = fit.job, fit.pool.schedd_config(fit.capacity.schedd)
+    job = fit.job
     logged = fit.pool.log.lines(re.compile(rf"job_transforms for {job.cluster}\."), 0)
     evidence = [
         f"The transform {setting.name}, in {setting.place}, {'sets' if logged else 'may set'} its "
@@ -69,7 +72,7 @@ def job_rewritten(fit: Fit, cause: Finding) -> Results:
         for setting, changed in _transforms(fit, True)
         if not logged or setting.name.lower().removeprefix("job_transform_") in logged[-1].lower()
     ]
-    appended = config.settings.get(_APPENDED) if config else None
+    appended = fit.capacity.config.settings.get(_APPENDED)
     refusing = (_bare(c) for shape in fit.needs for match in set(shape.matches) for c in match.job_refuses)
     if appended and appended.value and set(refusing) & set(map(_bare, conjuncts(appended.value))):
         evidence.append(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from condor_dedicated.classads.ad import Ad, quote
@@ -66,25 +67,21 @@ def _parallel(schedd: str) -> Ad:
 def policy_interrupts(pool: Pool, jobs: Sequence[Job]) -> Results:
     cases: list[tuple[Host, str]] = []
     questions, unseen = [], []
-    for schedd in pool.schedds:
-        for name in hosts_of(pool.slots_of(scheduler_of(schedd))):
-            host = pool.host(name)
-            config = host.loaded
-            if config is None or any(
-                k in config.settings and config.settings[k].value is None for k in _KNOBS
-            ):
+    for schedd, slots in pool.slots_by_schedd.items():
+        for host in map(pool.host, hosts_of(slots)):
+            policy = {knob: value for knob in _KNOBS if (value := host.loaded_value(knob, "false"))}
+            if len(policy) < len(_KNOBS):  # each may refer to the others
                 unseen.append(host.name)
                 continue
             cases.append((host, schedd))
-            policy = {knob: config.value(knob) or "false" for knob in _KNOBS}  # each may refer to the others
             for event in _EVENTS:
                 slot, job = _running(host.slots[0].ad.updated(policy), schedd, event, pool.snapshot.taken)
                 questions += [Question(f"MY.{knob}", slot, job) for knob in _KNOBS]
     answers = iter(pool.evaluate(questions))
     for host, schedd in cases:
-        outcomes = [(event, _acting_knob(*(next(answers) for _ in _KNOBS))) for event in _EVENTS]
-        if witness := next(((event, knob) for event, knob in outcomes if knob), None):
-            yield _interrupts(host, schedd, witness[0], witness[1] or "")
+        acts = [(event, knob) for event in _EVENTS if (knob := _acting_knob(*islice(answers, len(_KNOBS))))]
+        if acts:
+            yield _interrupts(host, schedd, *acts[0])
     if unseen:
         yield Gap("policy-interrupts-dedicated", f"the policy of {host_ranges(unseen)} is not known in full")
 
@@ -122,13 +119,9 @@ def _interrupts(host: Host, schedd: str, event: _Event, knob: str) -> Finding:
 
 @rule("rank-ineffective", Stage.ADVICE, Needs(slots="DedicatedPolicy"))
 def rank_ineffective(pool: Pool, jobs: Sequence[Job]) -> Results:
-    for schedd in pool.schedds:
+    for schedd, its_slots in pool.slots_by_schedd.items():
         # Under these two policies of init, nobody has asked for serial jobs to be evicted.
-        slots = [
-            s
-            for s in pool.slots_of(scheduler_of(schedd))
-            if references(s.kind.rank) and s.kind.policy in (None, "prefer")
-        ]
+        slots = [s for s in its_slots if references(s.kind.rank) and s.kind.policy in (None, "prefer")]
         groups = [
             [slots[index] for index in group]
             for group in partition([slot.ad for slot in slots], ("rank", "partitionableslot"))
@@ -144,21 +137,13 @@ def rank_ineffective(pool: Pool, jobs: Sequence[Job]) -> Results:
             if admitted is False and _admits_only_parallel(group[0]):
                 continue
             if ours <= theirs:
-                yield _ineffective(
-                    pool,
-                    group,
-                    schedd,
-                    "RANK does not prefer parallel jobs, though it names the scheduler",
-                    f"It comes to {ours:g} for a parallel job and {theirs:g} for any other.",
-                )
+                summary = "RANK does not prefer parallel jobs, though it names the scheduler"
+                effect = f"It comes to {ours:g} for a parallel job and {theirs:g} for any other."
+                yield _ineffective(pool, group, schedd, summary, effect)
             elif group[0].partitionable:
-                yield _ineffective(
-                    pool,
-                    group,
-                    schedd,
-                    "RANK makes no room for a parallel job on a partitionable slot",
-                    "Parallel jobs wait until serial ones end by themselves.",
-                )
+                summary = "RANK makes no room for a parallel job on a partitionable slot"
+                effect = "Parallel jobs wait until serial ones end by themselves."
+                yield _ineffective(pool, group, schedd, summary, effect)
 
 
 def _admits_only_parallel(slot: Slot) -> bool:

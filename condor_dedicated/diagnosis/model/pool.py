@@ -8,16 +8,17 @@ from itertools import groupby
 
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.classads.engine import Engine, Question, Value
-from condor_dedicated.condor.names import PREFIX, host_of, schedd_of
+from condor_dedicated.condor.names import PREFIX, host_of, schedd_of, scheduler_of
 from condor_dedicated.diagnosis.model.coverage import sign_of_more_hosts, sign_of_refilling
 from condor_dedicated.diagnosis.model.hosts import Host, gather_hosts
-from condor_dedicated.diagnosis.model.jobs import Job, any_job, proposed_job, queued_jobs
+from condor_dedicated.diagnosis.model.jobs import Job, any_job, queued_jobs
 from condor_dedicated.diagnosis.model.schedlog import read_log
 from condor_dedicated.diagnosis.model.slots import Slot, build_slots
 from condor_dedicated.snapshot.model import USUAL_UPDATE_INTERVAL, Failure, HostConfig, Origin, Snapshot
 from condor_dedicated.util.errors import Problem
 
 NO_AD = Ad()
+_NO_CONFIG = HostConfig("", Origin.DISK)
 
 
 class CannotTell(Problem):
@@ -36,6 +37,10 @@ class Pool:
 
     def evaluate(self, questions: Sequence[Question]) -> list[Value]:
         return self._engine().evaluate(questions, self.snapshot.taken) if questions else []
+
+    def value(self, expression: str, my: Ad = NO_AD, target: Ad = NO_AD) -> Value:
+        """For a single question. Many are quicker by `evaluate`."""
+        return self.evaluate([Question(expression, my, target)])[0]
 
     def parses(self, expressions: Sequence[str]) -> list[bool]:
         return self._engine().parses(expressions) if expressions else []
@@ -71,6 +76,11 @@ class Pool:
         return self.by_scheduler.get(scheduler.lower(), [])
 
     @cached_property
+    def slots_by_schedd(self) -> dict[str, list[Slot]]:
+        """Every known schedd, with the slots that name its dedicated scheduler."""
+        return {schedd: self.slots_of(scheduler_of(schedd)) for schedd in self.schedds}
+
+    @cached_property
     def hosts(self) -> dict[str, Host]:
         return gather_hosts(self.snapshot, self.slots)
 
@@ -100,17 +110,18 @@ class Pool:
         """The sign that the collector has restarted, and may not have heard from every daemon since."""
         return sign_of_refilling(self.snapshot, self.update_interval)
 
+    def is_whole(self, what: str) -> bool:
+        """Whether a field of the snapshot, such as "slots", was read, and lacks no ad or attribute."""
+        return getattr(self.snapshot, what) is not None and what not in self.snapshot.partial
+
     @property
     def has_all_slots(self) -> bool:
-        return (
-            self.snapshot.slots is not None and "slots" not in self.snapshot.partial and not self.lacks_hosts
-        )
+        return self.is_whole("slots") and not self.lacks_hosts
 
     @cached_property
     def update_interval(self) -> int:
         """Seconds between a startd's regular ads. The submit host's setting stands for the pool's."""
-        config = self.schedd_config(self.schedd)
-        value = (config and config.value("UPDATE_INTERVAL")) or ""
+        value = self.schedd_config(self.schedd).value("UPDATE_INTERVAL") or ""
         return int(value) if value.isdecimal() else USUAL_UPDATE_INTERVAL
 
     @cached_property
@@ -151,7 +162,7 @@ class Pool:
         """In the order in which the dedicated scheduler considers them."""
         jobs = queued_jobs(self.snapshot.jobs or (), self.schedd)
         for _, procs in groupby(self._proposal, lambda proc: proc.get("ClusterId")):
-            jobs.append(proposed_job(list(procs), self.schedd))
+            jobs.append(Job(None, self.schedd, tuple(procs)))
         return sorted(jobs, key=lambda job: job.place_in_line)
 
     def other_job(self, cluster: int) -> Job | None:
@@ -170,13 +181,10 @@ class Pool:
 
     @cached_property
     def silent_startds(self) -> dict[str, Failure]:
-        """Where none answers a host other than the schedd's, that says more about that host."""
+        """Empty where no startd answered and doctor ran off the submit host: its own link may be at fault."""
         answered = any(config.origin is Origin.STARTD for config in self.snapshot.configs)
-        return (
-            self.silent(Origin.STARTD)
-            if answered or self.submit_host(self.schedd).config(Origin.DISK)
-            else {}
-        )
+        on_submit_host = self.submit_host(self.schedd).config(Origin.DISK)
+        return self.silent(Origin.STARTD) if answered or on_submit_host else {}
 
     @cached_property
     def by_startd(self) -> dict[str, Slot]:
@@ -196,8 +204,9 @@ class Pool:
                 return self.host(machine)
         return self.host(host_of(schedd or "the submit host"))
 
-    def schedd_config(self, schedd: str | None) -> HostConfig | None:
-        return self.submit_host(schedd).config(Origin.SCHEDD, Origin.DISK)
+    def schedd_config(self, schedd: str | None) -> HostConfig:
+        """It has no settings where it was not seen."""
+        return self.submit_host(schedd).config(Origin.SCHEDD, Origin.DISK) or _NO_CONFIG
 
     @cached_property
     def central_manager(self) -> Host | None:
