@@ -11,7 +11,14 @@ from typing import NamedTuple
 from condor_dedicated.classads.ad import unquote
 from condor_dedicated.condor.config import Setting
 from condor_dedicated.condor.config.config_val import in_daemon
-from condor_dedicated.condor.config.fragment import GATES, MAX_CORES, RESERVE_AFTER, START_PLACES, TAKES_TURNS
+from condor_dedicated.condor.config.fragment import (
+    DRAIN,
+    GATES,
+    MAX_CORES,
+    RESERVE_AFTER,
+    START_PLACES,
+    TAKES_TURNS,
+)
 from condor_dedicated.condor.config.readers import ConfigReader, Sources
 from condor_dedicated.condor.queries import evaluated
 from condor_dedicated.condor.tools import ToolError, Tools
@@ -47,6 +54,7 @@ _SLOT_ATTRIBUTES = (
     *ADVERTISED,
     'replaceAll("[[:space:]]+", unparse(Start), " ")',  # on one line
     "DrainReason",
+    DRAIN,
     "JobId",
     "RemoteUser",
     "JobUniverse =?= 11 || CurrentRank >= 9.0e9",
@@ -80,7 +88,8 @@ class LocalSlot(NamedTuple):
     policy: str
     group: str
     start: str
-    drain_reason: str
+    drain_reason: str  # of condor_drain
+    drained_for: str  # the reason of our own drain, or "undefined"
     job_id: str
     user: str
     runs_parallel_job: str

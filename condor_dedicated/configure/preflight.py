@@ -6,7 +6,8 @@ import re
 from contextlib import nullcontext, suppress
 from pathlib import Path
 
-from condor_dedicated.condor.config.fragment import DRAIN_REASON, FILE_NAME
+from condor_dedicated.classads.long_form import parse_long
+from condor_dedicated.condor.config.fragment import DRAIN, DRAIN_REASON, FILE_NAME
 from condor_dedicated.condor.config.locations import EXCLUSION
 from condor_dedicated.condor.config.readers import scratch_file
 from condor_dedicated.condor.engines import find_engine
@@ -24,7 +25,10 @@ from condor_dedicated.configure.site import Site
 from condor_dedicated.configure.site_config import SiteConfig
 from condor_dedicated.configure.verify import broken_expressions, overrides
 from condor_dedicated.util.errors import Problem
+from condor_dedicated.util.files import decode
 from condor_dedicated.util.platform import THIS_PLATFORM, Platform
+
+_HEEDS_DRAIN = b"DEDICATED_DRAIN_FILE"  # in a fragment that keeps a drained host closed
 
 
 def preflight(request: InitRequest, host: LocalHost, tools: Tools, result: InitResult) -> Reconfigurer:
@@ -57,6 +61,8 @@ def preflight(request: InitRequest, host: LocalHost, tools: Tools, result: InitR
             f"As {why}, it was not compared with the files." for why in reconfigurer.errors.values()
         ]
         startd = reconfigurer.running.get(Role.EXECUTE)
+        if _HEEDS_DRAIN in (result.old or b"") and _HEEDS_DRAIN not in (result.new or b""):
+            _check_drain(request, host, result, startd)
         if startd and startd.jobs:
             _check_running_jobs(request, host, result, startd)
         if startd and startd.slots and daemons[0].need(startd) is not Reload.NOTHING:
@@ -95,6 +101,33 @@ def _check_expressions(host: LocalHost, tools: Tools, result: InitResult, candid
         raise Problem(
             "\n".join([*complaints, "Correct or remove that and run init again. Nothing was changed"])
         )
+
+
+def _check_drain(
+    request: InitRequest, host: LocalHost, result: InitResult, startd: DaemonState | None
+) -> None:
+    """Refuse to open a host that `drain` has closed."""
+    in_slots = (slot.drained_for for slot in (startd.slots if startd else ()))
+    reason = next((text for text in in_slots if text != "undefined"), None) or _saved_drain(host)
+    if reason is None:
+        return
+    opening = f"host is drained ({reason}), and without its fragment jobs can start here"
+    if not request.force:
+        raise Problem(
+            f"this {opening}. Open it first with condor-dedicated drain HOST --cancel, or add --force. "
+            "Nothing was changed"
+        )
+    result.notes.append(f"This {opening}.")
+
+
+def _saved_drain(host: LocalHost) -> str | None:
+    """The reason that a startd would read back at its start. The fragment appends each change to a file."""
+    found = host.reader.values(["SPOOL", "HOSTNAME"], "STARTD", host.sources_with(None))
+    with suppress(KeyError, OSError):
+        file = Path(found["SPOOL"].value or "", f"dedicated_drain.{found['HOSTNAME'].value}")
+        changes, _ = parse_long(decode(file.read_bytes()))
+        return changes[-1].string(DRAIN) if changes else None
+    return None
 
 
 def _check_running_jobs(

@@ -303,6 +303,26 @@ def test_remove_is_idempotent(run, fragment):
     assert list(fragment.parent.iterdir()) == []
 
 
+@pytest.mark.parametrize("flags", [("--remove",), ("--remove", "--role", "execute")])
+def test_remove_opens_a_drained_host_only_by_force(run, condor, fragment, flags):
+    with (condor / "condor_config").open("a") as root:
+        root.write("SPOOL = $(RELEASE_DIR)\nHOSTNAME = exec1\n")
+    run(*NAME, "--role", "execute,submit")
+    saved = condor / "dedicated_drain.exec1"
+    saved.write_bytes(b'DedicatedDrain = "bad DIMM"\r\n')
+    assert run(*NAME, "--role", "execute,submit", "--group", "a").status == 0
+    assert run("--remove", "--role", "submit", "--check").status == 0
+    written = fragment.read_bytes()
+    refused = run(*flags)
+    assert (refused.status, "drained (bad DIMM)" in refused.err, fragment.read_bytes()) == (1, True, written)
+    forced = run(*flags, "--force", "--check")
+    assert (forced.status, "drained (bad DIMM)" in forced.err) == (0, True)
+
+    saved.write_bytes(saved.read_bytes() + b"DedicatedDrain = undefined\r\n")
+    opened = run(*flags)
+    assert (opened.status, "drained" in opened.err) == (0, False)
+
+
 def test_overrides_in_the_local_file_are_noticed_without_the_tools(run, condor, fragment):
     local = condor / "condor_config.local"
     local.write_bytes(b'# mine\r\ndedicatedscheduler = "DedicatedScheduler@cm"\r\n')

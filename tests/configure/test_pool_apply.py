@@ -64,6 +64,24 @@ def test_bare_init_then_reconfig_then_no_change_then_remove(pool):
     assert slots(pool, host, "DedicatedScheduler DedicatedPolicy") == ["undefined undefined"]
 
 
+def test_remove_does_not_open_a_drained_host(pool):
+    host = pool.execs[0]
+    init(host, "--reconfig")
+    pool.cm.run(f"condor-dedicated drain {host.name} --reason 'bad DIMM'")
+    try:
+        assert "drained (bad DIMM)" in refusal(host, "--remove --reconfig")
+        # As if the startd were down: only the copy on disk tells.
+        host.write(SITE_CONFIG, f"{QUICK_RESTART}STARTD_ADDRESS_FILE = /nowhere\n")
+        assert "drained (bad DIMM)" in refusal(host, "--remove")
+        # As if the reason had not been saved: only the startd tells.
+        host.write(SITE_CONFIG, f"{QUICK_RESTART}SPOOL = /nowhere\n")
+        assert "drained (bad DIMM)" in refusal(host, "--remove")
+    finally:
+        host.write(SITE_CONFIG, QUICK_RESTART)
+        pool.cm.run(f"condor-dedicated drain {host.name} --cancel")
+    assert init(host, "--remove --reconfig")["changed"]
+
+
 def test_the_scheduler_is_resolved_and_a_near_match_is_refused(pool):
     host = pool.execs[0]
     assert init(host, "--check --scheduler SUBMIT")["settings"]["scheduler"] == "mpi@submit.lab.test"
