@@ -64,7 +64,8 @@ class Drain:
                 awaited -= {s["Name"] for s in self._first_slots() if s.string(SAVED_DRAIN) == self._reason}
         if self._reason is None:
             for scheduler in {slot.string("DedicatedScheduler") for slot in self._startds}:
-                admin.reschedule(self._tools, schedd_of(scheduler or ""))
+                with suppress(ToolError):  # the hosts are open all the same
+                    admin.reschedule(self._tools, schedd_of(scheduler or ""))
 
     def running_jobs(self) -> Iterator[tuple[str, str]]:
         """Each job that is still at work on the hosts: its host, and its number and owner."""
