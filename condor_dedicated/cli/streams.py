@@ -14,7 +14,7 @@ from condor_dedicated.launcher.shared.interface import FAILED
 
 COULD_NOT_TELL = 3
 _SIGPIPE = 141
-_EXIT_AS_THE_JOB = ("run", "batch", "sweep", "attach")  # for these, 3 could be the program's own status
+_EXIT_AS_THE_JOB = ("run", "batch", "alloc", "sweep", "attach")  # for these, 3 could be the program's status
 
 
 class _WatchedStream(io.BufferedIOBase):

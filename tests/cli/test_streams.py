@@ -21,6 +21,7 @@ COMMANDS = [
     "init --scheduler submit.example.org --output f --detailed-exitcodes",
     "selftest --format json",
     "run --help",
+    "alloc --help",
 ]
 
 
@@ -47,7 +48,7 @@ def test_lost_output(tmp_path, command, way, why):
     status, said = ending(command, way, tmp_path)
     assert said.endswith(f"condor-dedicated: cannot write to standard output: {why}\n")
     assert "Traceback" not in said
-    assert status in {"run": [125], "selftest": [3 if way else 141]}.get(command.split()[0], [3])
+    assert status == {"run": 125, "alloc": 125, "selftest": 3 if way else 141}.get(command.split()[0], 3)
 
 
 def test_without_a_buffer(tmp_path):
