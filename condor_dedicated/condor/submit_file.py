@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import getpass
 import glob
 import os
 import re
@@ -13,6 +12,7 @@ from condor_dedicated.classads.ad import Ad, quote
 from condor_dedicated.classads.long_form import Attributes
 from condor_dedicated.condor.config.config_val import on_disk
 from condor_dedicated.condor.config.readers import scratch_file
+from condor_dedicated.condor.records import user_name
 from condor_dedicated.condor.submit_rights import refusal
 from condor_dedicated.condor.tools import ToolOutput, Tools
 from condor_dedicated.launcher.shared.interface import LAUNCHER
@@ -91,7 +91,7 @@ def _complaint(output: ToolOutput) -> str:
 def _identity(tools: Tools) -> dict[str, str]:
     """The schedd fills these in, and a START expression may well ask for them."""
     with suppress(OSError, KeyError):  # an account without a name
-        user = getpass.getuser()
+        user = user_name()
         domain = on_disk(tools, ["UID_DOMAIN"], "SCHEDD").get("UID_DOMAIN")
         return {"Owner": quote(user), **({"User": quote(f"{user}@{domain.value}")} if domain else {})}
     return {}
