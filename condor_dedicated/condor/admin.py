@@ -46,7 +46,6 @@ def edit_as_superuser(tools: Tools, which: str, attributes: Mapping[str, object]
     output = tools.attempt(*edit, env={"_CONDOR_SEC_CLIENT_AUTHENTICATION_METHODS": "FS"})
     if output.status:
         output = tools.attempt(*edit)
-    if output.status and tools.run(
-        "condor_q", "-allusers", "-constraint", which, "-limit", "1", "-af", "ClusterId"
-    ):
+    any_job = ("condor_q", "-allusers", "-constraint", which, "-limit", "1", "-af", "ClusterId")
+    if output.status and tools.run(*any_job):
         raise ToolError(f"condor_qedit: {output.complaint}")

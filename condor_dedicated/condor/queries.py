@@ -85,19 +85,19 @@ def ceilings(tools: Tools, submitters: Collection[str]) -> list[Ad]:
 def parallel_jobs(
     tools: Tools, schedd: str | None, attributes: Sequence[str] = (), clusters: Sequence[int] = ()
 ) -> QueryResult:
-    """Every user's jobs, or some. With no name it asks this host's schedd, which needs no collector."""
+    """Every user's parallel jobs, or else those of `clusters`."""
     which = f"member(ClusterId, {{{','.join(map(str, clusters))}}})" if clusters else PARALLEL_JOB
     projection = ["-attributes", ",".join(attributes)] if attributes else []
-    return _ask(tools, "condor_q", *_at(tools, schedd), "-allusers", "-constraint", which, *projection)
+    return _queue(tools, schedd, "-constraint", which, *projection)
 
 
 def jobs_of(tools: Tools, schedd: str | None, cluster: int) -> QueryResult:
-    return _ask(tools, "condor_q", *_at(tools, schedd), "-allusers", str(cluster), "-limit", str(_MOST_PROCS))
+    return _queue(tools, schedd, str(cluster), "-limit", str(_MOST_PROCS))
 
 
 def jobs_in_transfer(tools: Tools, schedd: str | None) -> QueryResult:
     which = ("-constraint", _IN_TRANSFER, "-attributes", _OF_TRANSFER, "-limit", str(_MOST_PROCS))
-    return _ask(tools, "condor_q", *_at(tools, schedd), "-allusers", *which)
+    return _queue(tools, schedd, *which)
 
 
 def daemon_log(tools: Tools, host: str, daemon: str) -> str:
@@ -106,11 +106,11 @@ def daemon_log(tools: Tools, host: str, daemon: str) -> str:
 
 
 def history(tools: Tools, schedd: str | None, *arguments: str) -> QueryResult:
-    return _ask(tools, "condor_history", *_at(tools, schedd), *arguments)
+    return _ask(tools, "condor_history", *tools.schedd_arguments(schedd), *arguments)
 
 
-def _at(tools: Tools, schedd: str | None) -> list[str]:
-    return [*tools.pool_arguments, "-name", schedd] if schedd else []
+def _queue(tools: Tools, schedd: str | None, *arguments: str) -> QueryResult:
+    return _ask(tools, "condor_q", *tools.schedd_arguments(schedd), "-allusers", *arguments)
 
 
 def _ask(tools: Tools, tool: str, *arguments: str, streamed: bool = False) -> QueryResult:
@@ -124,7 +124,6 @@ def _ask(tools: Tools, tool: str, *arguments: str, streamed: bool = False) -> Qu
         patience = dict.fromkeys(_OWN_TIMEOUTS, f"{tools.timeout:.0f}") if patient else None
         output = tools.attempt(tool, *arguments, "-long", env=patience)
         ads, unreadable = parse_long(output.out, attributes)
-    # Some releases exit 0 after a failure to connect.
-    if output.status or (not ads and any(word in output.err.lower() for word in ("error", "failed"))):
+    if output.query_failed(gave_ads=bool(ads)):
         raise ToolError(f"{tool}: {output.complaint}")
     return QueryResult(ads, unreadable, attributes.formulas())

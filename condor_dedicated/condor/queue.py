@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,6 +13,7 @@ from typing import NamedTuple
 from condor_dedicated.classads.ad import Ad, quote
 from condor_dedicated.classads.long_form import parse_long
 from condor_dedicated.condor.names import host_of
+from condor_dedicated.condor.queries import advertised
 from condor_dedicated.condor.releases import CRASHES_ON_MISSING_JOB, Release, parse_release
 from condor_dedicated.condor.tools import ToolError, Tools
 
@@ -73,25 +74,24 @@ class JobHandle:
         return {ad.integer("ClusterId") or 0: ad for ad in reversed(self.ads(_FIELDS)) if not _is_kept(ad)}
 
     def ads(self, fields: str, *options: str) -> list[Ad]:
-        """Those of every proc."""
+        """The ad of every proc."""
         words = (*self._job, "-allusers", *options, "-attributes", fields, "-long")
         output = self.tools.attempt("condor_q", *words)
         ads, _ = parse_long(output.out)
-        # Some releases exit 0 after a failure to connect.
-        if output.status or (not ads and re.search("error|failed", output.err, re.IGNORECASE)):
+        if output.query_failed(gave_ads=bool(ads)):
             raise ToolError(f"condor_q: {output.complaint}")
         return ads
 
     def clusters(self) -> list[int]:
-        """Those that still have something to run, the oldest first. A job factory may have no proc."""
+        """The clusters that still have something to run, the oldest first. A job factory may have no proc."""
         alive = self.narrowed(f"JobStatus =!= {REMOVED} && JobStatus =!= {COMPLETED}")
         ads = [*alive.ads("ClusterId"), *alive.ads("ClusterId", "-factory")]
         return sorted({ad.integer("ClusterId") or 0 for ad in ads})
 
     def schedd_of(self, job: Ad) -> Schedd | None:
         name = (job.string("GlobalJobId") or "").partition("#")[0]
-        fields = "DaemonStartTime,CondorVersion,MyAddress,TotalIdleJobs"
-        for ad in self._advertised(f"Name == {quote(name)}", fields, "-schedd"):
+        fields = ("DaemonStartTime", "CondorVersion", "MyAddress", "TotalIdleJobs")
+        for ad in self._advertised("schedds", fields, f"Name == {quote(name)}"):
             return Schedd(
                 ad.integer("DaemonStartTime") or 0,
                 parse_release(ad.string("CondorVersion")),
@@ -103,9 +103,8 @@ class JobHandle:
     def has_lost_slots(self, job: Ad) -> bool:
         """Whether the collector lists a host of this running job, and no slot there is at work on the job."""
         hosts = {host_of(slot) for slot in (job.string("RemoteHosts") or "").split(",")}
-        slots = self._advertised(
-            f"member(Machine, {{{', '.join(map(quote, hosts))}}})", "Machine,Activity,JobId"
-        )
+        there = f"member(Machine, {{{', '.join(map(quote, hosts))}}})"
+        slots = self._advertised("slots", ("Machine", "Activity", "JobId"), there)
         at_work = {
             slot.string("Machine")
             for slot in slots
@@ -114,11 +113,9 @@ class JobHandle:
         }
         return any(slot.string("Machine") not in at_work for slot in slots)
 
-    def _advertised(self, constraint: str, fields: str, *kind: str) -> list[Ad]:
-        """Slots, unless `kind` is given. With -startd, 23.8 and later would give one ad a host."""
-        words = (*self.tools.pool_arguments, *kind, "-constraint", constraint, "-attributes", fields, "-long")
+    def _advertised(self, kind: str, fields: Iterable[str], constraint: str) -> list[Ad]:
         with suppress(ToolError):
-            return parse_long(self.tools.run("condor_status", *words))[0]
+            return advertised(self.tools, kind, fields, constraint=constraint).ads
         return []
 
     def edit(self, *assignments: str) -> None:
@@ -147,7 +144,10 @@ class JobHandle:
         return not output.status
 
     def _keep_those_awaited(self) -> list[int]:
-        """Leave the schedd an ad with no slots to look for. Returns the clusters."""
+        """Keep in the queue, with no slots, the jobs that a restarted schedd would crash without.
+
+        Returns their clusters.
+        """
         parallel = self.narrowed(f"JobStatus == {RUNNING} && JobUniverse == {PARALLEL_UNIVERSE}")
         try:
             running = list(parallel.query().values())
@@ -192,7 +192,7 @@ class JobHandle:
 
     @property
     def _where(self) -> list[str]:
-        return [*self.tools.pool_arguments, "-name", self.schedd] if self.schedd else []
+        return self.tools.schedd_arguments(self.schedd)
 
     @property
     def _job(self) -> list[str]:

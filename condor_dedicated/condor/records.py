@@ -72,7 +72,7 @@ class JobId(NamedTuple):
 
 
 def node_name(task: int | None) -> str:
-    """That of a task in our DAGs, and of its folder. A job that only has a dependency is the task None."""
+    """The name of a task's DAG node and folder. A job that only has a dependency is the task None."""
     return f"task{'' if task is None else task}"
 
 
@@ -95,9 +95,8 @@ class JobRecord:
     def id(self) -> JobId:
         """A node of one of our DAGs goes by the DAG's number."""
         if self.is_node:
-            return JobId(
-                self.ad.integer("DAGManJobId") or 0, task_of_node(self.ad.string("DAGNodeName") or "")
-            )
+            task = task_of_node(self.ad.string("DAGNodeName") or "")
+            return JobId(self.ad.integer("DAGManJobId") or 0, task)
         return JobId(self.cluster, self.ad.integer("ProcId") if self.has_procs else None)
 
     @property
@@ -121,9 +120,10 @@ class JobRecord:
 
     @property
     def slots(self) -> list[str]:
-        """Those of a parallel job's last run, of all its procs. Node 0's comes first."""
+        """The slots of a parallel job's last run, over all its procs. Node 0's comes first."""
         several = (self.ad.integer("TotalSubmitProcs") or 1) > 1
-        names = (several and self.ad.string("AllRemoteHosts")) or self.ad.string("RemoteHosts")
+        of_all_procs = self.ad.string("AllRemoteHosts") if several else None
+        names = of_all_procs or self.ad.string("RemoteHosts")
         return names.split(",") if names else []
 
     @property
@@ -132,7 +132,7 @@ class JobRecord:
 
     @property
     def allocated_cores(self) -> int | None:
-        """Those of node 0's slot in its last run."""
+        """The cores of node 0's slot in its last run."""
         cores = self.ad.numbers(("machineattrcpus0", "machineattrcpus1", "cpusprovisioned"))
         return next((int(number) for number in cores if number and number >= 1), None)
 
@@ -194,7 +194,7 @@ class JobRecord:
 
 
 def user_name() -> str:
-    """Of this process. `su` and `sudo` may leave another in the variables that getpass reads."""
+    """This process's user. `su` and `sudo` may leave another in the variables that getpass reads."""
     if sys.platform != "win32":
         import pwd
 
@@ -239,12 +239,10 @@ class Records:
                 if old == _OLD_IN_A_ROW:
                     return
 
-        where = [*self.tools.pool_arguments, "-name", self.schedd] if self.schedd else []
+        where = self.tools.schedd_arguments(self.schedd)
         words = (*where, *options, "-attributes", f"{fields},LeaveJobInQueue", "-long")
         output, result = self.tools.stream(lambda pieces: fold(records(pieces)), "condor_history", *words)
-        # Some releases exit 0 after a failure to connect.
-        failed = output.status or (not count and re.search("error|failed", output.err, re.IGNORECASE))
-        if failed and old < _OLD_IN_A_ROW:
+        if output.query_failed(gave_ads=count > 0) and old < _OLD_IN_A_ROW:
             raise ToolError(f"condor_history: {output.complaint}")
         return result
 
@@ -284,7 +282,7 @@ def noting_failure(what: str, gaps: dict[str, str]) -> Iterator[None]:
 
 
 def _ads_in(pieces: Iterable[str]) -> Iterator[Ad]:
-    """Of `-long` text that is cut anywhere. Unlike `parse_pieces`, it keeps no ad and no line."""
+    """The ads in `-long` text that is cut anywhere. Unlike `parse_pieces`, it keeps no ad and no line."""
     rest = ""
     for piece in chain(pieces, ["\n\n"]):
         whole, _, rest = (rest + piece).rpartition("\n\n")

@@ -48,10 +48,8 @@ def dry_run(tools: Tools, path: str | os.PathLike[str]) -> tuple[Ad, ...]:
     if output.status:
         raise Problem(f"condor_submit refuses {path}: {_complaint(output).replace(readable, path)}")
     added = {"JobStatus": "1", **_identity(tools)}
-    if warnings := dict.fromkeys(
-        shortened(" ".join(text.split()), 400) for text in _WARNING.findall(output.err)
-    ):
-        added[WARNINGS] = quote("\n".join(warnings))
+    if warnings := [shortened(" ".join(text.split()), 400) for text in _WARNING.findall(output.err)]:
+        added[WARNINGS] = quote("\n".join(dict.fromkeys(warnings)))
     if _is_being_submitted(path, content):
         added[BEING_SUBMITTED] = "true"
     elif refused := refusal(tools):
@@ -84,8 +82,10 @@ def _readable(path: str, content: bytes, encoding: str) -> Iterator[str]:
 
 def _complaint(output: ToolOutput) -> str:
     said = output.err.strip() or output.out.replace("Dry-Run job(s)", "")
-    hint = " This release takes one queue statement, as the last line." * ("after queue statement" in said)
-    return " ".join(said[max(said.find("ERROR"), 0) :].split())[:600] + hint or output.complaint
+    complaint = " ".join(said[max(said.find("ERROR"), 0) :].split())[:600]
+    if "after queue statement" in said:
+        complaint += " This release takes one queue statement, as the last line."
+    return complaint or output.complaint
 
 
 def _identity(tools: Tools) -> dict[str, str]:

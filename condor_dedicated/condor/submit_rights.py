@@ -47,9 +47,8 @@ def _of_user(tools: Tools, user: str) -> SubmitRefusal | None:
         return SubmitRefusal(RefusalKind.ROOT, user)
     records, _ = parse_long(tools.run("condor_qusers", "-long"))
     # The schedd may file a user under its own UID_DOMAIN, whichever domain the user came with.
-    own = [it for it in records if it.string("User") == user] or [
-        it for it in records if it.string("Owner") == name
-    ]
+    exact = [it for it in records if it.string("User") == user]
+    own = exact or [it for it in records if it.string("Owner") == name]
     if own and all(it.get("Enabled") in ("0", "false") for it in own):
         return SubmitRefusal(RefusalKind.DISABLED, user, own[0].string("DisableReason") or "")
     if not own:

@@ -45,6 +45,11 @@ class ToolOutput:
         first_paragraph = (self.err.strip() or self.out.strip()).split("\n\n")[0]
         return " ".join(first_paragraph.split())[:400] or f"exit status {self.status}"
 
+    def query_failed(self, gave_ads: bool) -> bool:
+        """Some releases exit 0 after a failure to connect."""
+        complains = any(word in self.err.lower() for word in ("error", "failed"))
+        return bool(self.status) or (complains and not gave_ads)
+
 
 @dataclass(frozen=True)
 class Tools:
@@ -56,6 +61,10 @@ class Tools:
     @property
     def pool_arguments(self) -> list[str]:
         return ["-pool", self.pool] if self.pool else []
+
+    def schedd_arguments(self, schedd: str | None) -> list[str]:
+        """With no name, a tool asks this host's schedd, which needs no collector."""
+        return [*self.pool_arguments, "-name", schedd] if schedd else []
 
     def find(self, tool: str) -> str | None:
         # A user's PATH often lacks sbin, where condor_reconfig and condor_restart live.

@@ -37,7 +37,7 @@ def _seconds(text: str, now: float) -> float | None:
     word, today = text.lower(), datetime.fromtimestamp(now).date()
     if found := re.fullmatch(r"now(?:([+-][0-9]{1,12}) ?([a-z]*))?", word):
         size = next((size for unit, size in _UNITS.items() if unit.startswith(found[2] or "")), None)
-        return size and now + int(found[1] or 0) * size
+        return None if size is None else now + int(found[1] or 0) * size
     if word in _DAYS:
         text = str(today + timedelta(days=_DAYS[word]))
     elif re.fullmatch("[0-9]+:[0-9:]+", word):

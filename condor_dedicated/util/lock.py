@@ -9,7 +9,7 @@ from filelock import FileLock, Timeout
 
 
 class FolderLock:
-    """It lets only one command at a time submit jobs from the folder."""
+    """A lock that lets only one command at a time submit jobs from the folder."""
 
     def __init__(self, folder: Path) -> None:
         self._folder, self._lock = folder, FileLock(folder / "follower.lock", timeout=0)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from condor_dedicated.condor.config.syntax import Setting
 from condor_dedicated.condor.tools import ToolError, Tools
@@ -35,7 +35,7 @@ def on_disk(
     output = tools.attempt(
         "condor_config_val", "-subsystem", daemon, "-verbose", "SUBSYSTEM", *names, env=env
     )
-    settings = dict(_parse(output.out, names))
+    settings = _parse(output.out, names)
     if "SUBSYSTEM" not in settings:  # always set, so its absence tells a failure from unset names
         raise ConfigBroken(f"HTCondor cannot read its configuration: {output.complaint}")
     return settings
@@ -46,7 +46,7 @@ def in_daemon(tools: Tools, address: str, daemon: str, names: Sequence[str]) -> 
     output = tools.attempt(
         "condor_config_val", "-address", address, f"-{daemon.lower()}", "-verbose", "SUBSYSTEM", *names
     )
-    settings = dict(_parse(output.out, names))
+    settings = _parse(output.out, names)
     # Each name is a request of its own, and one that fails is also reported as "Not defined".
     failure = re.search(r"^Can't .*", output.err, re.MULTILINE)
     if failure or "SUBSYSTEM" not in settings:
@@ -55,22 +55,22 @@ def in_daemon(tools: Tools, address: str, daemon: str, names: Sequence[str]) -> 
     return settings
 
 
-def _parse(text: str, names: Sequence[str]) -> Iterator[tuple[str, Setting]]:
+def _parse(text: str, names: Sequence[str]) -> dict[str, Setting]:
     asked = {name.upper(): name for name in names}  # a daemon answers in upper case
+    settings = {}
     for entry in _ENTRY.finditer(text):
         value = (entry["value"] if entry["tag"] is None else " ".join(entry["block"].split())).strip()
         place, raw = _PLACE.search(entry["notes"]), _RAW.search(entry["notes"])
         file = place["file"] if place and place["file"] not in ("<Default>", "<Detected>") else None
         name = entry["name"].upper()  # it gains a prefix where a daemon has its own value
         written = raw["name"] if raw else entry["name"]
-        yield (
-            name if name in asked or "." not in name else name.partition(".")[2],
-            Setting(
-                name=asked.get(written.upper(), written),
-                value=value,
-                raw=raw["raw"].replace(_MORE, " ").strip() if raw else value,
-                file=file,
-                line=int(place["line"]) if place and place["line"] else None,
-                template=place["template"] if place else None,
-            ),
+        key = name if name in asked or "." not in name else name.partition(".")[2]
+        settings[key] = Setting(
+            name=asked.get(written.upper(), written),
+            value=value,
+            raw=raw["raw"].replace(_MORE, " ").strip() if raw else value,
+            file=file,
+            line=int(place["line"]) if place and place["line"] else None,
+            template=place["template"] if place else None,
         )
+    return settings

@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Optional
 
 LONGEST_VALUE = 1 << 20
@@ -69,9 +70,13 @@ def statements(lines: Iterable[str], continued: bool = True) -> Iterator[tuple[i
         else:
             line, start = start + line, ""
             if block := _BLOCK.fullmatch(line):
-                body = iter((inner for _, inner in numbered).__next__, f"@{block[2]}")
-                line = f"{block[1]} = {' '.join(body)}"
+                line = f"{block[1]} = {_block_body(numbered, block[2])}"
             yield number, line
+
+
+def _block_body(numbered: Iterator[tuple[int, str]], tag: str) -> str:
+    """Takes the lines up to and including `@tag`."""
+    return " ".join(takewhile(lambda line: line != f"@{tag}", (line for _, line in numbered)))
 
 
 def assignment(statement: str, file: str | None = None, line: int | None = None) -> Setting | None:
