@@ -163,13 +163,12 @@ def _closures(
         for one, text in texts.items()
         if reach(text, slot) <= {*slot, *job} and not re.search(r"time|random|\$", text, re.IGNORECASE)
     ]
-    if engine := settled and find_engine(tools):
+    if settled and (engine := find_engine(tools)):
         values = engine.evaluate([Question(texts[one], slot, job) for one in settled], int(time.time()))
         truths = dict(zip(settled, map(is_true, values)))
     else:
-        truths = {
-            one: texts[one].lower() == "true" for one in settled if texts[one].lower() in ("true", "false")
-        }
+        constants = (one for one in settled if texts[one].lower() in ("true", "false"))
+        truths = {one: texts[one].lower() == "true" for one in constants}
     for clause, is_met in truths.items():
         if is_met == (clause.setting == "PREEMPT"):
             is_health = not Subjects(config).beyond_health(texts[clause], switch="$" in clause.text)

@@ -40,13 +40,8 @@ _WATCHED = {
         *("SUBMIT_REQUIREMENT_DedicatedMaxTime", GATES, TAKES_TURNS, MAX_CORES, *_OF_PLANNER),
     ),
     Role.CENTRAL_MANAGER: (
-        *(
-            "NEGOTIATOR_CYCLE_DELAY",
-            "NEGOTIATOR_MIN_INTERVAL",
-            "DEDICATED_ABSENT",
-            RESERVE_AFTER,
-            *_OF_PLANNER,
-        ),
+        *("NEGOTIATOR_CYCLE_DELAY", "NEGOTIATOR_MIN_INTERVAL", "DEDICATED_ABSENT"),
+        *(RESERVE_AFTER, *_OF_PLANNER),
     ),
 }
 _SLOT_ATTRIBUTES = (

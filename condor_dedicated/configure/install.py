@@ -36,7 +36,7 @@ def install(request: InitRequest, tools: Tools, progress: Callable[[str], None])
         request, roles=_roles(request, host), condor_version=request.condor_version or host.version
     )
     schedds = _schedds(request, tools)
-    has_startd = Role.EXECUTE in request.roles and Role.EXECUTE in (host.roles or Role)
+    has_startd = Role.EXECUTE in request.roles and (not host.roles or Role.EXECUTE in host.roles)
     if request.reconfig and has_startd and not request.check:
         answer = known_schedds(tools) if request.remove else schedds
         if isinstance(answer, ToolError):

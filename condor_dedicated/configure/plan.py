@@ -118,7 +118,8 @@ def plan(
         result.new = render(settings, result.site)
         if Role.EXECUTE in settings.roles:
             result.clauses = site.rules(settings.keep_start).clauses
-    result.changed = result.new != result.old or not (old_file is None or old_file.world_readable)
+    is_unreadable = old_file is not None and not old_file.world_readable
+    result.changed = result.new != result.old or is_unreadable
     if old_file and result.changed and not request.force and (reason := not_ours(old_file)):
         verb = "remove" if result.new is None else "replace"
         raise Problem(
@@ -204,7 +205,6 @@ def _shares_static_slots(settings: Settings, pool: PoolSurvey | None, old: bytes
         return True  # the collector has yet to show this host's static slots
     if pool:
         return pool.shares_static_slots
-    has_pause, has_timeout = (
-        f"DEDICATED_SETS_{it.name}".encode() in old for it in (SCHEDD_PAUSE, CLAIM_TIMEOUT)
-    )
-    return not has_timeout if has_pause else None
+    if f"DEDICATED_SETS_{SCHEDD_PAUSE.name}".encode() not in old:
+        return None
+    return f"DEDICATED_SETS_{CLAIM_TIMEOUT.name}".encode() not in old

@@ -135,11 +135,8 @@ def _check_running_jobs(
 ) -> None:
     """Refuse to take the fragment from under jobs that it protects."""
     leaving = not (result.settings and Role.EXECUTE in result.settings.roles)
-    if (
-        result.changed
-        and not request.force
-        and any(slot.drain_reason == DRAIN_REASON for slot in startd.slots)
-    ):
+    is_reserved = any(slot.drain_reason == DRAIN_REASON for slot in startd.slots)
+    if is_reserved and result.changed and not request.force:
         raise Problem(
             "this host is draining for an earlier release's reservation, and without its fragment that "
             "evicts its jobs. Run condor_drain -cancel for it first, or add --force. Nothing was changed"

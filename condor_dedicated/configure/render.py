@@ -23,7 +23,6 @@ from condor_dedicated.condor.config.locations import USUAL_FOLDER
 from condor_dedicated.condor.names import LIMIT_ATTRIBUTES, scheduler_of
 from condor_dedicated.condor.releases import HAS_JOB_TRANSFORMS, HAS_MACRO_DEFAULTS
 from condor_dedicated.configure import policy
-from condor_dedicated.configure.rules import LIMITS, Rules
 from condor_dedicated.configure.settings import MOST_SECONDS, Role, Settings, SlotLayout
 from condor_dedicated.configure.site import Site
 from condor_dedicated.configure.timers import quick_timers
@@ -82,20 +81,19 @@ def _parts(settings: Settings, site: Site, role: Role) -> Iterator[str]:
             yield _template("timer", **timer._asdict())
     if role is Role.SUBMIT:
         yield from _submit(settings)
-        yield from _planner(settings, site, role)
-        return
+    else:
+        yield from _central_manager(settings)
+    # One process serves both roles, and comes with the last.
+    if settings.runs_program and role is settings.roles[-1]:
+        yield _template("planner", program=site.program)
+
+
+def _central_manager(settings: Settings) -> Iterator[str]:
     if settings.is_for(HAS_MACRO_DEFAULTS):
         yield _template("absent")
     if settings.reserve_after:
         why = "# Make room for the first parallel job that has waited this many seconds."
         yield f"{why}\n{RESERVE_AFTER} = {settings.reserve_after}\n"
-    yield from _planner(settings, site, role)
-
-
-def _planner(settings: Settings, site: Site, role: Role) -> Iterator[str]:
-    """One process serves both roles, and comes with the last."""
-    if settings.runs_program and role is settings.roles[-1]:
-        yield _template("planner", program=site.program)
 
 
 def _submit(settings: Settings) -> Iterator[str]:
@@ -139,7 +137,7 @@ def _execute(settings: Settings, site: Site) -> Iterator[str]:
     }
     lines = "\n".join(f'{name} = "{value}"' for name, value in advertised.items())
     yield _template("execute", advertised=lines, names=" ".join(advertised))
-    yield from _rules(settings, site, site.rules(settings.keep_start))
+    yield from _rules(settings, site)
     yield _template("no-suspension-opportunistic" if opportunistic else "no-suspension")
     if current:
         yield _template("rank-opportunistic" if opportunistic else "rank-preferring")
@@ -152,10 +150,9 @@ def _execute(settings: Settings, site: Site) -> Iterator[str]:
         yield _template("no-other-slots")
 
 
-def _rules(settings: Settings, site: Site, rules: Rules) -> Iterator[str]:
+def _rules(settings: Settings, site: Site) -> Iterator[str]:
     current, lines = settings.is_for(HAS_MACRO_DEFAULTS), []
-    for name in ("START", *LIMITS):
-        division = rules.divisions[name]
+    for name, division in site.rules(settings.keep_start).divisions.items():
         if name == "START":
             value = policy.start(division, settings)
             comment = _WHO_STARTS[settings.policy] + _extent(name, division.kept)

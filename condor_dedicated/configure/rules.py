@@ -61,14 +61,13 @@ class Rules:
 def divide(config: SiteConfig | None, keep: KeepStart) -> Rules:
     """Divide the site's policy as `keep` says. `config` is None for a host whose files are not known."""
     divisions = dict.fromkeys(("START", *LIMITS), Division())
-    subjects = config and Subjects(config)
-    if config and subjects:
-        for name in divisions if keep is KeepStart.RULES else ():
-            divisions[name] = _without_the_owner(config, subjects, name)
-        if keep is KeepStart.HEALTH:
-            divisions["START"] = _health_alone(config, subjects)
-        elif keep is KeepStart.ALL:
-            divisions["START"] = Division(tuple(Clause("START", text) for text in _parts(config, "START")))
+    if config and keep is KeepStart.RULES:
+        subjects = Subjects(config)
+        divisions = {name: _without_the_owner(config, subjects, name) for name in divisions}
+    elif config and keep is KeepStart.HEALTH:
+        divisions["START"] = _health_alone(config, Subjects(config))
+    elif config and keep is KeepStart.ALL:
+        divisions["START"] = Division(tuple(Clause("START", text) for text in _parts(config, "START")))
     if keep is not KeepStart.RULES:
         lifts_start = keep is KeepStart.NONE or (keep is KeepStart.HEALTH and config is None)
         for name in ("PREEMPT", "IS_OWNER", *(["START"] if lifts_start else [])):

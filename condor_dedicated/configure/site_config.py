@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -23,7 +23,7 @@ from condor_dedicated.util.text import listing
 POLICY = ("START", "PREEMPT", "WANT_HOLD", "IS_OWNER", "WANT_SUSPEND", "SUSPEND", "RANK", "CLAIM_WORKLIFE")
 
 _SLOT_TYPES = [(f"NUM_SLOTS_TYPE_{n}", f"SLOT_TYPE_{n}_PARTITIONABLE") for n in range(1, 10)]
-_LISTS = ("STARTD_ATTRS", "STARTD_EXPRS", "STARTD_CRON_JOBLIST")
+_LISTS, _CRON = ("STARTD_ATTRS", "STARTD_EXPRS"), "STARTD_CRON_JOBLIST"
 _FUNCTION = re.compile(r"\$\w+\([^()]*\)")  # such as $INT(X), whose value reads no attribute
 _FOR_HTCONDOR = re.compile(r"(if|include|use\s+(policy|feature))\b(?!\s*=)", re.IGNORECASE)
 _DUMP = "Give the output of condor_config_val -dump, from such a host before init has run there"
@@ -37,7 +37,7 @@ class SiteConfig:
         self._reader, self._earlier, self._sources = reader, earlier, sources
         self._macros: dict[str, Setting | None] = {}
         self.policy = reader.values(POLICY, "STARTD", earlier)
-        self._values([*POLICY, *_LISTS, *(name for pair in _SLOT_TYPES for name in pair)])  # in one call
+        self._load([*POLICY, *_LISTS, _CRON, *(name for pair in _SLOT_TYPES for name in pair)])  # in one call
 
     @classmethod
     def of_host(cls, host: LocalHost) -> SiteConfig:
@@ -65,20 +65,19 @@ class SiteConfig:
 
     def set_later(self, name: str) -> Setting | None:
         """One of POLICY, if a file after the fragment sets it."""
-        self._values([name])
         last, earlier = self._macros[name], self.policy.get(name)
         return last if last and last.file and not (earlier and earlier.place == last.place) else None
 
     @cached_property
     def slot(self) -> Ad:
         """The attributes that the files put into the slot ads."""
-        listed = split_list(" ".join(self._values(_LISTS[:2])))
+        listed = split_list(" ".join(self._values(_LISTS)))
         names = [name for name in listed if re.fullmatch(r"\w+", name)]
         return Ad({name: value or "undefined" for name, value in zip(names, self._values(names))})
 
     @property
     def has_cron(self) -> bool:
-        return bool(self._values(_LISTS)[2])
+        return any(self._values([_CRON]))
 
     @property
     def partitionable(self) -> bool | None:
@@ -96,7 +95,7 @@ class SiteConfig:
 
         The others stay macros, so that a switch of the site's keeps working.
         """
-        self.expanded(raw)
+        self._load(macro["name"] for macro in MACRO.finditer(raw))
 
         def definition(macro: re.Match[str]) -> str:
             name = macro["name"].upper()
@@ -111,23 +110,30 @@ class SiteConfig:
 
     def start_lines(self) -> Iterator[Setting]:
         """The lines of the earlier files that add to START."""
-        last = self.policy.get("START")
-        for file in self._earlier if last else ():
+        if (last := self.policy.get("START")) is None:
+            return
+        for file in self._earlier:
             with suppress(OSError):
                 for number, line in statements(Path(file).read_text("utf-8", "replace").splitlines()):
                     found = assignment(line, file, number)
                     if found and found.name.upper() in ("START", "STARTD.START"):
-                        own = MACRO.sub(
-                            lambda it: "\0" if it["name"].upper() == "START" else it[0], found.raw
-                        )
-                        if last and all(part in last.raw for part in own.split("\0")):  # not replaced since
-                            yield Setting(found.name, None, own.replace("\0", "True"), file, number)
+                        parts = _around_start(found.raw)
+                        if all(part in last.raw for part in parts):  # not replaced since
+                            yield Setting(found.name, None, "True".join(parts), file, number)
 
-    def _values(self, names: Sequence[str]) -> list[str]:
+    def _load(self, names: Iterable[str]) -> None:
         if unread := sorted({name.upper() for name in names} - set(self._macros)):
             found = self._reader.values(unread, "STARTD", self._sources)
             self._macros.update({name: found.get(name) for name in unread})
+
+    def _values(self, names: Sequence[str]) -> list[str]:
+        self._load(names)
         return [(one.value or "") if (one := self._macros[name.upper()]) else "" for name in names]
+
+
+def _around_start(raw: str) -> list[str]:
+    """The text before, between and after its $(START)s."""
+    return MACRO.sub(lambda macro: "\0" if macro["name"].upper() == "START" else macro[0], raw).split("\0")
 
 
 def _require_plain(file: str) -> None:

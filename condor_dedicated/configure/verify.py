@@ -72,11 +72,12 @@ def _of_role(
                 yield Override(name, "", place or "Another file")
         elif not (setting.file and same_file(setting.file, fragment)) and _differs(setting, name, raw, ours):
             yield Override(setting.name, setting.raw, setting.place)
-    for name in ("START", "PREEMPT") if role is Role.EXECUTE else ():
-        # Out of the fragment's reach, so a desktop's owner is not waived in it.
-        later = site.config.set_later(name) if site.config and name not in ours else None
-        if site.config and later and Subjects(site.config).owner_names(later.value or ""):
-            yield Override(later.name, later.raw, later.place)
+    if role is Role.EXECUTE and site.config:
+        for name in ("START", "PREEMPT"):
+            # Out of the fragment's reach, so a desktop's owner is not waived in it.
+            later = site.config.set_later(name)
+            if later and name not in ours and Subjects(site.config).owner_names(later.value or ""):
+                yield Override(later.name, later.raw, later.place)
     for name in others:
         if name in effective and not (name.startswith("NUM_") and effective[name].value == "0"):
             yield Override(effective[name].name, effective[name].raw, effective[name].place)
