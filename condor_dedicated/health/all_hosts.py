@@ -131,14 +131,13 @@ class AllHosts:
         fastest, gone = sorted(hosts, key=lambda host: -(links.rate(host) or 0)), set[str]()
         measured = Counter[str]()
         for _ in range(_FURTHER_MEASUREMENTS + 1):
-            slow = [
-                it for it in links.seem_slow(hosts) if it not in gone and measured[it] < _FURTHER_MEASUREMENTS
-            ]
-            if slow:
+            left = (it for it in links.seem_slow(hosts) if it not in gone)
+            if slow := [it for it in left if measured[it] < _FURTHER_MEASUREMENTS]:
                 partners = [it for it in fastest if it not in gone and it not in slow][: len(slow) + 1]
                 outcome = self._probe([*slow, *partners])
                 gone.update(outcome.settled)
-                measured.update(() if outcome.settled or outcome.failure else slow)
+                if not (outcome.settled or outcome.failure):
+                    measured.update(slow)
         usual = links.usual(hosts)
         for host in links.seem_slow(hosts):
             slower = f"far slower than the usual {_megabytes(usual):g} MB/s"
@@ -194,4 +193,4 @@ class AllHosts:
 
 
 def _megabytes(rate: float | None) -> float | None:
-    return rate and float(f"{rate / 1e6:.3g}")
+    return None if rate is None else float(f"{rate / 1e6:.3g}")

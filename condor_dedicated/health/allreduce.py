@@ -46,7 +46,7 @@ def allreduce_job(probe: JobSpec, mpi: str, nodes: Iterable[ProbedNode], folder:
 
 
 def unbuilt_nodes(ran: CapturedJob) -> set[int]:
-    """Those on which mpicc does not work."""
+    """The nodes on which mpicc does not work."""
     return set(map(int, _NO_COMPILER.findall(ran.err)))
 
 

@@ -27,19 +27,19 @@ def failed_start(ran: CapturedJob, hosts: Collection[str], machines: Mapping[str
         return None
     late = set(hosts).difference(ran.hosts.values())
     if ran.errors:  # where a starter dies, the shadow cuts the other nodes off, perhaps before they begin
-        return Outcome(
-            f"HTCondor fails to start a node; see the StarterLog. It said: {what_went_wrong(ran.errors)}",
-            late,
-        )
+        said = what_went_wrong(ran.errors)
+        return Outcome(f"HTCondor fails to start a node; see the StarterLog. It said: {said}", late)
     return Outcome(f"no node starts on {host_ranges(late)}; see the StarterLog there", late, is_local=True)
 
 
 def failed_links(probe: ProbeReport, hosts: Sequence[str]) -> Outcome | None:
-    """It points to the hosts with the most links that are down. `hosts` are by node."""
+    """The suspects are the hosts with the most links that are down. `hosts` are by node."""
     absent = [(node.number, 0) for node in probe.nodes if not node.arrived]
     down = [(node.number, other) for node in probe.nodes for other in node.unreachable or ()]
     # If node 0 has given up early, the others had no time to arrive.
-    if not (down := down or (absent if "did not arrive" in (probe.error or "") else [])):
+    if not down and "did not arrive" in (probe.error or ""):
+        down = absent
+    if not down:
         return None
     ends = Counter(node for link in down for node in set(link))
     if absent and len(absent) < len(hosts) - 1:

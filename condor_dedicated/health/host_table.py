@@ -17,19 +17,18 @@ _WIDEST_NAMES = 40
 def host_table(hosts: Sequence[HostResult], whole: StageResult) -> Iterator[str]:
     rows = [("RESULT", "HOSTS", "MB/s", "")]
     for ok, word in _WORDS.items():
-        alike: dict[tuple[str, str], list[HostResult]] = {}
+        alike: dict[str, list[HostResult]] = {}
         for host in hosts:
             if host.ok is ok:
-                alike.setdefault((host.reason, host.name if len(hosts) <= _MOST_ROWS else ""), []).append(
-                    host
-                )
+                alike.setdefault(host.name if len(hosts) <= _MOST_ROWS else host.reason, []).append(host)
         groups = list(alike.values())
         rows += [(word, _names(group), _rates(group), group[0].reason) for group in groups[:_MOST_ROWS]]
         if rest := [host for group in groups[_MOST_ROWS:] for host in group]:
             rows.append((word, _names(rest), _rates(rest), "--format json has the reasons"))
-    names, rates = (max(len(row[column]) for row in rows) for column in (1, 2))
-    for word, name, rate, reason in rows if hosts else ():
-        yield f"{word:<9}{name:<{names}}  {rate:>{rates}}  {reason}".rstrip()
+    if hosts:
+        names, rates = (max(len(row[column]) for row in rows) for column in (1, 2))
+        for word, name, rate, reason in rows:
+            yield f"{word:<9}{name:<{names}}  {rate:>{rates}}  {reason}".rstrip()
     yield f"\n{whole.summary[0].upper()}{whole.summary[1:]}."
     yield from (shortened(" ".join(note.split()), 400) for note in whole.details)
     failed = [host.name for host in hosts if host.ok is False]

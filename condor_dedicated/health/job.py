@@ -134,7 +134,7 @@ def _remove(job: Job, tell: Tell) -> None:
 
 
 class _Watch:
-    """It knows a job that has failed, where HTCondor would go on starting it or waiting for a node."""
+    """Notices that a job has failed, where HTCondor would go on starting it or waiting for a node."""
 
     def __init__(self, job: Job, spec: JobSpec) -> None:
         self._job, self._log = job, EventLog(job.folder.log)
@@ -159,5 +159,6 @@ class _Watch:
         return None
 
     def _lasts(self, symptom: object) -> float:
+        """The seconds since this symptom was first seen in the job's current run."""
         now = time.monotonic()
         return now - self._since.setdefault((self._job.states.starts[None], symptom), now)

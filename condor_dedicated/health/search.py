@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from itertools import combinations
 from typing import NamedTuple
 
-# Failed jobs. Where none has passed yet, the fault is everywhere. Otherwise it is for each doubling of hosts.
+# The search gives up after this many failed jobs: in all if none has passed, else for each doubling of hosts.
 _MOST_FAILURES = 14
 
 
@@ -113,10 +113,8 @@ class Search:
             outcome = self._try(sound)
             if outcome.failure:
                 self.unexplained = outcome.failure
-                for host in outcome.suspects:
-                    self.verdicts[host] = HostVerdict(
-                        None, f"it passed with some hosts, but {outcome.failure}"
-                    )
+                doubt = HostVerdict(None, f"it passed with some hosts, but {outcome.failure}")
+                self.verdicts |= dict.fromkeys(outcome.suspects, doubt)
                 return
 
     def _sound(self) -> list[str]:

@@ -64,12 +64,10 @@ class SelfTest:
         began = time.monotonic()
         with new_submission(self._source, self._tell) as submission:
             report = self._prepare_probe(submission)
-            if (verdict := doctor.verdict_of(report)).verdict is Verdict.BLOCKED:
-                self.diagnosis = report
-                ran = None
-            else:
-                ran = self._run(submission)
+            verdict = doctor.verdict_of(report)
+            ran = None if verdict.verdict is Verdict.BLOCKED else self._run(submission)
         if ran is None:
+            self.diagnosis = report
             yield StageResult("scheduled", FAILED, f"the job could never start: {verdict.reason}")
             return
         hosts, nodes = ran.hosts, self._spec.resources.nodes
@@ -104,10 +102,11 @@ class SelfTest:
 
     def _never_started(self, id: str, ran: CapturedJob) -> StageResult:
         """A job that only has to wait its turn shows no fault."""
-        verdict = doctor.verdict_of(self.diagnosis).verdict if self.diagnosis else None
-        failed = verdict in (Verdict.BLOCKED, Verdict.HELD)
-        hint = () if failed or verdict is None else ("A longer --max-wait gives it more time.",)
-        return StageResult(id, FAILED if failed else UNKNOWN, ran.reason, hint)
+        if ran.diagnosis is None:
+            return StageResult(id, UNKNOWN, ran.reason)
+        if doctor.verdict_of(ran.diagnosis).verdict in (Verdict.BLOCKED, Verdict.HELD):
+            return StageResult(id, FAILED, ran.reason)
+        return StageResult(id, UNKNOWN, ran.reason, ("A longer --max-wait gives it more time.",))
 
     def _allreduce(self, probe: ProbeReport, hosts: list[str]) -> StageResult:
         built = [mpi for mpi in probe.common_mpis() if all(node.compilers[mpi] for node in probe.nodes)]

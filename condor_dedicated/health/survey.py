@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
-from condor_dedicated.classads.ad import Ad, unquote
+from condor_dedicated.classads.ad import unquote
 from condor_dedicated.classads.syntax import references
 from condor_dedicated.condor.config.config_val import NoConnection
-from condor_dedicated.condor.engines import find_engine
 from condor_dedicated.condor.names import host_of
 from condor_dedicated.condor.queue import PARALLEL_UNIVERSE
 from condor_dedicated.condor.tools import ToolError, Tools, ToolTimeout
@@ -23,7 +22,6 @@ from condor_dedicated.jobs.model.spec import JobSpec
 from condor_dedicated.snapshot.live.daemon_config import daemons_of, view
 from condor_dedicated.snapshot.model import Origin
 from condor_dedicated.util.errors import Problem
-from condor_dedicated.workflow import SnapshotSource
 
 # For the job that is surveyed: a snapshot has only the attributes that something refers to.
 SURVEYED = "TARGET.TotalDisk > 0"
@@ -64,7 +62,7 @@ def placed(spec: JobSpec, places: Collection[Place]) -> JobSpec:
 
 
 class Survey:
-    """The scheduler's hosts beside `proposal`, a job of one node. Each has `places` or is `left_out`."""
+    """The scheduler's hosts, for the pool's proposed job of one node. Each has `places` or is `left_out`."""
 
     def __init__(self, pool: Pool) -> None:
         if pool.snapshot.slots is None or pool.snapshot.jobs is None or pool.schedd is None:
@@ -85,25 +83,22 @@ class Survey:
         # The event log and the launcher know a host by the end of its slot's name.
         self.machines = {host_of(slot.name).lower(): slot.host for slot in self._capacity.slots}
 
-    @classmethod
-    def take(cls, source: SnapshotSource, proposal: Sequence[Ad]) -> Survey:
-        return cls(Pool(source.snapshot(proposal), find_engine(source.tools), proposal))
-
     def still_has(self, place: Place) -> bool:
-        return not {place, place._replace(claim="")}.isdisjoint(self.places.get(place.host, ()))
+        """Its slot will do too, if the idle claim has been given back."""
+        places = self.places.get(place.host, ())
+        return place in places or place._replace(claim="") in places
 
     def is_claimed(self, host: str) -> bool:
         """Whether the scheduler holds a slot there, and runs nothing in it."""
         return host in self._idle
 
     def silent(self, hosts: Collection[str]) -> set[str]:
-        """Those whose startd gives this host no answer. A refusal is an answer."""
+        """The hosts whose startd gives this host no answer. A refusal is an answer."""
 
         def is_silent(host: str) -> bool:
+            first_slot = [slot.ad for slot in self._slots.get(host, [])[:1]]
             try:
-                for startd in daemons_of(
-                    [slot.ad for slot in self._slots.get(host, [])[:1]], Origin.STARTD, ()
-                ):
+                for startd in daemons_of(first_slot, Origin.STARTD, ()):
                     view(Tools(None, _CALL_SECONDS), startd)
             except ToolError as error:
                 return isinstance(error, (ToolTimeout, NoConnection))
@@ -146,10 +141,9 @@ class Survey:
             return HostVerdict(None, f"it refuses the job by {(match.slot_refuses or match.delays)[0]}")
         if not fitting:
             return HostVerdict(None, "no slot there has the memory and disk for the test")
-        return HostVerdict(
-            None,
-            "held by idle claims that are too small" if self.is_claimed(host) else "busy with other jobs",
-        )
+        if self.is_claimed(host):
+            return HostVerdict(None, "held by idle claims that are too small")
+        return HostVerdict(None, "busy with other jobs")
 
 
 def _place(offer: Offer) -> Place:

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from condor_dedicated.condor.engines import find_engine
 from condor_dedicated.condor.submit_file import dry_run
+from condor_dedicated.diagnosis.model.pool import Pool
 from condor_dedicated.diagnosis.results import Report
 from condor_dedicated.health.evidence import failed_start
 from condor_dedicated.health.job import CapturedJob, Tell, new_submission, run_job
@@ -45,7 +48,7 @@ class Trials:
         with new_submission(source, tell) as submission:
             submission.write(self._spec)
             self._proposal = dry_run(source.tools, str(submission.folder.submit_file))
-        self.survey = Survey.take(source, self._proposal)
+        self.look()
         self.jobs = self._surveyed_after = 0
 
     def run(
@@ -76,7 +79,8 @@ class Trials:
         return Outcome(settled=dict.fromkeys(missed, _ELSEWHERE))
 
     def look(self) -> Survey:
-        self.survey = Survey.take(self._source, self._proposal)
+        snapshot = self._source.snapshot(self._proposal)
+        self.survey: Survey = Survey(Pool(snapshot, find_engine(self._source.tools), self._proposal))
         return self.survey
 
     def _left_out(self, hosts: Sequence[str]) -> dict[str, HostVerdict]:
@@ -115,12 +119,10 @@ class _Wait:
     def why_withdraw(self, cluster: int) -> str | None:
         if time.monotonic() < self._looked + _LOOK_EVERY:
             return None
-        try:
+        with suppress(Problem):  # the job's follower says so too, and waits
             survey = self._trials.look()
             if cluster not in survey.running:
                 self._compare(survey)
-        except Problem:  # the job's follower says so too, and waits
-            pass
         self._looked = time.monotonic()
         lost = self.silent or self.taken
         return f"job {cluster} cannot have {host_ranges(lost)}" if lost else None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import os
 import re
 from collections.abc import Sequence
@@ -123,7 +124,7 @@ class _ProgramReader:
         if self._local:
             return True
         with suppress(OSError, ValueError):
-            return -(-os.path.getsize(executable) // 1024) == job.integer("ExecutableSize_RAW")
+            return math.ceil(os.path.getsize(executable) / 1024) == job.integer("ExecutableSize_RAW")
         return False
 
 

@@ -61,14 +61,15 @@ class _Renaming:
             job_errors=tuple(replace(line, message=rename(line.message)) for line in old.job_errors),
             collector_log=tuple(replace(line, message=rename(line.message)) for line in old.collector_log),
             silent=tuple(replace(it, host=rename(it.host)) for it in old.silent),
-            gaps=tuple(gap if gap.what in KINDS else replace(gap, what=rename(gap.what)) for gap in old.gaps),
+            gaps=tuple(
+                Gap(it.what if it.what in KINDS else rename(it.what), rename(it.why)) for it in old.gaps
+            ),
             **ads,  # type: ignore[arg-type]
         )
-        gaps = tuple(replace(gap, why=rename(gap.why)) for gap in new.gaps)
         if self._faithful:
-            return replace(new, gaps=gaps)
+            return new
         why = "an expression takes a name apart, so it may match otherwise now that names are replaced"
-        return replace(new, gaps=(*gaps, Gap("slots", why)), partial=new.partial | {"slots"})
+        return replace(new, gaps=(*new.gaps, Gap("slots", why)), partial=new.partial | {"slots"})
 
     def _ad(self, ad: Ad) -> Ad:
         return Ad.adopt({name: self._attribute(name, source) for name, source in ad.items()})

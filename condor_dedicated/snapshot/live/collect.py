@@ -13,6 +13,7 @@ from itertools import chain
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.condor.names import PREFIX, same_host, scheduler_of
 from condor_dedicated.condor.queries import QueryResult, advertised, ceilings
+from condor_dedicated.condor.queue import IDLE
 from condor_dedicated.condor.tools import ToolError, Tools
 from condor_dedicated.programs.notes import noted, notes_on
 from condor_dedicated.snapshot import schedlog
@@ -22,7 +23,7 @@ from condor_dedicated.snapshot.live.deadline import Deadline
 from condor_dedicated.snapshot.live.probes import Probes, needed_startds
 from condor_dedicated.snapshot.live.projection import SAMPLE, SlotQuery, cut, needed, sample_of_slots
 from condor_dedicated.snapshot.live.queues import Queues, fetch_queues
-from condor_dedicated.snapshot.model import Gap, HostConfig, LogLine, Snapshot
+from condor_dedicated.snapshot.model import Gap, HostConfig, LogLine, Origin, Snapshot
 from condor_dedicated.snapshot.secrets import without_secrets
 from condor_dedicated.util.files import gathered
 from condor_dedicated.util.text import count, listing
@@ -89,12 +90,14 @@ class LiveSnapshot:
         wait([fetching], self._deadline.seconds(_WAIT_FOR_JOBS))
         early = fetching.result() if fetching.done() else None
         self._progress("reading the slots, and asking hosts for their configuration")
-        reading = self._threads.submit(self._slots, [*(early.jobs or () if early else ()), *extra_jobs])
+        early_jobs = early.jobs if early and early.jobs else ()
+        reading = self._threads.submit(self._slots, [*early_jobs, *extra_jobs])
         self._ask_hosts(early, reading)
         queues = fetching.result()
         unpublished = self._threads.submit(self._unpublished_ceilings, queues, bool(extra_jobs))
-        asked = [ad for ad in self._ads("schedds") or () if ad.string("Name") in queues.schedds]
-        self._probes.ask(daemon_config.schedd_daemons(asked if queues.jobs is not None else (), self._needs))
+        if queues.jobs is not None:
+            asked = [ad for ad in self._ads("schedds") or () if ad.string("Name") in queues.schedds]
+            self._probes.ask(daemon_config.daemons_of(asked, Origin.SCHEDD, self._needs.schedd.split()))
         jobs = [*(queues.jobs or ()), *extra_jobs]
         self._probes.ask(daemon_config.negotiator_daemons(self._ads("negotiators") or (), jobs, self._needs))
         log = self._log(here.schedd_log) if queues.local else None
@@ -162,8 +165,8 @@ class LiveSnapshot:
         return None if ads is None else tuple(ad for ad in ads if ad.string("MyType") == kind)
 
     def _absent(self, jobs: Sequence[Ad]) -> tuple[Ad, ...] | None:
-        if not self._others("Machine"):
-            return self._others("Machine")
+        if not (gone := self._others("Machine")):
+            return gone
         try:
             ads = advertised(self._deadline.tools(), "absent", constraint="isString(DedicatedScheduler)").ads
         except ToolError as error:
@@ -175,7 +178,7 @@ class LiveSnapshot:
         """23.9 publishes no account for a submitter that has never had a slot."""
         asking = {ad.string("Name") or "" for ad in self._ads("submitters") or () if ad.integer("IdleJobs")}
         # While other jobs fill the partitionable slots, a scheduler asks for nothing.
-        if proposed or any(job.integer("JobStatus") == 1 for job in queues.jobs or ()):
+        if proposed or any(job.integer("JobStatus") == IDLE for job in queues.jobs or ()):
             asking.update(map(scheduler_of, queues.schedds))
         known = {ad.string("Name") for ad in self._others("Accounting") or ()}
         with suppress(ToolError):

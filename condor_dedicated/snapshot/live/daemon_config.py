@@ -159,11 +159,9 @@ def _spread(slots: list[Ad]) -> list[Ad]:
 def _startd(slot: Ad, needs: Needs, masters: Mapping[str | None, str | None]) -> list[Daemon]:
     windows = (slot.string("OpSys") or "WINDOWS").upper().startswith("WIN")
     daemons = daemons_of([slot], Origin.STARTD, needs.host_settings if windows else needs.startd.split())
-    return (
-        [one._replace(master=masters.get(one.host)) for one in daemons]
-        if "DedicatedPolicy" in slot
-        else daemons
-    )
+    if "DedicatedPolicy" not in slot:
+        return daemons
+    return [one._replace(master=masters.get(one.host)) for one in daemons]
 
 
 def idle_masters(masters: Sequence[Ad], slots: Sequence[Ad], needs: Needs) -> tuple[list[Daemon], int]:
@@ -172,10 +170,6 @@ def idle_masters(masters: Sequence[Ad], slots: Sequence[Ad], needs: Needs) -> tu
     idle = [master for master in masters if (master.string("Machine") or "").lower() not in busy]
     idle.sort(key=lambda master: "STARTD_StartTime" not in master)
     return daemons_of(idle[:MOST_HOSTS], Origin.MASTER, (*needs.host_settings, *_OF_STARTD)), len(idle)
-
-
-def schedd_daemons(schedds: Sequence[Ad], needs: Needs) -> list[Daemon]:
-    return daemons_of(schedds, Origin.SCHEDD, needs.schedd.split())
 
 
 def negotiator_daemons(negotiators: Sequence[Ad], jobs: Sequence[Ad], needs: Needs) -> list[Daemon]:

@@ -14,6 +14,7 @@ from condor_dedicated.condor.config.config_val import in_daemon
 from condor_dedicated.condor.event_log import EventType, JobEvent
 from condor_dedicated.condor.names import host_of
 from condor_dedicated.condor.queries import slots_of
+from condor_dedicated.condor.queue import RUNNING
 from condor_dedicated.condor.tools import ToolError, Tools
 from condor_dedicated.snapshot import schedlog
 from condor_dedicated.snapshot.live import past
@@ -39,7 +40,7 @@ def doubtful_slots(jobs: Sequence[Ad], slots: Sequence[Ad], now: int) -> dict[in
     running = [
         job
         for job in jobs
-        if job.integer("JobStatus") == 2 and now - (job.integer("ShadowBday") or now) > _SETTLING
+        if job.integer("JobStatus") == RUNNING and now - (job.integer("ShadowBday") or now) > _SETTLING
     ]
     busy = {slot.string("Name") for slot in slots if slot.get("Activity") == '"Busy"'} if running else set()
     found: dict[int, list[str]] = {}

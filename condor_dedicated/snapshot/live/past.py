@@ -11,6 +11,7 @@ from pathlib import Path
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.condor.event_log import EventLog, EventType, JobEvent
 from condor_dedicated.condor.queries import history, jobs_in_transfer, jobs_of
+from condor_dedicated.condor.queue import IDLE, PARALLEL_UNIVERSE, RUNNING
 from condor_dedicated.condor.tools import Tools
 from condor_dedicated.snapshot import schedlog
 from condor_dedicated.snapshot.model import LogLine
@@ -44,10 +45,12 @@ def transferring_jobs(tools: Tools, schedd: str | None, jobs: Sequence[Ad]) -> l
 
 def passing_jobs(tools: Tools, schedd: str | None, jobs: Sequence[Ad], slots: Sequence[Ad]) -> list[Ad]:
     """The serial jobs that began and ended while a parallel one was idle, if any such job runs now."""
-    idle = (job.integer("EnteredCurrentStatus") or 0 for job in jobs if job.integer("JobStatus") == 1)
+    idle = (job.integer("EnteredCurrentStatus") or 0 for job in jobs if job.integer("JobStatus") == IDLE)
     since = min(idle, default=0)
-    later = (slot for slot in slots if (slot.integer("JobStart") or 0) > since) if since else ()
-    if not any("DedicatedScheduler" in slot and slot.integer("JobUniverse") != 11 for slot in later):
+    later = (
+        slot for slot in slots if (slot.integer("JobStart") or 0) > since and "DedicatedScheduler" in slot
+    )
+    if not since or all(slot.integer("JobUniverse") == PARALLEL_UNIVERSE for slot in later):
         return []
     return history(
         tools,
@@ -60,9 +63,7 @@ def passing_jobs(tools: Tools, schedd: str | None, jobs: Sequence[Ad], slots: Se
 
 def job_errors(jobs: Sequence[Ad], shadow_log: str | None) -> Iterator[LogLine]:
     """The last errors of jobs that had a shadow and lost it. Each message starts with its cluster."""
-    troubled = [
-        job for job in jobs if (job.integer("NumShadowStarts") or 0) > (job.integer("JobStatus") == 2)
-    ][:MOST_LOGS]
+    troubled = list(filter(_has_lost_a_shadow, jobs))[:MOST_LOGS]
     in_shadow_log = list(_shadow_errors(shadow_log or "")) if troubled else []
     for cluster, job in {job.integer("ClusterId"): job for job in troubled}.items():
         in_its_log = [
@@ -73,6 +74,11 @@ def job_errors(jobs: Sequence[Ad], shadow_log: str | None) -> Iterator[LogLine]:
             yield from (LogLine(at, f"({cluster}) {scrubbed(text)}") for at, text in own[-_MOST_LINES:])
 
 
+def _has_lost_a_shadow(job: Ad) -> bool:
+    alive = 1 if job.integer("JobStatus") == RUNNING else 0
+    return (job.integer("NumShadowStarts") or 0) > alive
+
+
 def events_of(job: Ad) -> Iterator[JobEvent]:
     """The end of the job's own log, if it has one that this user may read."""
     path = Path(job.string("Iwd") or "", job.string("UserLog") or "")
@@ -81,7 +87,9 @@ def events_of(job: Ad) -> Iterator[JobEvent]:
 
 
 def _shadow_errors(path: str) -> Iterator[tuple[int, str, str]]:
+    if not os.path.isfile(path):
+        return
     with suppress(OSError, ValueError):
-        for line in schedlog.end_of(path).split("\n") if os.path.isfile(path) else ():
+        for line in schedlog.end_of(path).split("\n"):
             if (found := _IN_SHADOW_LOG.search(line)) and "Unable to log" not in line:
                 yield int(found[1]), line[: found.start()].strip(), found[2]

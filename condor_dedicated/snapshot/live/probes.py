@@ -84,19 +84,19 @@ def needed_startds(first_slots: Sequence[Ad], jobs: Sequence[Ad], log: Sequence[
     failed = {host.lower() for line in log[-200:] for host in _CLAIM_FAILED.findall(line.message)}
     names = (name for job in jobs for name in (job.string("RemoteHosts") or "").split(",") if name)
     used = {host_of(name).lower() for name in names}
-    late = (
-        max((slot.integer("LastHeardFrom") or 0 for slot in first_slots), default=0) - USUAL_UPDATE_INTERVAL
-    )
-    suspects: tuple[list[Ad], list[Ad], list[Ad]] = [], [], []
-    for slot in first_slots:
-        host = (slot.string("Machine") or "").lower() if failed or used else ""
-        if host in failed or host in used:
-            suspects[0 if host in failed else 2].append(slot)
-        elif (slot.integer("LastHeardFrom") or 0) < late and "DedicatedScheduler" in slot:
-            suspects[1].append(slot)
-    unclaimable, overdue, running = (
-        sorted((s for s in slots if not s.boolean("Offline")), key=lambda s: s.integer("LastHeardFrom") or 0)
-        for slots in suspects
-    )
+    late = max(map(_heard, first_slots), default=0) - USUAL_UPDATE_INTERVAL
+    unclaimable, overdue, running = [], [], []
+    for slot in sorted((slot for slot in first_slots if not slot.boolean("Offline")), key=_heard):
+        host = (slot.string("Machine") or "").lower()
+        if host in failed:
+            unclaimable.append(slot)
+        elif host in used:
+            running.append(slot)
+        elif _heard(slot) < late and "DedicatedScheduler" in slot:
+            overdue.append(slot)
     # Where many ads are overdue, the site has a longer UPDATE_INTERVAL.
     return daemons_of([*unclaimable, *overdue[:_MOST_OVERDUE], *running][:MOST_PROBES], Origin.STARTD, ())
+
+
+def _heard(slot: Ad) -> int:
+    return slot.integer("LastHeardFrom") or 0

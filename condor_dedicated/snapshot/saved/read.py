@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
@@ -152,9 +153,8 @@ class _Contents:
         hosts = {ad.string("Machine") or "" for kind, ad, _ in readings if kind == "slots" and ad}
         if len(hosts) == 1 and (host := host_in_name(name, filter(None, hosts))):
             self._partial.add("slots")
-            self.gaps.append(
-                Gap(name, f"by its name, only {host} was asked: send all of condor_status -long")
-            )
+            why = f"by its name, only {host} was asked: send all of condor_status -long"
+            self.gaps.append(Gap(name, why))
         return any(reading.kind != ad_types.OTHER for reading in readings)
 
     def _keep(self, kind: str, ad: Ad, fault: str | None) -> str | None:
@@ -199,12 +199,11 @@ class _Contents:
     def _configs(self, hosts: list[str], slots: Sequence[Ad]) -> tuple[HostConfig, ...]:
         configs = {}
         for name, alone, summary, as_sent in self._summaries:
-            prompted = summary.prompt_host and (
-                host_in_name(summary.prompt_host, hosts) or summary.prompt_host
-            )
+            prompted = host_in_name(summary.prompt_host or "", hosts) or summary.prompt_host
             named = host_in_name(name, hosts)
-            guessed = bare_name(name) if alone and name != STDIN else None
-            if host := (named or prompted or guessed) if alone else (prompted or named):
+            guessed = bare_name(name) if name != STDIN else None
+            host = (named or prompted or guessed) if alone else (prompted or named)
+            if host:
                 config: HostConfig | None = parse_summary(host, summary.lines)
                 if config and (sent := parse_summary(host, as_sent.lines)) != config:
                     config = self._as_on_the_host(name, config, sent, slots)
@@ -249,5 +248,6 @@ def _kind_of_empty(file_name: str) -> str | None:
 
 
 def _order(line: LogLine) -> tuple[str, str]:
-    """HTCondor's default stamp is month/day/year."""
-    return (line.stamp[6:8] if line.stamp[2:6:3] == "//" else "", line.stamp)
+    """By year first, as HTCondor's default stamp is month/day/year."""
+    year = re.match(r"\d\d/\d\d/(\d\d)", line.stamp)
+    return year[1] if year else "", line.stamp

@@ -18,9 +18,7 @@ from typing import Any, TypeVar, Union, get_args, get_origin, get_type_hints
 from condor_dedicated.classads.ad import Ad, lowered
 from condor_dedicated.snapshot.ad_types import KINDS, STORED
 from condor_dedicated.snapshot.attributes import Needs
-from condor_dedicated.snapshot.model import (
-    Snapshot,
-)
+from condor_dedicated.snapshot.model import Snapshot
 from condor_dedicated.util.errors import Problem
 from condor_dedicated.version import __version__
 

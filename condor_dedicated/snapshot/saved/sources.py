@@ -36,10 +36,8 @@ def sources(paths: Sequence[str]) -> Iterator[InputFile | Gap]:
                 raise Problem("--from - reads a pipe or a redirected file, and there is none")
             yield InputFile(STDIN, _text(sys.stdin.buffer, STDIN))
             continue
-        try:
+        with as_problem(f"cannot read {path}"):
             yield from _folder(path) if os.path.isdir(path) else [_file(path)]
-        except OSError as error:
-            raise Problem(f"cannot read {path}: {error.strerror}") from None
 
 
 def _folder(path: str) -> Iterator[InputFile | Gap]:
