@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import getpass
 import glob
 import os
 import re
@@ -13,6 +12,7 @@ from condor_dedicated.classads.ad import Ad, quote
 from condor_dedicated.classads.long_form import Attributes
 from condor_dedicated.condor.config.config_val import on_disk
 from condor_dedicated.condor.config.readers import scratch_file
+from condor_dedicated.condor.records import user_name
 from condor_dedicated.condor.submit_rights import refusal
 from condor_dedicated.condor.tools import ToolOutput, Tools
 from condor_dedicated.launcher.shared.interface import LAUNCHER
@@ -48,10 +48,8 @@ def dry_run(tools: Tools, path: str | os.PathLike[str]) -> tuple[Ad, ...]:
     if output.status:
         raise Problem(f"condor_submit refuses {path}: {_complaint(output).replace(readable, path)}")
     added = {"JobStatus": "1", **_identity(tools)}
-    if warnings := dict.fromkeys(
-        shortened(" ".join(text.split()), 400) for text in _WARNING.findall(output.err)
-    ):
-        added[WARNINGS] = quote("\n".join(warnings))
+    if warnings := [shortened(" ".join(text.split()), 400) for text in _WARNING.findall(output.err)]:
+        added[WARNINGS] = quote("\n".join(dict.fromkeys(warnings)))
     if _is_being_submitted(path, content):
         added[BEING_SUBMITTED] = "true"
     elif refused := refusal(tools):
@@ -84,14 +82,16 @@ def _readable(path: str, content: bytes, encoding: str) -> Iterator[str]:
 
 def _complaint(output: ToolOutput) -> str:
     said = output.err.strip() or output.out.replace("Dry-Run job(s)", "")
-    hint = " This release takes one queue statement, as the last line." * ("after queue statement" in said)
-    return " ".join(said[max(said.find("ERROR"), 0) :].split())[:600] + hint or output.complaint
+    complaint = " ".join(said[max(said.find("ERROR"), 0) :].split())[:600]
+    if "after queue statement" in said:
+        complaint += " This release takes one queue statement, as the last line."
+    return complaint or output.complaint
 
 
 def _identity(tools: Tools) -> dict[str, str]:
     """The schedd fills these in, and a START expression may well ask for them."""
     with suppress(OSError, KeyError):  # an account without a name
-        user = getpass.getuser()
+        user = user_name()
         domain = on_disk(tools, ["UID_DOMAIN"], "SCHEDD").get("UID_DOMAIN")
         return {"Owner": quote(user), **({"User": quote(f"{user}@{domain.value}")} if domain else {})}
     return {}

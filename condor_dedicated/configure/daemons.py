@@ -11,7 +11,14 @@ from typing import NamedTuple
 from condor_dedicated.classads.ad import unquote
 from condor_dedicated.condor.config import Setting
 from condor_dedicated.condor.config.config_val import in_daemon
-from condor_dedicated.condor.config.fragment import GATES, MAX_CORES, RESERVE_AFTER, START_PLACES, TAKES_TURNS
+from condor_dedicated.condor.config.fragment import (
+    DRAIN,
+    GATES,
+    MAX_CORES,
+    RESERVE_AFTER,
+    START_PLACES,
+    TAKES_TURNS,
+)
 from condor_dedicated.condor.config.readers import ConfigReader, Sources
 from condor_dedicated.condor.queries import evaluated
 from condor_dedicated.condor.tools import ToolError, Tools
@@ -33,13 +40,8 @@ _WATCHED = {
         *("SUBMIT_REQUIREMENT_DedicatedMaxTime", GATES, TAKES_TURNS, MAX_CORES, *_OF_PLANNER),
     ),
     Role.CENTRAL_MANAGER: (
-        *(
-            "NEGOTIATOR_CYCLE_DELAY",
-            "NEGOTIATOR_MIN_INTERVAL",
-            "DEDICATED_ABSENT",
-            RESERVE_AFTER,
-            *_OF_PLANNER,
-        ),
+        *("NEGOTIATOR_CYCLE_DELAY", "NEGOTIATOR_MIN_INTERVAL", "DEDICATED_ABSENT"),
+        *(RESERVE_AFTER, *_OF_PLANNER),
     ),
 }
 _SLOT_ATTRIBUTES = (
@@ -47,6 +49,7 @@ _SLOT_ATTRIBUTES = (
     *ADVERTISED,
     'replaceAll("[[:space:]]+", unparse(Start), " ")',  # on one line
     "DrainReason",
+    DRAIN,
     "JobId",
     "RemoteUser",
     "JobUniverse =?= 11 || CurrentRank >= 9.0e9",
@@ -80,7 +83,8 @@ class LocalSlot(NamedTuple):
     policy: str
     group: str
     start: str
-    drain_reason: str
+    drain_reason: str  # of condor_drain
+    drained_for: str  # the reason of our own drain, or "undefined"
     job_id: str
     user: str
     runs_parallel_job: str
