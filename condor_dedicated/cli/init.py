@@ -210,8 +210,8 @@ def init(
         raise typer.BadParameter(f"this is no {platform.value} host: add --stdout or --output FILE")
     if math.isnan(wait):
         raise typer.BadParameter("give a number of seconds", param_hint="--wait")
-    ports, release = options["port_range"], options["condor_version"]
-    firewall = messages.firewall_commands(platform, *_ports(ports)) if ports else {}
+    ports = _ports(options["port_range"]) if options["port_range"] else None
+    release = options["condor_version"]
     request = InitRequest(
         {name: options[name] for name in _SETTINGS if options[name] not in (None, [])},
         roles=_roles(options["role"] or []),
@@ -232,6 +232,8 @@ def init(
         else:
             result = install(request, tools, note)
 
+    platform = result.settings.platform if result.settings else platform
+    firewall = messages.firewall_commands(platform, *ports) if ports else {}
     if format is Format.JSON:
         extras = {
             "diff": messages.diff(result) if diff else None,

@@ -152,13 +152,16 @@ def _roles_and_flags(
     kept = {name: value for name, value in _carried_over(content, others).items() if name not in restated}
     amended = _carried_over(content, request.roles) if request.amend else {}
     flags = {name: value for name, value in request.given.items() if name in {*restated, "platform"}}
+    if flags.get("planner") is False:
+        amended.pop("max_cores", None)  # only the planner keeps to caps
+    platform = amended.get("platform", THIS_PLATFORM) if request.elsewhere else THIS_PLATFORM
     restated.add("scheduler")  # automation gives it to every host
     for role in Role:
         if unused := [name for name in FIELDS_OF[role] if name in request.given and name not in restated]:
             restated.update(unused)
             words = ", ".join("--" + name.replace("_", "-") for name in unused)
             result.notes.append(f"Ignored without the {role.value} role: {words}.")
-    return (*request.roles, *others), {**kept, **amended, "platform": THIS_PLATFORM, **flags}
+    return (*request.roles, *others), {**kept, **amended, "platform": platform, **flags}
 
 
 def _carried_over(content: bytes, roles: Collection[Role]) -> dict[str, Any]:

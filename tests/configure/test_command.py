@@ -65,6 +65,23 @@ def test_amend_keeps_what_no_flag_names(run, fragment):
     )
 
 
+def test_amend_keeps_the_platform_of_a_fragment_for_another_host(run, tmp_path):
+    file = tmp_path / "other.config"
+    assert run(*NAME, "--platform", OTHER_PLATFORM.value, "--output", str(file)).status == 0
+    assert run(*NAME, "--amend", "--policy", "prefer", "--output", str(file)).status == 0
+    kept = settings_in(file.read_bytes())
+    assert (kept.platform, kept.policy) == (OTHER_PLATFORM, Policy.PREFER)
+
+
+def test_the_caps_go_with_the_planner(run, tmp_path):
+    file = tmp_path / "submit.config"
+    flags = ("--role", "submit", "--output", str(file))
+    assert run(*flags, "--planner", "--max-cores", "bob=8", "--max-time", "60").status == 0
+    assert run(*flags, "--amend", "--no-planner").status == 0
+    kept = settings_in(file.read_bytes())
+    assert (kept.planner, kept.max_cores, kept.max_time) == (False, (), 3600)
+
+
 def test_a_released_fragment_is_upgraded_with_its_settings(run, condor, fragment):
     (condor / "condor_config.local").write_text("DAEMON_LIST = MASTER STARTD SCHEDD\n")
     fragment.parent.mkdir()
