@@ -72,6 +72,7 @@ def test_a_look_at_the_queue_is_one_query(schedd, array, slurm, line):  # noqa: 
         "sacct -S someday": "someday",
         "scancel": "No job identification",
         "scancel --user=": "No job identification",
+        "scancel --user=,": "No job identification",
         "scancel 7.0": "7.0 is a step",
         "scancel -s LOUD 7": "LOUD",
         "scontrol update job=7": "update",
@@ -109,6 +110,20 @@ def test_scancel_spares_the_tasks_that_were_not_named(schedd, array, slurm, word
     wait(schedd, 8)
     assert slurm(f"scancel {words}") == (0, "", "")
     assert sorted(slurm("squeue -hr -o %i")[1].split()) == left.split()
+
+
+@pytest.mark.parametrize("line", ["scancel", "scancel --me"])
+@pytest.mark.parametrize("word", ["", " ", ","])
+def test_scancel_of_an_empty_variable_cancels_nothing(schedd, slurm, line, word):
+    schedd.add(**BATCH)
+    status, _, err = slurm(line, word)
+    assert (status, "Invalid job id" in err, schedd.removals) == (1, True, [])
+
+
+def test_durations_are_sorted_by_their_length(schedd, slurm):
+    for minutes in (90, 0, 5, 2880, 45):
+        schedd.add(**BATCH, CondorDedicatedTimeLimit=60 * minutes)
+    assert slurm("squeue -h -S l -o %l")[1].split() == ["5:00", "45:00", "1:30:00", "2-00:00:00", "UNLIMITED"]
 
 
 def test_a_job_is_held_and_released(schedd, command, slurm):

@@ -15,6 +15,7 @@ from condor_dedicated.util.dates import date_text
 from condor_dedicated.util.text import printable
 
 _Row = TypeVar("_Row")
+DURATION = re.compile("[0-9-]+(:[0-9]{2})+")
 
 
 class Flags:
@@ -53,6 +54,9 @@ class Column(NamedTuple):
     width: int
     is_right: bool
     suffix: str
+
+    def padded(self, text: str) -> str:
+        return (text.rjust(self.width) if self.is_right else text.ljust(self.width)) + self.suffix
 
 
 class Table(Generic[_Row]):
@@ -100,10 +104,8 @@ class Table(Generic[_Row]):
 
 
 def _fitted(column: Column, text: str) -> str:
-    width = column.width
-    is_cut = width and not re.fullmatch("[0-9-]+(:[0-9]{2})+", text)  # a duration is never cut
-    text = text[:width] if is_cut else text
-    return (text.rjust(width) if column.is_right else text.ljust(width)) + column.suffix
+    """A duration is never cut."""
+    return column.padded(text[: column.width] if column.width and not DURATION.fullmatch(text) else text)
 
 
 def cell(value: object) -> str:

@@ -129,7 +129,7 @@ def _column(text: str) -> Column:
 def _fitted(column: Column, text: str) -> str:
     if len(text) > column.width > 0:
         text = text[: column.width - 1] + "+"
-    return (text.rjust if column.is_right else text.ljust)(column.width) + column.suffix
+    return column.padded(text)
 
 
 def _selected(flags: Flags, with_usage: bool) -> list[Entry]:

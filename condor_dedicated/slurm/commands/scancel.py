@@ -23,7 +23,7 @@ _OPTIONS = """
     account=A batch.b clusters=M ctld full.f help hurry.H jobname= me name=n partition=p quiet.Q signal=s
     state=t user=u verbose.v
 """
-_FILTERS = ("account", "jobname", "me", "name", "partition", "state", "user")
+_FILTERS = ("account", "jobname", "name", "partition", "state", "user")
 _MOST_AT_ONCE = 16
 
 
@@ -34,7 +34,9 @@ def main(words: Sequence[str]) -> int:
         return usage("scancel", _OPTIONS)
     if steps := [word for word in flags.words if "." in word]:
         raise ValueError(f"{steps[0][:80]} is a step, which only its own srun can end; name its job")
-    if not flags.words and not any(flags.get(name) or name == "me" for name in _FILTERS if name in flags):
+    if not all(job_ids([word]) for word in flags.words):  # `scancel "$unset"` must not select every job
+        raise ValueError("Invalid job id: it is empty")
+    if not (flags.words or "me" in flags or any(flags.get(name).strip(",") for name in _FILTERS)):
         raise ValueError("No job identification provided")
     name, entries = _signal_name(flags.get("signal") or "KILL"), _selected(flags)
     jobs = [job for job, entry in entries.items() if name != "SIGKILL" or not _withdraw(job, entry)]

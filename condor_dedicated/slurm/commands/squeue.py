@@ -12,7 +12,15 @@ from functools import partial
 from condor_dedicated.condor.records import user_name
 from condor_dedicated.launcher.shared.hostlist import expand_hosts
 from condor_dedicated.slurm.commands.entry import STATES, Entry, Field, option, states_in
-from condor_dedicated.slurm.commands.formats import Flags, Table, moment, short_duration, size, usage
+from condor_dedicated.slurm.commands.formats import (
+    DURATION,
+    Flags,
+    Table,
+    moment,
+    short_duration,
+    size,
+    usage,
+)
 from condor_dedicated.slurm.commands.listing import MIN_JOB_AGE, Selection, job_ids, merged, users_in
 from condor_dedicated.slurm.options import PARTITION
 
@@ -124,5 +132,8 @@ def _sort(entries: list[Entry], keys: str) -> None:
 
 
 def _sort_key(name: str, entry: Entry) -> str:
-    """Numbers within a text count as numbers."""
-    return re.sub("[0-9]+", lambda digits: digits[0].zfill(12), str(_TABLE.value(name, entry)))
+    """Numbers within a text count as numbers, and durations are compared from their right ends."""
+    text = str(_TABLE.value(name, entry))
+    if DURATION.fullmatch(text):
+        return text.zfill(20)
+    return re.sub("[0-9]+", lambda digits: digits[0].zfill(12), text)
