@@ -136,7 +136,7 @@ def diagnose_pool(
 
 def pool_status(
     source: SnapshotSource,
-    progress: Progress,
+    progress: Progress = _quietly,
     clusters: Collection[int] = (),
     submit_file: str | None = None,
     ignore: Collection[str] = (),

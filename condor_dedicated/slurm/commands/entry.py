@@ -85,7 +85,9 @@ class Entry:
         if self.tasks:
             throttle = self.options.get("throttle")
             return number_ranges(map(str, self.tasks)) + (f"%{throttle}" if throttle else "")
-        return str(self.task) if self.task is not None else "*" if self.is_array else "N/A"
+        if self.task is not None:
+            return str(self.task)
+        return "*" if self.is_array else "N/A"
 
     @property
     def id(self) -> str:
@@ -104,8 +106,8 @@ class Entry:
         return JobId(self.number), JobId(self.number, self.task), JobId(self.cluster or self.number)
 
     def is_in(self, partitions: Sequence[str]) -> bool:
-        """Whichever partition it has named, it is also in the one that there is."""
-        return PARTITION in partitions or self.options.get("partition") in partitions
+        """Whichever partition it has named, it is also in the one that there is. An empty list means any."""
+        return not partitions or PARTITION in partitions or self.options.get("partition") in partitions
 
     @property
     def name(self) -> str:
@@ -175,9 +177,8 @@ class Entry:
     @property
     def cpus(self) -> int:
         job = self.own or self.head
-        return self.number_of("cpus") or job.nodes * (
-            job.ad.integer("RequestCpus") or job.allocated_cores or 1
-        )
+        each = job.ad.integer("RequestCpus") or job.allocated_cores or 1
+        return self.number_of("cpus") or job.nodes * each
 
     def number_of(self, option: str) -> int:
         text = self.options.get(option, "")

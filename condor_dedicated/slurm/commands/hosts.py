@@ -17,6 +17,7 @@ from condor_dedicated.workflow import SnapshotSource, pool_status
 _MAX_TIME = "SUBMIT_REQUIREMENT_DEDICATEDMAXTIME"
 _BUSY = (CoreUse.PARALLEL, CoreUse.SERIAL)
 _IDLE = (CoreUse.FREE, CoreUse.CLAIMED_IDLE, CoreUse.RESERVED)
+_REASONS = {"down*": "Not responding", "drained": "closed by HTCondor"}
 # Each with its short form, and what scontrol shows
 NODE_STATES = {
     "allocated": ("alloc", "ALLOCATED"),
@@ -45,7 +46,7 @@ class Node(NamedTuple):
 
 def nodes() -> list[Node]:
     source = SnapshotSource(timeout=60)
-    status = pool_status(source, lambda step: None)
+    status = pool_status(source)
     if status.hosts is None:
         raise Problem("the pool cannot be seen; `condor-dedicated doctor` says why")
     fields = ("Machine", "TotalMemory", "TotalGPUs", "Features")
@@ -57,9 +58,7 @@ def nodes() -> list[Node]:
         ad, state = ads.get(host.name), _state(host, busy, idle)
         memory, gpus = ((ad and ad.integer(name)) or 0 for name in ("TotalMemory", "TotalGPUs"))
         features = ",".join(((ad and ad.string("Features")) or "").replace(",", " ").split()) or "(null)"
-        reason = host.drained or {"down*": "Not responding", "drained": "closed by HTCondor"}.get(
-            state, "none"
-        )
+        reason = host.drained or _REASONS.get(state, "none")
         gres = f"gpu:{gpus}" if gpus else "(null)"
         found.append(Node(short_name(host.name), state, reason, cpus, busy, idle, memory, features, gres))
     return [node for node in found if node.cpus]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, replace
 from itertools import groupby
 
@@ -25,7 +25,7 @@ MIN_JOB_AGE = 300  # seconds for which squeue and scontrol still know a job that
 class Selection:
     """Which jobs. A part that is empty selects all."""
 
-    ids: Sequence[JobId] = ()
+    ids: Set[JobId] = frozenset()
     users: Collection[str] = ()
     names: Collection[str] = ()
     accounts: Collection[str] = ()
@@ -36,15 +36,17 @@ class Selection:
         gone = {name.cluster for name in self.ids} - {record.cluster for record in found}
         if ended_since is not None and (gone or not self.ids):
             found = [*self._past(gone, ended_since)[::-1], *found]
-        named = set(self.ids)
-        return [
-            entry
-            for job in sorted(jobs_in(found, RECORDS), key=lambda job: job.id.cluster)
-            for entry in _entries(job, ended_since is not None, with_usage)
-            if not named or not named.isdisjoint(entry.names)
-            if not self.names or entry.name in self.names
-            if not self.accounts or entry.options.get("account") in self.accounts
-        ]
+        jobs = sorted(jobs_in(found, RECORDS), key=lambda job: job.id.cluster)
+        entries = (entry for job in jobs for entry in _entries(job, ended_since is not None, with_usage))
+        return list(filter(self.has, entries))
+
+    def has(self, entry: Entry) -> bool:
+        """The users are left to the query."""
+        return (
+            (not self.ids or any(name in self.ids for name in entry.names))
+            and (not self.names or entry.name in self.names)
+            and (not self.accounts or entry.options.get("account") in self.accounts)
+        )
 
     def _constraint(self, clusters: Collection[int]) -> str:
         numbers = "{" + ", ".join(map(str, clusters)) + "}"
@@ -86,17 +88,16 @@ def users_in(text: str) -> list[str]:
 
 def merged(entries: Iterable[Entry]) -> Iterator[Entry]:
     """With the tasks of an array that wait alike as one entry."""
-    waiting: dict[tuple[int, str], list[Entry]] = {}
     for _, of_job in groupby(entries, lambda entry: entry.number):
+        waiting: dict[str, list[Entry]] = {}
         for entry in of_job:
             if entry.is_pending and entry.task is not None:
-                waiting.setdefault((entry.number, entry.reason), []).append(entry)
+                waiting.setdefault(entry.reason, []).append(entry)
             else:
                 yield entry
         for alike in waiting.values():
             tasks = [entry.task or 0 for entry in alike]
             yield replace(alike[0], tasks=tasks) if len(alike) > 1 or not alike[0].cluster else alike[0]
-        waiting.clear()
 
 
 def _entries(job: Job, with_ended: bool, with_usage: bool) -> list[Entry]:
@@ -127,8 +128,8 @@ def _entries(job: Job, with_ended: bool, with_usage: bool) -> list[Entry]:
             why = "JobArrayTaskLimit" if is_throttled else "Priority"
             entry.why_unqueued = "Dependency" if task in waiting else why
         entries.append(entry)
-    for entry in entries[-1:]:
-        entry.is_last = True
+    if entries:
+        entries[-1].is_last = True
     return entries
 
 

@@ -142,11 +142,10 @@ def _selected(flags: Flags, with_usage: bool) -> list[Entry]:
     since = parse_date(start, now) if start else 0
     until = parse_date(flags.get("endtime"), now) if "endtime" in flags else float("inf")
     states, partitions = states_in(flags.get("state") or "all"), flags.listed("partition")
-    selection = Selection(ids, users, flags.listed("name"), flags.listed("accounts"))
+    selection = Selection(set(ids), users, flags.listed("name"), flags.listed("accounts"))
     return [
         entry
         for entry in selection.entries(since, with_usage)
         if entry.state in states and (entry.submitted or 0) <= until
-        if not since or (entry.ended or since) >= since
-        if not partitions or entry.is_in(partitions)
+        if (entry.ended or since) >= since and entry.is_in(partitions)
     ]

@@ -57,28 +57,16 @@ def _signal_name(text: str) -> str:
 
 def _selected(flags: Flags) -> dict[JobId, Entry]:
     """A filter with no user and no id takes only one's own jobs."""
-    ids = job_ids(flags.words)
+    named = set(job_ids(flags.words))
     users = [user_name()] if "me" in flags else users_in(flags.get("user"))
-    found = Selection([JobId(name.cluster) for name in ids], users or ([] if ids else [user_name()])).entries(
-        None
-    )
-    states, named = states_in(flags.get("state") or "all"), set(ids)
-    names, accounts, partitions = (
-        flags.every("name", "jobname"),
-        flags.every("account"),
-        flags.every("partition"),
-    )
+    whole_jobs = Selection({JobId(name.cluster) for name in named}, users or ([] if named else [user_name()]))
+    wanted = Selection(named, users, flags.every("name", "jobname"), flags.every("account"))
+    states, partitions = states_in(flags.get("state") or "all"), flags.every("partition")
 
     def is_chosen(entry: Entry) -> bool:
-        return (
-            entry.state in states
-            and (not named or not named.isdisjoint(entry.names))
-            and (not names or entry.name in names)
-            and (not accounts or entry.options.get("account") in accounts)
-            and (not partitions or entry.is_in(partitions))
-        )
+        return wanted.has(entry) and entry.state in states and entry.is_in(partitions)
 
-    unfinished = [entry for entry in found if not entry.status.result]
+    unfinished = [entry for entry in whole_jobs.entries(None) if not entry.status.result]
     spared = {entry.number for entry in unfinished if not is_chosen(entry)}
     chosen = {}
     for entry in filter(is_chosen, unfinished):

@@ -71,7 +71,7 @@ def _config() -> Iterator[str]:
 
 
 def _jobs(name: str) -> list[list[str]]:
-    entries = Selection(job_ids([name])).entries(time.time() - MIN_JOB_AGE)
+    entries = Selection(set(job_ids([name]))).entries(time.time() - MIN_JOB_AGE)
     if name and not entries:
         raise ValueError("Invalid job id specified")
     return [job_lines(_fields(entry)) for entry in merged(entries)] or [["No jobs in the system"]]

@@ -31,14 +31,13 @@ def _counts(group: _Group) -> tuple[int, int, int, int]:
 
 
 def _cpus(group: _Group) -> str:
-    busy, idle, every = (
-        sum(column) for column in zip(*((one.busy, one.idle, one.cpus) for one in group), (0, 0, 0))
-    )
+    busy, idle = sum(node.busy for node in group), sum(node.idle for node in group)
+    every = sum(node.cpus for node in group)
     return f"{busy}/{idle}/{every - busy - idle}/{every}"
 
 
 def _of_first(value: Callable[[Node], object]) -> Callable[[_Group], object]:
-    return lambda group: value(group[0]) if group else "n/a"
+    return lambda group: value(group[0])
 
 
 # Nodes share a line if they are alike in those of these fields that are shown.

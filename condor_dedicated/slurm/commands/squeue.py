@@ -112,17 +112,17 @@ def _selected(flags: Flags) -> list[Entry]:
     states = states_in(flags.get("states") or flags.get("state") or "PD,R")
     oldest = time.time() - MIN_JOB_AGE
     asks_for_ended = not states.isdisjoint(("COMPLETED", "CANCELLED", "FAILED", "TIMEOUT", "NODE_FAIL"))
-    selection = Selection(ids, users, flags.listed("name"), flags.listed("account"))
+    selection = Selection(set(ids), users, flags.listed("name"), flags.listed("account"))
     entries = selection.entries(oldest if asks_for_ended or len(ids) == 1 else None)
     entries = [entry for entry in entries if not entry.status.result or (entry.ended or oldest) >= oldest]
-    if len(ids) == 1 and not entries and not Selection(ids).entries(None):
+    if len(ids) == 1 and not entries and not Selection(set(ids)).entries(None):
         sys.exit("slurm_load_jobs error: Invalid job id specified")
     hosts, partitions = set(expand_hosts(flags.get("nodelist"))), flags.listed("partition")
     return [
         entry
         for entry in entries
-        if entry.state in states and (not hosts or hosts.intersection(entry.hosts))
-        if not partitions or entry.is_in(partitions)
+        if entry.state in states and entry.is_in(partitions)
+        if not hosts or hosts.intersection(entry.hosts)
     ]
 
 
