@@ -12,6 +12,7 @@ from typer.core import TyperCommand
 
 from condor_dedicated.cli.job_options import (
     ForceOption,
+    WriteOption,
     job_options,
     job_spec,
     leaving_queued,
@@ -91,9 +92,7 @@ def batch(
     wait: Annotated[
         bool, typer.Option("--wait", "-W", help="Follow the job, and exit with its code.")
     ] = False,
-    write: Annotated[
-        Optional[str], typer.Option(metavar="FILE", help="Write the submit file, and submit nothing.")
-    ] = None,
+    write: WriteOption = None,
     one_per_host: OnePerHostOption = None,
     memory: MemoryOption = None,
     env: EnvOption = None,

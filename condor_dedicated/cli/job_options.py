@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from condor_dedicated.jobs.control.output import Terminal
 
 
-def _number(flags: str, help: str, least: int = 1) -> Any:
+def number(flags: str, help: str, least: int = 1) -> Any:
     return option(int, flags, "N", help, min=least, max=99999)
 
 
@@ -31,13 +31,16 @@ PlatformOption = Annotated[
     Optional[Platform], typer.Option("--platform", help="That of the execute nodes. Default: this host's.")
 ]
 ForceOption = Annotated[bool, typer.Option("--force", help="Submit even a job that cannot start.")]
+WriteOption = Annotated[
+    Optional[str], typer.Option("--write", metavar="FILE", help="Write the submit file, and submit nothing.")
+]
 # By the field of JobSpec that each one sets. A command takes them with @job_options.
 OPTIONS = {
-    "nodes": _number("--nodes -N", "How many nodes."),
-    "cpus": _number("--cpus -c", "Cores for each node. Default: 1."),
+    "nodes": number("--nodes -N", "How many nodes."),
+    "cpus": number("--cpus -c", "Cores for each node. Default: 1."),
     "memory": option(str, "--memory", "SIZE", "For each node: 500M, 2G."),
     "disk": option(str, "--disk", "SIZE", "For each node."),
-    "gpus": _number("--gpus", "GPUs for each node.", least=0),
+    "gpus": number("--gpus", "GPUs for each node.", least=0),
     "one_per_host": option(bool, "--one-per-host", None, "Put each node on a host of its own."),
     "requirements": _list("--requirements", "EXPR", "A ClassAd test for the slots."),
     "platform": PlatformOption,
@@ -55,10 +58,10 @@ OPTIONS = {
     "time": option(str, "--time -t", "LIMIT", "MINUTES, H:M:S or DAYS-H:M:S. Then exit status 124."),
     "signal": option(str, "--signal", "NAME@SECONDS", "Signal the ranks that long before the limit."),
     "checkpoint": _list("--checkpoint", "PATH", "Saved whenever the program exits with 85."),
-    "retries": _number("--retries", "Further tries after a lost node. With --checkpoint: 3.", least=0),
+    "retries": number("--retries", "Further tries after a lost node. With --checkpoint: 3.", least=0),
     "submit_lines": _list("--submit-line", "'NAME = VALUE'", "One more line for the submit file."),
-    "ranks_per_node": _number("--ranks-per-node", "Default: one a core."),
-    "threads_per_rank": _number("--threads-per-rank", "Default: the cores, shared out."),
+    "ranks_per_node": number("--ranks-per-node", "Default: one a core."),
+    "threads_per_rank": number("--threads-per-rank", "Default: the cores, shared out."),
     "mpi": option(str, "--mpi", "NAME", ", ".join(dict.fromkeys([*UNIX_MPIS, *WINDOWS_MPIS])) + "."),
     "prefix": option(str, "--prefix", "DIR", "Where that MPI is installed on the nodes."),
     "setup": option(str, "--setup", "SCRIPT", "A shell script that each node sources first."),

@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from typing import Annotated, Any, Optional
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand
@@ -11,19 +11,32 @@ from typer.core import TyperCommand
 from condor_dedicated.cli.job_options import (
     OPTIONS,
     ForceOption,
-    job_options,
+    WriteOption,
     job_spec,
+    number,
     stopping_on_signals,
     terminal,
     usage_errors,
 )
-from condor_dedicated.cli.options import NameOption, PoolOption, TimeoutOption
+from condor_dedicated.cli.options import NameOption, PoolOption, TimeoutOption, option, taking
 from condor_dedicated.cli.output import failing_with
 from condor_dedicated.launcher.shared.interface import FAILED
-from condor_dedicated.slurm.srun_options import SrunOptions, instead_of
+from condor_dedicated.slurm.srun_options import instead_of, job_fields
 
 # Everything from PROGRAM on is the program's, with or without `--`.
 SETTINGS = {"allow_interspersed_args": False}
+_OF_SRUN = {
+    "ntasks": number("--ntasks -n", "Slurm's: ranks in all. Without -N, a node each."),
+    "ntasks_per_node": number("--ntasks-per-node", "Slurm's: ranks on each node."),
+    "cpus_per_task": number("--cpus-per-task", "Slurm's: cores for each rank."),
+    "mem": option(str, "--mem", "SIZE", "Slurm's: as --memory."),
+    "mem_per_cpu": option(str, "--mem-per-cpu", "SIZE", "Slurm's: memory for each core."),
+    "tmp": option(str, "--tmp", "SIZE", "Slurm's: as --disk."),
+    "gres": option(str, "--gres", "gpu:N", "Slurm's: as --gpus N."),
+    "gpus_per_node": number("--gpus-per-node", "Slurm's: as --gpus.", least=0),
+    "gpus_per_task": number("--gpus-per-task", "Slurm's: GPUs for each rank.", least=0),
+    "job_name": option(str, "--job-name -J", "NAME", "Slurm's: what condor_q shows."),
+}
 
 
 class RunCommand(TyperCommand):
@@ -39,36 +52,16 @@ class RunCommand(TyperCommand):
             raise
 
 
-def _count(flags: str, help: str, least: int = 1) -> Any:
-    return typer.Option(*flags.split(), metavar="N", min=least, max=99999, help=f"Slurm's: {help}")
-
-
-def _text(flags: str, metavar: str, help: str) -> Any:
-    return typer.Option(*flags.split(), metavar=metavar, help=f"Slurm's: {help}")
-
-
-@job_options(*OPTIONS)
+@taking(OPTIONS | _OF_SRUN)
 def run(
     command: Annotated[list[str], typer.Argument(metavar="[--] PROGRAM [ARG]...", show_default=False)],
-    ntasks: Annotated[Optional[int], _count("--ntasks -n", "ranks in all. Without -N, a node each.")] = None,
-    ntasks_per_node: Annotated[Optional[int], _count("--ntasks-per-node", "ranks on each node.")] = None,
-    cpus_per_task: Annotated[Optional[int], _count("--cpus-per-task", "cores for each rank.")] = None,
-    mem: Annotated[Optional[str], _text("--mem", "SIZE", "as --memory.")] = None,
-    mem_per_cpu: Annotated[Optional[str], _text("--mem-per-cpu", "SIZE", "memory for each core.")] = None,
-    tmp: Annotated[Optional[str], _text("--tmp", "SIZE", "as --disk.")] = None,
-    gres: Annotated[Optional[str], _text("--gres", "gpu:N", "as --gpus N.")] = None,
-    gpus_per_node: Annotated[Optional[int], _count("--gpus-per-node", "as --gpus.", 0)] = None,
-    gpus_per_task: Annotated[Optional[int], _count("--gpus-per-task", "GPUs for each rank.", 0)] = None,
-    job_name: Annotated[Optional[str], _text("--job-name -J", "NAME", "what condor_q shows.")] = None,
     force: ForceOption = False,
     detach: Annotated[
         bool, typer.Option("--detach", help="Submit, print the job's number and exit.")
     ] = False,
     keep: Annotated[bool, typer.Option("--keep", help="Keep the submit file, log and output files.")] = False,
     no_stdin: Annotated[bool, typer.Option("--no-stdin", help="Do not read standard input.")] = False,
-    write: Annotated[
-        Optional[str], typer.Option(metavar="FILE", help="Write the submit file, and submit nothing.")
-    ] = None,
+    write: WriteOption = None,
     pool: PoolOption = None,
     name: NameOption = None,
     timeout: TimeoutOption = 30,
@@ -97,11 +90,8 @@ def run(
         if "=" not in word and word not in os.environ and re.search("[./%]", word):
             advice = f"-e sets a variable here. For Slurm's -e, {instead_of('--error')}"
             raise typer.BadParameter(f"{word!r} is not set here: {advice}", param_hint="--env")
-    srun = SrunOptions(
-        ntasks, ntasks_per_node, cpus_per_task, mem, mem_per_cpu, tmp, gres, gpus_per_node, gpus_per_task
-    )
     with usage_errors():
-        spec = job_spec(**srun.applied({**options, "command": command}), name=job_name)
+        spec = job_spec(**job_fields({**options, "command": command}), name=options["job_name"])
     if write is not None and (detach or write in ("", "-") or os.path.isdir(write)):
         raise typer.BadParameter("--write needs the name of a file, and excludes --detach")
     if detach and spec.limits.max_wait:

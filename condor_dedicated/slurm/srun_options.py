@@ -6,10 +6,9 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
-from condor_dedicated.jobs.model.spec import InvalidOption, mebibytes
+from condor_dedicated.jobs.model.spec import PART_WITH, InvalidOption, mebibytes
 from condor_dedicated.launcher.shared.mpiexec_line import read_mpiexec_line
 from condor_dedicated.launcher.shared.slurm_options import advice, gpu_count
 
@@ -50,79 +49,59 @@ def instead_of(flag: str) -> str | None:
     return advice(_INSTEAD, flag)
 
 
-@dataclass(frozen=True)
-class SrunOptions:
-    """The options that run shares with srun, and that are no plain field of a JobSpec."""
-
-    ntasks: int | None = None
-    ntasks_per_node: int | None = None
-    cpus_per_task: int | None = None
-    mem: str | None = None
-    mem_per_cpu: str | None = None
-    tmp: str | None = None
-    gres: str | None = None
-    gpus_per_node: int | None = None
-    gpus_per_task: int | None = None
-
-    def applied(self, fields: Mapping[str, Any]) -> dict[str, Any]:
-        """`fields` are those of run's own options, and None where one was not given."""
-        if re.fullmatch(r"pmi2?|pmix(_v\d)?|cray_shasta", (fields["mpi"] or "").lower()):
-            raise InvalidOption(
-                "it names an MPI here, which is found from the program; leave it out", "--mpi"
-            )
-        found = {**fields, **self._layout(fields)}
-        if not found["nodes"]:
-            raise InvalidOption("give the number of nodes with -N (--nodes), or that of ranks with -n")
-        cpus = found["cpus"] or 1
-        tasks = found["ranks_per_node"] or max(1, cpus // (found["threads_per_rank"] or 1))
-        found["memory"] = _one_of(
-            {
-                "--memory": found["memory"],
-                "--mem": _size(self.mem, "--mem"),
-                "--mem-per-cpu": _size(self.mem_per_cpu, "--mem-per-cpu", cpus),
-            }
-        )
-        found["disk"] = _one_of({"--disk": found["disk"], "--tmp": _size(self.tmp, "--tmp")})
-        found["gpus"] = _one_of(
-            {
-                "--gpus": found["gpus"],
-                "--gres": _gpus(self.gres),
-                "--gpus-per-node": self.gpus_per_node,
-                "--gpus-per-task": self.gpus_per_task and self.gpus_per_task * tasks,
-            }
-        )
-        return found
-
-    def _layout(self, fields: Mapping[str, Any]) -> dict[str, Any]:
-        """As in Slurm, a node has one task unless these say otherwise, and a task one core."""
-        counts = {"-n": self.ntasks, "--ntasks-per-node": self.ntasks_per_node}
-        flag = next((f for f, n in {**counts, "--cpus-per-task": self.cpus_per_task}.items() if n), None)
-        if flag is None:
-            return {}
-        if fields["cpus"]:
-            raise InvalidOption(
-                f"-c counts the cores of a node here, not of a task; with {flag}, use --cpus-per-task alone"
-            )
-        most = _one_of(
-            {"--ranks-per-node": fields["ranks_per_node"], "--ntasks-per-node": self.ntasks_per_node}
-        )
-        threads = _one_of(
-            {"--threads-per-rank": fields["threads_per_rank"], "--cpus-per-task": self.cpus_per_task}
-        )
-        nodes = fields["nodes"] or (math.ceil(self.ntasks / (most or 1)) if self.ntasks else 1)
-        tasks = self.ntasks or nodes * (most or 1)
-        each = math.ceil(tasks / nodes)
-        if tasks < nodes or each > (most or each):
-            raise InvalidOption(
-                f"{tasks} tasks do not fit {nodes} nodes{f' of {most}' if most else ''}", "-n"
-            )
-        return {
-            "nodes": nodes,
-            "cpus": each * (threads or 1),
-            "ranks_per_node": each,
-            "threads_per_rank": threads or (1 if tasks % nodes else None),
-            "command": _for_ranks(fields["command"], tasks, tasks % nodes != 0, flag),
+def job_fields(options: Mapping[str, Any]) -> dict[str, Any]:
+    """From all of run's options, each of which is None unless it was given."""
+    if re.fullmatch(r"pmi2?|pmix(_v\d)?|cray_shasta", (options["mpi"] or "").lower()):
+        raise InvalidOption("it names an MPI here, which is found from the program; leave it out", "--mpi")
+    fields = {name: value for name, value in options.items() if name in PART_WITH} | _layout(options)
+    if not fields["nodes"]:
+        raise InvalidOption("give the number of nodes with -N (--nodes), or that of ranks with -n")
+    cpus = fields["cpus"] or 1
+    tasks = fields["ranks_per_node"] or max(1, cpus // (fields["threads_per_rank"] or 1))
+    fields["memory"] = _one_of(
+        {
+            "--memory": options["memory"],
+            "--mem": _size(options["mem"], "--mem"),
+            "--mem-per-cpu": _size(options["mem_per_cpu"], "--mem-per-cpu", cpus),
         }
+    )
+    fields["disk"] = _one_of({"--disk": options["disk"], "--tmp": _size(options["tmp"], "--tmp")})
+    fields["gpus"] = _one_of(
+        {
+            "--gpus": options["gpus"],
+            "--gres": _gpus(options["gres"]),
+            "--gpus-per-node": options["gpus_per_node"],
+            "--gpus-per-task": options["gpus_per_task"] and options["gpus_per_task"] * tasks,
+        }
+    )
+    return fields
+
+
+def _layout(options: Mapping[str, Any]) -> dict[str, Any]:
+    """As in Slurm, a node has one task unless these say otherwise, and a task one core."""
+    ntasks, per_node, per_task = options["ntasks"], options["ntasks_per_node"], options["cpus_per_task"]
+    counts = {"-n": ntasks, "--ntasks-per-node": per_node, "--cpus-per-task": per_task}
+    flag = next((flag for flag, number in counts.items() if number), None)
+    if flag is None:
+        return {}
+    if options["cpus"]:
+        raise InvalidOption(
+            f"-c counts the cores of a node here, not of a task; with {flag}, use --cpus-per-task alone"
+        )
+    most = _one_of({"--ranks-per-node": options["ranks_per_node"], "--ntasks-per-node": per_node})
+    threads = _one_of({"--threads-per-rank": options["threads_per_rank"], "--cpus-per-task": per_task})
+    nodes = options["nodes"] or (math.ceil(ntasks / (most or 1)) if ntasks else 1)
+    tasks = ntasks or nodes * (most or 1)
+    each = math.ceil(tasks / nodes)
+    if tasks < nodes or each > (most or each):
+        raise InvalidOption(f"{tasks} tasks do not fit {nodes} nodes{f' of {most}' if most else ''}", "-n")
+    return {
+        "nodes": nodes,
+        "cpus": each * (threads or 1),
+        "ranks_per_node": each,
+        "threads_per_rank": threads or (1 if tasks % nodes else None),
+        "command": _for_ranks(options["command"], tasks, tasks % nodes != 0, flag),
+    }
 
 
 def _for_ranks(command: Sequence[str], ranks: int, uneven: bool, flag: str) -> list[str]:

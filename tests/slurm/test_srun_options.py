@@ -2,18 +2,18 @@
 
 import json
 import re
+from inspect import signature
 from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from condor_dedicated.cli.run import run
 from condor_dedicated.jobs.model.spec import JobSpec
 from condor_dedicated.launcher.node.options import parse
 from condor_dedicated.launcher.run.local_node import ranks_and_threads
-from condor_dedicated.slurm.srun_options import SrunOptions
-
-OWN = dict.fromkeys(["mpi", "cpus", "ranks_per_node", "threads_per_rank", "memory", "disk", "gpus"])
+from condor_dedicated.slurm.srun_options import job_fields
 
 
 @pytest.fixture
@@ -90,8 +90,8 @@ def test_the_others_point_to_ours(write, line, advice):
 
 @given(st.integers(1, 9), st.integers(0, 30), st.none() | st.integers(1, 4), st.booleans())
 def test_the_launcher_starts_as_many_ranks_as_were_asked_for(nodes, more, threads, one_per_host):
-    srun = SrunOptions(ntasks=nodes + more, cpus_per_task=threads)
-    fields = srun.applied({**OWN, "nodes": nodes, "command": ["prog"]})
+    given = {"nodes": nodes, "ntasks": nodes + more, "cpus_per_task": threads, "command": ["prog"]}
+    fields = job_fields({**dict.fromkeys(signature(run).parameters), **given})
     spec = JobSpec().updated(
         **{name: value for name, value in fields.items() if value}, one_per_host=one_per_host
     )
