@@ -27,7 +27,6 @@ from condor_dedicated.launcher.shared.interface import FAILED
 
 if TYPE_CHECKING:
     from condor_dedicated.sweep.spec import SweepSpec
-    from condor_dedicated.workflow import SnapshotSource
 
 # Everything from PROGRAM on is the program's, with or without `--`.
 SETTINGS = {"allow_interspersed_args": False}
@@ -87,8 +86,6 @@ def sweep(
       condor-dedicated sweep --each seed=1..500 --platform windows --checkpoint state -- prog.exe {seed}
       condor-dedicated sweep --collect out --file result.txt > all.csv
     """
-    from condor_dedicated.workflow import SnapshotSource
-
     given = [each, table, command, max_running, wait, decimal_comma, verbatim, force, *options.values()]
     if collect is not None and any(given):
         raise typer.BadParameter("--collect runs nothing, and takes only --file and --column")
@@ -99,9 +96,17 @@ def sweep(
     with stopping_on_signals(), failing_with(FAILED), usage_errors():
         if collect is not None:
             raise typer.Exit(_collect(Path(collect), file, column or []))
+        from condor_dedicated.jobs.control.follow import attach
+        from condor_dedicated.sweep.start import start
+        from condor_dedicated.workflow import SnapshotSource
+
         job = _job(command=command, most_running=max_running, **options)
         spec = _spec(job, each or [], table, decimal_comma, verbatim)
-        raise typer.Exit(_run(spec, SnapshotSource(pool, name, timeout), force, wait))
+        source = SnapshotSource(pool, name, timeout)
+        if queued := start(spec, source, terminal(), force):
+            print(queued.id, flush=True)
+            with leaving_queued(queued.id):
+                raise typer.Exit(attach(queued, source, terminal()) if wait else 0)
 
 
 def _job(nodes: Optional[int], output_dir: Optional[str], **options: Any) -> JobSpec:
@@ -130,18 +135,6 @@ def _spec(
         wanted = [name for name in asked if (name,) not in (part.names for part in parts)]
         parts.insert(0, read_table(table, wanted, decimal_comma, verbatim))
     return SweepSpec(job, combined(parts, parallel=not job.resources.serial))
-
-
-def _run(spec: "SweepSpec", source: "SnapshotSource", force: bool, wait: bool) -> int:
-    from condor_dedicated.jobs.control.follow import attach
-    from condor_dedicated.sweep.start import start
-
-    job = start(spec, source, terminal(), force)
-    if job is None:
-        return 0
-    print(job.id, flush=True)
-    with leaving_queued(job.id):
-        return attach(job, source, terminal()) if wait else 0
 
 
 def _collect(folder: Path, file: Optional[str], columns: list[str]) -> int:

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
 
 from condor_dedicated.jobs.model.spec import InvalidOption, JobSpec
@@ -17,42 +15,27 @@ from condor_dedicated.util.errors import Problem
 from condor_dedicated.util.platform import THIS_PLATFORM, Platform
 
 
-@dataclass(frozen=True)
 class SweepSpec:
     """One `job` for each row of `parameters`. Options that cannot work together raise InvalidOption.
 
     The job's arguments, variables and inputs may have placeholders.
     """
 
-    job: JobSpec
-    parameters: Parameters
-
-    def __post_init__(self) -> None:
-        job = self.job
+    def __init__(self, job: JobSpec, parameters: Parameters) -> None:
+        self.job, self.parameters, names = job, parameters, parameters.names
+        self.command = [Template(word, names) for word in job.program.command]
         if self.command[job.program.index].positions:
             raise InvalidOption("all tasks run one program, so only its arguments can have placeholders")
-        _ = self.environment, self.inputs  # each refuses a placeholder that is no parameter
-        if any(Template(path, self.parameters.names).positions for path in job.files.checkpoint):
+        self.environment = {name: Template(value, names) for name, value in job.program.environment.items()}
+        self.inputs = [Template(path, names) for path in job.files.inputs]
+        words = [*self.command, *self.environment.values()]
+        self.used_positions = sorted({position for word in words for position in word.positions})
+        if any(Template(path, names).positions for path in job.files.checkpoint):
             raise InvalidOption("give no placeholder: each task has a folder of its own", "--checkpoint")
         if job.files.checkpoint and job.files.shared_fs:
             raise InvalidOption("with --shared-fs, all tasks would share the files of --checkpoint")
         if not job.resources.serial and THIS_PLATFORM is Platform.WINDOWS:
             raise InvalidOption("a sweep with -N cannot be submitted from Windows")
-
-    @cached_property
-    def command(self) -> list[Template]:
-        return [Template(word, self.parameters.names) for word in self.job.program.command]
-
-    @cached_property
-    def environment(self) -> dict[str, Template]:
-        return {
-            name: Template(value, self.parameters.names)
-            for name, value in self.job.program.environment.items()
-        }
-
-    @cached_property
-    def inputs(self) -> list[Template]:
-        return [Template(path, self.parameters.names) for path in self.job.files.inputs]
 
 
 class StagedSweep:
@@ -64,14 +47,14 @@ class StagedSweep:
         self.common_inputs = job.files.inputs
         self.named_inputs = [Path(path).as_posix() for path in common if os.path.exists(path)]  # by --input
         self.job = job.updated(inputs=(), shown_command=spec.job.program.command, no_stream=True)
-        self.spec = replace(spec, job=self.job)
+        self.spec = SweepSpec(self.job, spec.parameters)
         self._tell, self._told = tell, False
         self._varying = [path for path in spec.inputs if path.positions]
         self._arguments = [] if job.files.shared_fs else [word for word in spec.command if word.positions]
         self._here = set(os.listdir())
         self._common = {self._key(path): path for path in self.common_inputs}
         self._staged: dict[Values, Values] = {(): ()}
-        if not (self._varying or any(one.positions for one in [*spec.command, *spec.environment.values()])):
+        if not self._varying and not spec.used_positions:
             tell(f"warning: all tasks get one command; to pass a value, write {{{spec.parameters.names[0]}}}")
 
     def own_inputs(self, values: Values) -> Values:

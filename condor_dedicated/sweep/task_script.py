@@ -19,7 +19,7 @@ from condor_dedicated.jobs.model.sweep_folder import SweepTask
 from condor_dedicated.jobs.submit.credentials import split_variables
 from condor_dedicated.jobs.submit.folder import own_variables
 from condor_dedicated.jobs.submit.launchers import write_launchers
-from condor_dedicated.jobs.submit.quoting import environment
+from condor_dedicated.jobs.submit.quoting import check_names, environment
 from condor_dedicated.launcher.shared.interface import LAUNCHER, parse_signal
 from condor_dedicated.programs.files import is_batch
 from condor_dedicated.sweep.spec import StagedSweep
@@ -46,10 +46,8 @@ class UnixScript:
     def __init__(self, sweep: StagedSweep, submission: Path) -> None:
         spec, job = sweep.spec, sweep.job
         self.path, self.helpers = submission / SCRIPT, list[Path]()
-        self._used = sorted(
-            {p for word in [*spec.command, *spec.environment.values()] for p in word.positions}
-        )
-        environment(dict.fromkeys(job.program.environment, ""))  # refuses a name that is none
+        self._used = spec.used_positions
+        check_names(job.program.environment)
         plain, held = split_variables(own_variables() if job.files.shared_fs else {})
         fixed, credentials = {**plain, **(_ONE_RANK if job.launch.mpi else {})}, submission / "credentials.sh"
         if held:  # only a task that runs as the user can read this
@@ -85,7 +83,8 @@ class UnixScript:
             "with_checkpoint": (shlex.quote(posixpath.normpath(path)) for path in job.files.checkpoint),
         }
         lines += [f'{name}() {{ "$@" {" ".join(words)}; }}' for name, words in calls.items()]
-        write_atomically(self.path, os.fsencode(_filled("task.sh", "# SETTINGS", lines)), 0o700)
+        script = _source("task.sh").replace("# SETTINGS", "\n".join(lines), 1)
+        write_atomically(self.path, os.fsencode(script), 0o700)
 
     def values(self, task: SweepTask, own_inputs: Sequence[str]) -> str:
         words = [task.name, _names(own_inputs), *(task.values[position] for position in self._used)]
@@ -117,7 +116,7 @@ class WindowsScript:
                 "_SWEEP_CHECKPOINT", map(_backslashed, map(posixpath.normpath, job.files.checkpoint))
             ),
         }
-        write_atomically(self.path, _filled("task.cmd", "", []).replace("\n", "\r\n").encode(), 0o700)
+        write_atomically(self.path, _source("task.cmd").replace("\n", "\r\n").encode(), 0o700)
 
     def values(self, task: SweepTask, own_inputs: Sequence[str]) -> str:
         spec = self._sweep.spec
@@ -142,9 +141,8 @@ class WindowsScript:
         return environment({**variables, TASK_VARIABLE: task.name.encode("ascii", "replace").decode()})
 
 
-def _filled(name: str, mark: str, lines: Sequence[str]) -> str:
-    text = Path(__file__).with_name(name).read_text("ascii")
-    return text.replace(mark, "\n".join(lines), 1)
+def _source(name: str) -> str:
+    return Path(__file__).with_name(name).read_text("ascii")
 
 
 def _batch_line(program: str, arguments: Sequence[str]) -> str:

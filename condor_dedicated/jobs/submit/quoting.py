@@ -57,13 +57,18 @@ def description(command: Iterable[str]) -> str:
 
 def environment(variables: Mapping[str, str]) -> str:
     """The value for `environment =`, in the quoted syntax that is the same on every platform."""
+    check_names(variables)
     entries = []
     for name, value in variables.items():
-        if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
-            raise Problem(f"{shortened(name)!r} cannot be the name of an environment variable")
         text = escaped(value, f"the value of {name}", "Export it in a --setup script instead")
         entries.append(name + "='" + text.replace("'", "''").replace('"', '""') + "'")
     return '"' + " ".join(entries) + '"'
+
+
+def check_names(variables: Iterable[str]) -> None:
+    for name in variables:
+        if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+            raise Problem(f"{shortened(name)!r} cannot be the name of an environment variable")
 
 
 def _refuse(faults: Mapping[str, str], text: str, what: str, advice: str) -> None:

@@ -12,7 +12,7 @@ from condor_dedicated.condor.names import BATCH, TAG, TIME_LIMIT_SECONDS
 from condor_dedicated.condor.records import SERVED, SLURM, SWEEP
 from condor_dedicated.jobs.model import recovery
 from condor_dedicated.jobs.model.spec import JobSpec
-from condor_dedicated.jobs.submit.quoting import description, environment, path_text
+from condor_dedicated.jobs.submit.quoting import check_names, description, path_text
 from condor_dedicated.jobs.submit.reach import reach
 from condor_dedicated.jobs.submit.resources import resource_commands
 from condor_dedicated.util.errors import Problem
@@ -101,7 +101,7 @@ def batch_name(name: str) -> str:
 
 def public_variables(variables: Mapping[str, str]) -> dict[str, str]:
     """Those that go into the job's ad, as they are needed before the launcher reads a file."""
-    environment(dict.fromkeys(variables, ""))  # refuses a name that is none
+    check_names(variables)
     return {
         name: value for name, value in variables.items() if re.match(r"CONDOR_MPIRUN_|HOME$|(?i:PATH$)", name)
     }
