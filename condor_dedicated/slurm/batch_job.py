@@ -58,6 +58,8 @@ class Batch:
     An option that cannot be honoured raises ValueError or InvalidOption.
     """
 
+    _input_variables: Mapping[str, str] = os.environ  # where to look for SBATCH_PARTITION and the like
+
     def __init__(
         self,
         script: BatchScript,
@@ -69,7 +71,7 @@ class Batch:
     ) -> None:
         if THIS_PLATFORM is Platform.WINDOWS:
             raise Problem("batch runs Unix shell scripts, and needs a Unix submit host")
-        options = merged(script.options, self._input_variables(), flags)
+        options = merged(script.options, self._input_variables, flags)
         if options.get("partition") == PARTITION:
             del options["partition"]
         warnings = list(script.warnings)
@@ -89,10 +91,11 @@ class Batch:
         self.name = options.get("job-name") or os.path.basename(script.name)
         self._arguments = spec.program.command[1:]
         self._text = "\n".join([os.fsdecode(script.content), *self._arguments, options.get("input", "")])
-        sending = Sending(self._description(), send, self._text, spec.files.shared_fs)
+        sending = Sending(self._described(), send, self._text, spec.files.shared_fs)
         self._variables, named = self._exported()
-        self._job = sending.job._replace(held_back=self._held_back(sending, named, spec))
-        self.size, self.shared_fs = sending.size, spec.files.shared_fs
+        self.description = sending.job._replace(held_back=self._held_back(sending, named, spec))
+        self.size = sending.size
+        self.is_too_large = sending.size is None and not spec.files.shared_fs  # to be copied to the nodes
         spec = self._with_options(spec, sending).updated(environment={**named, **spec.program.environment})
         self._layouts = layouts(options, spec)
         self._staged = stage_environment(spec, self._active_environment(), tell)
@@ -101,14 +104,10 @@ class Batch:
                 f"the script names {listing(unsent)}, outside the job's folder. "
                 "Unless the nodes share that with this host, give --send for it"
             )
-        if self._job.held_back:
-            tell(self._job.held_back)
+        if self.description.held_back:
+            tell(self.description.held_back)
         for warning in warnings:
             tell(f"warning: {warning}")
-
-    @property
-    def folder(self) -> str:
-        return self._job.folder
 
     def choices(self) -> Iterator[list[Layout]]:
         """Groups of equally good ones, the most faithful first."""
@@ -141,13 +140,10 @@ class Batch:
 
     def write(self, layout: Layout, folder: JobFolder) -> JobSpec:
         """Write the files that all tasks share. Returns the staged job."""
-        variables = {
-            **layout.variables,
-            **(array_variables(self.tasks.numbers) if self.tasks.numbers else {}),
-        }
-        variables["SLURM_SUBMIT_HOST"] = socket.gethostname()
+        of_array = array_variables(self.tasks.numbers) if self.tasks.numbers else {}
+        variables = {**layout.variables, **of_array, "SLURM_SUBMIT_HOST": socket.gethostname()}
         gpus = layout.spec.resources.gpus
-        job = self._job._replace(
+        job = self.description._replace(
             tasks=layout.tasks,
             cores=layout.cores,
             cpus_per_task=layout.cpus_per_task,
@@ -176,7 +172,7 @@ class Batch:
 
     def _shown(self, layout: Layout) -> dict[str, str]:
         """What squeue, sacct and scontrol show. Every user can read it."""
-        wanted, job = layout.spec.resources, self._job
+        wanted, job = layout.spec.resources, self.description
         shown = {
             **{name: self.options.get(name) for name in _SHOWN},
             "name": self.name,
@@ -203,11 +199,7 @@ class Batch:
         names = dict.fromkeys(re.findall(r"(?a)\$\(([A-Za-z_]\w*)\)", "\n".join(texts)))
         return [name for name in names if not _OWN_MACROS.fullmatch(name)]
 
-    def _input_variables(self) -> Mapping[str, str]:
-        """Those among which to look for SBATCH_PARTITION and the like."""
-        return os.environ
-
-    def _description(self) -> BatchJob:
+    def _described(self) -> BatchJob:
         options, here = self.options, os.getcwd()
         chdir = os.path.realpath(options.get("chdir", here))
         if not os.path.isdir(chdir):
@@ -247,15 +239,14 @@ class Batch:
         return {**login, **exported(export, every)}, named
 
     def _held_back(self, sending: Sending, named: Mapping[str, str], spec: JobSpec) -> str:
-        variables = (
-            split_variables(self._variables, self._text)[1].keys() - named - spec.program.environment.keys()
-        )
+        _, credentials = split_variables(self._variables, self._text)
+        variables = credentials.keys() - named - spec.program.environment.keys()
         names = [*sorted(variables), *map(os.path.relpath, sending.held_back)]
         return f"{held_back(listing(names, 12))}. --env NAME or --send PATH sends one" if names else ""
 
     def _active_environment(self) -> str | None:
         """One that the nodes get in no other way."""
-        job, active = self._job, active_environment(self._text)
+        job, active = self.description, active_environment(self._text)
         if not active or self._variables.keys().isdisjoint(("VIRTUAL_ENV", "CONDA_PREFIX")):
             return None
         rules = Ignore(job.folder, job.ignored), Ignore("/", job.credentials)
@@ -277,7 +268,7 @@ class Batch:
             shown_command=shown,
             batch=_DESCRIPTION,
             name=self.name,
-            reaches=(self._job.folder, *sending.reaches(), *self._output_folders()),
+            reaches=(self.description.folder, *sending.reaches(), *self._output_folders()),
             time=seconds(options.get("time", "0")),
             signal=re.sub("(?i)^[BR]{1,2}:", "", options["signal"]) if "signal" in options else None,
             disk=disk and disk + ((self.size or 0) >> 20) + 1,
@@ -287,8 +278,8 @@ class Batch:
         )
 
     def _output_folders(self) -> Iterator[str]:
-        for name in {self._job.output, self._job.error} - {os.devnull}:
-            yield os.path.dirname(re.split(r"%|\$\(", os.path.join(self._job.chdir, name))[0])
+        for name in {self.description.output, self.description.error} - {os.devnull}:
+            yield os.path.dirname(re.split(r"%|\$\(", os.path.join(self.description.chdir, name))[0])
 
 
 def _own_options(spec: JobSpec, send: Sequence[str]) -> list[str]:

@@ -50,7 +50,7 @@ def write_batch(batch: Batch, file: str, tell: Callable[[str], None]) -> None:
             "--write makes one job, with no --array, --dependency or --begin; a DAG has VARS and PARENT"
         )
     batch.is_served = False  # no watcher knows of the job
-    if batch.size is None and not batch.shared_fs:
+    if batch.is_too_large:
         raise _too_large(batch)
     folder, names = JobFolder(Path(f"{file}.files")), batch.dag_variables()
     folder.create()
@@ -115,8 +115,7 @@ def _check_features(batch: Batch, source: SnapshotSource, terminal: Terminal, fo
 
 def _choose(batch: Batch, submission: Submission, terminal: Terminal, force: bool) -> None:
     """In the first group that can run at all, write the first choice that can start now, or its first."""
-    needs_sharing = batch.size is None and not batch.shared_fs
-    sharing = (_shares_files(submission.source),) if needs_sharing else ()
+    sharing = (_shares_files(submission.source),) if batch.is_too_large else ()
 
     def spec_of(choice: Layout) -> JobSpec:
         spec = batch.write(choice, submission.folder)
@@ -137,7 +136,7 @@ def _choose(batch: Batch, submission: Submission, terminal: Terminal, force: boo
                 break
         if waiting:
             break
-    if not waiting and needs_sharing:
+    if not waiting and batch.is_too_large:
         raise _too_large(batch)
     choice, report = waiting[0] if waiting else blocked[0 if force else -1]
     for warning in choice.warnings if waiting else ():
@@ -165,9 +164,9 @@ def _shares_files(source: SnapshotSource) -> str:
 
 
 def _too_large(batch: Batch) -> Problem:
-    most = f"{MOST_BYTES >> 30} GiB or {MOST_FILES} files"
+    folder, most = batch.description.folder, f"{MOST_BYTES >> 30} GiB or {MOST_FILES} files"
     return Problem(
-        f"{batch.folder} and what --send adds have more than {most}, which is the most that nodes get. "
+        f"{folder} and what --send adds have more than {most}, which is the most that nodes get. "
         "If they share it with this host, give --shared-fs; or else leave some out with a .batchignore"
     )
 

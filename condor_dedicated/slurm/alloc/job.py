@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 import shlex
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from types import MappingProxyType
 
 from condor_dedicated.jobs.model.spec import JobSpec
 from condor_dedicated.jobs.submit.folder import JobFolder
@@ -32,10 +32,12 @@ _REFUSED = {
 
 
 class InteractiveBatch(Batch):
-    """Its script is never run. It holds a command that is a step, as what a script names goes to the nodes.
+    """Its script is never run. A command that is a step is put there, so that the files it names are sent.
 
     An option that cannot be honoured raises ValueError or InvalidOption.
     """
+
+    _input_variables = MappingProxyType({})  # salloc reads no SBATCH_ variable
 
     def __init__(
         self,
@@ -57,17 +59,9 @@ class InteractiveBatch(Batch):
         script = BatchScript(name, content, tuple(defaults.items()), tuple(warnings))
         super().__init__(script, [*flags, ("no-requeue", "")], spec, one_per_host, send, tell)
 
-    @property
-    def description(self) -> BatchJob:
-        return self._job
-
     def write(self, layout: Layout, folder: JobFolder) -> JobSpec:
-        spec = super().write(layout, folder)
-        return replace(spec, program=replace(spec.program, shown_command=("alloc", *self.command)))
+        return super().write(layout, folder).updated(shown_command=("alloc", *self.command))
 
-    def _input_variables(self) -> Mapping[str, str]:
-        return {}
-
-    def _description(self) -> BatchJob:
-        own = super()._description()
+    def _described(self) -> BatchJob:
+        own = super()._described()
         return own._replace(output=os.devnull, error=os.devnull, signal_script=False, is_interactive=True)
