@@ -8,7 +8,6 @@ import signal
 import subprocess
 import tempfile
 import threading
-from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -18,6 +17,7 @@ from condor_dedicated.jobs.control import cancel
 from condor_dedicated.jobs.control.follow import Follower, exit_status
 from condor_dedicated.jobs.control.job import Job
 from condor_dedicated.jobs.control.output import Terminal, View
+from condor_dedicated.jobs.control.relay import GrowingFiles
 from condor_dedicated.jobs.model.spec import Limits
 from condor_dedicated.jobs.submit.folder import ALLOC_COMMANDS
 from condor_dedicated.launcher.shared.interface import FAILED
@@ -68,8 +68,8 @@ class Allocation:
     """
 
     def __init__(self, job: Job, source: SnapshotSource, terminal: Terminal, warn: cancel.Tell) -> None:
-        self._job, self._source, self._terminal, self._warn = job, source, terminal, warn
-        self._shown, self._showing = Counter[Path](), threading.Lock()
+        self._job, self._source, self._terminal, self._tell = job, source, terminal, warn
+        self._errors, self._showing = GrowingFiles(), threading.Lock()
         self._shell: subprocess.Popen[bytes] | None = None
         # The nodes can write to the job's folder, so that is the second choice.
         can_run = not os.statvfs(tempfile.gettempdir()).f_flag & os.ST_NOEXEC
@@ -120,8 +120,7 @@ class Allocation:
             channel.lost.wait()
             if shell.returncode is None:
                 self._show_errors()
-                with suppress(OSError):
-                    self._warn(f"job {self._job.id} no longer has its nodes, so no further step can start")
+                self._warn(f"job {self._job.id} no longer has its nodes, so no further step can start")
 
         in_thread(await_loss)
         status = shell.wait()
@@ -154,18 +153,18 @@ class Allocation:
             self._shell.send_signal(number)
 
     def _follow(self, why_stop: Callable[[], str | None], limits: Limits) -> str | None:
-        return Follower(self._job, QuietView(self._job, self._terminal), self._source, limits).follow(
-            why_stop
-        )
+        view = QuietView(self._job, self._terminal)
+        return Follower(self._job, view, self._source, limits).follow(why_stop)
+
+    def _warn(self, message: str) -> None:
+        with suppress(OSError):  # after a hang-up there is no terminal
+            self._tell(message)
 
     def _show_errors(self) -> None:
         """What the launchers have said since the last time."""
         with self._showing, suppress(OSError):
             for path in sorted(self._job.folder.path.glob("err.*")):
-                text = path.read_bytes()[self._shown[path] :]
-                self._shown[path] += len(text)
-                self._terminal.stderr.write(text)
-                self._terminal.stderr.flush()
+                self._errors.copy(path, self._terminal.stderr, to_the_end=True)
 
     def _show_end(self, status: int | None = None) -> None:
         """How the job ended, if not with the command."""
@@ -192,25 +191,20 @@ class Allocation:
 
     def _remove(self) -> None:
         job = self._job
-
-        def say(message: str) -> None:
-            with suppress(OSError):  # after a hang-up there is no terminal
-                self._warn(message)
-
         shutil.rmtree(self.commands, ignore_errors=True)
         try:
             job.catch_up()
             if not job.is_over:
                 with suppress(Interrupted), interruptible():
-                    say(cancel.end(job, say))
+                    self._warn(cancel.end(job, self._warn))
             job.handle.await_departure()
         except (ToolError, Problem) as error:
-            return say(f"the job may still be in the queue ({error}). To be sure: {job.handle.rm_command}")
+            self._warn(f"the job may still be in the queue ({error}). To be sure: {job.handle.rm_command}")
+            return
         job.folder.remove_drafts()
         shutil.rmtree(job.folder.path, ignore_errors=True)
         with suppress(OSError):
             job.folder.path.parent.rmdir()
-        return None
 
 
 def _is_in_foreground() -> bool:
