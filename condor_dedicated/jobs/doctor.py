@@ -41,9 +41,7 @@ def about_removed(source: SnapshotSource, cluster: int) -> Report:
     return replace(report, findings=tuple(findings))
 
 
-def why_idle(
-    source: SnapshotSource, clusters: Sequence[int], reschedule: Callable[[], None] = lambda: None
-) -> dict[int, str]:
+def why_idle(source: SnapshotSource, clusters: Sequence[int], reschedule: Callable[[], None]) -> list[str]:
     """A message for each of the jobs that doctor finds idle.
 
     `reschedule` is called if one waits only for the schedd's next pass, which may be minutes away.
@@ -62,8 +60,8 @@ def why_idle(
         pass
     except Exception as error:
         why = _contained(error)
-        return {cluster: f"job {cluster} stays queued, but {why}" for cluster in clusters}
-    return messages
+        return [f"job {cluster} stays queued, but {why}" for cluster in clusters]
+    return list(messages.values())
 
 
 def verdict_of(report: Report) -> JobVerdict:

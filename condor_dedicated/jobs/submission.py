@@ -90,13 +90,10 @@ class Submission:
             return
         with uninterruptible():
             try:
-                if (
-                    self._sent
-                    and not (self._job and self._job.is_over)
-                    and self._handle.remove(tell=self._say)
-                ):
-                    self._say(f"removed {f'job {self._job.name_of(None)}' if self._job else 'the job'}")
                 if self._sent:
+                    job = self._job
+                    if not (job and job.is_over) and self._handle.remove(tell=self._say):
+                        self._say(f"removed job {job.name_of(None)}" if job else "removed the job")
                     self._handle.await_departure()
             except ToolError as error:
                 self._say(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import os
 import time
 from collections.abc import Callable, Iterable
@@ -111,11 +110,8 @@ class Follower:
                 self._query_failed = True
                 self._tell_once(f"job {job.id} cannot be seen for now: {error}")
             self._queried = time.monotonic()
-        if (
-            not job.is_over
-            and not job.states.counts[JobState.RUNNING]
-            and time.monotonic() > self._next_diagnosis
-        ):
+        is_waiting = not job.is_over and not job.states.counts[JobState.RUNNING]
+        if is_waiting and time.monotonic() > self._next_diagnosis:
             self._explain()
 
     def _take(self, changes: Iterable[Change]) -> None:
@@ -140,7 +136,7 @@ class Follower:
         return longest
 
     def _why_stop(self) -> str | None:
-        job, now, counts = self._job, time.monotonic(), self._job.states.counts
+        job, now = self._job, time.monotonic()
         if self._outlasts_hold and job.awaits_release and not self._fault:
             self._held_since = now
             return None
@@ -151,11 +147,10 @@ class Follower:
             return self._fault or held_up
         if job.is_held:
             return f"job {job.name_of(job.id.task)} {overall(job.tasks().values()).phrase}"
-        what, limit = (
-            ("end", self._limits.max_run) if counts[JobState.RUNNING] else ("start", self._limits.max_wait)
-        )
-        if now > self._moved + (limit or math.inf):
-            return f"job {job.name_of(None)} did not {what} in {duration(limit or 0)}"
+        is_running = job.states.counts[JobState.RUNNING]
+        limit = self._limits.max_run if is_running else self._limits.max_wait
+        if limit and now > self._moved + limit:
+            return f"job {job.name_of(None)} did not {'end' if is_running else 'start'} in {duration(limit)}"
         return None
 
     def _explain(self) -> None:
@@ -164,7 +159,7 @@ class Follower:
         idle = idle or [record.cluster for record in job.queued if record.status == IDLE][:1]
         if idle:
             wake = partial(wake_schedd, job.handle)
-            for message in doctor.why_idle(self._source, idle[:_MOST_DIAGNOSED], wake).values():
+            for message in doctor.why_idle(self._source, idle[:_MOST_DIAGNOSED], wake):
                 self._tell_once(message)
         elif job.record.ad.boolean(WAITS):
             self._tell_once(f"job {job.id} has nothing in the queue yet: it waits for a dependency")

@@ -165,10 +165,8 @@ class Job:
 
     @property
     def is_over(self) -> bool:
-        task = self.id.task
-        return self.states.is_over or (
-            task is not None and bool(self.states.statuses.get(task, WAITING).result)
-        )
+        named = None if self.id.task is None else self.states.statuses.get(self.id.task)
+        return self.states.is_over or bool(named and named.result)
 
     @property
     def handle(self) -> JobHandle:
@@ -181,9 +179,12 @@ class Job:
             return self.records.handle(f"{nodes} && DAGNodeName == {quote(node_name(task))}")
         if self.record.tag:
             return self.records.handle(f"{TAG} == {quote(self.record.tag)} && ClusterId >= {number}")
-        return self.records.handle(
-            f"ClusterId == {number}" + ("" if task is None else f" && ProcId == {task}")
-        )
+        return self.head if task is None else self.head.narrowed(f"ProcId == {task}")
+
+    @property
+    def head(self) -> JobHandle:
+        """On the one cluster that has the job's number."""
+        return self.records.handle(f"ClusterId == {self.id.cluster}")
 
     @property
     def _with_head(self) -> str:
@@ -254,11 +255,8 @@ class Job:
         states = self.states
         for task, why in self.folder.withdrawn_tasks().items():
             is_queued = task in states.clusters and task not in states.undecided
-            if (
-                self.id.task in (None, task)
-                and not is_queued
-                and not states.statuses.get(task, UNKNOWN).result
-            ):
+            is_unfinished = task in states.statuses and not states.statuses[task].result
+            if self.id.task in (None, task) and is_unfinished and not is_queued:
                 states.undecided.pop(task, None)
                 yield from states.update(task, removed(why.read_text("utf-8"), False))
 
@@ -356,29 +354,29 @@ class Job:
     @property
     def awaits_release(self) -> bool:
         """Whether someone has held it on purpose, by the last query."""
-        held = [record for record in (self.record, *self.queued) if record.status == HELD]
-        held = held if self.record.is_dagman else [record for record in held if record in self.queued]
-        return all(
-            record.is_held_by_user and not status_of(record).reason.startswith(CANCELLING) for record in held
-        )
+        records = [self.record, *self.queued] if self.record.is_dagman else self.queued
+        return all(one.is_held_by_user and not _is_cancelling(one) for one in records if one.status == HELD)
 
     def why_held_up(self) -> str | None:
         """If all that it has in the queue is held, which may keep DAGMan from submitting more."""
         if self.record.is_dagman and self.record.status == HELD:
-            if status_of(self.record).reason.startswith(CANCELLING):
+            if _is_cancelling(self.record):
                 return f"job {self.id.cluster} was left half cancelled; cancel it again"
             return f"job {self.id.cluster} {status_of(self.record).phrase}"
         if self.queued and not self.record.sweep and all(record.status == HELD for record in self.queued):
             return f"job {self.queued[0].id} {status_of(self.queued[0]).phrase}"
         return None
 
+    def hold_dagman(self, reason: str) -> None:
+        """If it has one, and the whole job is named. The tasks that are in the queue go on."""
+        if self.record.is_dagman and self.id.task is None and self.record.status != HELD:
+            self.head.hold(reason)
+
     def stop_starting(self) -> list[JobRecord]:
         """Let no further task start. Returns those that run a launcher, which can be asked to end."""
         if self.record.has_procs:
             return []
-        if self.record.is_dagman and self.id.task is None and self.record.status != HELD:
-            dagman = self.records.handle(f"ClusterId == {self.id.cluster}")
-            dagman.hold(CANCELLING)  # its removal kills all nodes
+        self.hold_dagman(CANCELLING)  # its removal kills all nodes
         tries = self.handle.narrowed(f"JobUniverse =!= {SCHEDULER_UNIVERSE}")
         tries.narrowed(f"JobStatus == {IDLE} || JobStatus == {HELD}").remove(Removal.CANCELLED)
         return [record for record in self.records.queued(tries.constraint) if not record.has_ended]
@@ -400,6 +398,10 @@ class Job:
         except PermissionError:
             whose = "" if self.record.is_own else f" is {self.record.owner}'s, and"
             raise Problem(f"job {self.id}{whose} has its files in a folder that you may not read") from None
+
+
+def _is_cancelling(record: JobRecord) -> bool:
+    return status_of(record).reason.startswith(CANCELLING)
 
 
 def jobs_in(found: Iterable[JobRecord], records: Records) -> list[Job]:

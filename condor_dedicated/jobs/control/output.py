@@ -18,7 +18,7 @@ from condor_dedicated.jobs.model.task_states import Change, Task
 from condor_dedicated.util.text import count as counted
 from condor_dedicated.util.text import host_ranges, listing
 
-_MOST_TOLD = 20  # tasks of which each start, and files that are not where they wrote them, are told
+_MOST_TOLD = 20  # messages about where tasks start, and as many about files that came back elsewhere
 
 
 @dataclass(frozen=True)

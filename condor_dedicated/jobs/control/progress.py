@@ -50,8 +50,7 @@ class ProgressView(View):
 
     def __enter__(self) -> None:
         self._bar.add_task("")
-        if not self._bar.disable:
-            self._bar.start()
+        self._bar.start()
         for task, status in self._job.tasks().items():
             self.show(Change(task, status._replace(state=JobState.IDLE), status))
         self.poll()
@@ -146,4 +145,6 @@ def shown(path: Path) -> str:
 
 
 def _name_of(task: Task, submission: SweepSubmission, tasks: Sequence[SweepTask]) -> str:
-    return tasks[task or 0 if submission.parallel else submission.tasks[task or 0]].name
+    """A parallel task goes by its number, and a serial one by its place in the submission."""
+    number = task or 0
+    return tasks[number if submission.parallel else submission.tasks[number]].name

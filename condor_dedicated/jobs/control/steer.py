@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import json
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from condor_dedicated.condor.queue import HELD, IDLE, RUNNING, SCHEDULER_UNIVERSE
-from condor_dedicated.condor.records import JobRecord
 from condor_dedicated.jobs.control.job import Job
 from condor_dedicated.jobs.submit.folder import JobFolder
 from condor_dedicated.util.errors import Problem
@@ -21,8 +20,7 @@ _HELD = "held by scontrol"
 def hold(job: Job) -> None:
     """What runs goes on, as in Slurm."""
     _check_queued(job)
-    if job.record.is_dagman and job.id.task is None and job.record.status != HELD:
-        job.records.handle(f"ClusterId == {job.id.cluster}").hold(_HELD)
+    job.hold_dagman(_HELD)
     idle = job.handle.narrowed(f"JobStatus == {IDLE} && JobUniverse =!= {SCHEDULER_UNIVERSE}")
     if idle.query():
         idle.hold(_HELD)
@@ -39,14 +37,14 @@ def requeue(job: Job) -> None:
     """What runs is ended, brings its files back, and starts anew. Returns once its launchers have begun."""
     if job.spec.limits.runs_once:
         raise Problem(f"job {job.id} has --no-requeue")
-    _ask(job, _running(job), lambda folder: folder.requeue, b"")
+    _ask(job, [folder.requeue for folder in _folders_of_running(job)], b"")
 
 
 def send_signal(job: Job, name: str, script: bool, steps: bool) -> None:
-    running = _running(job)
-    if not running:
+    folders = _folders_of_running(job)
+    if not folders:
         raise Problem(f"job {job.id} is not running")
-    _ask(job, running, lambda folder: folder.signal, json.dumps([name, script, steps]).encode())
+    _ask(job, [folder.signal for folder in folders], json.dumps([name, script, steps]).encode())
 
 
 def _check_queued(job: Job) -> None:
@@ -57,7 +55,7 @@ def _check_queued(job: Job) -> None:
         raise Problem(f"task {job.id} is yet to be queued; name its whole job, {job.id.cluster}")
 
 
-def _running(job: Job) -> list[JobRecord]:
+def _folders_of_running(job: Job) -> list[JobFolder]:
     if job.record.kind != "batch" or not job.record.is_ours:
         raise Problem(f"job {job.id} was not submitted by sbatch or batch")
     if not job.record.is_own:
@@ -65,12 +63,11 @@ def _running(job: Job) -> list[JobRecord]:
     status = job.status()
     if status.result:
         raise Problem(f"job {job.id} {status.phrase}")
-    return [record for record in job.queued if record.status == RUNNING]
+    return [job.folder_of(record.id.task) for record in job.queued if record.status == RUNNING]
 
 
-def _ask(job: Job, running: Sequence[JobRecord], file: Callable[[JobFolder], Path], content: bytes) -> None:
+def _ask(job: Job, paths: Sequence[Path], content: bytes) -> None:
     """A launcher removes the file as it acts. One that stayed would reach the job's next run."""
-    paths = [file(job.folder_of(record.id.task)) for record in running]
     deadline = time.monotonic() + _ANSWER_SECONDS
     try:
         for path in paths:

@@ -57,16 +57,17 @@ class Watcher:
             try:
                 before = set(self._watched)
                 self._judge_all()
-                if not self._watched and is_leaving:
+                is_needed, has_changed = bool(self._watched), before != set(self._watched)
+                if is_leaving and not is_needed:
                     return
                 # Whoever queues a job after this edit starts a watcher. The next pass sees any earlier job.
-                if is_leaving != (not self._watched):
-                    own.edit(f"{WATCHER}={'true' if is_leaving else 'false'}")
-                    is_leaving = not is_leaving
+                if is_leaving or not is_needed:
+                    own.edit(f"{WATCHER}={'true' if is_needed else 'false'}")
+                    is_leaving = not is_needed
                     continue
-                if before != set(self._watched) and records.handle(own_and_queued(is_older)).query():
+                if has_changed and records.handle(own_and_queued(is_older)).query():
                     return
-                gap = _FIRST_GAP if before != set(self._watched) else min(gap * 1.05, _LONGEST_GAP)
+                gap = _FIRST_GAP if has_changed else min(gap * 1.05, _LONGEST_GAP)
             except ToolError as error:  # a schedd that restarts keeps its jobs
                 self._tell(str(error))
             if served := [record for record in self._watched.values() if record.ad.boolean(SERVED)]:
@@ -93,10 +94,9 @@ class Watcher:
         named = {one.cluster for job in self._waiting.values() for one in _after_of(job).conditions}
         self._dependencies.keep_only(named)
         others = ", ".join(map(str, named - watched.keys()))
-        queued = {
-            *watched,
-            *(records.handle(f"member(ClusterId, {{{others}}})").clusters() if others else ()),
-        }
+        queued = set(watched)
+        if others:
+            queued.update(records.handle(f"member(ClusterId, {{{others}}})").clusters())
         for cluster, job in self._waiting.items():
             try:
                 if _waits(watched[cluster]):
@@ -107,7 +107,7 @@ class Watcher:
                 self._tell(str(error))
 
     def _judge(self, job: Job, queued: set[int]) -> None:
-        after, handle = _after_of(job), self._records.handle(f"ClusterId == {job.id.cluster}")
+        after, handle = _after_of(job), job.head
         try:
             if not after.waits:
                 raise Problem(f"{Removal.DEPENDENCY} other jobs, but its folder no longer says which")
@@ -131,7 +131,7 @@ class Watcher:
                 job.folder.withdraw(task, never)
             job.folder.let_start(task)
         if not waiting:
-            self._records.handle(f"ClusterId == {job.id.cluster}").edit(f"{TASKS_WAIT}=false")
+            job.head.edit(f"{TASKS_WAIT}=false")
 
 
 def _waits(record: JobRecord) -> bool:
