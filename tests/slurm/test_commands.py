@@ -73,6 +73,7 @@ def test_a_look_at_the_queue_is_one_query(schedd, array, slurm, line):  # noqa: 
         "scancel": "No job identification",
         "scancel --user=": "No job identification",
         "scancel --user=,": "No job identification",
+        "scancel --me --state=": "Invalid job state",
         "scancel 7.0": "7.0 is a step",
         "scancel -s LOUD 7": "LOUD",
         "scontrol update job=7": "update",

@@ -61,10 +61,10 @@ def _selected(flags: Flags) -> dict[JobId, Entry]:
     users = [user_name()] if "me" in flags else users_in(flags.get("user"))
     whole_jobs = Selection({JobId(name.cluster) for name in named}, users or ([] if named else [user_name()]))
     wanted = Selection(named, users, flags.every("name", "jobname"), flags.every("account"))
-    states, partitions = states_in(flags.get("state") or "all"), flags.every("partition")
+    states = states_in(flags.get("state") if "state" in flags else "all")
 
     def is_chosen(entry: Entry) -> bool:
-        return wanted.has(entry) and entry.state in states and entry.is_in(partitions)
+        return wanted.has(entry) and entry.state in states and entry.is_in(flags.every("partition"))
 
     unfinished = [entry for entry in whole_jobs.entries(None) if not entry.status.result]
     spared = {entry.number for entry in unfinished if not is_chosen(entry)}
