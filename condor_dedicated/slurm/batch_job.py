@@ -110,7 +110,7 @@ class Batch:
             tell(f"warning: {warning}")
 
     def choices(self) -> Iterator[list[Layout]]:
-        """Groups of equally good ones, the most faithful first."""
+        """Groups of equally good layouts. The first is closest to what was asked for."""
         options, hosts = self.options, self._one_per_host
         apart = hosts if hosts is not None else "nodes" in options or "nodelist" in options
         for serial in (True, False) if self.tasks.numbers else (False,):
@@ -245,7 +245,7 @@ class Batch:
         return f"{held_back(listing(names, 12))}. --env NAME or --send PATH sends one" if names else ""
 
     def _active_environment(self) -> str | None:
-        """One that the nodes get in no other way."""
+        """The active venv or conda environment, unless the nodes get it with the job's files."""
         job, active = self.description, active_environment(self._text)
         if not active or self._variables.keys().isdisjoint(("VIRTUAL_ENV", "CONDA_PREFIX")):
             return None

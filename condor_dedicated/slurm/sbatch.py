@@ -92,7 +92,7 @@ def submit_batch(batch: Batch, source: SnapshotSource, terminal: Terminal, force
 
 
 def _check_features(batch: Batch, source: SnapshotSource, terminal: Terminal, force: bool) -> None:
-    """Where no host has them, --requirements stands in for them. An empty collector shows nothing."""
+    """Refuse a --constraint that no host meets, unless --requirements replaces it or no slot is listed."""
     if not batch.features:
         return
     try:

@@ -23,7 +23,7 @@ class Outcomes:
 
     @property
     def has_results(self) -> bool:
-        """Or may yet have."""
+        """Whether a task has succeeded, or may yet."""
         return any(states.counts[JobResult.COMPLETED] for states in self._states) or not self.is_over
 
     def statuses(self, definition: SweepDefinition) -> list[JobStatus]:

@@ -76,7 +76,7 @@ class StagedSweep:
 
     @property
     def all_inputs(self) -> list[str]:
-        """Those of the tasks for which `own_inputs` has been asked, too."""
+        """The common ones, and those of each task for which `own_inputs` has been called."""
         return [*self.common_inputs, *(path for paths in self._staged.values() for path in paths)]
 
     def _stage(self, paths: Sequence[str]) -> Values:

@@ -108,7 +108,7 @@ def numbers_of(rows: Sequence[Values], definition: SweepDefinition) -> list[int]
 
 
 def _definition(spec: SweepSpec, folder: SweepFolder, is_used: bool, is_strict: bool) -> SweepDefinition:
-    """Results of two commands in one table would pass for those of one."""
+    """Refuses a folder that has results of another command, as --collect would mix the two."""
     program = spec.job.program
     variables = {
         n: hashlib.sha256(ascii(v).encode()).hexdigest()[:16] for n, v in program.environment.items()

@@ -43,7 +43,7 @@ def cancel(job: Job, tell: Tell) -> None:
 
 
 def withdraw(job: Job) -> bool:
-    """For a task that is not in the queue. Only one's own array can do without it."""
+    """Cancel a task that is yet to be queued. False unless it is a task of the user's own array."""
     if job.id.task is None or not job.record.is_dagman or job.record.sweep or not job.record.is_own:
         return False
     job.folder.withdraw(job.id.task, Removal.CANCELLED)

@@ -88,7 +88,7 @@ class Dependencies:
                 yield task, ""
 
     def _has_begun(self, job: Job, status: JobStatus, minutes: int) -> bool:
-        """At least `minutes` ago. Where no ad says when, they count from when this watcher learnt of it."""
+        """Whether it began `minutes` ago or more. If no ad has the time, count from when it was seen."""
         starts = job.states.starts
         has_started = bool(starts) if job.id.task is None else job.id.task in starts
         if not has_started and status.state not in (JobState.RUNNING, JobState.ENDED):

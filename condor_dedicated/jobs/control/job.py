@@ -88,7 +88,7 @@ class Job:
 
     @classmethod
     def submitted(cls, cluster: int, folder: JobFolder, spec: JobSpec, records: Records) -> Job:
-        """One of our own, with no question to the schedd."""
+        """A job that we have submitted. Its ad is made up from `spec`, which spares a query."""
         is_factory = spec.tasks.sweep and spec.resources.serial
         is_dag = bool(spec.tasks.numbers or spec.after.waits) and not is_factory
         ad = {
@@ -107,7 +107,7 @@ class Job:
 
     @cached_property
     def spec(self) -> JobSpec:
-        """Of a job with no stored one, what its launcher's arguments say of its restarts."""
+        """A job of an earlier release stored none. Its launcher's arguments give retries and checkpoints."""
         if stored := self.folder.spec():
             return stored
         words = [*self.folder.launcher_arguments(), "--"]
@@ -261,7 +261,7 @@ class Job:
                 yield from states.update(task, removed(why.read_text("utf-8"), False))
 
     def query(self) -> Iterator[Change]:
-        """Hold the log against the queue. It is silent if its disk is full, and after a shadow is killed."""
+        """Correct the log by the queue: it misses events on a full disk, and when a shadow is killed."""
         found = self.records.queued(self._with_head)
         self._is_queued = not all(record.has_ended for record in found)
         if not self._is_queued and self.record.has_procs:

@@ -71,6 +71,7 @@ class Recovery:
         yield from self._resubmit()
 
     def _lasts(self, record: JobRecord, symptom: str) -> float:
+        """Seconds since this run of the job was first seen with the symptom."""
         now = time.monotonic()
         return now - self._since.setdefault((record.cluster, f"{symptom} {record.ad.get('ShadowBday')}"), now)
 

@@ -31,7 +31,7 @@ Serve = Callable[[Sequence[JobRecord], float], None]  # answers these jobs' requ
 
 
 def start_watcher(records: Records) -> None:
-    """Unless one is there. Call this once the job that needs it is in the queue."""
+    """Submit a watcher unless the user has one. Call this once the job that needs it is in the queue."""
     watchers = records.handle(own_and_queued(f"{WATCHER} =?= true"))
     if not watchers.query():
         with scratch_file("watcher.sub", watcher_text(records.tools).encode()) as file:

@@ -51,7 +51,7 @@ class JobFolder:
         self.arguments, self.stdin = path / f"{LAUNCHER}.json", path / f"{LAUNCHER}.stdin"
         self.variables = path / f"{LAUNCHER}.environment"
         self.credentials = path / f"{LAUNCHER}.credentials"  # variables that a node fetches if it may
-        # Each of these asks that of the launcher.
+        # Creating one of these asks the launcher to cancel, requeue or signal the job.
         self.cancel, self.requeue, self.signal = path / CANCEL_FILE, path / REQUEUE_FILE, path / SIGNAL_FILE
         self.requests = path / "requests"  # the launcher's, to the owner's watcher
         # Folders with a file for each such task of a DAG. dagman.sh looks into the first.
@@ -110,7 +110,7 @@ class JobFolder:
         return {}
 
     def relative_to(self, start: Path) -> JobFolder:
-        """A submit file names it so, as the path above may have a comma."""
+        """By its path from `start`, for a submit file, in whose lists a comma above that would do harm."""
         return JobFolder(self.path.relative_to(start), self.tag) if start in self.path.parents else self
 
     def check(self, spec: JobSpec) -> None:
@@ -188,7 +188,7 @@ class JobFolder:
         return self.log.with_name(f"{LAUNCHER}.cmd" if spec.is_for_windows else LAUNCHER)
 
     def write_variables(self, spec: JobSpec, exported: Mapping[str, str], script: str = "") -> JobSpec:
-        """The job's own and `exported`, as everyone can read a job's ad. Returns a job that reads them."""
+        """Its own and `exported` go into files, as anyone can read an ad. Returns a job that reads them."""
         plain, held = split_variables(exported, script)
         variables = {**plain, **spec.program.environment}
         write_atomically(self.variables, json.dumps(variables, indent=1).encode(), 0o600)
@@ -221,7 +221,7 @@ class JobFolder:
 
 
 def own_variables(variables: Mapping[str, str] = os.environ) -> dict[str, str]:
-    """Those that also make sense on another host. The way to the srun of an `alloc` does not."""
+    """The variables that also make sense on another host, without the folder of `alloc`'s commands."""
     own = {name: value for name, value in variables.items() if not _OF_HOST.fullmatch(name)}
     if "PATH" in own:
         own["PATH"] = os.pathsep.join(

@@ -86,7 +86,8 @@ def _for_results(spec: JobSpec) -> JobSpec:
         raise Problem(f"cannot put results into {folder}: it is no folder")
     if Platform.WINDOWS in (spec.resources.platform, THIS_PLATFORM):
         return spec
-    os.umask(mask := os.umask(0o077))
+    mask = os.umask(0o077)  # it can be read only by setting it
+    os.umask(mask)
     return spec.updated(umask=f"{mask & 0o77:03o}")
 
 
@@ -232,9 +233,7 @@ def _is_local(path: str) -> bool:
     if not os.path.isabs(path) and not path.startswith("/"):
         return True
     # What is installed works only in its place: the system's programs, and a virtual environment's link.
-    if os.path.islink(path) or not os.path.isfile(path):
-        return False
-    return _is_own(path)
+    return os.path.isfile(path) and not os.path.islink(path) and _is_own(path)
 
 
 def _is_own(path: str) -> bool:

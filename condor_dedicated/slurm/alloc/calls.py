@@ -77,7 +77,7 @@ class Calls:
             caller.sendall(bytes([status]))
 
     def _changes(self, variables: Mapping[str, str], relay: Relay) -> dict[str, list[str]]:
-        """As in a Call. A credential goes to a shared account only if --export names it."""
+        """The variables that the shell has changed. A shared account gets a credential only by --export."""
         first, now = self._first, own_variables(variables)
         if "pty" not in relay.options:
             now = {name: value for name, value in now.items() if not name.startswith("SLURM_PTY_")}

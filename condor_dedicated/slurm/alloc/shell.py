@@ -47,14 +47,14 @@ def shell_command(folder: Path, command: Sequence[str]) -> list[str]:
 
 
 def shell_variables(folder: Path, held: Held, submit_dir: str) -> dict[str, str]:
-    """Inside another job, that one's are left out."""
+    """The shell's environment. Inside another job, that job's SLURM_ variables are left out."""
     is_in_job = "SLURM_JOB_ID" in os.environ
     return {
         **{name: it for name, it in os.environ.items() if not (is_in_job and name.startswith("SLURM_"))},
         **{
             name: it
             for name, it in held.variables.items()
-            if name[:6] == "SLURM_" and not _OF_NODE.match(name)
+            if name.startswith("SLURM_") and not _OF_NODE.match(name)
         },
         "SLURM_SUBMIT_DIR": submit_dir,
         "PATH": f"{folder}:{os.environ.get('PATH', os.defpath)}",

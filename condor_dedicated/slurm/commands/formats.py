@@ -79,7 +79,7 @@ class Table(Generic[_Row]):
             if letter == "%":
                 columns.append(Column("", 0, False, f"%{suffix}"))
             elif letter not in self._names or (letter == "a" and suffix == "ll"):
-                raise ValueError(f"there is no field %{letter}{'ll' * (letter == 'a')} here")
+                raise ValueError(f"there is no field %{'all' if letter == 'a' else letter} here")
             else:
                 columns.append(Column(self._names[letter], int(width or 0), bool(dot), suffix))
         return columns
@@ -151,7 +151,7 @@ def usage(name: str, table: str, fields: Iterable[str] = ()) -> int:
     from textwrap import fill
 
     options = re.findall(r"([\w-]+)([=?.]?)(\w?)", table)
-    flags = (f"{letter and f'-{letter}/'}--{flag}{'=' * (kind == '=')}" for flag, kind, letter in options)
+    flags = (f"{letter and f'-{letter}/'}--{flag}{kind.strip('?.')}" for flag, kind, letter in options)
     print(f"The {name} of condor-dedicated. It takes these as Slurm's does.\n")
     print(fill("Options: " + " ".join(flags), 100, break_on_hyphens=False))
     if fields:

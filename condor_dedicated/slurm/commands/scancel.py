@@ -77,7 +77,7 @@ def _selected(flags: Flags) -> dict[JobId, Entry]:
 
 
 def _withdraw(name: JobId, entry: Entry) -> bool:
-    """Whether it is a task that was yet to be queued, which takes no word with the schedd."""
+    """Cancel it if it is a task that is yet to be queued, which needs no call to the schedd."""
     return name.task is not None and not entry.own and withdraw(Job(entry.head, RECORDS, name.task))
 
 
