@@ -15,6 +15,7 @@ from condor_dedicated.util.dates import date_text
 from condor_dedicated.util.text import printable
 
 _Row = TypeVar("_Row")
+DURATION = re.compile("[0-9-]+(:[0-9]{2})+")
 
 
 class Flags:
@@ -54,6 +55,9 @@ class Column(NamedTuple):
     is_right: bool
     suffix: str
 
+    def padded(self, text: str) -> str:
+        return (text.rjust(self.width) if self.is_right else text.ljust(self.width)) + self.suffix
+
 
 class Table(Generic[_Row]):
     """The fields of squeue or sinfo. A key has the long name, the letter or `-`, and the header."""
@@ -75,7 +79,7 @@ class Table(Generic[_Row]):
             if letter == "%":
                 columns.append(Column("", 0, False, f"%{suffix}"))
             elif letter not in self._names or (letter == "a" and suffix == "ll"):
-                raise ValueError(f"there is no field %{letter}{'ll' * (letter == 'a')} here")
+                raise ValueError(f"there is no field %{'all' if letter == 'a' else letter} here")
             else:
                 columns.append(Column(self._names[letter], int(width or 0), bool(dot), suffix))
         return columns
@@ -100,10 +104,8 @@ class Table(Generic[_Row]):
 
 
 def _fitted(column: Column, text: str) -> str:
-    width = column.width
-    is_cut = width and not re.fullmatch("[0-9-]+(:[0-9]{2})+", text)  # a duration is never cut
-    text = text[:width] if is_cut else text
-    return (text.rjust(width) if column.is_right else text.ljust(width)) + column.suffix
+    """A duration is never cut."""
+    return column.padded(text[: column.width] if column.width and not DURATION.fullmatch(text) else text)
 
 
 def cell(value: object) -> str:
@@ -149,7 +151,7 @@ def usage(name: str, table: str, fields: Iterable[str] = ()) -> int:
     from textwrap import fill
 
     options = re.findall(r"([\w-]+)([=?.]?)(\w?)", table)
-    flags = (f"{letter and f'-{letter}/'}--{flag}{'=' * (kind == '=')}" for flag, kind, letter in options)
+    flags = (f"{letter and f'-{letter}/'}--{flag}{kind.strip('?.')}" for flag, kind, letter in options)
     print(f"The {name} of condor-dedicated. It takes these as Slurm's does.\n")
     print(fill("Options: " + " ".join(flags), 100, break_on_hyphens=False))
     if fields:

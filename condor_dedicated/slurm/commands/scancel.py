@@ -23,7 +23,7 @@ _OPTIONS = """
     account=A batch.b clusters=M ctld full.f help hurry.H jobname= me name=n partition=p quiet.Q signal=s
     state=t user=u verbose.v
 """
-_FILTERS = ("account", "jobname", "me", "name", "partition", "state", "user")
+_FILTERS = ("account", "jobname", "name", "partition", "state", "user")
 _MOST_AT_ONCE = 16
 
 
@@ -34,7 +34,9 @@ def main(words: Sequence[str]) -> int:
         return usage("scancel", _OPTIONS)
     if steps := [word for word in flags.words if "." in word]:
         raise ValueError(f"{steps[0][:80]} is a step, which only its own srun can end; name its job")
-    if not flags.words and not any(flags.get(name) or name == "me" for name in _FILTERS if name in flags):
+    if not all(job_ids([word]) for word in flags.words):  # `scancel "$unset"` must not select every job
+        raise ValueError("Invalid job id: it is empty")
+    if not (flags.words or "me" in flags or any(flags.get(name).strip(",") for name in _FILTERS)):
         raise ValueError("No job identification provided")
     name, entries = _signal_name(flags.get("signal") or "KILL"), _selected(flags)
     jobs = [job for job, entry in entries.items() if name != "SIGKILL" or not _withdraw(job, entry)]
@@ -55,28 +57,16 @@ def _signal_name(text: str) -> str:
 
 def _selected(flags: Flags) -> dict[JobId, Entry]:
     """A filter with no user and no id takes only one's own jobs."""
-    ids = job_ids(flags.words)
+    named = set(job_ids(flags.words))
     users = [user_name()] if "me" in flags else users_in(flags.get("user"))
-    found = Selection([JobId(name.cluster) for name in ids], users or ([] if ids else [user_name()])).entries(
-        None
-    )
-    states, named = states_in(flags.get("state") or "all"), set(ids)
-    names, accounts, partitions = (
-        flags.every("name", "jobname"),
-        flags.every("account"),
-        flags.every("partition"),
-    )
+    whole_jobs = Selection({JobId(name.cluster) for name in named}, users or ([] if named else [user_name()]))
+    wanted = Selection(named, users, flags.every("name", "jobname"), flags.every("account"))
+    states = states_in(flags.get("state") if "state" in flags else "all")
 
     def is_chosen(entry: Entry) -> bool:
-        return (
-            entry.state in states
-            and (not named or not named.isdisjoint(entry.names))
-            and (not names or entry.name in names)
-            and (not accounts or entry.options.get("account") in accounts)
-            and (not partitions or entry.is_in(partitions))
-        )
+        return wanted.has(entry) and entry.state in states and entry.is_in(flags.every("partition"))
 
-    unfinished = [entry for entry in found if not entry.status.result]
+    unfinished = [entry for entry in whole_jobs.entries(None) if not entry.status.result]
     spared = {entry.number for entry in unfinished if not is_chosen(entry)}
     chosen = {}
     for entry in filter(is_chosen, unfinished):
@@ -87,7 +77,7 @@ def _selected(flags: Flags) -> dict[JobId, Entry]:
 
 
 def _withdraw(name: JobId, entry: Entry) -> bool:
-    """Whether it is a task that was yet to be queued, which takes no word with the schedd."""
+    """Cancel it if it is a task that is yet to be queued, which needs no call to the schedd."""
     return name.task is not None and not entry.own and withdraw(Job(entry.head, RECORDS, name.task))
 
 

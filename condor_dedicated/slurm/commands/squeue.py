@@ -12,7 +12,15 @@ from functools import partial
 from condor_dedicated.condor.records import user_name
 from condor_dedicated.launcher.shared.hostlist import expand_hosts
 from condor_dedicated.slurm.commands.entry import STATES, Entry, Field, option, states_in
-from condor_dedicated.slurm.commands.formats import Flags, Table, moment, short_duration, size, usage
+from condor_dedicated.slurm.commands.formats import (
+    DURATION,
+    Flags,
+    Table,
+    moment,
+    short_duration,
+    size,
+    usage,
+)
 from condor_dedicated.slurm.commands.listing import MIN_JOB_AGE, Selection, job_ids, merged, users_in
 from condor_dedicated.slurm.options import PARTITION
 
@@ -104,17 +112,17 @@ def _selected(flags: Flags) -> list[Entry]:
     states = states_in(flags.get("states") or flags.get("state") or "PD,R")
     oldest = time.time() - MIN_JOB_AGE
     asks_for_ended = not states.isdisjoint(("COMPLETED", "CANCELLED", "FAILED", "TIMEOUT", "NODE_FAIL"))
-    selection = Selection(ids, users, flags.listed("name"), flags.listed("account"))
+    selection = Selection(set(ids), users, flags.listed("name"), flags.listed("account"))
     entries = selection.entries(oldest if asks_for_ended or len(ids) == 1 else None)
     entries = [entry for entry in entries if not entry.status.result or (entry.ended or oldest) >= oldest]
-    if len(ids) == 1 and not entries and not Selection(ids).entries(None):
+    if len(ids) == 1 and not entries and not Selection(set(ids)).entries(None):
         sys.exit("slurm_load_jobs error: Invalid job id specified")
     hosts, partitions = set(expand_hosts(flags.get("nodelist"))), flags.listed("partition")
     return [
         entry
         for entry in entries
-        if entry.state in states and (not hosts or hosts.intersection(entry.hosts))
-        if not partitions or entry.is_in(partitions)
+        if entry.state in states and entry.is_in(partitions)
+        if not hosts or hosts.intersection(entry.hosts)
     ]
 
 
@@ -124,5 +132,8 @@ def _sort(entries: list[Entry], keys: str) -> None:
 
 
 def _sort_key(name: str, entry: Entry) -> str:
-    """Numbers within a text count as numbers."""
-    return re.sub("[0-9]+", lambda digits: digits[0].zfill(12), str(_TABLE.value(name, entry)))
+    """Numbers within a text count as numbers, and durations are compared from their right ends."""
+    text = str(_TABLE.value(name, entry))
+    if DURATION.fullmatch(text):
+        return text.zfill(20)
+    return re.sub("[0-9]+", lambda digits: digits[0].zfill(12), text)
