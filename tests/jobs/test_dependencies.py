@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from condor_dedicated.jobs.submit.folder import JobFolder
 from tests.jobs.test_tasks import array, batch_script  # noqa: F401
 
 pytestmark = pytest.mark.unix
@@ -99,6 +100,17 @@ def test_an_end_that_nothing_has_recorded_is_no_success_and_no_failure(schedd, d
     schedd.jobs.remove(first)
     watch()
     assert may_start(waiting) == met
+
+
+@pytest.mark.parametrize(("damaged", "never"), [(False, [1]), (True, [0, 1])])
+def test_aftercorr_lets_a_task_start_only_on_proof(array, depend, watch, damaged, never):  # noqa: F811
+    first = array(batch_script(0), batch_script(3))
+    waiting = depend("aftercorr:7", "--array=0-1")
+    if damaged:
+        Path(first.folder, "job.json").write_text("{")
+    watch()
+    folder = JobFolder(Path(waiting.folder), "")
+    assert (folder.waiting_tasks(), sorted(folder.withdrawn_tasks())) == ([], never)
 
 
 def test_singleton_waits_for_its_namesakes(schedd, depend, watch):

@@ -27,6 +27,7 @@ _WATCHED = (
     f"DAGManJobId =?= undefined && (({WAITS} =?= true && {NEVER} =!= true) "
     f"|| {TASKS_WAIT} =?= true || {SERVED} =?= true)"
 )
+_FORGOTTEN = f"{Removal.DEPENDENCY} other jobs, but its folder no longer says which"
 Serve = Callable[[Sequence[JobRecord], float], None]  # answers these jobs' requests for so many seconds
 
 
@@ -110,7 +111,7 @@ class Watcher:
         after, handle = _after_of(job), job.head
         try:
             if not after.waits:
-                raise Problem(f"{Removal.DEPENDENCY} other jobs, but its folder no longer says which")
+                raise Problem(_FORGOTTEN)
             if self._dependencies.is_met(after, queued):
                 handle.edit(f"{WAITS}=false")
                 with suppress(ToolError):  # it may have started, or be held by its owner
@@ -125,8 +126,16 @@ class Watcher:
 
     def _judge_tasks(self, job: Job) -> None:
         """Those of an array with `aftercorr`. DAGMan submits none while its folder says that it waits."""
-        waiting = job.folder.waiting_tasks()
-        for task, never in self._dependencies.corresponding(_after_of(job), waiting):
+        waiting, after = job.folder.waiting_tasks(), _after_of(job)
+        try:
+            if not after.conditions:
+                raise Problem(_FORGOTTEN)
+            settled = list(self._dependencies.corresponding(after, waiting))
+        except ToolError:
+            raise
+        except Problem as problem:
+            settled = [(task, str(problem)) for task in waiting]
+        for task, never in settled:
             if never:
                 job.folder.withdraw(task, never)
             job.folder.let_start(task)
