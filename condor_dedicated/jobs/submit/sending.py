@@ -113,10 +113,8 @@ class Sending:
         return self._bytes <= MOST_BYTES and self._files <= MOST_FILES
 
     def _search(self, top: str, path: str, size: int) -> None:
-        """Libraries have made-up keys in their tests and manuals."""
         is_named = top in self.job.send or path in self.job.send
-        is_searched = not is_named and not re.search("/(site-packages|conda-meta)/", path)
-        if is_searched and has_credential(path, size):
+        if not is_named and has_credential(path, size):
             self.held_back.append(path)
             self.job.credentials.append(literal(path))
 

@@ -126,8 +126,7 @@ class Edits:
             if self._private(top, above, above != path or stat.S_ISDIR(mode)):
                 return True
             above = posixpath.dirname(above)
-        is_searched = top not in self._job.send and "/site-packages/" not in path
-        return stat.S_ISREG(mode) and is_searched and has_credential(path, size)
+        return stat.S_ISREG(mode) and top not in self._job.send and has_credential(path, size)
 
 
 def _stamp(status: os.stat_result) -> Stamp:
