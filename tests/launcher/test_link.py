@@ -2,12 +2,13 @@
 
 import queue
 import socket
+import time
 from contextlib import ExitStack
 
 import pytest
 
 from condor_dedicated.launcher.net.link import Link
-from condor_dedicated.launcher.net.messages import Failed, Hello, Lost, Welcome
+from condor_dedicated.launcher.net.messages import Failed, Hello, Lost, Output, Welcome
 from condor_dedicated.launcher.node.network import listen
 from condor_dedicated.launcher.node.processes import background
 from condor_dedicated.launcher.run.rendezvous import Listener
@@ -22,6 +23,10 @@ class RecordingSocket:
     def sendall(self, content):
         self.sent.append(content)
         self.connection.sendall(content)
+
+    def send(self, content):
+        self.sendall(bytes(content))
+        return len(content)
 
     def __getattr__(self, name):
         return getattr(self.connection, name)
@@ -104,6 +109,29 @@ def test_a_replayed_message_ends_the_link(head):
     link.send(Hello(7))
     tap.sendall(tap.sent[-1])
     assert [hear(), hear()] == [Hello(7), Lost("a message from it was damaged", silent=False)]
+
+
+def test_a_message_stays_whole_when_the_other_side_stalls_within_the_silence_limit(head):
+    _, link = head.join(1)
+    _, ours = head.admitted.get(timeout=60)
+    heard, message = queue.Queue(), Output(1, "x" * 2**25)
+    background(ours.watch, heard.put, 10)
+    link.send(Hello(1))
+    heard.get(timeout=60)
+    background(ours.send, message)
+    time.sleep(1.5)  # a tenth of the limit has passed
+    assert link.receive() == message
+
+
+def test_a_send_gives_up_once_the_other_side_is_silent(head):
+    _, link = head.join(1)
+    _, ours = head.admitted.get(timeout=60)
+    heard = queue.Queue()
+    background(ours.watch, heard.put, 0.5)
+    link.send(Hello(1))
+    heard.get(timeout=60)
+    ours.send(Output(1, "x" * 2**25))
+    assert heard.get(timeout=60).silent
 
 
 def test_many_idle_connections_keep_no_node_out(head):

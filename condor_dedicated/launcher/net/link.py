@@ -60,6 +60,7 @@ class Link:
         self._sent = self._received = 0
         self._unread = bytearray()
         self._sending = threading.Lock()
+        self._silent_at = 0.0  # when `watch` gives up, unless it hears something
 
     @classmethod
     def to(cls, contact: Contact) -> "Link":
@@ -73,7 +74,7 @@ class Link:
             signature = _sign(self._sending_key, self._sent.to_bytes(8, "big"), body)
             self._sent += 1
             with suppress(OSError):
-                self._connection.sendall(len(body).to_bytes(4, "big") + signature + body)
+                self._write(len(body).to_bytes(4, "big") + signature + body)
 
     def receive(self) -> Message:
         while True:
@@ -100,12 +101,14 @@ class Link:
         """Report each message as it comes, and last Lost, once the other side is gone or silent."""
         beat = silence / 10
         self._connection.settimeout(beat)
-        heard = spoke = time.monotonic()
+        spoke = time.monotonic()
+        self._silent_at = spoke + silence
         why, silent = f"nothing was heard from it for {silence:g} s", True
         try:
-            while time.monotonic() - heard < silence:
+            while time.monotonic() < self._silent_at:
                 with suppress(socket.timeout):
-                    message, heard = self.receive(), time.monotonic()
+                    message = self.receive()
+                    self._silent_at = time.monotonic() + silence
                     if not isinstance(message, Heartbeat):
                         report(message)
                 if time.monotonic() - spoke >= beat:
@@ -114,6 +117,16 @@ class Link:
         except OSError as error:
             why, silent = (error.strerror or str(error)).lower(), not isinstance(error, ConnectionError)
         report(Lost(why, silent))
+
+    def _write(self, packet: bytes) -> None:
+        """Under `watch` the socket's timeout is short, and half a message would spoil all that follow."""
+        unsent = memoryview(packet)
+        while unsent:
+            try:
+                unsent = unsent[self._connection.send(unsent) :]
+            except socket.timeout:
+                if time.monotonic() >= self._silent_at:
+                    raise
 
     def _next(self) -> Optional[Message]:
         start = 4 + _SIZE
