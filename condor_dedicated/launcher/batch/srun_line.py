@@ -211,13 +211,15 @@ class _Request:
             ranks = self._gpus["gpus"] * self._number("ntasks-per-gpu")
         elif not ranks or ("nodes" in given and each and "ntasks" not in given):
             ranks = (hosts or nodes) * (each or 1)
+        if not ranks:
+            raise ValueError(f"--gpus={self._gpus['gpus']} is too few for one task")
         if each and ranks > nodes * each:
             if "ntasks-per-node" in given:
                 self.warnings.append(
                     f"{ranks} tasks need more than --ntasks-per-node={each}; give -n for fewer"
                 )
             each = 0
-        nodes = min(nodes, -(-ranks // each) if each and "ntasks-per-node" in given else max(ranks, 1))
+        nodes = min(nodes, -(-ranks // each) if each and "ntasks-per-node" in given else ranks)
         if len(needs) > nodes:
             allowed, needs = needs, []
         most = [(each or ranks) if node in allowed else 0 for node in range(len(allocation.hosts))]

@@ -87,6 +87,8 @@ def test_a_step_gets_its_nodes(line, counts):
         "srun --pty bash": "--pty cannot be honoured: only the shell of `alloc`",
         "srun --gres=gpu:3 prog": "no room for 4 tasks with 3 GPUs a node",
         "srun -N1 -n1 -G4 prog": "with 4 GPUs a node",
+        "srun -G1 --gpus-per-task=2 prog": "--gpus=1 is too few for one task",
+        "srun -G0 --ntasks-per-gpu=2 prog": "--gpus=0 is too few for one task",
         "srun --mem=3G prog": "with 3072 MiB a node",
         "srun --gpu-bind=near prog": "--gpu-bind takes",
         "srun --jobid=9 prog": "runs in the job that calls it",
