@@ -65,7 +65,8 @@ class WorkingFolder:
         real = path[len(self.root) :] if is_under(path, [self.root]) else path
         with suppress(OSError), self._host.connect() as chirp:
             status = chirp.status(real, follow=True)
-            if status and stat.S_ISDIR(status.mode) and not self._is_removed(real):
+            is_removed = self.mirror and real[1:] in self.mirror.given  # by the script, since the last push
+            if status and stat.S_ISDIR(status.mode) and not is_removed:
                 return real
         return None
 
@@ -77,9 +78,9 @@ class WorkingFolder:
     def pull(self, names: Optional[Mapping[str, str]], midway: bool) -> Synced:
         with self._syncing:
             if self.mirror:
-                self._exchange.pull(
-                    self._outdated() if names is None else recoded(names, from_latin1), midway
-                )
+                with self._host.connect() as chirp:
+                    wanted = _outdated(chirp, self.mirror) if names is None else recoded(names, from_latin1)
+                    self.mirror.pull(chirp, wanted, midway)
         return Synced({}, {}, [])
 
     def look_ahead(self) -> None:
@@ -88,12 +89,13 @@ class WorkingFolder:
 
         def look() -> None:
             with self._syncing, suppress(OSError):
-                found.extend([self.mirror.differences()] if self.mirror else [])
+                if self.mirror:
+                    found.append(self.mirror.differences())
 
         self._ahead = background(look), found
 
     def push(self, midway: bool) -> Synced:
-        """On a shared folder, nothing tells what has changed."""
+        """Send what has changed. With no copy that is not known, and the answer has no names."""
         (looking, found), self._ahead = self._ahead, (None, [])
         if looking:
             looking.join()
@@ -110,7 +112,7 @@ class WorkingFolder:
             if not self.mirror:
                 return Delivered([], {}, "")
             exchange, look = self._exchange, self.mirror.differences
-            fault = push_last(self._job, exchange, lambda: look()[0], lambda: exchange.push(*look()))
+            fault = push_last(self._job, exchange, lambda: look()[0], exchange.push)
             with suppress(OSError), self._host.connect() as chirp:
                 self._settle_strays(chirp, self.mirror)
             return Delivered(self._new_notes(), self._new_clashes(), fault)
@@ -122,18 +124,6 @@ class WorkingFolder:
     def _new_clashes(self) -> Dict[str, bool]:
         clashes, self._exchange.clashes = self._exchange.clashes, {}
         return {latin1(path): differs for path, differs in clashes.items()}
-
-    def _outdated(self) -> Dict[str, str]:
-        assert self.mirror
-        with self._host.connect() as chirp:
-            found = dict(self.mirror.listing(chirp))
-        known = {path: given.status for path, given in self.mirror.given.items()}
-        paths = (path for path in {*found, *known} if is_under(f"/{path}", self.mirror.copied))
-        return {path: posixpath.basename(path) for path in paths if found.get(path, 0) != known.get(path)}
-
-    def _is_removed(self, real: str) -> bool:
-        """Whether the script has removed this folder since the last push."""
-        return bool(self.mirror and real[1:] in self.mirror.given)
 
     def _settle_strays(self, chirp: Chirp, mirror: Mirror) -> None:
         """Name what the job has left beside its folder. Node 0 removes the folders that only led there."""
@@ -148,6 +138,15 @@ class WorkingFolder:
             )
         elif not self._job.node and chirp.mode(strays):
             _prune(chirp, strays)
+
+
+def _outdated(chirp: Chirp, mirror: Mirror) -> Dict[str, str]:
+    """The names of all that is no longer on the submit host as it was fetched."""
+    found = dict(mirror.listing(chirp))
+    known = {path: given.status for path, given in mirror.given.items()}
+    paths = (path for path in {*found, *known} if is_under(f"/{path}", mirror.copied))
+    outdated = (path for path in paths if path not in found or found[path] != known.get(path))
+    return {path: posixpath.basename(path) for path in outdated}
 
 
 def _prune(chirp: Chirp, folder: str) -> None:

@@ -1,13 +1,12 @@
 """A node's copy of some files of the submit host, and what has changed in it. Paths start from its top."""
 
-import io
 import os
 import posixpath
 import stat
 from contextlib import suppress
-from typing import IO, Callable, Dict, Iterator, List, Mapping, NamedTuple, Optional, Tuple
+from typing import IO, Callable, Dict, Iterator, List, NamedTuple, Optional, Tuple
 
-from ..net.chirp import Chirp, ChirpRefusal, FileStatus
+from ..net.chirp import FileStatus
 from ..shared.tree import Entry, walk
 from .transaction import FOLDER, LINK, copy
 
@@ -23,7 +22,6 @@ class Version(NamedTuple):
 
 
 SENT, FETCHED = "sent", "fetched"
-_SMALL = 2**16  # bytes in a file that is fetched by one request
 _KINDS = (stat.S_IFDIR, stat.S_IFREG, stat.S_IFLNK)
 Differences = Tuple[Dict[str, os.stat_result], List[str]]  # what is new or changed, and what is gone
 
@@ -35,7 +33,6 @@ class Copy:
         self.top, self.origins, self._skip = top, origins, skip
         self.given: Dict[str, Version] = {}
         self.names: Dict[str, str] = {}  # of those that have another on the submit host
-        self.probed: Dict[str, bool] = {}  # what a subclass knows of folders, until the next push or pull
 
     def place(self, path: str) -> str:
         """Its path on the submit host."""
@@ -93,88 +90,6 @@ class Copy:
         finally:
             os.chmod(local, mode)
 
-    def order(self, path: str) -> List[Tuple[bool, str]]:
-        """The key by which to fetch: a folder before its content."""
-        return [(True, name) for name in path.split("/")]
-
-    def fetch_each(
-        self, chirp: Chirp, entries: Mapping[str, FileStatus], place: Callable[[str], str], began: int
-    ) -> Iterator[None]:
-        """Yields after each. A file that has changed since the job `began` may not stay small."""
-        paths = sorted(entries, key=self.order)
-        small = {
-            path
-            for path, it in entries.items()
-            if stat.S_ISREG(it.mode) and 0 < it.size <= _SMALL and it.ctime < began
-        }
-        contents = chirp.contents(place(path) for path in paths if path in small)
-        for path in paths:
-            self.fetch(
-                chirp, path, place(path), entries[path], content=next(contents) if path in small else None
-            )
-            yield
-
-    def fetch(
-        self,
-        chirp: Chirp,
-        path: str,
-        place: str,
-        status: Optional[FileStatus],
-        midway: str = "",
-        content: Optional[bytes] = None,
-    ) -> None:
-        """Make ours what theirs is, unless it has changed here. A push settles that."""
-        local = f"{self.top}/{path}"
-        if self._skip(path) or not self._clear(path, status) or not status:
-            return
-        size, digest = 0, FOLDER
-        if stat.S_ISDIR(status.mode):
-            os.makedirs(local, exist_ok=True)
-            os.chmod(local, stat.S_IMODE(status.mode) | 0o700)
-        elif stat.S_ISLNK(status.mode):
-            link = chirp.read_link(place)
-            os.symlink(self._link_here(chirp, path, link), local)
-            digest = LINK + link
-        elif stat.S_ISREG(status.mode):
-            try:
-                theirs = io.BytesIO(content) if content else chirp.open(place, "r")
-            except ChirpRefusal:  # it is gone, or the job could not read it on a shared file system either
-                return
-            try:
-                with theirs, _open_in_place(local) as ours:
-                    size, digest = copy(theirs, ours.write)  # type: ignore[arg-type]
-            except OSError:  # half a file must not pass for the job's work
-                self.given.pop(path, None)
-                os.unlink(local)
-                raise
-            self._adapt(path)
-            os.chmod(local, stat.S_IMODE(status.mode) | 0o400)
-            os.utime(local, (status.mtime, status.mtime))
-        else:
-            return
-        self.given[path] = Version(stamp(os.lstat(local)), digest, size, status, midway)
-
-    def _clear(self, path: str, theirs: Optional[FileStatus]) -> bool:
-        """Remove ours unless it is of the same kind. False if it, or what is in its way, is the job's."""
-        local, folder = f"{self.top}/{path}", os.path.dirname(f"{self.top}/{path}")
-        if os.path.realpath(folder) != os.path.normpath(folder):
-            return False
-        try:
-            if theirs:
-                os.makedirs(folder, exist_ok=True)
-            with suppress(FileNotFoundError):
-                ours = os.lstat(local)
-                if self.is_changed(path, ours):
-                    return False
-                kind = stat.S_IFMT(ours.st_mode)
-                if theirs and kind == stat.S_IFMT(theirs.mode) != stat.S_IFLNK:
-                    return True
-                (os.rmdir if kind == stat.S_IFDIR else os.unlink)(local)
-        except OSError:
-            return False
-        self.given.pop(path, None)
-        return True
-
     def _link_there(self, path: str) -> str:
         """What a link of ours must say on the submit host."""
         local = f"{self.top}/{path}"
@@ -182,42 +97,9 @@ class Copy:
         inside = (link + "/").startswith(self.top + "/")
         return os.path.relpath(link, os.path.dirname(local)) if inside else link
 
-    def _link_here(self, chirp: Chirp, path: str, link: str) -> str:
-        return link
-
-    def _adapt(self, path: str) -> None:
-        """Make a file that has just arrived work in its new place."""
-
-
-def tree(chirp: Chirp, top: str, skip: Callable[[str, bool], bool]) -> Iterator[Tuple[str, FileStatus]]:
-    """`top` on the submit host and all below it. `skip` is given a path, and whether that is a folder."""
-    folders = []
-    with suppress(ChirpRefusal):  # the job could not read it on a shared file system either
-        status = chirp.status(top, follow=True)
-        if status:
-            yield top, status
-            folders = [top] if stat.S_ISDIR(status.mode) else []
-    while folders:
-        folder, paths = folders.pop(), []
-        with suppress(ChirpRefusal):
-            paths = [posixpath.join(folder, name) for name in chirp.names(folder)]
-        for path, status in zip(paths, chirp.statuses(paths)):
-            if status and not skip(path, stat.S_ISDIR(status.mode)):
-                yield path, status
-                if stat.S_ISDIR(status.mode):
-                    folders.append(path)
-
 
 def stamp(status: os.stat_result) -> Tuple[int, ...]:
     """No program can set ctime, so a change shows even where `cp -p` kept the size and the time."""
     if stat.S_ISDIR(status.st_mode):
         return (status.st_mode | 0o700,)
     return status.st_mode, status.st_size, status.st_mtime_ns, status.st_ino, status.st_ctime_ns
-
-
-def _open_in_place(path: str) -> IO[bytes]:
-    """A process may have it open for appending. A program that is running can only be replaced."""
-    with suppress(OSError):
-        return open(path, "wb")
-    os.unlink(path)
-    return open(path, "wb")

@@ -50,7 +50,6 @@ class Exchange:
         large or would clash.
         """
         files = self.files
-        files.probed.clear()
         if changed is None:
             changed, gone = files.differences()
         gone = gone if self.shared else ()
@@ -65,17 +64,6 @@ class Exchange:
         if push.faults:
             raise push.faults[0]
         return {path: posixpath.basename(files.place(path)) for path in push.paths}
-
-    def pull(self, names: Names, midway: bool = False) -> None:
-        """Take what others have pushed."""
-        files = self.files
-        files.probed.clear()
-        files.names.update(names)
-        with self.host.connect() as chirp:
-            found = {path: chirp.status(files.place(path)) for path in names}
-            gone = sorted((path for path in found if not found[path]), reverse=True)
-            for path in [*gone, *sorted(filter(found.get, found), key=files.order)]:
-                files.fetch(chirp, path, files.place(path), found[path], FETCHED if midway else "")
 
 
 class Push:

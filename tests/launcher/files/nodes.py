@@ -44,4 +44,10 @@ class Site:
             mirror.fetch_all(chirp, lambda: None, began)
         node = Exchange(mirror, host, shared=True)
         node.top = Path(f"{root}{real}")
+
+        def pull(names, midway=False):
+            with host.connect() as chirp:
+                mirror.pull(chirp, names, midway)
+
+        node.pull = pull
         return node
