@@ -86,6 +86,10 @@ class Link:
                 raise ConnectionError("its launcher ended")
             self._unread += more
 
+    def ask(self, message: Message) -> Message:
+        self.send(message)
+        return self.receive()
+
     def hang_up(self) -> None:
         """It also ends a `receive` in another thread. The socket is closed once no thread has it."""
         with suppress(OSError):

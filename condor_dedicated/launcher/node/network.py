@@ -4,6 +4,7 @@ import ctypes
 import os
 import socket
 import sys
+import time
 from contextlib import suppress
 from ipaddress import ip_address, ip_interface, ip_network
 from typing import Callable, List, NamedTuple, Optional, Sequence, Tuple
@@ -68,12 +69,14 @@ def listen(address: str, ports: Optional[Tuple[int, int]]) -> socket.socket:
 
 
 def accept_callers(listener: socket.socket, attend: Callable[[socket.socket], None]) -> None:
-    """From now on, `attend` gets each connection, in a thread of its own."""
+    """Until the listener is closed, `attend` gets each connection, in a thread of its own."""
 
     def accept() -> None:
-        while True:
-            with suppress(OSError):
+        while listener.fileno() >= 0:
+            try:
                 background(attend, listener.accept()[0])
+            except OSError:
+                time.sleep(0.05)  # out of descriptors, until a connection times out
 
     background(accept)
 

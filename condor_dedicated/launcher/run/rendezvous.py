@@ -5,7 +5,6 @@ import json
 import os
 import socket
 import threading
-import time
 from contextlib import suppress
 from typing import Callable, List, Optional, Union
 
@@ -14,7 +13,8 @@ from ..net.link import Link
 from ..net.messages import Contact, Exit, Hello, Welcome
 from ..node.failure import ENDING, Failure, NodeSilent
 from ..node.job import JobContext
-from ..node.processes import background, polling
+from ..node.network import accept_callers
+from ..node.processes import polling
 from ..shared.interface import CONTACT_FILE, FAILED, NODE_LOST
 
 _HANDSHAKE = 10  # seconds
@@ -52,7 +52,7 @@ class Listener:
         self._lock = threading.Lock()
         address, port = listener.getsockname()[:2]
         self.contact = Contact(address, port, self._key.hex())
-        background(self._accept)
+        accept_callers(listener, self._authenticate)
 
     def close(self) -> None:
         with self._lock:
@@ -61,20 +61,11 @@ class Listener:
                 _shut_down(connection)
         self._listener.close()
 
-    def _accept(self) -> None:
-        while self._awaited:
-            try:
-                connection, _ = self._listener.accept()
-            except OSError:
-                time.sleep(0.05)  # out of descriptors, until a connection times out
-                continue
-            with self._lock:
-                self._unauthenticated.append(connection)
-                if len(self._unauthenticated) > _MOST_UNAUTHENTICATED:
-                    _shut_down(self._unauthenticated.pop(0))  # if that was a node, it calls again
-            background(self._authenticate, connection)
-
     def _authenticate(self, connection: socket.socket) -> None:
+        with self._lock:
+            self._unauthenticated.append(connection)
+            if len(self._unauthenticated) > _MOST_UNAUTHENTICATED:
+                _shut_down(self._unauthenticated.pop(0))  # if that was a node, it calls again
         node: Optional[int] = None
         with suppress(OSError):
             connection.settimeout(_HANDSHAKE)
@@ -143,8 +134,7 @@ def connect(node: int, contact: Contact, seconds: float) -> Link:
     connection = socket.create_connection((contact.address, contact.port), seconds)
     try:
         link = Link(connection, bytes.fromhex(contact.key), accepting=False)
-        link.send(Hello(node))
-        link.receive()
+        link.ask(Hello(node))
     except OSError:
         connection.close()
         raise
