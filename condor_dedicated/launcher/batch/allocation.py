@@ -26,11 +26,11 @@ class Allocation(NamedTuple):
     aliases: Dict[str, str] = {}  # noqa: RUF012  # for each name of a host, in lower case, the one in `hosts`
 
     def nodes_on(self, host: str) -> List[int]:
+        if host == "localhost":
+            host = self.hosts[0]
         spellings = (host.lower(), host.partition(".")[0].lower())
         name = next((self.aliases[one] for one in spellings if one in self.aliases), spellings[1])
         nodes = [node for node, own in enumerate(self.hosts) if own == name]
-        if host == "localhost":
-            return self.nodes_on(self.hosts[0])
         if not nodes:
             raise ValueError(f"{host} is not one of the job's hosts")
         return nodes

@@ -68,8 +68,9 @@ class _MpirunOptions:
         if flag in ("N", "ppn", "npernode", "perhost", "pernode"):
             self.per_node = 1 if flag == "pernode" else count(words[0], value)
         elif flag in ("x", "genv"):
-            name, equals, text = value.partition("=") if len(words) == 2 else (words[1], "=", value)
-            self.variables.update({name: text} if equals else {})
+            name, equals, text = "=".join(words[1:]).partition("=")
+            if equals:
+                self.variables[name] = text
         elif flag in ("H", "host", "hosts"):
             self._add_hosts(value.split(","))
         elif flag in ("hostfile", "machinefile", "f"):

@@ -47,7 +47,8 @@ class Occupancy:
         if counts is None:
             raise ValueError(f"the job has no room for {_described(step)}")
         shares = [self._share(step, slot, ranks) for slot, ranks in enumerate(counts)]
-        shares = _with_gpus_in_all(shares, step.gpus) if step.gpus else shares
+        if step.gpus:
+            _drop_surplus_gpus(shares, step.gpus)
         self._hold(step, shares, 1)
         return shares
 
@@ -56,11 +57,14 @@ class Occupancy:
 
     def _hold(self, step: PlaceStep, shares: Sequence[Share], change: int) -> None:
         for slot, share in enumerate(shares):
-            for core in share.cores if step.holds_cores else ():
-                self._core_uses[slot][core] += change
-            for gpu in share.gpus if step.holds_gpus else ():
-                self._gpu_uses[slot][gpu] += change
-            self._memory_used[slot] += change * share.memory * step.waits
+            if step.holds_cores:
+                for core in share.cores:
+                    self._core_uses[slot][core] += change
+            if step.holds_gpus:
+                for gpu in share.gpus:
+                    self._gpu_uses[slot][gpu] += change
+            if step.waits:
+                self._memory_used[slot] += change * share.memory
 
     def _free(self, slot: int) -> Capacity:
         memory = self._slots[slot].memory - self._memory_used[slot]
@@ -95,12 +99,13 @@ def _gpus_on(step: PlaceStep, total: Capacity) -> int:
     return total.gpus if step.gpus_per_node == ALL_GPUS else step.gpus_per_node
 
 
-def _with_gpus_in_all(shares: List[Share], gpus: int) -> List[Share]:
-    """Where they do not divide evenly, the last slots get one fewer."""
+def _drop_surplus_gpus(shares: Sequence[Share], gpus: int) -> None:
+    """Where a step's GPUs do not divide evenly, the last slots get one fewer."""
     surplus = sum(len(share.gpus) for share in shares) - gpus
-    for slot in [slot for slot, share in enumerate(shares) if len(share.gpus) > 1][::-1][: max(surplus, 0)]:
-        shares[slot].gpus.pop()
-    return shares
+    for share in reversed(shares):
+        if surplus > 0 and len(share.gpus) > 1:
+            share.gpus.pop()
+            surplus -= 1
 
 
 def _room(step: PlaceStep, free: Capacity, total: Capacity) -> int:

@@ -86,9 +86,8 @@ class Stream:
         if not self._trouble:
             return ""
         name = hand_over(self._job, self._host, self._spare)
-        return f"cannot write to {self._path} ({self._trouble}); the rest is " + (
-            f"in {name}" if name else "lost"
-        )
+        rest = f"in {name}" if name else "lost"
+        return f"cannot write to {self._path} ({self._trouble}); the rest is {rest}"
 
     def _read(self, pipe: int) -> None:
         for block in iter(lambda: os.read(pipe, BLOCK), b""):
@@ -114,7 +113,9 @@ class Stream:
         chirp: Optional[Chirp] = None
         with ExitStack() as stack:
             for block in self._gathered():
-                for last_try in (False, True) if not self._trouble and self._path != os.devnull else ():
+                for last_try in (False, True):
+                    if self._trouble or self._path == os.devnull:
+                        break
                     try:
                         chirp = chirp or stack.enter_context(self._host.connect())
                         _append(chirp, self._path, block)
@@ -123,7 +124,6 @@ class Stream:
                         chirp = None
                         if last_try or isinstance(error, socket.timeout):
                             self._trouble = str(error)
-                            break
                 if self._trouble:
                     with suppress(OSError), open(os.path.join(self._job.sandbox, self._spare), "ab") as spare:
                         spare.write(block)

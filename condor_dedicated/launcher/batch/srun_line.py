@@ -27,8 +27,10 @@ from .allocation import Allocation
 from .srun_table import IGNORED, REFUSED
 from .step_line import Program, StepLine, split_at_colons
 
-_GPU_OPTIONS = ("gres", "gpus-per-node", "gpus", "gpus-per-task", "ntasks-per-gpu")
+_GPU_COUNTS = ("gres", "gpus-per-node", "gpus", "gpus-per-task")
+_GPU_OPTIONS = (*_GPU_COUNTS, "ntasks-per-gpu")
 _EXACT_OPTIONS = ("exact", "exclusive", "cpus-per-task", "cpus-per-gpu")
+_BINDS_NOTHING = {"no", "none", "q", "quiet", "v", "verbose"}
 _WINDOW = ("SLURM_PTY_WIN_ROW", "SLURM_PTY_WIN_COL")
 _Read = TypeVar("_Read")
 
@@ -52,11 +54,10 @@ def read_srun(words: Sequence[str], environment: Dict[str, str], allocation: All
     request = _Request(given, defaults, allocation)
     shape, options = request.shape(), request.options
     warnings += request.warnings
-    if len(parts) == 1:
-        command = parts[0][1]
-        programs = (
-            _multi_prog(command, shape.ranks) if "multi-prog" in options else [Program(shape.ranks, command)]
-        )
+    if len(parts) == 1 and "multi-prog" in options:
+        programs = _multi_prog(parts[0][1], shape.ranks)
+    elif len(parts) == 1:
+        programs = [Program(shape.ranks, parts[0][1])]
     if re.match("cyclic|plane|arbitrary", options.get("distribution", "")) and shape.ranks > shape.nodes > 1:
         warnings.append("each node gets tasks with consecutive numbers, whatever --distribution says")
     if "signal" in options and "time" not in options:
@@ -65,6 +66,7 @@ def read_srun(words: Sequence[str], environment: Dict[str, str], allocation: All
     is_exact = "whole" not in options and bool(options.keys() & {*_EXACT_OPTIONS})
     output, error, source = (options.get(name, "all") for name in ("output", "error", "input"))
     files = [{"all": "", "none": "/dev/null"}.get(name, name) for name in (output, error, source)]
+    signal = options.get("signal", "").rpartition(":")[2]
     return StepLine(
         shape,
         programs,
@@ -80,18 +82,14 @@ def read_srun(words: Sequence[str], environment: Dict[str, str], allocation: All
         kill_on_bad_exit=options.get("kill-on-bad-exit", "0") != "0",
         checks_world=options.get("mpi") != "none",
         gpu_bind=request.gpu_bind(),
-        pins=bool(
-            set(options.get("cpu-bind", "no").split(",")) - {"no", "none", "q", "quiet", "v", "verbose"}
-        ),
+        pins=bool(set(options.get("cpu-bind", "no").split(",")) - _BINDS_NOTHING),
         is_exact=is_exact,
         fills="whole" in options or not (is_exact or "ntasks" in given),
         unbuffered="unbuffered" in options,
         keeps_counts="preserve-env" in options,
         propagate=options.get("propagate", ""),
         time=_read(parse_time, "--time", options.get("time", "0")),
-        signal=_read(parse_signal, "--signal", options["signal"].rpartition(":")[2])
-        if "signal" in options
-        else None,
+        signal=_read(parse_signal, "--signal", signal) if "signal" in options else None,
         wait=count("--wait", options.get("wait", "0"), 0),
         terminal=terminal,
         warnings=[] if "quiet" in options else warnings,
@@ -161,7 +159,7 @@ class _Request:
 
     def __init__(self, given: Dict[str, str], defaults: Dict[str, str], allocation: Allocation) -> None:
         self._given, self.options, self._allocation = given, {**defaults, **given}, allocation
-        names = [name for name in _GPU_OPTIONS[:4] if name in self.options]
+        names = [name for name in _GPU_COUNTS if name in self.options]
         self._gpus = {name: gpu_count(f"--{name}", self.options[name])[0] for name in names}
         self.warnings: List[str] = []
 

@@ -3,24 +3,23 @@
 import io
 import os
 import tarfile
-from contextlib import contextmanager
-from typing import Container, Iterator
+from typing import Container, Iterable, Iterator
 
 from ..net.chirp import BLOCK, Chirp
 
 
-@contextmanager
-def writing(chirp: Chirp, path: str) -> Iterator[tarfile.TarFile]:
-    with io.BufferedWriter(chirp.create(path, 0o600), BLOCK) as file:  # noqa: SIM117
-        with tarfile.open(fileobj=file, mode="w|") as tar:
-            yield tar
+def store(chirp: Chirp, path: str, members: Iterable[str]) -> None:
+    """A folder among `members` does not bring its content along."""
+    file = io.BufferedWriter(chirp.create(path, 0o600), BLOCK)
+    with file, tarfile.open(fileobj=file, mode="w|") as tar:
+        for member in members:
+            tar.add(member, recursive=False)
 
 
 def extract(chirp: Chirp, path: str, folder: str, skip: Container[str] = ()) -> Iterator[str]:
     """Yields each member's name once it is in `folder`, in place of any file that was there."""
-    with io.BufferedReader(chirp.open(path, "r"), BLOCK) as file, tarfile.open(
-        fileobj=file, mode="r|"
-    ) as tar:
+    file = io.BufferedReader(chirp.open(path, "r"), BLOCK)
+    with file, tarfile.open(fileobj=file, mode="r|") as tar:
         tar.extraction_filter = lambda member, _: member  # links may lead anywhere, as they did
         for member in iter(tar.next, None):
             target = os.path.join(folder, member.name)

@@ -10,13 +10,13 @@ import stat
 from contextlib import suppress
 from typing import Any, Callable, Dict, Iterator, List, Optional, Set
 
-from ..net.chirp import BLOCK
+from ..net.chirp import BLOCK, Chirp
 from ..node.job import JobContext
 from ..node.options import Options
 from ..node.output import write_all
 from ..shared.interface import CHECKPOINT_FOLDER
 from ..shared.tree import Entry, walk
-from .archive import extract, writing
+from .archive import extract, store
 from .rescue import submit_host
 from .sandbox import Sandbox, is_under
 
@@ -50,10 +50,8 @@ class Checkpoints:
             if not self.number or self._idle:
                 return
             self._own = set(extract(chirp, self._archive(self.number, self._job.node), os.curdir))
-            for stream, size in zip(_STREAMS, self._state["output"]) if not self._job.node else ():
-                with chirp.open(f"{self._folder}/output.{stream}", "r") as file:
-                    for done in range(0, size, BLOCK):
-                        write_all(stream, file.read(min(BLOCK, size - done)))
+            if not self._job.node:
+                self._print_output(chirp)
         self.share(self.number)
 
     def save(self, number: int) -> int:
@@ -65,9 +63,7 @@ class Checkpoints:
         self._own = {path for path, _ in entries}
         with self._chirp() as chirp:
             chirp.mkdir(self._folder)
-            with writing(chirp, self._archive(number, self._job.node)) as tar:
-                for path, _ in entries:
-                    tar.add(path, recursive=False)
+            store(chirp, self._archive(number, self._job.node), (path for path, _ in entries))
         return sum(not stat.S_ISDIR(status.st_mode) for _, status in entries)
 
     def left_out(self) -> List[str]:
@@ -92,23 +88,27 @@ class Checkpoints:
 
     def share(self, number: int) -> None:
         """Leave exactly the checkpoint's files under its paths."""
+        if self._idle:
+            return
         kept = set(self._own)
         if self._job.node and self._sandbox:
             with self._chirp() as chirp:
                 for path in extract(chirp, self._archive(number, 0), os.curdir, skip=self._own):
                     self._sandbox.add_copy(path)
                     kept.add(path)
-        for path, status in [] if self._idle else list(self._entries()):
+        for path, status in list(self._entries()):
             if path not in kept and not stat.S_ISDIR(status.st_mode):
                 os.unlink(path)
 
     def unpack_last(self, tell: Callable[[str], None]) -> bool:
         """Make the last checkpoint a result, as the files of a run that was cut short may be half written."""
+        if not self.number:
+            return True
         name = f"checkpoint.{self._job.attribute('ClusterId')}"
         nodes = self._job.size if self._sandbox else 1
         try:
             with self._chirp() as chirp:
-                for node in range(nodes if self.number else 0):
+                for node in range(nodes):
                     own = os.path.join(self._top, name, f"node{node}")
                     for path in list(extract(chirp, self._archive(self.number, node), own)):
                         ours, merged = os.path.join(own, path), os.path.join(self._top, name, path)
@@ -117,13 +117,18 @@ class Checkpoints:
         except OSError as error:
             tell(f"the last complete checkpoint is in {self._folder}, and cannot be unpacked: {error}")
             return False
-        if self.number:
-            tell(f"the last complete checkpoint is in {name}")
+        tell(f"the last complete checkpoint is in {name}")
         return True
 
     def remove(self) -> None:
         with suppress(OSError), self._chirp() as chirp:
             chirp.remove_all(self._folder)
+
+    def _print_output(self, chirp: Chirp) -> None:
+        for stream, size in zip(_STREAMS, self._state["output"]):
+            with chirp.open(f"{self._folder}/output.{stream}", "r") as file:
+                for done in range(0, size, BLOCK):
+                    write_all(stream, file.read(min(BLOCK, size - done)))
 
     def _entries(self) -> Iterator[Entry]:
         for path in filter(os.path.lexists, self._paths):

@@ -132,7 +132,9 @@ class Sandbox:
 
         They stay for a script that has called the launcher, as it may go on with them.
         """
-        for path in paths if self._named is None and not self._job.call else ():
+        if self._named is not None or self._job.call:
+            return
+        for path in paths:
             if "/" not in path:
                 with suppress(OSError):
                     if os.name == "nt":

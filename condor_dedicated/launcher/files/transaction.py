@@ -11,7 +11,7 @@ import posixpath
 import stat
 import time
 from contextlib import contextmanager, suppress
-from itertools import count
+from itertools import chain, count
 from typing import IO, Callable, Iterable, Iterator, List, NamedTuple, Optional, Set, Tuple
 
 from ..net.chirp import BLOCK, Chirp, ChirpRefusal, FileStatus
@@ -96,7 +96,6 @@ class Transaction:
         else:
             self.rename(draft, name)
             self._drafts.remove(draft)
-        self._names.add(posixpath.basename(name).lower())
         return name
 
     def status(self, place: str) -> Optional[FileStatus]:
@@ -107,7 +106,6 @@ class Transaction:
     def set_aside(self, place: str) -> str:
         name = self._free_name(place, [], ".~{}~")
         self.rename(place, name)
-        self._names.add(posixpath.basename(name).lower())
         return name
 
     def rename(self, old: str, new: str) -> None:
@@ -130,15 +128,16 @@ class Transaction:
                 chirp.unlink(self._journal)
 
     def _free_name(self, place: str, suffixes: List[str], numbered: str) -> str:
+        """The first that is free with one of `suffixes`, or else with a number. It then counts as taken."""
         folder, name = posixpath.split(place)
         self._lock(folder)
         stem = os.fsdecode(os.fsencode(name)[:_LONGEST_STEM])
-        for number in count(-len(suffixes)):
-            suffix = suffixes[number] if number < 0 else numbered.format(number + 1)
+        for suffix in chain(suffixes, map(numbered.format, count(1))):
             candidate = stem + suffix if suffix else name
             # A file system may or may not tell upper from lower case.
             if candidate.lower() not in self._names or not self._chirp.status(f"{folder}/{candidate}"):
                 break
+        self._names.add(candidate.lower())
         return f"{folder}/{candidate}"
 
     def _lock(self, folder: str) -> None:
@@ -182,9 +181,8 @@ class Transaction:
         for start in os.fsdecode(self._chirp.read(journal, BLOCK) or b"").split("\0"):
             folder, prefix = posixpath.split(start)
             if prefix.startswith(DRAFT):
-                yield from (
-                    f"{folder}/{name}" for name in self._chirp.names(folder) if name.startswith(prefix)
-                )
+                names = self._chirp.names(folder)
+                yield from (f"{folder}/{name}" for name in names if name.startswith(prefix))
 
 
 @contextmanager

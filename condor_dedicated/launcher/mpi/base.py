@@ -96,7 +96,7 @@ class Mpi:
         """The end of mpiexec's command. RANK picks the program, but MPI_APPNUM comes from here."""
         several = self.numbers_applications() and self.options.programs
         counts = several or [sum(peer.ranks for peer in peers)]
-        return [word for count in counts for word in (":", "-n", str(count), "-wdir", "/", RANK)][1:]
+        return " : ".join(f"-n {count} -wdir / {RANK}" for count in counts).split()
 
     def tool(self, name: str) -> Optional[str]:
         return executable(self.bin, name + self.debian_suffix, name)

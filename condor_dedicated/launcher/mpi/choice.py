@@ -108,9 +108,11 @@ def _folders(kind: Type[Mpi], env: NodeEnvironment, library: Optional[str]) -> I
     # A library outside the system's folders was chosen by the user, with a run path or a module.
     if library and not _SYSTEM_LIBRARY.match(library):
         yield from near
-    yield from [] if library else _own_path(env)
+    if not library:
+        yield from _own_path(env)
     site = kind.prefix_setting and env.setting(kind.prefix_setting)
-    yield from [os.path.join(site, "bin")] if site else []
+    if site:
+        yield os.path.join(site, "bin")
     yield from near
     yield from (*_own_path(env), *_SYSTEM_PATH)
     yield from (os.path.join(usual, "bin") for usual in kind.usual_prefixes)

@@ -48,10 +48,12 @@ class Mpich(Mpi):
 
     @classmethod
     def find(cls, env: NodeEnvironment, folders: Iterable[str]) -> Optional["Mpich"]:
-        """Its descendants have libraries and tools of the same names."""
+        """It may turn out to be Intel MPI or MVAPICH, whose libraries and tools have the same names."""
         found = super().find(env, folders)
-        kinds = (kind for kind in cls.__subclasses__() if found and kind.mpiexec_in(found.bin))
-        return next((kind(found.mpiexec, env) for kind in kinds if found), found)
+        for kind in cls.__subclasses__():
+            if found and kind.mpiexec_in(found.bin):
+                return kind(found.mpiexec, env)
+        return found
 
     def launch(self, peers: Sequence[Peer], environment: Dict[str, str]) -> List[CommandLine]:
         transports = ucx_transports(peers, self.env)

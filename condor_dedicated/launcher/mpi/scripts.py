@@ -70,7 +70,7 @@ class MpiexecScripts:
     def check_world(self, mpi: Mpi) -> None:
         """Call this before `write_rank`."""
         self._world = WorldCheck(self._folder, mpi)
-        background(lambda: any(self._closed or self._report_world() for _ in polling(math.inf, 1, 1.2, 10)))
+        background(self._watch_world)
 
     def write_rank(self, command: str, settings: Settings, mpi: Mpi, stdin: Optional[str]) -> None:
         """`command` is for the shell. The arguments never pass through mpiexec, and so arrive as they are."""
@@ -139,9 +139,13 @@ class MpiexecScripts:
                         self._report(RankKilled(number))
                     closing.discard(number)
                 elif not self._report_world():
-                    self._report(
-                        RankEnded(number, int(numbers[1])) if kind == "ended" else RankStopped(number)
-                    )
+                    status = int(numbers[1])
+                    self._report(RankEnded(number, status) if kind == "ended" else RankStopped(number))
+
+    def _watch_world(self) -> None:
+        for _ in polling(math.inf, 1, 1.2, 10):
+            if self._closed or self._report_world():
+                return
 
     def _report_world(self) -> bool:
         fault = self._world and self._world.fault()

@@ -53,8 +53,9 @@ def pinning(
     if is_own and cores:
         return Pinning([_part(cpus, own, job.cores) for own in cores], {})
     # Where it cannot be switched off, the node's ranks at least keep out of each other's way.
-    apart = pins_itself and len(cores) <= len(cpus)
-    return Pinning([_part(cpus, [rank], len(cores)) for rank in range(len(cores) * apart)], _NO_PINNING)
+    if pins_itself and len(cores) <= len(cpus):
+        return Pinning([_part(cpus, [rank], len(cores)) for rank in range(len(cores))], _NO_PINNING)
+    return Pinning([], _NO_PINNING)
 
 
 def _part(cpus: Sequence[int], indexes: Iterable[int], parts: int) -> str:

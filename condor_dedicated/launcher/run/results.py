@@ -33,7 +33,9 @@ class Ledger:
             if path in pushed:
                 name = pushed.pop(path)
                 beside = path[: path.rfind("/") + 1] + name
-                pushed[beside] = (behind if behind is not None else {})[beside] = name
+                pushed[beside] = name
+                if behind is not None:
+                    behind[beside] = name
         for node, unseen in enumerate(self.unseen):
             if node != writer and names is None:
                 self.unseen[node] = None
@@ -61,8 +63,9 @@ def bring_back(coordinator: Coordinator, ledger: Ledger, discard: bool) -> None:
             owners.setdefault(path, []).append(node)
     shared: Dict[int, List[str]] = {}
     for path, nodes in owners.items():
-        for owner in nodes if len(nodes) > 1 and not path.endswith("/") else ():
-            shared.setdefault(owner, []).append(path)
+        if len(nodes) > 1 and not path.endswith("/"):
+            for owner in nodes:
+                shared.setdefault(owner, []).append(path)
     hashed = coordinator.ask({node: HashResults(paths) for node, paths in shared.items()}, Digests)
     digests = {node: answer.digests for node, answer in hashed.items()}
     # Where the job names its output, HTCondor sends every node's file to the one name, in any order.
