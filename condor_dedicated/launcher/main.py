@@ -7,10 +7,7 @@ from typing import TYPE_CHECKING, Dict, Optional, Union
 
 from .net import messages
 from .net.chirp import set_umask
-from .net.messages import (
-    Probed,
-    Send,
-)
+from .net.messages import Probed, Send
 from .node.failure import Failure, NodeSilent, raising_on_signal, signed_status
 from .node.job import JobContext
 from .node.log import log, log_to_job
@@ -100,7 +97,7 @@ def _run_head(job: JobContext, options: Options, start: Start) -> int:
         where = f"{job.name(0)}: " if isinstance(failure, ChirpUnavailable) else ""
         log_to_job(job, f"{where}{failure}")
         coordinator.stop(orderly=False)
-    retry = status == NODE_LOST and will_retry(job, options.retries)
+    retry = will_retry(job, options, status)
     checkpoints = coordinator.local.tasks.checkpoints
     is_safe = not status or not checkpoints or (not retry and checkpoints.unpack_last(ledger.notes.append))
     try:
@@ -112,7 +109,7 @@ def _run_head(job: JobContext, options: Options, start: Start) -> int:
         checkpoints.remove()
     silent = [node for node, lost in coordinator.lost.items() if lost.silent]
     if (silent or isinstance(failure, NodeSilent)) and waits_for_all(job):
-        abandon_run(job, silent, status == NODE_LOST and will_retry(job, options.retries))
+        abandon_run(job, silent, will_retry(job, options, status))
     lost_output = coordinator.local.close_output()
     if lost_output:  # not to stderr: if the disk is full, that ends the starter, and the job starts again
         ledger.notes.insert(0, lost_output)
@@ -174,7 +171,7 @@ def _probe(coordinator: Coordinator) -> int:
     try:
         with raising_on_signal(f"{job.name(0)} "):
             coordinator.open()
-            coordinator.collect(Probed, probed, "look for MPIs")
+            coordinator.collect(Probed, "look for MPIs", probed)
             try_links(coordinator, probed, tries)
     except Failure as failure:
         error = failure

@@ -50,7 +50,6 @@ class StepForks:
         self, start: StepStart, stdin: int, sink: Sink, began: Callable[[int], object] = lambda pid: None
     ) -> int:
         """Returns the exit status, once `sink` has all the output. `began` gets the id. Closes `stdin`."""
-        assert sink
         (ours, theirs), (out, its_out), (err, its_err) = socket.socketpair(), os.pipe(), os.pipe()
         streams = [stdin, its_out, its_err, theirs.detach()]
         with ours, ours.makefile("rb", 0) as answers, open(out, "rb"), open(err, "rb"):

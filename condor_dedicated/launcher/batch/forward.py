@@ -30,9 +30,9 @@ def forward(words: List[str], settings: StepSettings, environment: Dict[str, str
     if not forwarding.folder:
         raise Failure(f"a job has {words[0]} only if sbatch submitted it, or its script names {words[0]}")
     request = _request(words, forwarding, settings.variables, environment)
-    _sync(settings, SyncFolder(job.node, False))
+    Link.to(settings.contact).ask(SyncFolder(job.node, pull=False))
     answer = _ask(job, f"{forwarding.folder}/{os.urandom(8).hex()}", request)
-    _sync(settings, SyncFolder(job.node, True))
+    Link.to(settings.contact).ask(SyncFolder(job.node, pull=True))
     for stream, text in ((2, answer.err), (1, answer.out)):
         write_all(stream, os.fsencode(relocated(text, forwarding.places)))
     return answer.status
@@ -69,12 +69,6 @@ def _script(words: List[str], first: int) -> Tuple[Optional[str], Optional[int]]
         return os.fsdecode(sys.stdin.buffer.read(_MOST_SCRIPT_BYTES + 1)), None
     with open(rest[0], "rb") as file:
         return os.fsdecode(file.read(_MOST_SCRIPT_BYTES + 1)), len(words) - len(rest)
-
-
-def _sync(settings: StepSettings, message: SyncFolder) -> None:
-    server = Link.to(settings.contact)
-    server.send(message)
-    server.receive()
 
 
 def _ask(job: JobContext, name: str, request: Request) -> Answer:

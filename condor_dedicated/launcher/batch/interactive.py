@@ -17,7 +17,7 @@ from ..net.messages import Message, from_latin1, latin1
 from ..node.failure import Failure
 from ..node.network import choose_interface, serve_callers
 from ..node.output import write_all
-from ..node.processes import background
+from ..node.processes import background, later
 from ..run.coordinator import Coordinator
 from ..shared.description import relocated
 from ..shared.interface import CANCELLED, CONTACT_FILE, FAILED
@@ -46,9 +46,7 @@ class ShellServer:
                 chirp.write_private(f"{options.job_folder}/{CONTACT_FILE}", json.dumps(contact).encode())
         except OSError as error:
             raise Failure(f"cannot tell alloc where {job.name(0)} listens: {error}") from None
-        timer = threading.Timer(_PATIENCE, self._give_up)
-        timer.daemon = True
-        timer.start()
+        later(_PATIENCE, self._give_up)
 
     def _give_up(self) -> None:
         if self._held.acquire(False):
@@ -82,9 +80,8 @@ class ShellServer:
         self._copies.sync([SUBMIT_HOST], [0])
         folder = relocated(from_latin1(call.folder), places)
         if not os.path.isdir(folder) or (places and not is_under(folder, places.values())):
-            say(
-                f"error: the nodes do not have {from_latin1(call.folder)}; alloc's --send gives them a folder"
-            )
+            absent = from_latin1(call.folder)
+            say(f"error: the nodes do not have {absent}; alloc's --send gives them a folder")
             return 1
         variables = {**self._variables(call.variables), "PWD": folder}
         start = StepStart([self._settings, *words], variables, folder, call.umask, call.limits)
@@ -97,8 +94,10 @@ class ShellServer:
             status = FAILED
         caller.close()
         notes, failure = self._copies.take_news()
-        for text in [*notes, *([f"error: {failure}"] if failure else [])]:
-            say(text)
+        for note in notes:
+            say(note)
+        if failure:
+            say(f"error: {failure}")
         return status or (failure.status if failure else 0)
 
     def _variables(self, changes: Dict[str, List[str]]) -> Dict[str, str]:

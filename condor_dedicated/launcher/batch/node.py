@@ -123,7 +123,7 @@ class BatchNode(LocalNode):
         words = guarded(env, script) if self._places else [script]
         command = CommandLine([*words, *arguments], {**env.variables, **self._for_script})
         return self._processes.start(
-            command, lambda status: self._report(messages.CommandEnded(status)), True
+            command, lambda status: self._report(messages.CommandEnded(status)), with_stdin=True
         )
 
     def end(self, orderly: bool) -> None:
@@ -198,10 +198,9 @@ class BatchNode(LocalNode):
         self._presets = {name: value for name, value in presets.items() if name not in env.variables}
         env.variables = {**dict.fromkeys(THREAD_VARIABLES, cores), **env.variables}
         gpus = Gpus(self._job, env.variables)
-        if gpus.count:
-            env.variables.update(
-                gpus.showing(range(gpus.count)), SLURM_JOB_GPUS=gpus.numbers(range(gpus.count))
-            )
+        every = range(gpus.count)
+        if every:
+            env.variables.update(gpus.showing(every), SLURM_JOB_GPUS=gpus.numbers(every))
 
     def _take_folder(self, target: str, outputs: Dict[str, str]) -> None:
         """`outputs` has each file of the script's output, and the path by which the script knows it."""
@@ -218,9 +217,10 @@ class BatchNode(LocalNode):
         mirror = self.folder.copy(batch, target, copied.values(), self._busy)
         for file in copied.keys() & self._script_output.streams:
             self._script_output.streams[file].show_in(mirror.top + copied[file])
-        for link in mirror.dangling[:5] if not self._job.node else ():
-            log(f"{link}, which the nodes do not have; if the script needs it, give --send")
-        if any(is_under(top, [variables.get("HOME") or "-"]) for top in tops):
+        if not self._job.node:
+            for link in mirror.dangling[:5]:
+                log(f"{link}, which the nodes do not have; if the script needs it, give --send")
+        if variables.get("HOME") and any(is_under(top, [variables["HOME"]]) for top in tops):
             variables["HOME"] = mirror.top + variables["HOME"]
 
     def _set_up(self) -> None:

@@ -43,8 +43,7 @@ class ScriptRun:
 
     def run(self) -> bool:
         if self._steps is None:
-            nodes: Dict[int, NodeAllocated] = {}
-            self._coordinator.collect(NodeAllocated, nodes, "get ready")
+            nodes = self._coordinator.collect(NodeAllocated, "get ready")
             in_order = [nodes[node] for node in sorted(nodes)]
             self._steps = StepServer(self._coordinator, in_order, self._local, self._ledger)
         if self._local.batch.is_interactive:
@@ -94,8 +93,11 @@ class StepServer:
         self._calls: Dict[int, Tuple[Link, queue.Queue[Tuple[int, Message]]]] = {}
         self.copies = FolderSync(coordinator, ledger, needed=not all(node.shared for node in nodes))
         job, options = coordinator.job, coordinator.options
-        address = (choose_interface(job, options).address, options.ports) if job.size > 1 else ()
-        coordinator.tell_all(messages.JobAllocated(allocation, serve_callers(self._serve, *address)))
+        if job.size > 1:
+            contact = serve_callers(self._serve, choose_interface(job, options).address, options.ports)
+        else:
+            contact = serve_callers(self._serve)
+        coordinator.tell_all(messages.JobAllocated(allocation, contact))
 
     def handle(self, node: int, message: Message) -> None:
         if isinstance(message, messages.Synced):
@@ -162,8 +164,7 @@ class StepServer:
         events, places = self._calls[number][1], self._nodes[caller].places
         home, away = (SUBMIT_HOST, [caller, *others]) if shape.from_shell else (caller, others)
         self.copies.sync([home], away)
-        link.send(messages.StepPlaced(number, shares))
-        start = link.receive()
+        start = link.ask(messages.StepPlaced(number, shares))
         if not isinstance(start, StartStep):
             return
         background(_pass_on, link, events)

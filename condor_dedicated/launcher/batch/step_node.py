@@ -43,6 +43,7 @@ class StepNode(LocalNode):
     def __init__(self, job: StepContext, options: Options, report: Send) -> None:
         self._context, self._step, self._line = job, job.step, job.step.line
         self._share = job.step.shares[job.node]
+        self._first_rank = sum(share.ranks for share in job.step.shares[: job.node])
         every = range(int(job.settings.variables["SLURM_CPUS_ON_NODE"]))
         self._cores = every if self._line.fills else self._share.cores
         self._spool: Union[InputSpool, TaskTerminal, None] = None
@@ -65,8 +66,10 @@ class StepNode(LocalNode):
                 raise Failure(f"cannot change to {self._line.chdir} ({error.strerror}): {why}") from None
             log(f"{self._job.name(self._job.node)}: cannot change to {self._line.chdir} ({error.strerror})")
             os.chdir(os.environ.get("TMPDIR", "/tmp"))
-        if self._step.sends_input or (self._stdin and _has_been_read()):
-            self._stdin = os.devnull if self._step.sends_input else None
+        if self._step.sends_input:
+            self._stdin = os.devnull
+        elif self._stdin and os.lseek(0, 0, os.SEEK_CUR) > 0:
+            self._stdin = None  # a rank that opened the file anew would get again what is used up
         return self._prepare()
 
     def _report_after_output(self, message: Message) -> None:
@@ -89,12 +92,9 @@ class StepNode(LocalNode):
         words = [word for program in line.programs for word in program.words]
         words += [f"{name}={value}" for one in line.programs for name, value in one.variables.items()]
         chosen = pinning(self._job, self._env.variables, words, cores if all(cores) else [], line.pins)
-        if chosen.settings and ranks and not self._first_rank():
+        if chosen.settings and ranks and not self._first_rank:
             log(f"warning: {UNPINNED}")
         return chosen
-
-    def _first_rank(self) -> int:
-        return sum(share.ranks for share in self._step.shares[: self._job.node])
 
     def _choose_mpi(self, runtime: Runtime) -> MpiChoice:
         """The MPI is that of the first program that shows one."""
@@ -118,12 +118,14 @@ class StepNode(LocalNode):
         return MpiChoice(mpi, False, (certain and len(distinct) == 1) or not self._line.checks_world)
 
     def _command(self) -> str:
-        step, line, first, ranks = self._step, self._line, self._first_rank(), self._share.ranks
+        step, line, first, ranks = self._step, self._line, self._first_rank, self._share.ranks
         if not ranks:
             return ":"
         slurm = {**self._slurm, **of_step(step, self._context.settings.allocation, self._job.node)}
-        slurm.update({"SLURM_CPUS_ON_NODE": str(len(self._cores))} if line.is_exact else {})
-        slurm.update(dict.fromkeys(_UNBUFFERED, "1") if line.unbuffered else {})
+        if line.is_exact:
+            slurm["SLURM_CPUS_ON_NODE"] = str(len(self._cores))
+        if line.unbuffered:
+            slurm.update(dict.fromkeys(_UNBUFFERED, "1"))
         lines = [f"export {name}={shlex.quote(value)}" for name, value in slurm.items() if _is_plain(name)]
         lines.append(f"export PATH={shlex.quote(self._context.commands)}:$PATH")
         in_turn = sum(bool(share.ranks) for share in step.shares)
@@ -139,22 +141,19 @@ class StepNode(LocalNode):
         command = self._with_terminal() if line.terminal else self._by_rank()
         if not line.label:
             return "\n".join([*lines, command])
-        out, err = (
-            shlex.quote(os.path.join(self._env.folder, f"label{n}.")) + "$_mpirun_rank" for n in (1, 2)
-        )
+        label = shlex.quote(os.path.join(self._env.folder, "label"))
+        out, err = f"{label}1.$_mpirun_rank", f"{label}2.$_mpirun_rank"
         lines.append(f"_mpirun_label=$(printf %{len(str(line.shape.ranks - 1))}d $_mpirun_rank)")
         lines += [_LABEL.format(pipe=out, stream=1), _LABEL.format(pipe=err, stream=2)]
-        return "\n".join(
-            [*lines, f"{{ {command}\n}} >{out} 2>{err}", "_mpirun_status=$?; wait; (exit $_mpirun_status)"]
-        )
+        lines += [f"{{ {command}\n}} >{out} 2>{err}", "_mpirun_status=$?; wait; (exit $_mpirun_status)"]
+        return "\n".join(lines)
 
     def _with_terminal(self) -> str:
         """As in Slurm, the first task has it, and the others' streams lead nowhere."""
         others = f"{{ {self._by_rank()}\n}} <>/dev/null >&0 2>&0"
-        if self._first_rank():
+        if self._first_rank:
             return others
-        sink = self._forwarded.write if self._job.node else self.output.write
-        self._spool = terminal = TaskTerminal(self._line.terminal, sink, self._report)
+        self._spool = terminal = TaskTerminal(self._line.terminal, self._to_node_0, self._report)
         first = f"{{ {self._by_rank('setsid', '-c')}\n}} {terminal.redirection}"
         return f'if [ "$_mpirun_rank" = 0 ]; then {first}\nelse {others}\nfi'
 
@@ -181,15 +180,14 @@ class StepNode(LocalNode):
             words = []
             for stream, pattern in enumerate((self._line.input, self._line.output, self._line.error)):
                 path = os.path.abspath(file_name(pattern, {**slurm, "SLURM_PROCID": str(rank)}))
-                if PER_TASK.search(pattern) and not stream:
-                    if not os.access(path, os.R_OK):
-                        raise Failure(f"cannot read {path}, the input of task {rank}")
-                    words.append(f"<{shlex.quote(path)}")
-                elif PER_TASK.search(pattern):
-                    if path not in opened:
-                        os.close(open_output(path, self._line.append))
+                if not PER_TASK.search(pattern):
+                    continue
+                if stream == 0 and not os.access(path, os.R_OK):
+                    raise Failure(f"cannot read {path}, the input of task {rank}")
+                if stream != 0 and path not in opened:
+                    os.close(open_output(path, self._line.append))
                     opened.add(path)
-                    words.append(f"{stream}>>{shlex.quote(path)}")
+                words.append(("<", "1>>", "2>>")[stream] + shlex.quote(path))
             cases.append(f"{rank}) exec {' '.join(words)} ;;")
         return ["case $_mpirun_rank in", *cases, "esac"]
 
@@ -207,14 +205,13 @@ class StepNode(LocalNode):
             if max(bound, default=0) >= len(own):
                 raise Failure(f"--gpu-bind names GPU {max(bound)}, and the step has only {len(own)} here")
             seen = [own[index] for index in bound]
-            lines.append(
-                f"{task}) {_exports(dict(gpus.showing(seen), SLURM_STEP_GPUS=gpus.numbers(seen)))} ;;"
-            )
+            variables = {**gpus.showing(seen), "SLURM_STEP_GPUS": gpus.numbers(seen)}
+            lines.append(f"{task}) {_exports(variables)} ;;")
         return [*lines, "esac"]
 
     def _input(self) -> List[str]:
         """srun gives its input to every task, and mpirun to the first."""
-        line, first, ranks = self._line, self._first_rank(), self._share.ranks
+        line, first, ranks = self._line, self._first_rank, self._share.ranks
         only = line.input_task if line.is_srun else 0
         readers = [task for task in range(ranks) if only in (None, first + task)]
         if not self._step.sends_input or not readers or line.terminal:
@@ -226,11 +223,6 @@ class StepNode(LocalNode):
 
 def _exports(variables: Dict[str, str]) -> str:
     return "export " + " ".join(f"{name}={shlex.quote(value)}" for name, value in variables.items())
-
-
-def _has_been_read() -> bool:
-    """Whether a part of standard input is used up, which a rank that opens it anew would get again."""
-    return os.lseek(0, 0, os.SEEK_CUR) > 0
 
 
 def _is_plain(name: str) -> bool:

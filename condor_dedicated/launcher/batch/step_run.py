@@ -5,9 +5,8 @@ import re
 import shutil
 import signal
 import stat
-import threading
 from contextlib import suppress
-from typing import Dict, List, Sequence, Tuple, Union
+from typing import Dict, Sequence, Tuple, Union
 
 from ..mpi.none import SlurmTasks
 from ..net import messages
@@ -18,7 +17,7 @@ from ..node.job import JobContext
 from ..node.log import log, name_log
 from ..node.network import choose_interface
 from ..node.options import Options
-from ..node.processes import background, mark_as, replace_variables
+from ..node.processes import background, later, mark_as, replace_variables
 from ..run.coordinator import Coordinator
 from ..run.launch import Launch, conclude
 from ..run.limits import keep_time
@@ -105,9 +104,8 @@ def _describe(name: str, arguments: Sequence[str], environment: Dict[str, str]) 
 
 def _report_folder(settings: StepSettings, words: Sequence[str]) -> int:
     """After a failed `cd`. The words are the current folder and its arguments. 0 lets the script go on."""
-    server = Link.to(settings.contact)
-    server.send(messages.FolderMissing(os.path.realpath(os.path.join(words[0], words[-1]))))
-    return 0 if server.receive() == Exit(0) else FAILED
+    missing = messages.FolderMissing(os.path.realpath(os.path.join(words[0], words[-1])))
+    return 0 if Link.to(settings.contact).ask(missing) == Exit(0) else FAILED
 
 
 def _is_watched() -> bool:
@@ -144,16 +142,13 @@ def _lead(settings: StepSettings, line: StepLine) -> int:
         path = os.path.join(line.chdir, file_name(line.input, line.variables))
         os.dup2(os.open(path, os.O_RDONLY), 0)
     server = Link.to(settings.contact)
-    server.send(line.shape._replace(caller=job.node, from_shell=settings.from_shell))
-    placed = server.receive()
+    placed = server.ask(line.shape._replace(caller=job.node, from_shell=settings.from_shell))
     if not isinstance(placed, messages.StepPlaced):
         raise Failure(str(placed[0]))
     shares = [Share(*share) for share in placed.shares]
     groups = sorted(settings.allocation.slots, key=lambda slots: job.node not in slots)
-    nodes = [
-        job.node,
-        *(slot for slots in groups for slot in slots if shares[slot].ranks and slot != job.node),
-    ]
+    others = [slot for slots in groups for slot in slots if shares[slot].ranks and slot != job.node]
+    nodes = [job.node, *others]
     inherits = shares[job.node].ranks and (not line.is_srun or line.shape.ranks == 1) and not line.terminal
     has_input = not stat.S_ISCHR(os.fstat(0).st_mode) and not PER_TASK.search(line.input)
     changed = {name: value for name, value in line.variables.items() if before.get(name) != value}
@@ -186,13 +181,13 @@ class StepCoordinator(Coordinator):
 
     def __init__(self, job: StepContext, options: Options, server: Link) -> None:
         self._step, self._server, self._is_watched = job.step, server, _is_watched()
-        self._finished: List[Message] = []
+        self._finished = False
         super().__init__(job, options, lambda post: StepNode(job, options, post))
 
     def run(self) -> int:
         line = self._step.line
-        for name in ("SIGUSR1", "SIGUSR2"):
-            signal.signal(getattr(signal, name), lambda number, _: self._pass_signal(number))
+        for passed in (signal.SIGUSR1, signal.SIGUSR2):
+            signal.signal(passed, self._pass_signal)
         if line.time:
             background(keep_time, line.time, "srun --time", self.options, self.post)
         listening = background(self._listen)
@@ -213,7 +208,7 @@ class StepCoordinator(Coordinator):
         listening.join()  # until the nodes' files are back
         return status if self._finished else status or FAILED
 
-    def _pass_signal(self, number: int) -> None:
+    def _pass_signal(self, number: int, _: object) -> None:
         background(self.post, messages.SignalRanks(signal.Signals(number).name))
 
     def _announce(self, contact: Contact) -> None:
@@ -224,7 +219,7 @@ class StepCoordinator(Coordinator):
             while not self._finished:
                 message = self._server.receive()
                 if isinstance(message, Exit):
-                    self._finished.append(message)
+                    self._finished = True
                 elif not isinstance(message, messages.WorkerEnded):
                     self.post(message)
                 elif self._step.nodes.index(message.node) not in self.arrived:
@@ -249,12 +244,9 @@ class StepLaunch(Launch):
     def _rank_ended(self, who: str, status: int) -> None:
         line = self._line
         if line.wait and not self._is_timed:
-            late = messages.EndRun(
-                f"tasks still run {line.wait} s after {who} has ended (--wait)", status or 137
-            )
-            timer = threading.Timer(line.wait, self._coordinator.post, [late])
-            timer.daemon = self._is_timed = True
-            timer.start()
+            self._is_timed = True
+            why = f"tasks still run {line.wait} s after {who} has ended (--wait)"
+            later(line.wait, self._coordinator.post, messages.EndRun(why, status or 137))
         has_no_mpi = isinstance(self._coordinator.local.mpi, SlurmTasks)
         if not line.is_srun or line.kill_on_bad_exit or not has_no_mpi:
             super()._rank_ended(who, status)

@@ -10,11 +10,11 @@ import struct
 import threading
 from contextlib import suppress
 from itertools import count
-from typing import Callable, Sequence
+from typing import Sequence
 
 from ..net.messages import Input, InputWanted, Send
 from ..node.output import write_all
-from ..node.processes import background
+from ..node.processes import Sink, background
 
 _NEW_SIZE = re.compile(rb"\xff([0-9]{1,4})x([0-9]{1,4})\xff")  # among the keys, from srun
 
@@ -22,7 +22,7 @@ _NEW_SIZE = re.compile(rb"\xff([0-9]{1,4})x([0-9]{1,4})\xff")  # among the keys,
 class TaskTerminal:
     """A pseudo-terminal with `size` rows and columns. Unlike other input, its keys never touch a disk."""
 
-    def __init__(self, size: Sequence[int], sink: Callable[[int, bytes], None], report: Send) -> None:
+    def __init__(self, size: Sequence[int], sink: Sink, report: Send) -> None:
         self._ours, self._theirs = os.openpty()
         os.fchmod(self._theirs, 0o600)
         self._sink, self._report, self._reading = sink, report, threading.Lock()

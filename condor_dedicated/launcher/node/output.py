@@ -4,9 +4,10 @@ import os
 import re
 import threading
 from contextlib import suppress
-from typing import Callable, Dict, Optional, Sequence, Tuple
+from typing import Dict, Optional, Sequence, Tuple
 
 from ..net.messages import Output, Send
+from .processes import Sink
 
 Noise = Sequence[Tuple[bytes, bytes]]  # patterns to leave out, each after a text that is quicker to look for
 # The start of Hydra's banner, which it writes in pieces.
@@ -69,7 +70,7 @@ class ForwardedOutput:
 class LineBuffer:
     """One process's output, passed on in whole lines so that no other's comes between."""
 
-    def __init__(self, sink: Callable[[int, bytes], None]) -> None:
+    def __init__(self, sink: Sink) -> None:
         self._sink, self._held = sink, {1: b"", 2: b""}
 
     def write(self, stream: int, content: bytes) -> None:

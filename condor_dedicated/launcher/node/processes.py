@@ -16,7 +16,7 @@ from .failure import ENDING, Failure
 
 _MARK = "CONDOR_MPIRUN_FAMILY"
 _PR_SET_CHILD_SUBREAPER = 36
-Sink = Optional[Callable[[int, bytes], None]]  # for a piece of stream 1 or 2
+Sink = Callable[[int, bytes], None]  # for a piece of stream 1 or 2
 
 
 class CommandLine(NamedTuple):
@@ -58,10 +58,8 @@ class ProcessTree:
 
         From now on, only this tree may start processes.
         """
-        self._adopts = sys.platform == "linux" and not ctypes.CDLL(None).prctl(
-            _PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0
-        )
-        if self._adopts:
+        if sys.platform == "linux" and ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0:
+            self._adopts = True
             background(self._keep_reaping)
 
     def _keep_reaping(self) -> None:
@@ -74,9 +72,8 @@ class ProcessTree:
             while sys.platform == "linux":
                 try:
                     ended = os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
-                    if not ended or any(
-                        c.pid == ended.si_pid and c.returncode is None for c in self._children
-                    ):
+                    awaited = (child.pid for child in self._children if child.returncode is None)
+                    if not ended or ended.si_pid in awaited:
                         return False
                     os.waitpid(ended.si_pid, os.WNOHANG)
                 except ChildProcessError:
@@ -88,7 +85,7 @@ class ProcessTree:
         command: CommandLine,
         ended: Callable[[int], None],
         with_stdin: bool = False,
-        sink: Sink = None,
+        sink: Optional[Sink] = None,
         stdin: int = DEVNULL,
     ) -> int:
         """Returns its id. `ended` gets its status, negative for a signal, once `sink` has all the output."""
@@ -98,7 +95,7 @@ class ProcessTree:
         )
         return child.pid
 
-    def _copy_output(self, child: "Popen[bytes]", sink: Callable[[int, bytes], None]) -> int:
+    def _copy_output(self, child: "Popen[bytes]", sink: Sink) -> int:
         assert child.stdout and child.stderr
         streams, (ended, running) = {child.stdout.fileno(): 1, child.stderr.fileno(): 2}, os.pipe()
 
@@ -170,7 +167,7 @@ class ProcessTree:
         return members
 
 
-def copy_output(streams: Dict[int, int], ended: int, sink: Callable[[int, bytes], None]) -> None:
+def copy_output(streams: Dict[int, int], ended: int, sink: Sink) -> None:
     """Copy each pipe as its stream, until `ended` can be read and they are empty.
 
     The descendants of a process that has ended may keep its pipes open.
@@ -251,3 +248,9 @@ def background(action: Callable[..., object], *arguments: object) -> threading.T
     thread = threading.Thread(target=action, args=arguments, daemon=True)
     thread.start()
     return thread
+
+
+def later(seconds: float, action: Callable[..., object], *arguments: object) -> None:
+    timer = threading.Timer(seconds, action, arguments)
+    timer.daemon = True
+    timer.start()

@@ -6,10 +6,9 @@ import shlex
 import sys
 import threading
 from contextlib import suppress
-from typing import Callable
 
 from .output import LineBuffer
-from .processes import background
+from .processes import Sink, background
 
 _MOST_AT_ONCE = 2**16  # bytes
 _LAST_ROUNDS = 100  # of reading, as a rank's descendants may write for ever
@@ -18,7 +17,7 @@ _LAST_ROUNDS = 100  # of reading, as a rank's descendants may write for ever
 class RankPipes:
     """`sink` gets whole lines. With `terminal`, stdout is one, so that the C library writes each line."""
 
-    def __init__(self, folder: str, ranks: int, sink: Callable[[int, bytes], None], terminal: bool) -> None:
+    def __init__(self, folder: str, ranks: int, sink: Sink, terminal: bool) -> None:
         self._start, self._reading = os.path.join(folder, "stream"), threading.Lock()
         self._selector = selectors.DefaultSelector()
         with suppress(OSError):  # with no more files or terminals, the other ranks write to mpiexec

@@ -4,7 +4,7 @@ import math
 import queue
 import time
 from contextlib import suppress
-from typing import Callable, Dict, Iterator, List, Mapping, Optional, Set, Tuple, Type, TypeVar
+from typing import Callable, Dict, Iterator, List, Mapping, Optional, Set, Tuple, Type, TypeVar, Union
 
 from ..net.link import Link
 from ..net.messages import (
@@ -66,8 +66,11 @@ class Coordinator:
     def _announce(self, contact: Contact) -> None:
         publish(self.job, contact, self.options.timeout)
 
-    def collect(self, kind: Type[_Answer], answers: Dict[int, _Answer], task: str) -> None:
-        """Fill `answers` with one message of this kind from every node."""
+    def collect(
+        self, kind: Type[_Answer], task: str, answers: Optional[Dict[int, _Answer]] = None
+    ) -> Dict[int, _Answer]:
+        """One message of this kind from every node. After a Failure, `answers` has those that came."""
+        answers = {} if answers is None else answers
         deadline = time.monotonic() + self.options.timeout
         for node, message in self.events(lambda: deadline):  # noqa: B023
             if isinstance(message, kind):
@@ -77,7 +80,7 @@ class Coordinator:
             if len(answers) == self.job.size:
                 if self._listener:
                     self._listener.close()
-                return
+                return answers
         within = f"within {self.options.timeout:g} s"
         absent = sorted(set(range(self.job.size)) - self.arrived)
         if absent:
@@ -94,7 +97,7 @@ class Coordinator:
             if isinstance(message, kind):
                 answers[node] = message
             elif isinstance(message, Failed):
-                self._unanswered.append(Failure(f"{self.job.name(node)}: {message.why}", message.status))
+                self._unanswered.append(self.failure(node, message))
             elif not isinstance(message, Lost):
                 later.append((node, message))
                 continue
@@ -104,7 +107,7 @@ class Coordinator:
         for event in later:
             self._events.put(event)
         for node in sorted(set(tasks).intersection(self.lost).difference(answers)):
-            self._unanswered.append(node_lost(f"{self.job.name(node)} was lost", self.lost[node]))
+            self._unanswered.append(self.failure(node, self.lost[node]))
         return answers
 
     def check_answers(self) -> None:
@@ -119,13 +122,16 @@ class Coordinator:
     def events(self, deadline: Callable[[], float]) -> Iterator[Event]:
         """Messages as they come, until the deadline. Raises Failure when a node fails or is lost."""
         for node, message in self._until(deadline):
-            if isinstance(message, Failed):
-                raise Failure(f"{self.job.name(node)}: {message.why}", message.status)
-            if isinstance(message, Lost):
-                raise node_lost(f"{self.job.name(node)} was lost", message)
+            if isinstance(message, (Failed, Lost)):
+                raise self.failure(node, message)
             if isinstance(message, EndRun):
                 raise Failure(message.why, message.status)
             yield node, message
+
+    def failure(self, node: int, message: Union[Failed, Lost]) -> Failure:
+        if isinstance(message, Lost):
+            return node_lost(f"{self.job.name(node)} was lost", message)
+        return Failure(f"{self.job.name(node)}: {message.why}", message.status)
 
     def send(self, node: int, message: Message) -> None:
         if node:

@@ -9,7 +9,7 @@ from typing import Callable, Dict, List, Optional, Set, Union
 
 from ..net import messages
 from ..net.messages import Aborted, Failed, Lost, Message, Peer, RankEnded, RankStarted, Ready
-from ..node.failure import ENDING, Failure, node_lost
+from ..node.failure import ENDING, Failure
 from ..node.log import log
 from ..shared.interface import CHECKPOINTED, NODE_LOST
 from .coordinator import Coordinator
@@ -170,8 +170,7 @@ class Launch:
             self._status = self._worst
 
     def _gather(self) -> Dict[int, Ready]:
-        ready: Dict[int, Ready] = {}
-        self._coordinator.collect(Ready, ready, "get ready")
+        ready = self._coordinator.collect(Ready, "get ready")
         self._peers = [ready[node].peer for node in range(self._job.size)]
         first = self._peers[0]
         for peer in self._peers:
@@ -207,18 +206,16 @@ def conclude(
     outcome: Callable[[], int],
 ) -> int:
     """Stop the nodes, and give the exit code, or raise the Failure."""
-    job = coordinator.job
     for node, message in coordinator.stop(orderly):
-        if isinstance(message, Lost):  # mpiexec may have noticed first
-            raise node_lost(f"{job.name(node)} was lost", message)
-        if isinstance(message, Failed) and message.why != ENDING:
-            raise Failure(f"{job.name(node)}: {message.why}", message.status)
+        # mpiexec may have noticed a lost node first.
+        if isinstance(message, Lost) or (isinstance(message, Failed) and message.why != ENDING):
+            raise coordinator.failure(node, message)
         ended_by_us = isinstance(message, RankEnded) and message.status == 128 + signal.SIGTERM
         if isinstance(message, (RankStarted, RankEnded, Aborted)) and (orderly or not ended_by_us):
             handle(node, message)
     status, unheard = outcome(), sorted(coordinator.arrived - set(coordinator.stopped))
     if unheard and not status:
-        raise Failure(f"{job.name(*unheard)} did not stop, so results may be missing", NODE_LOST)
+        raise Failure(f"{coordinator.job.name(*unheard)} did not stop, so results may be missing", NODE_LOST)
     return status
 
 

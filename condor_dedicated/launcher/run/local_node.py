@@ -62,6 +62,7 @@ class LocalNode:
         self._env = self.environment_class(job, options, self._processes)
         self._stdin = None if os.name == "nt" else _stdin_file()
         self.output, self._forwarded = NodeOutput(), ForwardedOutput(report)
+        self._to_node_0: Sink = self._forwarded.write if job.node else self.output.write
         self.tasks = NodeTasks(job, options, report)
         self._last_busy = time.monotonic()
         background(self._get_ready)
@@ -100,7 +101,7 @@ class LocalNode:
     def end(self, orderly: bool) -> None:
         """After an orderly run the daemons end by themselves, and nothing that is left needs time."""
         self._forwarded.end()
-        self._processes.end(*((2, 1) if orderly else (0, GRACE)))
+        self._processes.end(wait=2 if orderly else 0, grace=1 if orderly else GRACE)
         self._processes.flush(GRACE)
         if self._pipes:
             self._pipes.flush()
@@ -130,9 +131,9 @@ class LocalNode:
         then: Optional[Callable[[int], object]] = None,
     ) -> None:
         """`then` gets its exit status, before that is reported."""
-        sink: Sink = self.output.write if self.mpi.noise or not self.mpi.carries_output else None
-        if self._job.node and not self.mpi.carries_output:
-            sink = self._forwarded.write
+        sink: Optional[Sink] = self._to_node_0
+        if self.mpi.carries_output:
+            sink = self.output.write if self.mpi.noise else None
         lines = LineBuffer(sink) if sink and self.mpi.whole_lines else None
 
         def ended(status: int) -> None:
@@ -170,10 +171,9 @@ class LocalNode:
         ready = self._prepare()
         if options.checkpoint:
             self.output.copies = os.path.join(env.folder, "output")
-        in_sandbox = same_file(os.curdir, self._job.sandbox)
-        sandbox = (
-            Sandbox(self._job, options, env.variables.get("HOME", ""), self._busy) if in_sandbox else None
-        )
+        sandbox = None
+        if same_file(os.curdir, self._job.sandbox):
+            sandbox = Sandbox(self._job, options, env.variables.get("HOME", ""), self._busy)
         self.tasks.begin(sandbox, self.output.copies)
         return ready
 
@@ -218,8 +218,7 @@ class LocalNode:
         is_formatted = any(map(_FORMATS_OUTPUT.fullmatch, self._options.mpiexec_option))
         if is_alone or is_formatted or not (mpi.carries_output and mpi.local_rank_variable):
             return command
-        sink = self._forwarded.write if self._job.node else self.output.write
-        self._pipes = RankPipes(self._env.folder, ranks, sink, mpi.gives_terminal)
+        self._pipes = RankPipes(self._env.folder, ranks, self._to_node_0, mpi.gives_terminal)
         return self._pipes.around(command, f"${mpi.local_rank_variable}")
 
     def _report_after_output(self, message: Message) -> None:
@@ -254,9 +253,10 @@ class LocalNode:
         return self.mpi.rank_command(*(" ".join(map(shlex.quote, words)) for words in (start, arguments)))
 
     def _peer(self, interface: Interface, ranks: int, ipc_domain: str) -> Peer:
-        _, address, subnet = interface
         node, mpi, folder = self._job.node, self.mpi, self._env.folder
-        return Peer(node, address, subnet, ranks, mpi.name, mpi.prefix, ipc_domain, folder)
+        return Peer(
+            node, interface.address, interface.subnet, ranks, mpi.name, mpi.prefix, ipc_domain, folder
+        )
 
     def _thread_counts(self, threads: int) -> Dict[str, str]:
         """HTCondor's are the slot's cores, which is too many once the slot has several ranks."""

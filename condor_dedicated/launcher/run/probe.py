@@ -99,10 +99,8 @@ def try_links(coordinator: "Coordinator", probed: Dict[int, Probed], rates: Rate
             others = [(node + step) % job.size for step in steps]
             targets = [(other, probed[other].address, probed[other].port, seconds) for other in others]
             coordinator.send(node, TryConnections(targets))
-        tried: Dict[int, ConnectionsTried] = {}
-        coordinator.collect(ConnectionsTried, tried, "try the other nodes")
-        for node in tried:
-            rates.setdefault(node, {}).update(tried[node].rates)
+        for node, tried in coordinator.collect(ConnectionsTried, "try the other nodes").items():
+            rates.setdefault(node, {}).update(tried.rates)
         for node in range(job.size):
             if _unreachable(rates[node]):
                 raise Failure(f"{job.name(node)} cannot reach {job.name(*_unreachable(rates[node]))}")

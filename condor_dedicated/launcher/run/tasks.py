@@ -1,5 +1,6 @@
 """A node's work on files, between launches and after the last: checkpoints and results."""
 
+from threading import Thread
 from typing import TYPE_CHECKING, Callable, Optional
 
 from ..files.sandbox import Sandbox
@@ -24,7 +25,7 @@ class NodeTasks:
     def __init__(self, job: JobContext, options: Options, report: Send) -> None:
         self._job, self._options, self._report = job, options, report
         self._sandbox: Optional[Sandbox] = None
-        self._delivering = False
+        self._delivery: Optional[Thread] = None
 
     def begin(self, sandbox: Optional[Sandbox], output_copies: Optional[str]) -> None:
         """Restore the last checkpoint, before the ranks start. A shared file system has no `sandbox`."""
@@ -38,15 +39,16 @@ class NodeTasks:
 
     def handle(self, message: Message) -> None:
         if isinstance(message, (messages.SaveCheckpoint, messages.ShareCheckpoint)):
-            background(self._answer, self._checkpoint, message, "save its checkpoint")
-        elif isinstance(message, (messages.FindResults, messages.HashResults, messages.Deliver)):
-            self._delivering |= isinstance(message, messages.Deliver)
-            self._last = background(self._answer, self._results, message, "bring back its results")
+            self._start(self._checkpoint, message, "save its checkpoint")
+        elif isinstance(message, (messages.FindResults, messages.HashResults)):
+            self._start(self._results, message, "bring back its results")
+        elif isinstance(message, messages.Deliver):
+            self._delivery = self._start(self._results, message, "bring back its results")
 
     def deliver_alone(self, discard: bool) -> None:
         """Bring back this node's results without node 0, which is lost."""
-        if self._delivering:
-            self._last.join()
+        if self._delivery:
+            self._delivery.join()
             return
         try:
             if self._sandbox and self._sandbox.find_results(discard):
@@ -59,8 +61,8 @@ class NodeTasks:
         for note in filter(None, [*delivered.notes[:5], delivered.fault]):
             log_to_job(self._job, f"{self._job.name(self._job.node)}: {note}")
 
-    def _answer(self, task: Callable[[Message], Message], request: Message, what: str) -> None:
-        answer(self._report, what, lambda: task(request), on_timeout=NODE_LOST)
+    def _start(self, task: Callable[[Message], Message], request: Message, what: str) -> Thread:
+        return background(lambda: answer(self._report, what, lambda: task(request), on_timeout=NODE_LOST))
 
     def _checkpoint(self, request: Message) -> Message:
         assert self.checkpoints

@@ -11,8 +11,9 @@ from ..net.chirp import Chirp
 from ..net.messages import Output, Send, Stopped
 from ..node.job import JobContext
 from ..node.log import log, log_to_job
+from ..node.options import Options
 from ..node.processes import polling
-from ..shared.interface import RULE_OF_LOST_RUN
+from ..shared.interface import NODE_LOST, RULE_OF_LOST_RUN
 
 _LISTED_FOR = 1200  # seconds for which the collector may still list a host that is gone
 _REMOVE_AFTER = 20  # seconds; the shadow then acts within its PERIODIC_EXPR_INTERVAL
@@ -22,9 +23,9 @@ def waits_for_all(job: JobContext) -> bool:
     return job.attribute("ParallelShutdownPolicy") == "WAIT_FOR_ALL"
 
 
-def will_retry(job: JobContext, retries: int) -> bool:
-    """Whether a lost node leads to another try. The job ad counts the tries before this one."""
-    return job.number("NumJobStarts") < retries
+def will_retry(job: JobContext, options: Options, status: int) -> bool:
+    """Whether this exit code leads to another try. The job ad counts the tries before this one."""
+    return status == NODE_LOST and job.number("NumJobStarts") < options.retries
 
 
 def usage() -> Tuple[float, int]:

@@ -11,7 +11,6 @@ from ..node.job import JobContext
 from ..node.log import log, log_to_job
 from ..node.options import Options
 from ..node.processes import background
-from ..shared.interface import NODE_LOST
 from .local_node import Start
 from .rendezvous import join
 from .teardown import abandon_run, give_up_shared_output, has_output, usage, waits_for_all, will_retry
@@ -65,7 +64,7 @@ class Worker:
         job = self._job
         log_to_job(job, f"{job.name(job.node)}: {failure}")
         self._node.end(orderly=False)
-        retry = failure.status == NODE_LOST and will_retry(job, self._options.retries)
+        retry = will_retry(job, self._options, failure.status)
         self._node.deliver_alone(discard=retry)
         if isinstance(failure, NodeSilent):
             abandon_run(job, [0], retry)

@@ -68,8 +68,7 @@ class WindowsLaunch(Launch):
         for port in ports:
             for node in range(self._job.size):
                 self._coordinator.send(node, StartSmpd(port, ranks.get(node, [])))
-            answers: Dict[int, SmpdTried] = {}
-            self._coordinator.collect(SmpdTried, answers, "start its smpd")
+            answers = self._coordinator.collect(SmpdTried, "start its smpd")
             taken = sorted(node for node, answer in answers.items() if answer.port_taken)
             if not taken:
                 return port

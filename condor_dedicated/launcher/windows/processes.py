@@ -1,10 +1,9 @@
 import os
-import threading
 from subprocess import Popen
-from typing import IO, Any, Callable, Optional
+from typing import IO, Any, Optional
 
 from ..node.failure import ENDING, Failure
-from ..node.processes import CommandLine, ProcessTree, background, wait_until
+from ..node.processes import CommandLine, ProcessTree, Sink, background, wait_until
 from .system import SUSPENDED, JobObject
 
 _QUIET_SECONDS = 5
@@ -18,18 +17,17 @@ class WindowsProcessTree(ProcessTree):
     def __init__(self) -> None:
         super().__init__()
         self._object = JobObject()
-        self._adopting = threading.Lock()
         self._copied = 0  # pieces of output
 
     def end(self, wait: float, grace: float) -> None:
         """Windows has no signal that asks a process to end, so `grace` is only a bound."""
-        with self._adopting:
+        with self._spawning:
             self._ending = True
         wait_until(lambda: all(child.poll() is not None for child in self._children), wait)
         self._object.terminate()
         wait_until(self._object.is_empty, grace)
 
-    def _copy_output(self, child: "Popen[bytes]", sink: Callable[[int, bytes], None]) -> int:
+    def _copy_output(self, child: "Popen[bytes]", sink: Sink) -> int:
         """Windows cannot poll a pipe. Descendants may keep one open, so its end is not awaited for long."""
 
         def copy(stream: int, pipe: IO[bytes]) -> None:
@@ -48,7 +46,7 @@ class WindowsProcessTree(ProcessTree):
         return status
 
     def popen(self, command: CommandLine, **settings: Any) -> "Popen[bytes]":
-        with self._adopting:
+        with self._spawning:
             if self._ending:
                 raise Failure(ENDING)
             child = None

@@ -66,8 +66,7 @@ def run() -> int:
     port, key = os.environ.pop(_LINE).split()
     link = Link.to(Contact("127.0.0.1", int(port), key))
     rank = int(os.environ.get("PMI_RANK", "0"))
-    link.send(Hello(rank))
-    request = link.receive()
+    request = link.ask(Hello(rank))
     assert isinstance(request, RunRank)
     # To stop a rank, smpd ends only the cmd that it started, and then waits for the output to close.
     background(lambda: wait_for_parent() and os._exit(1))
