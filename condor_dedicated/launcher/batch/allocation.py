@@ -21,8 +21,8 @@ class Allocation(NamedTuple):
     tasks: List[int]
     cpus_per_task: int
     slots: List[List[int]]  # HTCondor's nodes that make up each
-    gpus: int = 0  # that were asked for in each slot
-    folders: Sequence[str] = ()  # each slot's temporary one
+    gpus: int = 0  # asked for in each slot
+    folders: Sequence[str] = ()  # each slot's TMPDIR
     aliases: Dict[str, str] = {}  # noqa: RUF012  # for each name of a host, in lower case, the one in `hosts`
 
     def nodes_on(self, host: str) -> List[int]:
@@ -40,7 +40,7 @@ class Allocation(NamedTuple):
 
 
 def names_of(job: JobContext) -> List[str]:
-    """Those of this host, the best for a list of nodes first. With NO_DNS, HTCondor's name is made up."""
+    """This host's names, the best for a list of nodes first. With NO_DNS, HTCondor's name is made up."""
     own, address = socket.gethostname(), job.address or ""
     return [job.host.partition(".")[0], own.partition(".")[0], job.host, own, address]
 
@@ -67,7 +67,7 @@ def allocation_of(slots: Sequence[NodeAllocated], batch: BatchJob) -> Allocation
 
 
 def _kind_of_name(hosts: Sequence[Sequence[str]]) -> int:
-    """The first that tells the hosts apart and resolves for each. A host's own word for it is no proof."""
+    """The index in `names_of` of the first name that tells the hosts apart, and resolves here for each."""
     for kind, names in enumerate(zip(*hosts)):
         if len(set(names)) == len(hosts) and ":" not in "".join(names) and _all_resolve(names):
             return kind

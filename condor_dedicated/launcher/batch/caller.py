@@ -51,7 +51,7 @@ def _size() -> "tuple[object, object]":
 
 
 def _has_terminal() -> bool:
-    """Whether standard input is one, and this is not a job in its background."""
+    """Whether standard input is a terminal, and this process is not in its background."""
     try:
         return os.tcgetpgrp(0) == os.getpgrp()
     except OSError:

@@ -57,7 +57,7 @@ class FolderSync:
             return time.monotonic() - start
 
     def take_news(self) -> Tuple[List[str], Optional[Failure]]:
-        """What the end of a batch job would tell. In an allocation, that is for the step to do."""
+        """The new notes, and any clash. A batch job tells these at its end, and alloc after each step."""
         with self._lock:
             notes, self._notes = self._notes, []
             return notes, self._ledger.take_clashes(self._coordinator.options.allow_clash)

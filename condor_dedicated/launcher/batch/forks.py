@@ -30,7 +30,7 @@ class StepStart(NamedTuple):
 
 
 class StepForks:
-    """The node's way to that process, which `command` starts. One that has died is started again."""
+    """A client of the forking process. `command` starts that, and again if it has died."""
 
     def __init__(self, processes: ProcessTree, command: CommandLine) -> None:
         self._processes, self._command = processes, command

@@ -12,7 +12,7 @@ _LISTS = (
 
 
 class Gpus:
-    """Those that the job has on this node. `variables` are as HTCondor has set them."""
+    """The job's GPUs on this node. `variables` are as HTCondor has set them."""
 
     def __init__(self, job: JobContext, variables: Mapping[str, str]) -> None:
         self.count = job.gpus

@@ -85,7 +85,7 @@ class Mirror(Copy):
                 yield path[1:], status
 
     def open(self, path: str) -> IO[bytes]:
-        """An environment's scripts name the real folder again, or the next job would not find it."""
+        """Open a file to send it. An environment's scripts get the real folder's path back."""
         file = super().open(path)
         if self._is_in_environment(path) and os.fstat(file.fileno()).st_size <= _LARGEST_SCRIPT:
             with file:
@@ -161,7 +161,7 @@ class Mirror(Copy):
             relocate_file(f"{self.top}/{path}", os.fsencode(top), os.fsencode(self.top + top))
 
     def _is_in_environment(self, path: str) -> bool:
-        """A venv or a conda environment, whose files name its path."""
+        """Whether it lies in a venv or a conda environment, whose files name its path."""
         if not path or not is_under(f"/{path}", self.copied):
             return False
         folder = posixpath.dirname(path)
@@ -187,7 +187,7 @@ class Mirror(Copy):
         return link if end == named and not posixpath.isabs(link) else self.top + end
 
     def _has_own(self, chirp: Chirp, path: str, must_write: bool) -> bool:
-        """Whether this node has that very file, or the system's of that name, to which nothing is written."""
+        """Whether this node can use its own `path`: the same file, or a read-only one of the system."""
         with suppress(OSError):
             ours, theirs = os.stat(path), chirp.status(path, follow=True)
             folder = chirp.status(self._batch.folder)

@@ -185,7 +185,7 @@ class BatchNode(LocalNode):
         )
 
     def _take_variables(self, script: str, cores: str) -> None:
-        """HTCondor would bring back what is in its own TMPDIR."""
+        """Set the script's variables. TMPDIR is ours, as HTCondor would bring back what is in its own."""
         from ..node.shared_folder import read_variables
 
         env, options = self._env, self._options

@@ -19,7 +19,7 @@ _BACKLOG = 32  # blocks, after which the script waits, as it would for a file se
 
 
 class ScriptOutput:
-    """This process's own stdout and stderr, which the script inherits, turned to those files."""
+    """Redirects this process's stdout and stderr, which the script inherits, to those files."""
 
     def __init__(self, job: JobContext, host: SubmitHost) -> None:
         self._job, self._host = job, host

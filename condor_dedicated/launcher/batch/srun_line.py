@@ -97,7 +97,7 @@ def read_srun(words: Sequence[str], environment: Dict[str, str], allocation: All
 
 
 def _terminal(options: Dict[str, str], environment: Dict[str, str], warnings: List[str]) -> List[int]:
-    """The srun of `alloc` sets these variables. They are empty if it has no terminal."""
+    """The rows and columns for --pty. The srun of `alloc` gives them, empty if it has no terminal."""
     size = [environment.get(name) for name in _WINDOW]
     if "pty" in options and (None in size or "SLURM_STEP_ID" in environment):
         raise ValueError("--pty cannot be honoured: only the shell of `alloc` has a terminal")
@@ -224,7 +224,7 @@ class _Request:
         return PlaceStep(ranks, nodes, 1, most, needs, True, True, "overcommit" in self.options)
 
     def _with_gpus(self, shape: PlaceStep) -> PlaceStep:
-        """As in Slurm, a step that names none holds all on its nodes, if the job has asked for any."""
+        """As in Slurm, a step that names no GPUs holds all on its nodes, if the job has asked for any."""
         gpus, in_slot, sharing = self._gpus, self._allocation.gpus, self._number("ntasks-per-gpu")
         if not gpus and not sharing:
             return shape._replace(holds_gpus=bool(in_slot))

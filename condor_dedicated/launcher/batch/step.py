@@ -28,7 +28,7 @@ class Step(NamedTuple):
     limits: Dict[str, int]
 
     def encoded(self) -> str:
-        """Its bytes, as Latin-1. Under Python 3.6, a process with another locale reads other text."""
+        """As JSON, by way of `latin1`: under Python 3.6, another node's locale may differ."""
         return latin1(json.dumps(self, ensure_ascii=False))
 
     @classmethod
@@ -70,7 +70,7 @@ class Forwarding(NamedTuple):
 
 
 class StepSettings(NamedTuple):
-    """The file that such a run starts from. For srun and mpirun it has no `step` yet."""
+    """The content of the file that a step starts from. For srun and mpirun it has no `step` yet."""
 
     variables: Dict[str, str]  # the script's first ones, on this node
     options: Options

@@ -149,7 +149,7 @@ class StepNode(LocalNode):
         return "\n".join(lines)
 
     def _with_terminal(self) -> str:
-        """As in Slurm, the first task has it, and the others' streams lead nowhere."""
+        """As in Slurm, the first task has the terminal, and the others' streams lead nowhere."""
         others = f"{{ {self._by_rank()}\n}} <>/dev/null >&0 2>&0"
         if self._first_rank:
             return others
@@ -192,7 +192,7 @@ class StepNode(LocalNode):
         return ["case $_mpirun_rank in", *cases, "esac"]
 
     def _gpus(self) -> List[str]:
-        """The shell lines that show each task its own."""
+        """The shell lines that show each task its own GPUs."""
         gpus, own = Gpus(self._job, self._context.settings.variables), self._share.gpus
         if not gpus.count:
             return []

@@ -109,7 +109,7 @@ def _report_folder(settings: StepSettings, words: Sequence[str]) -> int:
 
 
 def _is_watched() -> bool:
-    """Whether the script has put this step, or anything else, in the background. That ignores SIGQUIT."""
+    """Whether the script runs this step or anything else in the background, where SIGQUIT is ignored."""
     with suppress(OSError), open(f"/proc/{os.getppid()}/task/{os.getppid()}/children") as children:
         for child in children.read().split():
             with suppress(OSError), open(f"/proc/{child}/status", "rb") as status:

@@ -21,7 +21,7 @@ def with_dag_variables(text: str, job: JobContext) -> str:
 
 
 def of_job(job: JobContext, batch: BatchJob, options: Options) -> Dict[str, str]:
-    """Those that a node knows by itself."""
+    """The variables that a node knows by itself."""
     number, task = job.attribute("ClusterId"), job.attribute(TASK)
     variables = {
         "ENVIRONMENT": "BATCH",
@@ -70,7 +70,7 @@ def of_allocation(allocation: Allocation, slot: int) -> Dict[str, str]:
 
 
 def of_step(step: Step, allocation: Allocation, place: int) -> Dict[str, str]:
-    """For the slot at `place` among the step's own. A task adds its numbers."""
+    """The variables of the slot at `place` among the step's own. A task adds its numbers."""
     tasks: Dict[int, int] = {}  # by Slurm's node, in the step's order
     for slot, share in zip(step.nodes, step.shares):
         if share.ranks:
@@ -98,7 +98,7 @@ def _host_list(hosts: Sequence[str]) -> str:
 
 
 def _by_host(hosts: Sequence[str], counts: Sequence[int]) -> str:
-    """To go with that list."""
+    """The counts, summed by host in the order of `_host_list`."""
     sums = dict.fromkeys(hosts, 0)
     for host, number in zip(hosts, counts):
         sums[host] += number

@@ -31,7 +31,7 @@ class Arrival(NamedTuple):
 
 
 class Exchange:
-    """The way between one copy and the submit host.
+    """Pushes the changes in one copy to the submit host.
 
     A `shared` copy stands for a shared file system, so what the job removes from it is removed there.
     """
@@ -46,8 +46,8 @@ class Exchange:
     ) -> Names:
         """Returns what it has changed. Raises OSError for a file that failed, once the others have arrived.
 
-        With no `changed`, it looks. `midway` is while a step runs: it removes nothing, and leaves what is
-        large or would clash.
+        `changed` and `gone` default to the copy's differences. `midway` is while a step runs: it removes
+        nothing, and leaves what is large or would clash.
         """
         files = self.files
         if changed is None:
@@ -203,7 +203,7 @@ class Push:
         self.paths.add(arrival.path)
 
     def _remove(self, removals: List[Tuple[str, str, Version]]) -> None:
-        """Only what is still as the job was given it. Files are read first, as that needs no lock."""
+        """Remove only what is still as the job was given it. Files are read first, which needs no lock."""
         unchanged: Dict[str, FileStatus] = {}
         for path, place, given in removals:
             theirs = self._chirp.status(place)

@@ -103,11 +103,11 @@ class Sandbox:
         return Delivered(exchange.notes, {}, fault)
 
     def _has_own_folder(self) -> bool:
-        """A spooled job's output goes to a folder that HTCondor made."""
+        """False for a job that is spooled or has an output_destination: HTCondor must send its results."""
         return not (self._job.attribute("SUBMIT_Iwd") or self._job.attribute("OutputDestination"))
 
     def _leave_to_htcondor(self, waiting: Changes) -> Dict[str, os.stat_result]:
-        """It takes the plain files at the top, and an archive of the rest. Returns those that it must not."""
+        """HTCondor sends plain files at the top, so pack the rest. Returns the results to withhold."""
         at_top = (path for path in waiting if not re.search("[/,\n]", path) and path not in self._files.names)
         plain = {path for path in at_top if stat.S_ISREG(waiting[path].st_mode) and not self._to}
         if len(plain) < len(waiting):
@@ -128,7 +128,7 @@ class Sandbox:
         return status
 
     def _withhold(self, paths: Iterable[str]) -> None:
-        """HTCondor would write each file that is left at the top over whatever has its name.
+        """Remove these from the sandbox's top, as HTCondor would write each over whatever has its name.
 
         They stay for a script that has called the launcher, as it may go on with them.
         """

@@ -25,7 +25,7 @@ _LONGEST_STEM = 230  # bytes. With a suffix, a name must still fit into 255
 
 
 class SubmitHost(NamedTuple):
-    """How a node reaches it. `journal` is a file there that lists our drafts, in case we are killed."""
+    """A way to the submit host. `journal` is a file there that lists our drafts, in case we are killed."""
 
     connect: Callable[[], Chirp]
     began: int = 0  # when the job did, by that host's clock
@@ -154,7 +154,7 @@ class Transaction:
         self._renewed = time.monotonic()
 
     def _await(self, lock: str) -> None:
-        """A lock that nobody renews is that of a job that was killed."""
+        """Take the lock. One that nobody renews is that of a job that was killed."""
         seen, since = None, time.monotonic()
         for _ in polling(math.inf, 0.01, 1.3, 0.5):
             if self._chirp.touch(lock):

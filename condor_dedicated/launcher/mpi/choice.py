@@ -50,7 +50,7 @@ def installed(env: NodeEnvironment) -> List[Mpi]:
 
 
 def choose_mpi(program: UnixProgram, env: NodeEnvironment) -> MpiChoice:
-    """The node's environment is set up for it."""
+    """Choose the program's MPI, and set up the node's environment for it."""
     if env.options.mpi and env.options.mpi not in UNIX_MPIS:
         raise Failure(f"--mpi takes {', '.join(UNIX_MPIS)}, not {env.options.mpi!r}")
     asked = MPI_CLASSES.get(env.options.mpi or "")
@@ -84,7 +84,7 @@ def choose_mpi(program: UnixProgram, env: NodeEnvironment) -> MpiChoice:
 
 
 def _linkage(program: UnixProgram, binaries: List[str]) -> Linkage:
-    """That of the first binary with an MPI, or else the program's own."""
+    """The linkage of the first binary with an MPI, or else the program's own."""
     own = Linkage()
     for binary in binaries:
         libraries = program.libraries(binary)

@@ -38,7 +38,7 @@ class NoMpi(Mpi):
         return {"MASTER_ADDR": first, "MASTER_PORT": port, "WORLD_SIZE": sum(peer.ranks for peer in peers)}
 
     def _of_place(self, local: int, ranks: int) -> Dict[str, int]:
-        """Those that give a rank's place among the `ranks` of its node."""
+        """The variables that give a rank's place among the `ranks` of its node."""
         return {"LOCAL_RANK": local, "LOCAL_WORLD_SIZE": ranks}
 
     def rank_environment(self, interface: Interface) -> Settings:

@@ -71,7 +71,7 @@ class Chirp:
         self._socket.close()
 
     def await_shadow(self) -> None:
-        """A starter that is asked to open a file while its shadow is gone exits, and takes the job along."""
+        """Wait for the shadow. A starter that is asked to open a file without one exits, with the job."""
         deadline = time.monotonic() + self._seconds
         while self._may_be_disconnected:
             self._may_be_disconnected = False
@@ -158,7 +158,7 @@ class Chirp:
         self._must("unlink", path)
 
     def remove_all(self, folder: str) -> None:
-        """One that holds only files."""
+        """Remove a folder that holds only files."""
         for name in self.names(folder):
             self.unlink(f"{folder}/{name}")
         self.remove_folder(folder)
@@ -182,7 +182,7 @@ class Chirp:
         return self._read_status()
 
     def shorten_paths(self, folder: str) -> None:
-        """Leave it out of grouped requests, if it is the job's folder. A starter reads byte by byte."""
+        """Leave `folder` out of grouped requests, if it is the job's. A starter reads them byte by byte."""
         with suppress(ChirpRefusal):
             status = self.status(folder, follow=True)
             if status and status == self.status(".", follow=True):
@@ -193,7 +193,7 @@ class Chirp:
         return self._ask_each(_lstat(), paths, lambda _: self._read_status())
 
     def contents(self, paths: Iterable[str]) -> Iterator[Optional[bytes]]:
-        """The same for their bytes. Only for small files, as the shadow reads each into its memory."""
+        """Each file's bytes, or None. Only for small files, as the shadow reads each into its memory."""
         return self._ask_each("getfile", paths, self._read_exactly)
 
     def set_status(self, path: str, mode: Optional[int], mtime: Optional[int] = None) -> None:
@@ -260,7 +260,7 @@ class Chirp:
         yield from replies
 
     def _read_ahead(self) -> None:
-        """Take the replies to a group, as they come before that to any other request."""
+        """Read the replies to the last group, which come before the reply to any later request."""
         if self._unread:
             (group, read, replies), self._unread, results = self._unread, None, set()
             for line in group:

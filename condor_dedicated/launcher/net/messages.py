@@ -172,7 +172,7 @@ _TYPES: Dict[str, Any] = {name: value for name, value in dict(globals()).items()
 
 
 def latin1(text: str) -> str:
-    """Its bytes, as a process with another locale would read other text."""
+    """The text's bytes as Latin-1, which a process with another locale reads alike."""
     return os.fsencode(text).decode("latin-1")
 
 

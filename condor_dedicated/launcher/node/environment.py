@@ -33,7 +33,7 @@ class NodeEnvironment:
         self.configured: Dict[str, str] = {}  # what is known of this host's HTCondor configuration
 
     def mend_home(self) -> None:
-        """Open MPI 5 needs one. A job has none, or from HTCondor 25 that of nobody, which does not exist."""
+        """Open MPI 5 needs a HOME. A job has none, or from HTCondor 25 nobody's, which does not exist."""
         if not os.path.isdir(self.variables.get("HOME", "")) and not self.job.sets("HOME"):
             self.variables["HOME"] = self.job.sandbox
 

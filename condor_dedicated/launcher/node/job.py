@@ -38,7 +38,7 @@ class JobContext:
         self.host = self.slot_attribute("Machine") or socket.gethostname()
         # The same on every node of this run, and different after a hold or an eviction.
         self.run = f"{self.attribute('ShadowBday')}.{self.attribute('NumShadowStarts')}"
-        self.call = 0  # which of the job's own script, or 0 if the launcher is the job's executable
+        self.call = 0  # the number of this call by the job's script, or 0 if we are its executable
 
     def count_call(self, launcher: str) -> None:
         """A script may call the launcher several times, and does so on every node."""
@@ -72,7 +72,7 @@ class JobContext:
 
     @property
     def runs_as_owner(self) -> bool:
-        """Any other account, such as nobody, may be that of other people's jobs too."""
+        """Any other account, such as nobody, may also run other people's jobs."""
         if sys.platform == "win32":
             return False
         import pwd
@@ -103,7 +103,7 @@ class JobContext:
         return self.cores >= float(self.slot_attribute("TotalCpus") or "inf")
 
     def _amount(self, resource: str) -> int:
-        """That requested, which a static slot may exceed. The slot's where the request is an expression."""
+        """The job's request, which a static slot may exceed. If that is an expression, the slot's amount."""
         amounts = (self.attribute(f"Request{resource}"), self.slot_attribute(resource))
         return next((int(amount) for amount in amounts if amount.isdigit()), 0)
 

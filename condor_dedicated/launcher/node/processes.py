@@ -40,7 +40,7 @@ class ProcessTree:
     _codec = sys.getfilesystemencoding(), "surrogateescape"
 
     def __init__(self) -> None:
-        # That of a step starts with its node's, which so ends the step's processes too.
+        # A step's mark starts with its node's, so the node ends the step's processes too.
         self._mark = os.environ.get(_MARK, "") + os.urandom(8).hex()
         self._children: List[Popen[bytes]] = []
         self._waiters: List[threading.Thread] = []

@@ -42,7 +42,7 @@ def read_variables(job: JobContext, options: Options) -> Dict[str, str]:
 
 
 def _credentials(job: JobContext, options: Options) -> Dict[str, str]:
-    """Under a shared account, other users' jobs could fetch the file through our chirp. So it goes."""
+    """Under a shared account, other users' jobs could fetch the file by our chirp, so it is removed."""
     if not options.credentials:
         return {}
     try:

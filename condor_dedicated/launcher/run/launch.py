@@ -70,7 +70,7 @@ class Launch:
         return not direct or self._follow()
 
     def _follow(self) -> bool:
-        """Where no mpiexec waits for the ranks, the first command's end is not yet theirs."""
+        """Whether the command ends well. Where no mpiexec waits for the ranks, this waits for them too."""
         waits = self._coordinator.local.mpi.carries_output
         for node, message in self._coordinator.events(lambda: self._deadline):
             self.handle(node, message)

@@ -43,7 +43,7 @@ def watch_limits(job: JobContext, options: Options, report: Send) -> None:
 
 
 def _limits(job: JobContext, options: Options) -> Iterator[Tuple[int, str]]:
-    """The shadow enforces none of the job's own, as its copy of a parallel job's ad stays Idle."""
+    """Each time limit and its source. The shadow enforces none, as its copy of the ad stays Idle."""
     if options.time:
         yield options.time, "--time"
     for attribute in ("AllowedExecuteDuration", "AllowedJobDuration", "CondorDedicatedTimeLimit"):

@@ -259,7 +259,7 @@ class LocalNode:
         )
 
     def _thread_counts(self, threads: int) -> Dict[str, str]:
-        """HTCondor's are the slot's cores, which is too many once the slot has several ranks."""
+        """HTCondor sets each to the slot's cores, which is too many once the slot has several ranks."""
         forced, names = self._options.threads_per_rank, [*THREAD_VARIABLES, *FURTHER_THREAD_VARIABLES]
         return {name: str(threads) for name in names if forced or not self._user_sets(name)}
 

@@ -26,7 +26,7 @@ _FOR_EVER = 10**6  # seconds. As with the stream, the job waits for a shadow unt
 
 
 def can_take_over(job: JobContext, options: Options) -> bool:
-    """The starter would write over our bytes whatever else it got, as from a wrapper that is still there."""
+    """Only if nothing else, such as a wrapper, has the stream: the starter would write over our bytes."""
     if sys.platform != "linux" or job.node or job.is_from_windows or options.batch or not options.job_folder:
         return False
     if job.attribute("StreamOut").lower() != "true" or not job.attribute("Out").endswith("/out.0"):

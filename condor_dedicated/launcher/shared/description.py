@@ -68,7 +68,7 @@ def dag_variables_command(names: List[str]) -> Dict[str, str]:
 
 
 def read_dag_variables(notes: str) -> Dict[str, str]:
-    """Those that VARS has set. The others have the mark, reversed, as their value."""
+    """The variables that VARS has set. The others have the mark, reversed, as their value."""
     mark = notes[:16]
     settings = (setting.partition("=") for setting in notes.split(mark)) if mark else ()
     return {name: value for name, _, value in settings if value != mark[::-1]}

@@ -1,4 +1,4 @@
-"""Slurm's notation for lists of hosts and of counts. The package imports this too."""
+"""Slurm's notation for lists of hosts and of counts."""
 
 import re
 from itertools import groupby

@@ -1,4 +1,4 @@
-"""Patterns in gitignore's syntax. The package imports this too."""
+"""Patterns in gitignore's syntax."""
 
 import posixpath
 import re

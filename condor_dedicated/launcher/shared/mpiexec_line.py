@@ -1,4 +1,4 @@
-"""A command that starts with mpiexec, whose place the launcher takes. The package imports this too."""
+"""A command that starts with mpiexec, whose place the launcher takes."""
 
 import os
 import re

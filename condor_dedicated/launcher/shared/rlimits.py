@@ -7,7 +7,7 @@ _NAMES = ("AS", "CORE", "CPU", "DATA", "FSIZE", "MEMLOCK", "NOFILE", "NPROC", "R
 
 
 def soft_limits(wanted: str, pid: int = 0) -> Dict[str, int]:
-    """Those of this process, or of `pid`. `wanted` is ALL or empty, NONE, or a list. Raises ValueError."""
+    """This process's limits, or `pid`'s. `wanted` is ALL or empty, NONE, or a list. Raises ValueError."""
     assert sys.platform != "win32"
     import resource
 
@@ -21,7 +21,7 @@ def soft_limits(wanted: str, pid: int = 0) -> Dict[str, int]:
 
 
 def set_soft_limits(limits: Mapping[str, int], lowers: bool = True) -> None:
-    """As far as the hard ones allow."""
+    """Set them as far as the hard limits allow."""
     assert sys.platform != "win32"
     import resource
 

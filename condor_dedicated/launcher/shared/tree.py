@@ -1,9 +1,8 @@
-"""Walking a folder. The package imports this too."""
+"""Walking a folder."""
 
 import os
 import stat
 import sys
-from contextlib import suppress
 from typing import Callable, Iterator, List, Tuple
 
 Entry = Tuple[str, os.stat_result]
@@ -17,17 +16,22 @@ def walk(top: str, skip: Callable[[str], bool] = lambda name: False) -> Iterator
     folders = [""]
     while folders:
         folder = folders.pop()
-        with suppress(*[FileNotFoundError] if folder else []):
-            for name, status in statuses(os.path.join(top, folder)):
-                path = folder + name
-                if name != "__pycache__" and not skip(path):
-                    yield path, status
-                    if stat.S_ISDIR(status.st_mode):
-                        folders.append(path + "/")
+        try:
+            entries = statuses(os.path.join(top, folder))
+        except FileNotFoundError:
+            if not folder:
+                raise
+            continue
+        for name, status in entries:
+            path = folder + name
+            if name != "__pycache__" and not skip(path):
+                yield path, status
+                if stat.S_ISDIR(status.st_mode):
+                    folders.append(path + "/")
 
 
 def statuses(folder: str) -> List[Entry]:
-    """Of a folder's entries, by name. Where a system can, it looks up the folder's own path only once."""
+    """A folder's entries, sorted by name. Where it can, it looks up the folder's own path only once."""
     found, opened = [], None if sys.platform == "win32" else os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
     start = os.path.join(folder, "") if opened is None else ""
     try:

@@ -83,7 +83,7 @@ def command_of(env: NodeEnvironment) -> List[str]:
 
 
 def linked_mpis(words: Sequence[str]) -> Set[str]:
-    """Those that the program names, or else the programs among its arguments, or else the DLLs beside it."""
+    """The MPIs named in the program, or else in the programs among its arguments, or the DLLs beside it."""
     programs = [word for word in words[1:20] if word.lower().endswith(".exe")]
     dlls = glob.glob(os.path.join(glob.escape(os.path.dirname(words[0])), "*.dll"))
     groups = (words[:1], programs, dlls[:200])
