@@ -11,7 +11,7 @@ import posixpath
 import stat
 import time
 from contextlib import contextmanager, suppress
-from itertools import count
+from itertools import chain, count
 from typing import IO, Callable, Iterable, Iterator, List, NamedTuple, Optional, Set, Tuple
 
 from ..net.chirp import BLOCK, Chirp, ChirpRefusal, FileStatus
@@ -25,7 +25,7 @@ _LONGEST_STEM = 230  # bytes. With a suffix, a name must still fit into 255
 
 
 class SubmitHost(NamedTuple):
-    """How a node reaches it. `journal` is a file there that lists our drafts, in case we are killed."""
+    """A way to the submit host. `journal` is a file there that lists our drafts, in case we are killed."""
 
     connect: Callable[[], Chirp]
     began: int = 0  # when the job did, by that host's clock
@@ -96,7 +96,6 @@ class Transaction:
         else:
             self.rename(draft, name)
             self._drafts.remove(draft)
-        self._names.add(posixpath.basename(name).lower())
         return name
 
     def status(self, place: str) -> Optional[FileStatus]:
@@ -107,7 +106,6 @@ class Transaction:
     def set_aside(self, place: str) -> str:
         name = self._free_name(place, [], ".~{}~")
         self.rename(place, name)
-        self._names.add(posixpath.basename(name).lower())
         return name
 
     def rename(self, old: str, new: str) -> None:
@@ -130,15 +128,16 @@ class Transaction:
                 chirp.unlink(self._journal)
 
     def _free_name(self, place: str, suffixes: List[str], numbered: str) -> str:
+        """The first that is free with one of `suffixes`, or else with a number. It then counts as taken."""
         folder, name = posixpath.split(place)
         self._lock(folder)
         stem = os.fsdecode(os.fsencode(name)[:_LONGEST_STEM])
-        for number in count(-len(suffixes)):
-            suffix = suffixes[number] if number < 0 else numbered.format(number + 1)
+        for suffix in chain(suffixes, map(numbered.format, count(1))):
             candidate = stem + suffix if suffix else name
             # A file system may or may not tell upper from lower case.
             if candidate.lower() not in self._names or not self._chirp.status(f"{folder}/{candidate}"):
                 break
+        self._names.add(candidate.lower())
         return f"{folder}/{candidate}"
 
     def _lock(self, folder: str) -> None:
@@ -155,7 +154,7 @@ class Transaction:
         self._renewed = time.monotonic()
 
     def _await(self, lock: str) -> None:
-        """A lock that nobody renews is that of a job that was killed."""
+        """Take the lock. One that nobody renews is that of a job that was killed."""
         seen, since = None, time.monotonic()
         for _ in polling(math.inf, 0.01, 1.3, 0.5):
             if self._chirp.touch(lock):
@@ -182,9 +181,8 @@ class Transaction:
         for start in os.fsdecode(self._chirp.read(journal, BLOCK) or b"").split("\0"):
             folder, prefix = posixpath.split(start)
             if prefix.startswith(DRAFT):
-                yield from (
-                    f"{folder}/{name}" for name in self._chirp.names(folder) if name.startswith(prefix)
-                )
+                names = self._chirp.names(folder)
+                yield from (f"{folder}/{name}" for name in names if name.startswith(prefix))
 
 
 @contextmanager

@@ -50,7 +50,7 @@ def installed(env: NodeEnvironment) -> List[Mpi]:
 
 
 def choose_mpi(program: UnixProgram, env: NodeEnvironment) -> MpiChoice:
-    """The node's environment is set up for it."""
+    """Choose the program's MPI, and set up the node's environment for it."""
     if env.options.mpi and env.options.mpi not in UNIX_MPIS:
         raise Failure(f"--mpi takes {', '.join(UNIX_MPIS)}, not {env.options.mpi!r}")
     asked = MPI_CLASSES.get(env.options.mpi or "")
@@ -84,7 +84,7 @@ def choose_mpi(program: UnixProgram, env: NodeEnvironment) -> MpiChoice:
 
 
 def _linkage(program: UnixProgram, binaries: List[str]) -> Linkage:
-    """That of the first binary with an MPI, or else the program's own."""
+    """The linkage of the first binary with an MPI, or else the program's own."""
     own = Linkage()
     for binary in binaries:
         libraries = program.libraries(binary)
@@ -108,9 +108,11 @@ def _folders(kind: Type[Mpi], env: NodeEnvironment, library: Optional[str]) -> I
     # A library outside the system's folders was chosen by the user, with a run path or a module.
     if library and not _SYSTEM_LIBRARY.match(library):
         yield from near
-    yield from [] if library else _own_path(env)
+    if not library:
+        yield from _own_path(env)
     site = kind.prefix_setting and env.setting(kind.prefix_setting)
-    yield from [os.path.join(site, "bin")] if site else []
+    if site:
+        yield os.path.join(site, "bin")
     yield from near
     yield from (*_own_path(env), *_SYSTEM_PATH)
     yield from (os.path.join(usual, "bin") for usual in kind.usual_prefixes)
