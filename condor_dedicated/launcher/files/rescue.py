@@ -55,7 +55,8 @@ def pack(job: JobContext, files: Copy, paths: Iterable[str]) -> str:
                 with suppress(PermissionError):
                     tar.add(f"{files.top}/{path}", path, recursive=False)
     except OSError:
-        os.unlink(archive)
+        with suppress(FileNotFoundError):
+            os.unlink(archive)
         raise
     return name
 

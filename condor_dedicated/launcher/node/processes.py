@@ -141,7 +141,16 @@ class ProcessTree:
         environment = {**command.environment, _MARK: self._mark}
         try:
             with self._spawning:
-                child = Popen(command.words, env=environment, stdin=stdin, stdout=pipe, stderr=pipe)
+                # A script's `kill 0` must not reach the launcher. Nor must Hydra's killpg, which hits
+                # its own group if a rank has only just been forked.
+                child = Popen(
+                    command.words,
+                    env=environment,
+                    stdin=stdin,
+                    stdout=pipe,
+                    stderr=pipe,
+                    start_new_session=True,
+                )
                 self._children.append(child)
         except OSError as error:
             raise Failure(f"cannot run {command.words[0]}: {error.strerror}") from None

@@ -65,6 +65,12 @@ def test_a_step_does_not_run_elsewhere_if_a_node_lacks_its_folder(job):
     assert (status, "needs a shared file system" in files["out"]) == (FAILED, True)
 
 
+def test_a_script_that_signals_its_process_group_does_not_end_the_job(job):
+    leads_a_group = "kill -0 -- -$$ || exit 9"  # or the signal would end the tests
+    script = f"{leads_a_group}; trap '' TERM; kill 0; srun echo on"
+    assert run(job, script) == (0, {"out": "on\non\n"})
+
+
 def test_a_script_reads_and_adds_to_its_own_output(job):
     script = "echo one; until grep -q one out; do :; done; echo two >> out; srun -r1 -N1 -n1 echo three"
     assert run(job, script) == (0, {"out": "one\ntwo\nthree\n"})
