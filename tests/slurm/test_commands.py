@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 from condor_dedicated.cli.slurm import run
 from condor_dedicated.condor.records import JobId
 from condor_dedicated.launcher.shared.hostlist import number_ranges
-from condor_dedicated.slurm.commands import listing, sacct, scancel, squeue
+from condor_dedicated.slurm.commands import listing, sacct, scancel, sinfo, squeue
+from condor_dedicated.slurm.commands.hosts import Node
 from condor_dedicated.slurm.commands.srun import allocation_for
 from tests.jobs.test_attach import BATCH
 from tests.jobs.test_cancel import obeys
@@ -84,6 +85,21 @@ def test_what_is_lacking_is_an_error_that_names_it(schedd, slurm, line, named):
     schedd.add(**BATCH)
     status, out, err = slurm(line)
     assert (status, out, named in err, schedd.removals) == (1, "", True, []), err
+
+
+def test_sacct_takes_all_for_every_field_and_not_for_the_start_of_alloccpus(schedd, slurm):
+    schedd.add(**BATCH)
+    names, values = (line.split("|") for line in slurm("sacct -P -j 7 -o all")[1].splitlines())
+    assert {"AllocCPUS", "State", "WorkDir"} <= set(names)
+    assert dict(zip(names, values))["JobID"] == "7"
+
+
+def test_the_long_form_of_sinfo(slurm, monkeypatch):
+    node = Node("exec1", "drained", "new disk", 4, 0, 0, 4096, "avx2", "(null)")
+    monkeypatch.setattr(sinfo, "nodes", lambda: [node])
+    _, header, line = map(str.split, slurm("sinfo -Nl")[1].splitlines())
+    assert header == ["NODELIST", "NODES", "PARTITION", "STATE", "CPUS", "MEMORY", "AVAIL_FE", "REASON"]
+    assert line == ["exec1", "1", "htcondor*", "drained", "4", "4096", "avx2", "new", "disk"]
 
 
 def test_a_name_stays_text_and_on_its_line(schedd, command, slurm):

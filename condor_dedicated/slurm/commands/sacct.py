@@ -102,7 +102,8 @@ def main(words: Sequence[str]) -> int:
     if flags.words:
         raise ValueError(f"Unknown arguments: {' '.join(flags.words)}")
     default = _BRIEF if "brief" in flags else os.environ.get("SACCT_FORMAT") or _DEFAULT
-    columns = [_column(text) for text in flags.listed("format", "fields") or default.split(",")]
+    asked = flags.listed("format", "fields") or default.split(",")
+    columns = [_column(name) for text in asked for name in (_VALUES if text.upper() == "ALL" else [text])]
     entries = _selected(flags, any(column.name in ("MaxRSS", "TotalCPU") for column in columns))
     rows = [] if "noheader" in flags else [[column.name for column in columns]]
     for entry in entries if "array" in flags else merged(entries):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Callable, Sequence
 
 from condor_dedicated.launcher.shared.hostlist import compress_hosts, expand_hosts
@@ -11,14 +12,20 @@ from condor_dedicated.slurm.commands.hosts import NODE_STATES, Node, longest_tim
 from condor_dedicated.slurm.options import PARTITION
 
 _OPTIONS = """
-    all.a clusters=M exact.e format=o Format=O help hide list-reasons.R local noheader.h Node.N nodes=n
-    partition=p responding.r state= states=t summarize.s
+    all.a clusters=M exact.e format=o Format=O help hide list-reasons.R local long.l noheader.h Node.N
+    nodes=n partition=p responding.r state= states=t summarize.s
 """
 _DEFAULTS = {
     "list-reasons": "%20E %N",
     "summarize": "%9P %.5a %.10l %.16F %N",
     "Node": "%{}N %.6D %.9P %6t",
     "": "%9P %.5a %.10l %.6D %.6t %N",
+}
+_LONG = {
+    **_DEFAULTS,
+    "list-reasons": "%20E %6t %N",
+    "Node": "%{}N %.6D %.9P %.11T %4c %.6m %.8f %20E",
+    "": "%9P %.5a %.10l %.6D %.11T %N",
 }
 _Group = Sequence[Node]
 
@@ -75,7 +82,8 @@ def main(words: Sequence[str]) -> int:
     if flags.words:
         raise ValueError(f"Unrecognized option: {flags.words[0]}")
     selected = _selected(flags)
-    default = next(text for name, text in _DEFAULTS.items() if not name or name in flags)
+    defaults = _LONG if "long" in flags else _DEFAULTS
+    default = next(text for name, text in defaults.items() if not name or name in flags)
     default = default.format(max([9, *(len(node.name) for node in selected)]))
     columns = _TABLE.columns(
         flags.get("format") or os.environ.get("SINFO_FORMAT") or default, flags.get("Format")
@@ -85,6 +93,8 @@ def main(words: Sequence[str]) -> int:
     for node in selected:
         likeness = node if "Node" in flags else tuple(_TABLE.value(name, [node]) for name in telling)
         groups.setdefault(likeness, []).append(node)
+    if "long" in flags and "noheader" not in flags:
+        print(time.strftime("%a %b %d %H:%M:%S %Y"))
     _TABLE.show(columns, groups.values(), "noheader" not in flags)
     return 0
 
