@@ -43,8 +43,9 @@ from .step_node import PER_TASK, StepNode, open_output
 
 def step_main(path: str, words: Sequence[str]) -> int:
     """`words` are a command of the script's, and are missing for a worker."""
-    if os.open(os.devnull, os.O_RDONLY) == 0:  # Hydra calls srun with no standard input
-        os.set_inheritable(0, True)
+    for _ in range(3):  # Hydra calls srun with no standard input, and a script may close the other two
+        nowhere = os.open(os.devnull, os.O_RDWR)
+        os.set_inheritable(nowhere, nowhere < 3)
     settings = StepSettings.read(path)
     if settings.step:
         return StepWorker(*_enter(settings, settings.step), settings.contact).run()
@@ -197,6 +198,8 @@ class StepCoordinator(Coordinator):
                 self.open()
                 orderly = launch.run()
             status = conclude(self, orderly, launch.handle, launch.outcome)
+            if self.local.output.trouble:
+                raise Failure(self.local.output.trouble, status or FAILED)
         except Failure as failure:
             log(f"error: {failure}" if line.is_srun else str(failure))
             self.stop(orderly=False)

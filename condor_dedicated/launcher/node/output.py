@@ -21,6 +21,7 @@ class NodeOutput:
     def __init__(self) -> None:
         self.copies: Optional[str] = None
         self.noise: Noise = ()
+        self.trouble: Optional[str] = None  # why some of it is lost
         self._held: Dict[int, bytes] = {}
         self._writing = threading.Lock()
 
@@ -41,11 +42,14 @@ class NodeOutput:
                 self._write(*self._held.popitem())
 
     def _write(self, stream: int, content: bytes) -> None:
-        with suppress(OSError):
-            write_all(stream, content)
-            if self.copies:
-                with open(f"{self.copies}.{stream}", "ab") as file:
-                    file.write(content)
+        try:
+            with suppress(BrokenPipeError):  # as under Slurm, `srun ... | head` lets the tasks go on
+                write_all(stream, content)
+        except OSError as error:
+            self.trouble = f"cannot write the program's output: {error.strerror}"
+        if self.copies:
+            with suppress(OSError), open(f"{self.copies}.{stream}", "ab") as file:
+                file.write(content)
 
 
 class ForwardedOutput:

@@ -114,7 +114,8 @@ class LocalNode:
 
     def close_output(self) -> Optional[str]:
         """Returns why a part of it is not where it should be."""
-        return self._stdout.close() if self._stdout else None
+        streamed = self._stdout.close() if self._stdout else None
+        return streamed or self.output.trouble
 
     def clean_up(self) -> None:
         shutil.rmtree(self._env.folder, ignore_errors=True)

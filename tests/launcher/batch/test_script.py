@@ -71,6 +71,14 @@ def test_a_script_that_signals_its_process_group_does_not_end_the_job(job):
     assert run(job, script) == (0, {"out": "on\non\n"})
 
 
+def test_a_step_whose_output_is_lost_fails_unless_nobody_wants_it(job):
+    script = """srun -r1 -N1 -n1 echo lost >/dev/full; echo $?
+    srun echo unwanted >&-; echo $?
+    srun seq 99999 | true; echo ${PIPESTATUS[0]}"""
+    why = "srun: error: cannot write the program's output: No space left on device"
+    assert run(job, script) == (0, {"out": f"{why}\n{FAILED}\n0\n0\n"})
+
+
 def test_a_script_reads_and_adds_to_its_own_output(job):
     script = "echo one; until grep -q one out; do :; done; echo two >> out; srun -r1 -N1 -n1 echo three"
     assert run(job, script) == (0, {"out": "one\ntwo\nthree\n"})
