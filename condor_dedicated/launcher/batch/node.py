@@ -121,7 +121,8 @@ class BatchNode(LocalNode):
         arguments = [self._text(word) for word in self._options.command[1:]]
         script = os.path.join(env.folder, "slurm_script")
         words = guarded(env, script) if self._places else [script]
-        command = CommandLine([*words, *arguments], {**env.variables, **self._for_script})
+        # As under Slurm, the script may call setpgrp, which the leader of a session may not.
+        command = CommandLine([*words, *arguments], {**env.variables, **self._for_script}, new_session=False)
         return self._processes.start(
             command, lambda status: self._report(messages.CommandEnded(status)), with_stdin=True
         )

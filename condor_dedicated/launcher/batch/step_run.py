@@ -12,7 +12,7 @@ from ..mpi.none import SlurmTasks
 from ..net import messages
 from ..net.link import Link
 from ..net.messages import Contact, Exit, Message
-from ..node.failure import Failure, raising_on_signal
+from ..node.failure import ENDING, Failure, raising_on_signal
 from ..node.job import JobContext
 from ..node.log import log, name_log
 from ..node.network import choose_interface
@@ -145,7 +145,7 @@ def _lead(settings: StepSettings, line: StepLine) -> int:
     server = Link.to(settings.contact)
     placed = server.ask(line.shape._replace(caller=job.node, from_shell=settings.from_shell))
     if not isinstance(placed, messages.StepPlaced):
-        raise Failure(str(placed[0]))
+        raise Failure(placed.why if isinstance(placed, messages.Failed) else ENDING)
     shares = [Share(*share) for share in placed.shares]
     groups = sorted(settings.allocation.slots, key=lambda slots: job.node not in slots)
     others = [slot for slots in groups for slot in slots if shares[slot].ranks and slot != job.node]

@@ -20,10 +20,15 @@ Sink = Callable[[int, bytes], None]  # for a piece of stream 1 or 2
 
 
 class CommandLine(NamedTuple):
-    """A program and its arguments, with the environment to run it in."""
+    """A program and its arguments, with the environment to run it in.
+
+    It gets a process group of its own, so that neither a script's `kill 0` reaches the launcher, nor Hydra's
+    killpg for a rank that is only just forked. With a new session too, it can still read a terminal.
+    """
 
     words: Sequence[str]
     environment: Mapping[str, str]
+    new_session: bool = True
 
 
 class ProcessOutput(NamedTuple):
@@ -141,15 +146,14 @@ class ProcessTree:
         environment = {**command.environment, _MARK: self._mark}
         try:
             with self._spawning:
-                # A script's `kill 0` must not reach the launcher. Nor must Hydra's killpg, which hits
-                # its own group if a rank has only just been forked.
                 child = Popen(
                     command.words,
                     env=environment,
                     stdin=stdin,
                     stdout=pipe,
                     stderr=pipe,
-                    start_new_session=True,
+                    start_new_session=command.new_session,
+                    preexec_fn=None if command.new_session else os.setpgrp,
                 )
                 self._children.append(child)
         except OSError as error:

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import sys
 
 import pytest
 
@@ -69,6 +70,10 @@ def test_a_script_that_signals_its_process_group_does_not_end_the_job(job):
     leads_a_group = "kill -0 -- -$$ || exit 9"  # or the signal would end the tests
     script = f"{leads_a_group}; trap '' TERM; kill 0; srun echo on"
     assert run(job, script) == (0, {"out": "on\non\n"})
+
+
+def test_a_script_may_make_itself_the_leader_of_a_process_group(job):
+    assert run(job, "import os; os.setpgrp()", nodes=1, shell=sys.executable) == (0, {"out": ""})
 
 
 def test_a_step_whose_output_is_lost_fails_unless_nobody_wants_it(job):
