@@ -154,7 +154,8 @@ class StepNode(LocalNode):
         if self._first_rank:
             return others
         self._spool = terminal = TaskTerminal(self._line.terminal, self._to_node_0, self._report)
-        first = f"{{ {self._by_rank('setsid', '-c')}\n}} {terminal.redirection}"
+        # In a subshell: the rank's script leads a session, and would take the terminal by opening it.
+        first = f"( {self._by_rank('setsid', '-c')}\n) {terminal.redirection}"
         return f'if [ "$_mpirun_rank" = 0 ]; then {first}\nelse {others}\nfi'
 
     def _by_rank(self, *before: str) -> str:
