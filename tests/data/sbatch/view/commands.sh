@@ -6,10 +6,11 @@ say() {
     echo "$1: ${PIPESTATUS[0]}"
 }
 
+# Those that start have limits, as Slurm's backfill gives a year to a job that has none.
 sbatch -J first -o /dev/null --wrap true | tr -d 0-9
 good=$(printf '#!/usr/bin/env bash\n#SBATCH -J good -t 5\n' | sbatch --parsable)
-bad=$(sbatch --parsable -J bad --mem 1G -c 2 --wrap 'exit 3')
-array=$(sbatch --parsable -J array -a 1-4%1 --mem 500M --wrap 'sleep 300')
+bad=$(sbatch --parsable -J bad -t 10 --mem 1G -c 2 --wrap 'exit 3')
+array=$(sbatch --parsable -J array -t 10 -a 1-4%1 --mem 500M --wrap 'sleep 300')
 held=$(sbatch --parsable -J held -H -N 2 -t 1-2 --gres gpu:2 --comment 'a b' --wrap true)
 after=$(sbatch --parsable -J after -d "afterok:$held" -t 90 --wrap true)
 later=$(sbatch --parsable -J later -b now+1hour --wrap true)
