@@ -20,6 +20,8 @@ SHARED = ("mpi.sh", "workflow.sh")  # these also run in a shared folder
 # It puts a real mpirun at the front of PATH, as every site's does.
 MODULE = "#%Module\nprepend-path PATH /opt/site-mpi\nsetenv SITE_MPI loaded\n"
 SUITE = "trixie"  # the Slurm of forky has no PMIx
+# Slurm's srun says this whenever the step before has not quite left.
+WAITS_FOR_STEP = re.compile(r"(?m)^srun: (Job \d+ step creation|Step created).*\n")
 BATCH = "condor-dedicated batch --timeout 90"
 
 
@@ -60,7 +62,7 @@ def outcome(pool, folder, command, before=""):
     for path in top.rglob("*"):
         name = str(path.relative_to(top))
         if path.is_file() and not re.match(r"\.condor-dedicated|hello|meet|job\.sub|my\.dag|.*\.sh$", name):
-            text = re.sub(r"(?m)^srun: (Job \d+ step creation|Step created).*\n", "", path.read_text())
+            text = WAITS_FOR_STEP.sub("", path.read_text())
             files[re.sub(r"(?<=[-_])\d+(?=\.(out|err)|_)", "JOB", name)] = text
     return done.returncode, files, done.stderr
 
@@ -96,7 +98,8 @@ def test_a_task_sees_of_itself_what_it_sees_under_slurm(pool, shape):
     def seen(tool):
         folder = f"{top}/{tool.split()[0]}"
         line = f"mkdir {folder}; cp -r /shared/template {folder}/job; cd {folder}/job"
-        pool.submit.run(f"{line}; {tool} --wait {shape} view/job.sh; ! grep . slurm-*.out", "alice", 400)
+        pool.submit.run(f"{line}; {tool} --wait {shape} view/job.sh", "alice", 400)
+        assert not WAITS_FOR_STEP.sub("", pool.submit.run(f"cat {folder}/job/slurm-*.out"))
         return views(pool.submit.path(f"{folder}/job/seen"))
 
     slurms, ours = pool.each(seen, ["sbatch", BATCH])
