@@ -52,11 +52,15 @@ def file_patterns() -> list[str]:
     return [f"{home}/.*", *harmless, *private, *_ANYWHERE.split()]
 
 
+def is_of_library(path: str) -> bool:
+    """Libraries have made-up keys in their tests and manuals."""
+    return "/site-packages/" in path or "/conda-meta/" in path
+
+
 def has_credential(path: str, size: int) -> bool:
     """Whether a small file holds a key, or a hidden one sets a password."""
-    is_of_library = "/site-packages/" in path or "/conda-meta/" in path  # their tests have made-up keys
     with suppress(OSError):
-        if size <= _LARGEST_SEARCHED and not is_of_library:
+        if size <= _LARGEST_SEARCHED:
             with open(path, encoding="latin-1") as file:
                 text = file.read(_LARGEST_SEARCHED)
             settings = _SETTING.findall(text) if os.path.basename(path).startswith(".") else ()

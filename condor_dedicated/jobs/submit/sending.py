@@ -10,7 +10,7 @@ from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from condor_dedicated.jobs.submit.credentials import file_patterns, has_credential
+from condor_dedicated.jobs.submit.credentials import file_patterns, has_credential, is_of_library
 from condor_dedicated.jobs.submit.software import environment_of
 from condor_dedicated.launcher.shared.description import MOST_BYTES, MOST_FILES, BatchJob
 from condor_dedicated.launcher.shared.ignore import Ignore, literal
@@ -114,7 +114,7 @@ class Sending:
 
     def _search(self, top: str, path: str, size: int) -> None:
         is_named = top in self.job.send or path in self.job.send
-        if not is_named and has_credential(path, size):
+        if not is_named and not is_of_library(path) and has_credential(path, size):
             self.held_back.append(path)
             self.job.credentials.append(literal(path))
 

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 
-from condor_dedicated.jobs.submit.credentials import has_credential, held_back
+from condor_dedicated.jobs.submit.credentials import has_credential, held_back, is_of_library
 from condor_dedicated.launcher.shared.description import MOST_BYTES, MOST_FILES, MOST_MIDWAY, BatchJob
 from condor_dedicated.launcher.shared.tree import statuses
 from condor_dedicated.util.errors import Problem
@@ -126,7 +126,8 @@ class Edits:
             if self._private(top, above, above != path or stat.S_ISDIR(mode)):
                 return True
             above = posixpath.dirname(above)
-        return stat.S_ISREG(mode) and top not in self._job.send and has_credential(path, size)
+        is_searched = top not in self._job.send and not is_of_library(path)
+        return stat.S_ISREG(mode) and is_searched and has_credential(path, size)
 
 
 def _stamp(status: os.stat_result) -> Stamp:
