@@ -71,8 +71,7 @@ def test_limits_bind_every_parallel_job_and_the_planner_then_ends_a_mixed_burst(
 
         init(pool.submit, "--planner --reconfig")
         outcome = burst.play(pool, burst.mixed(random.Random(0), 6))
-        assert (outcome.finished, outcome.crashes, outcome.lost_claims) == (6, 0, 0)
-        assert outcome.second_starts <= 1  # 23.9 has given one on an overloaded machine, for no known cause
+        assert (outcome.finished, outcome.crashes, outcome.lost_claims, outcome.second_starts) == (6, 0, 0, 0)
         wait_for(lambda: len(slots(pool)) == 3, lambda: f"the idle claims' end: {slots(pool)}")
         assert outcome.releases_by_startds  # and not only by UNUSED_CLAIM_TIMEOUT
 
