@@ -48,7 +48,7 @@ class IdleClaims:
     def are_enough_for(self, fit: Fit) -> bool:
         """Whether the job can start on them alone, and would hold no more than it needs."""
         claims, job = usable_by(fit), fit.job
-        sizes = (claim.ad.integer("Cpus") or 0 for claim in claims if claim.slot.partitionable)
+        sizes = (claim.cores for claim in claims if claim.slot.partitionable)
         are_its_size = all(cores * job.nodes == job.cores for cores in sizes)
         return len(claims) >= job.nodes and are_its_size and not any(map(self._is_ending, claims))
 

@@ -31,10 +31,9 @@ def environment_of(program: str) -> str | None:
 
 def active_environment(script: str) -> str | None:
     """The active venv or conda environment. conda's base is always active, so it counts only for Python."""
-    calls_python = re.search(r"\b(python[\d.]*|pip3?)\b|\.py\b", script)
     for folder in filter(None, map(os.environ.get, ("VIRTUAL_ENV", "CONDA_PREFIX"))):
         is_base = os.path.isdir(f"{folder}/condabin")
-        if is_environment(folder) and (calls_python or not is_base):
+        if is_environment(folder) and (not is_base or re.search(r"\b(python[\d.]*|pip3?)\b|\.py\b", script)):
             return os.path.abspath(folder)
     return None
 

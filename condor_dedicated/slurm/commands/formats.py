@@ -108,6 +108,12 @@ def _fitted(column: Column, text: str) -> str:
     return column.padded(text[: column.width] if column.width and not DURATION.fullmatch(text) else text)
 
 
+def show_date(flags: Flags) -> None:
+    """The line above the header of --long."""
+    if "long" in flags and "noheader" not in flags:
+        print(time.strftime("%a %b %d %H:%M:%S %Y"))
+
+
 def cell(value: object) -> str:
     """A job's name must not start a line of its own."""
     text = str(value)

@@ -62,9 +62,10 @@ def _selected(flags: Flags) -> dict[JobId, Entry]:
     whole_jobs = Selection({JobId(name.cluster) for name in named}, users or ([] if named else [user_name()]))
     wanted = Selection(named, users, flags.every("name", "jobname"), flags.every("account"))
     states = states_in(flags.get("state") if "state" in flags else "all")
+    partitions = flags.every("partition")
 
     def is_chosen(entry: Entry) -> bool:
-        return wanted.has(entry) and entry.state in states and entry.is_in(flags.every("partition"))
+        return wanted.has(entry) and entry.state in states and entry.is_in(partitions)
 
     unfinished = [entry for entry in whole_jobs.entries(None) if not entry.status.result]
     spared = {entry.number for entry in unfinished if not is_chosen(entry)}

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import os
-import time
 from collections.abc import Callable, Sequence
 
 from condor_dedicated.launcher.shared.hostlist import compress_hosts, expand_hosts
-from condor_dedicated.slurm.commands.formats import Flags, Table, short_duration, usage
+from condor_dedicated.slurm.commands.formats import Flags, Table, short_duration, show_date, usage
 from condor_dedicated.slurm.commands.hosts import NODE_STATES, Node, longest_time, nodes
 from condor_dedicated.slurm.options import PARTITION
 
@@ -93,8 +92,7 @@ def main(words: Sequence[str]) -> int:
     for node in selected:
         likeness = node if "Node" in flags else tuple(_TABLE.value(name, [node]) for name in telling)
         groups.setdefault(likeness, []).append(node)
-    if "long" in flags and "noheader" not in flags:
-        print(time.strftime("%a %b %d %H:%M:%S %Y"))
+    show_date(flags)
     _TABLE.show(columns, groups.values(), "noheader" not in flags)
     return 0
 

@@ -18,6 +18,7 @@ from condor_dedicated.slurm.commands.formats import (
     Table,
     moment,
     short_duration,
+    show_date,
     size,
     usage,
 )
@@ -100,8 +101,7 @@ def main(words: Sequence[str]) -> int:
     entries = _selected(flags)
     entries = entries if "array" in flags else list(merged(entries))
     _sort(entries, flags.get("sort") or "t")
-    if "long" in flags and "noheader" not in flags:
-        print(time.strftime("%a %b %d %H:%M:%S %Y"))
+    show_date(flags)
     _TABLE.show(columns, entries, "noheader" not in flags)
     return 0
 
