@@ -9,6 +9,7 @@ PREFIX = "DedicatedScheduler@"
 TAG, BATCH, TIME_LIMIT_SECONDS = "CondorDedicatedRun", "CondorDedicatedBatch", "CondorDedicatedTimeLimit"
 WAITS = "CondorDedicatedWaits"  # for a dependency or a time
 NEVER = "CondorDedicatedNever"  # and that can never be met
+REMEMBERED = "CondorDedicatedRemembered"  # a schedd that forgets idle parallel jobs does not forget this one
 LIMIT_ATTRIBUTES = (TIME_LIMIT_SECONDS, "AllowedJobDuration", "AllowedExecuteDuration")
 
 

@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 from condor_dedicated.classads.ad import Ad, quote
 from condor_dedicated.classads.long_form import parse_long
-from condor_dedicated.condor.names import host_of
+from condor_dedicated.condor.names import REMEMBERED, host_of
 from condor_dedicated.condor.queries import advertised
-from condor_dedicated.condor.releases import CRASHES_ON_MISSING_JOB, Release, parse_release
+from condor_dedicated.condor.releases import CRASHES_ON_MISSING_JOB, FORGETS_IDLE_JOBS, Release, parse_release
 from condor_dedicated.condor.tools import ToolError, Tools
 
 IDLE, RUNNING, REMOVED, COMPLETED, HELD = 1, 2, 3, 4, 5
@@ -25,6 +25,11 @@ _FIELDS = (
 _KEPT = (
     "job {0} stays in the queue as removed, as this release's schedd would crash without it. "
     "Only after the schedd's next restart: condor_rm -forcex {0}"
+)
+# A restarted schedd notices that a job is parallel if its cluster ad, which has no ProcId, gives no universe.
+_TO_BE_REMEMBERED = (
+    f"MY.JobUniverse = ifThenElse(isUndefined(MY.ProcId), undefined, {PARALLEL_UNIVERSE})",
+    f"MY.{REMEMBERED} = true",
 )
 
 
@@ -54,14 +59,23 @@ class JobHandle:
     schedd: str | None
     constraint: str
 
-    def submit(self, file: Path, held: bool = False) -> int:
+    def submit(self, file: Path, held: bool = False, is_parallel: bool = False) -> int:
         """The job's cluster."""
-        more = ["-append", "hold = true"] if held else []
+        lines = ["hold = true"] if held else []
+        if is_parallel and self._can_be_made_to_remember():
+            lines += _TO_BE_REMEMBERED
+        more = [word for line in lines for word in ("-append", line)]
         output = self.tools.attempt("condor_submit", *self._where, *more, "-terse", "-file", str(file))
         found = re.search(r"^([0-9]+)\.[0-9]+ - ", output.out, re.MULTILINE)
         if output.status or found is None:
             raise ToolError(f"condor_submit: {output.complaint}")
         return int(found[1])
+
+    def _can_be_made_to_remember(self) -> bool:
+        """It takes the transform of `init`, which gives the proc's ad the number that its readers expect."""
+        asked = ("-schedd", "CONDOR_VERSION", "JOB_TRANSFORM_NAMES")
+        answer = self.tools.attempt("condor_config_val", *self._where, *asked).out
+        return parse_release(answer) in FORGETS_IDLE_JOBS and "DedicatedUniverse" in answer
 
     def narrowed(self, constraint: str) -> JobHandle:
         return replace(self, constraint=f"({self.constraint}) && ({constraint})")

@@ -16,7 +16,7 @@ from typing import NamedTuple, TypeVar
 
 from condor_dedicated.classads.ad import Ad, quote
 from condor_dedicated.classads.long_form import parse_long
-from condor_dedicated.condor.names import BATCH, NEVER, TAG, TIME_LIMIT_SECONDS, WAITS, schedd_of
+from condor_dedicated.condor.names import BATCH, NEVER, REMEMBERED, TAG, TIME_LIMIT_SECONDS, WAITS, schedd_of
 from condor_dedicated.condor.queries import history
 from condor_dedicated.condor.queue import (
     COMPLETED,
@@ -36,7 +36,7 @@ TASKS_WAIT = "CondorDedicatedTasksWait"  # its tasks have dependencies of their 
 SERVED = "CondorDedicatedServed"  # it may call Slurm's commands
 SLURM = "CondorDedicatedSlurm"  # what squeue and sacct show of its options, as a URL's query
 FIELDS = (
-    f"{NEVER},{TASKS_WAIT},{SERVED},{SLURM},{TIME_LIMIT_SECONDS},HoldReasonCode,"
+    f"{NEVER},{TASKS_WAIT},{SERVED},{SLURM},{TIME_LIMIT_SECONDS},{REMEMBERED},HoldReasonCode,"
     f"{TAG},{BATCH},{SWEEP},{TASK_NAME},{WAITS},ClusterId,ProcId,GlobalJobId,Owner,JobStatus,JobUniverse,Iwd,"
     "UserLog,Cmd,Args,Arguments,JobDescription,JobBatchName,QDate,JobStartDate,JobCurrentStartDate,ShadowBday,"
     "EnteredCurrentStatus,CompletionDate,ServerTime,RemoteWallClockTime,RemoteUserCpu,RemoteSysCpu,RemoteHosts,"

@@ -250,6 +250,8 @@ class Judge:
             return f"it fits now, but so does {self._stalled[job.schedd].title}, which has stalled"
         if job.serial and self.no_negotiator:
             return f"it fits now, but {self.no_negotiator[0].summary}"
+        if not job.serial and is_forgotten(job, fit.capacity.schedd_ad):
+            return "it fits now, but this release's schedd forgets the parallel jobs from before its restart"
         return None if job.ad.integer("CurrentHosts") else doubt_about_start(fit)
 
     def _because(

@@ -61,7 +61,7 @@ class Submission:
     def submit(self, held: bool = False) -> Job:
         self._sent = True  # from here on the schedd may have the job, whatever becomes of condor_submit
         try:
-            cluster = self._handle.submit(self.folder.submit_file, held)
+            cluster = self._handle.submit(self.folder.submit_file, held, not self.spec.is_dag)
         except ToolError as error:
             self._sent = isinstance(error, ToolTimeout)  # any other error is a refusal
             raise

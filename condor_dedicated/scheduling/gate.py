@@ -17,16 +17,16 @@ _RENEW_WITHIN = 50
 _NOT_STARTED = f"(JobStatus == {IDLE} || JobStatus == {HELD}) && (CurrentHosts == 0 || {HOLD_UNTIL} > time())"
 
 
-def keep_closed(tools: Tools, queue: Sequence[Job], but: int | None) -> None:
+def keep_closed(tools: Tools, queue: Sequence[Job], but: Sequence[int]) -> None:
     """Close the gate of every job that has not started, or renew its lease."""
     now = int(time.time())
     due = (
         job
         for job in queue
-        if job.cluster != but and job.status in (IDLE, HELD) and job.let_through < now + _RENEW_WITHIN
+        if job.cluster not in but and job.status in (IDLE, HELD) and job.let_through < now + _RENEW_WITHIN
     )
     if any(job.is_gated(now) or not job.ad.integer("CurrentHosts") for job in due):
-        which = f"({PARALLEL_JOB}) && {_NOT_STARTED} && ClusterId != {but or 0}"
+        which = f"({PARALLEL_JOB}) && {_NOT_STARTED} && !member(ClusterId, {{{', '.join(map(str, but))}}})"
         admin.edit_as_superuser(tools, which, {HOLD_UNTIL: now + LEASE, "MaxHosts": GATE})
 
 

@@ -49,6 +49,8 @@ class Gatekeeper:
 
     def carry_out(self, queue: Sequence[Job]) -> None:
         """The gates are renewed last, so that they open by themselves if no plan can be made."""
+        forgotten = self._forgotten(queue)
+        queue = [job for job in queue if job.cluster not in forgotten]
         opened = next((job for job in queue if job.cluster == self._opened and job.status == IDLE), None)
         self._opened = opened.cluster if opened else None
         if opened and time.time() > self._due:
@@ -57,7 +59,14 @@ class Gatekeeper:
             self._opened = None
         elif self._is_watching(queue):
             self._plan(queue)
-        gate.keep_closed(self._tools, queue, self._opened)
+        gate.keep_closed(self._tools, queue, [*forgotten, self._opened or 0])
+
+    def _forgotten(self, queue: Sequence[Job]) -> set[int]:
+        """Their gates are left to open. A release that has mended the fault then starts them."""
+        waiting = [job for job in queue if job.waits]
+        ads = daemon_ads(self._tools, "schedds") if waiting else ()
+        schedd = next((ad for ad in ads if ad.string("Name") == self._schedd), NO_AD)
+        return {job.cluster or 0 for job in waiting if is_forgotten(job, schedd)}
 
     def _is_watching(self, queue: Sequence[Job]) -> bool:
         now, running = time.time(), {job.cluster for job in queue if job.status == RUNNING}
@@ -70,7 +79,8 @@ class Gatekeeper:
     def _plan(self, queue: Sequence[Job]) -> None:
         # A job that has been let through goes first on every host, unless it passes one that waits.
         first = [self._opened] if self._opened and not self._is_passing else []
-        line = self._with_whole_ads(planners_line([job for job in queue if job.waits], time.time(), first))
+        waiting = planners_line([job for job in queue if job.waits], time.time(), first)
+        line = whole_ads(self._tools, None, waiting)
         slots = slots_for(self._tools, line)
         capacity, shapes = capacity_of(self._tools, self._schedd, slots, queue, self._config)
         self._left_alone = {name: until for name, until in self._left_alone.items() if until > time.time()}
@@ -113,11 +123,6 @@ class Gatekeeper:
         except ToolError as error:
             self._report(str(error))
             self._left_alone |= dict.fromkeys(hosts.failed, time.time() + _LEFT_ALONE)
-
-    def _with_whole_ads(self, line: Sequence[Job]) -> list[Job]:
-        ads = daemon_ads(self._tools, "schedds") if line else ()
-        schedd = next((ad for ad in ads if ad.string("Name") == self._schedd), NO_AD)
-        return whole_ads(self._tools, None, [job for job in line if not is_forgotten(job, schedd)])
 
     def _let_through(self, job: Job, forecast: Forecast) -> None:
         gate.let_through(self._tools, job)

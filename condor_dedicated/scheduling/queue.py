@@ -10,7 +10,7 @@ from dataclasses import replace
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.condor.config.fragment import ADMITS, HOLD_UNTIL, LETS_GO, SET_ASIDE
 from condor_dedicated.condor.engines import find_engine
-from condor_dedicated.condor.names import LIMIT_ATTRIBUTES, host_of
+from condor_dedicated.condor.names import LIMIT_ATTRIBUTES, REMEMBERED, host_of
 from condor_dedicated.condor.queries import advertised, parallel_jobs
 from condor_dedicated.condor.tools import Tools
 from condor_dedicated.diagnosis.matching.autocluster import AutoClusters
@@ -31,7 +31,7 @@ _UNRESERVED = dict.fromkeys((ADMITS, LETS_GO), "undefined")
 _OF_A_JOB = """ClusterId ProcId JobUniverse WantParallelScheduling JobStatus MinHosts MaxHosts CurrentHosts
     Owner User AcctGroup AcctGroupUser AccountingGroup QDate EnteredCurrentStatus RemoteHosts ShadowBday
     JobCurrentStartDate JobCurrentStartExecutingDate"""
-_IN_BRIEF = (*_OF_A_JOB.split(), HOLD_UNTIL, SET_ASIDE, *PRIORITIES, *LIMIT_ATTRIBUTES)
+_IN_BRIEF = (*_OF_A_JOB.split(), HOLD_UNTIL, SET_ASIDE, REMEMBERED, *PRIORITIES, *LIMIT_ATTRIBUTES)
 
 
 def brief_queue(tools: Tools, schedd: str | None) -> list[Job]:

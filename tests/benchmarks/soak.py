@@ -1,7 +1,7 @@
 """Random jobs under the planner while daemons are killed: python -m tests.benchmarks.soak [VICTIM...]
 
-Every job must end exactly once, by its event log. The exception is a job that was in the queue when a schedd
-restarted which forgets such jobs: those are counted apart. It exits 1 if any other is left.
+Every job must end exactly once, or it exits 1. The jobs come from `batch` and from plain submit files, with
+nobody attached. Plain parallel jobs that a restarted schedd forgets, as on a stock pool, are counted apart.
 """
 
 import argparse
@@ -27,17 +27,23 @@ VICTIMS = {
     "collector": ("cm", "pkill -KILL -x condor_collecto"),
     "schedd": ("submit", "pkill -KILL -x condor_schedd"),
 }
+KINDS = ("serial", "parallel", "batch")
 AFTERWARDS = 720  # seconds: a startd may take two update intervals to find a new collector
 
 
-def submit(pool, chance):
+def submit(pool, chance, kinds):
     """Returns the cluster, or None while the schedd is down."""
     seconds, (nodes, cores) = chance.randint(1, 20), chance.choice(MIXED)
     more = f"request_memory = 64\narguments = {seconds}\nallowed_execute_duration = 600\n"
-    text = serial(1, more) if chance.random() < 0.3 else parallel(f"{more}request_cpus = {cores}", nodes)
-    user = chance.choice(("alice", "bob"))
-    pool.submit.write(f"/home/{user}/job.sub", text)
-    done = pool.submit.attempt("condor_submit -terse job.sub", user)
+    kind, user = chance.choice(kinds), chance.choice(("alice", "bob"))
+    if kind == "batch":
+        options = f"-n {nodes} -c {cores} --mem-per-cpu 16 -t 10 --parsable"
+        line = f"cd $(mktemp -d -p ~); condor-dedicated batch {options} --wrap 'srun sleep {seconds}'"
+    else:
+        text = serial(1, more) if kind == "serial" else parallel(f"{more}request_cpus = {cores}", nodes)
+        pool.submit.write(f"/home/{user}/job.sub", text)
+        line = "condor_submit -terse job.sub"
+    done = pool.submit.attempt(line, user)
     return None if done.returncode else int(done.stdout.split(".")[0])
 
 
@@ -49,12 +55,13 @@ def left(pool):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=float, default=30)
+    parser.add_argument("--jobs", type=str.split, default=KINDS, metavar=f"'{' '.join(KINDS)}'")
     parser.add_argument("victims", nargs="*", default=list(VICTIMS), metavar="|".join(VICTIMS))
     options, chance, jobs, kills = parser.parse_args(), random.Random(1), set(), Counter()
     with pool_with("planner") as pool:
         end, next_kill = time.monotonic() + 60 * options.minutes, time.monotonic() + 60
         while time.monotonic() < end:
-            jobs.add(submit(pool, chance))
+            jobs.add(submit(pool, chance, options.jobs))
             time.sleep(chance.uniform(5, 40))
             if next_kill < time.monotonic() < end:
                 victim = options.victims[sum(kills.values()) % len(options.victims)]
@@ -65,7 +72,8 @@ def main():
             time.sleep(10)
         time.sleep(30)  # for the last serial job
         causes = left(pool)
-        ends = Counter(map(int, re.findall(r"^005 \((\d+)", pool.submit.run("cat /home/*/job.log"), re.M)))
+        events = pool.submit.run("find /home -name job.log -exec cat {} +")
+        ends = Counter(map(int, re.findall(r"^005 \((\d+)", events, re.M)))
         log = pool.submit.run("cat /var/log/condor/PlannerLog")
     jobs -= {None}
     forgotten = {job for job in jobs if causes.get(job) == "job-forgotten"}

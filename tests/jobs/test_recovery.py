@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from condor_dedicated.condor.tools import ToolOutput
 from condor_dedicated.jobs.control.relay import ResumedStream
 
 
@@ -105,6 +106,24 @@ def test_an_idle_job_is_submitted_again_where_a_restart_forgets_it(schedd, run, 
 
     schedd.scripts = [script, succeeds]
     assert (run()[:2], len(schedd.jobs)) == ((0, "result\n"), jobs)
+
+
+@pytest.mark.parametrize(
+    ("answer", "is_remembered"),
+    [
+        ("25.14.1\nDedicatedUniverse DedicatedReuse\n", True),
+        ("25.14.1\nNot defined\n", False),
+        ("25.12.0\nDedicatedUniverse DedicatedReuse\n", False),
+    ],
+)
+def test_after_init_a_job_is_submitted_so_that_a_restart_keeps_it(schedd, run, answer, is_remembered):
+    def script(job):
+        schedd.started, schedd.release = 300, "25.14.1"
+        yield 60
+        succeeds(job)
+
+    schedd.scripts, schedd.faults["condor_config_val"] = [script, succeeds], ToolOutput(0, answer, "")
+    assert (run()[:2], len(schedd.jobs)) == ((0, "result\n"), 1 if is_remembered else 2)
 
 
 @pytest.mark.parametrize("answers", [True, False])

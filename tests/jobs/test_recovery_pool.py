@@ -4,8 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from tests.configure.default_pool import init_everywhere
 from tests.lab.host import wait_for
-from tests.lab.pool import DEDICATED, SITE_CONFIG, Pool
+from tests.lab.pool import DEDICATED, SITE_CONFIG, Pool, parallel
 from tests.support.workdir import WorkDir
 
 pytestmark = pytest.mark.pool
@@ -54,6 +55,28 @@ def test_run_follows_its_job_through_a_restart_of_the_schedd():
         assert run.wait() == 0, run.text("err")
         assert run.text("out") == "first\nfirst\nran\nran\n"
         assert "is disconnected" in run.text("err") or "will start again" in run.text("err")
+
+
+@pytest.mark.xdist_group("recovery-remembered")
+def test_a_detached_job_that_waits_outlasts_a_restart_of_a_schedd_that_forgets_plain_ones():
+    with Pool(suite="forky", default_timers=True) as pool:
+        init_everywhere(pool.start())
+        workdir = WorkDir(pool)
+        workdir.write("job.sh", "#!/bin/sh\necho ran\n")
+        plain = pool.queue(parallel("hold = true"))
+        job = workdir.run("--hold", "--parsable", "-o", "out", "job.sh", command="batch").stdout.strip()
+        assert pool.ask_schedd(f"condor_q -allusers {job} -af:r JobUniverse").strip() == "11"
+        started = pool.status("-schedd -af DaemonStartTime")
+        wait_for(
+            lambda: pool.ask_schedd("condor_q -allusers -af 'time() > QDate'").split() == ["true"] * 2, "time"
+        )
+        pool.submit.run("condor_restart -fast -schedd")
+        wait_for(lambda: pool.status("-schedd -af DaemonStartTime") not in (started, []), "the restart")
+        pool.submit.run("condor_release -all", "alice")
+        wait_for(lambda: pool.ask_schedd(f"condor_history {job} -af ExitCode").strip() == "0", "its end")
+        assert workdir.sh("cat out") == "ran\n"
+        assert pool.doctor(plain)["jobs"][0]["verdict"] in ("unknown", "blocked")
+        wait_for(lambda: pool.doctor(plain)["jobs"][0]["cause"] == "job-forgotten", "doctor's evidence", 180)
 
 
 @pytest.mark.xdist_group("recovery-late-slot")

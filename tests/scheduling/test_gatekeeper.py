@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+from condor_dedicated.classads.ad import Ad
 from condor_dedicated.condor import admin
 from condor_dedicated.condor.queries import QueryResult
 from condor_dedicated.condor.tools import ToolError, Tools
@@ -62,6 +63,15 @@ def test_one_job_is_let_through_at_a_time(site):
     assert site.step(gated(1), gated(2)) == ["open 1", "renew"]
     assert site.step(job(1), gated(2)) == ["renew"]
     assert site.step(gated(2)) == ["open 2", "renew"]
+
+
+def test_the_gate_of_a_job_that_the_schedd_has_forgotten_is_left_to_open(site, monkeypatch):
+    schedd = Ad({"Name": f'"{SCHEDD}"', "DaemonStartTime": str(NOW - 5), "CondorVersion": '"25.14.1"'})
+    monkeypatch.setattr(gatekeeper, "daemon_ads", lambda _, kind: (schedd,) if kind == "schedds" else ())
+    monkeypatch.setattr(gate, "keep_closed", lambda _, __, but: site.done.append(f"renew but {but}"))
+    plain, ours = (gated(cluster).updated({"QDate": str(NOW - 60)}) for cluster in (1, 2))
+    ours = ours.updated({"CondorDedicatedRemembered": "true"})
+    assert site.step(plain, ours) == ["open 2", "renew but [1, 2]"]
 
 
 def test_no_gate_is_renewed_while_no_plan_can_be_made(site, monkeypatch):

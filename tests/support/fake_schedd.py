@@ -207,6 +207,8 @@ class FakeSchedd:
             if items.exists()
             else []
         )
+        if "MY.CondorDedicatedRemembered = true" in arguments:
+            ad["CondorDedicatedRemembered"] = True
         if "hold = true" in arguments:
             ad |= {"JobStatus": 5, "HoldReason": "submitted on hold at user's request", "HoldReasonCode": 15}
         first, script = None, self.scripts.pop(0) if self.scripts else None

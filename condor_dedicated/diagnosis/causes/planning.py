@@ -50,9 +50,10 @@ def job_forgotten(fit: Fit, progress: Progress) -> Results:
     started = fit.capacity.schedd_started
     if job.cluster is None or not is_forgotten(job, schedd):
         return
-    unplanned = progress.overdue and progress.stage is Stage.PLANNED
-    never_since = (job.ad.integer("JobCurrentStartDate") or 0) < started and timers.last_pass < started
-    passed_over = never_since and timers.last_count > progress.since
+    never_since = (job.ad.integer("JobCurrentStartDate") or 0) < started
+    # The scheduler's passes for other jobs look like progress, until this one is overdue.
+    unplanned = progress.overdue and (never_since or progress.stage is Stage.PLANNED)
+    passed_over = never_since and timers.last_pass < started and timers.last_count > progress.since
     if unplanned or passed_over or job.is_gated(fit.pool.snapshot.taken):
         ago = duration(fit.pool.snapshot.taken - started)
         evidence = [

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.condor.config.fragment import HOLD_UNTIL, SET_ASIDE
-from condor_dedicated.condor.names import LIMIT_ATTRIBUTES, PREFIX, TAG, schedd_of, scheduler_of
+from condor_dedicated.condor.names import LIMIT_ATTRIBUTES, PREFIX, REMEMBERED, TAG, schedd_of, scheduler_of
 from condor_dedicated.condor.releases import FORGETS_IDLE_JOBS, parse_release
 from condor_dedicated.condor.submit_file import UNUSED
 from condor_dedicated.diagnosis.model.schedlog import SchedLog
@@ -167,7 +167,8 @@ class Job:
 def is_forgotten(job: Job, schedd: Ad) -> bool:
     """Some schedds read their queue back without noticing which jobs are parallel."""
     started, queued = schedd.integer("DaemonStartTime") or 0, job.ad.integer("QDate") or 0
-    return 0 < queued < started and parse_release(schedd.string("CondorVersion")) in FORGETS_IDLE_JOBS
+    forgets = parse_release(schedd.string("CondorVersion")) in FORGETS_IDLE_JOBS
+    return forgets and 0 < queued < started and REMEMBERED not in job.ad
 
 
 def group_of(job: Ad) -> str | None:

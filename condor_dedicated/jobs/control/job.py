@@ -89,12 +89,10 @@ class Job:
     @classmethod
     def submitted(cls, cluster: int, folder: JobFolder, spec: JobSpec, records: Records) -> Job:
         """A job that we have submitted. Its ad is made up from `spec`, which spares a query."""
-        is_factory = spec.tasks.sweep and spec.resources.serial
-        is_dag = bool(spec.tasks.numbers or spec.after.waits) and not is_factory
         ad = {
             "ClusterId": str(cluster),
             "JobStatus": str(IDLE),
-            "JobUniverse": str(SCHEDULER_UNIVERSE if is_dag else PARALLEL_UNIVERSE),
+            "JobUniverse": str(SCHEDULER_UNIVERSE if spec.is_dag else PARALLEL_UNIVERSE),
             "QDate": str(int(time.time())),
             "Owner": quote(user_name()),
             "Iwd": quote(os.getcwd()),

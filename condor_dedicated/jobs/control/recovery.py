@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from condor_dedicated.classads.ad import quote
+from condor_dedicated.condor.names import REMEMBERED
 from condor_dedicated.condor.queue import IDLE, PARALLEL_UNIVERSE, RUNNING, Schedd
 from condor_dedicated.condor.records import JobRecord
 from condor_dedicated.condor.releases import FORGETS_IDLE_JOBS
@@ -87,7 +88,7 @@ class Recovery:
     def _why_stranded(self, record: JobRecord, schedd: Schedd) -> str | None:
         """Neither the log nor the job's ad shows that the schedd has restarted."""
         ad, run = record.ad, self._job.states.runs.get(record.id.task)
-        if record.status == IDLE and schedd.release in FORGETS_IDLE_JOBS:
+        if record.status == IDLE and schedd.release in FORGETS_IDLE_JOBS and REMEMBERED not in ad:
             last_seen = max(ad.integer("QDate") or math.inf, ad.integer("JobCurrentStartDate") or 0)
             if last_seen < schedd.started:
                 when = Removal.DROPPED if "JobStartDate" in ad else NEVER_STARTED
@@ -127,7 +128,7 @@ class Recovery:
         os.chdir(job.record.iwd)  # the submit file's paths start there
         try:
             self._write(retries)
-            job.states.queued(None, cluster := job.handle.submit(job.folder.submit_file))
+            job.states.queued(None, cluster := job.handle.submit(job.folder.submit_file, is_parallel=True))
         except ToolError as error:
             self._refusals += 1
             if self._refusals < _SUBMIT_TRIES:

@@ -236,6 +236,12 @@ class JobSpec:
     def is_for_windows(self) -> bool:
         return self.resources.platform is Platform.WINDOWS
 
+    @property
+    def is_dag(self) -> bool:
+        """Whether DAGMan submits it. The tasks of a serial sweep come from a job factory instead."""
+        is_factory = self.tasks.sweep and self.resources.serial
+        return bool(self.tasks.numbers or self.after.waits) and not is_factory
+
     def launcher_arguments(self) -> list[str]:
         words = [flag if value is True else f"{flag}={value}" for flag, value in self._launcher_options()]
         return [*words, "--", *self.program.command] if self.program.command else [*words, "--probe"]
