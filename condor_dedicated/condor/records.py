@@ -16,16 +16,10 @@ from typing import NamedTuple, TypeVar
 
 from condor_dedicated.classads.ad import Ad, quote
 from condor_dedicated.classads.long_form import parse_long
+from condor_dedicated.condor.codes import COMPLETED, HELD, PARALLEL_UNIVERSE, REMOVED, SCHEDULER_UNIVERSE
 from condor_dedicated.condor.names import BATCH, NEVER, REMEMBERED, TAG, TIME_LIMIT_SECONDS, WAITS, schedd_of
 from condor_dedicated.condor.queries import history
-from condor_dedicated.condor.queue import (
-    COMPLETED,
-    HELD,
-    PARALLEL_UNIVERSE,
-    REMOVED,
-    SCHEDULER_UNIVERSE,
-    JobHandle,
-)
+from condor_dedicated.condor.queue import JobHandle
 from condor_dedicated.condor.tools import ToolError, ToolMissing, Tools
 from condor_dedicated.launcher.shared.interface import LAUNCHER
 from condor_dedicated.util.errors import Problem

@@ -10,10 +10,11 @@ import time
 from contextlib import suppress
 
 from condor_dedicated.classads.ad import quote
+from condor_dedicated.condor.codes import IDLE, PARALLEL_UNIVERSE
 from condor_dedicated.condor.config.config_val import in_daemon
 from condor_dedicated.condor.event_log import WAKE_REASON
 from condor_dedicated.condor.names import TAG
-from condor_dedicated.condor.queue import IDLE, PARALLEL_UNIVERSE, JobHandle
+from condor_dedicated.condor.queue import JobHandle
 from condor_dedicated.condor.releases import IGNORES_RESCHEDULE
 from condor_dedicated.condor.tools import ToolError
 

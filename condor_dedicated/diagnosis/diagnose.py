@@ -7,9 +7,10 @@ from dataclasses import replace
 
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.classads.engine import Engine
+from condor_dedicated.condor.codes import IDLE
 from condor_dedicated.diagnosis.matching.platforms import PlatformSlots
 from condor_dedicated.diagnosis.merge import merge
-from condor_dedicated.diagnosis.model.jobs import IDLE, Job, logged_jobs
+from condor_dedicated.diagnosis.model.jobs import Job, logged_jobs
 from condor_dedicated.diagnosis.model.outages import outages
 from condor_dedicated.diagnosis.model.pool import Pool
 from condor_dedicated.diagnosis.registry import RuleRunner, Stage

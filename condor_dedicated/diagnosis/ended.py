@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from condor_dedicated.diagnosis.model.jobs import REMOVED, Job
+from condor_dedicated.condor.codes import REMOVED
+from condor_dedicated.diagnosis.model.jobs import Job
 from condor_dedicated.diagnosis.model.pool import Pool
 from condor_dedicated.util.text import duration, shortened
 

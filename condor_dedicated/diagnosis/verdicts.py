@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import PureWindowsPath
 from typing import NamedTuple
 
+from condor_dedicated.condor.codes import COMPLETED, HELD, IDLE, REMOVED, RUNNING
 from condor_dedicated.condor.names import NEVER, WAITS, host_of
 from condor_dedicated.diagnosis.causes.fifo import FifoQueue
 from condor_dedicated.diagnosis.causes.inconclusive import (
@@ -29,16 +30,7 @@ from condor_dedicated.diagnosis.matching.fit import Fit
 from condor_dedicated.diagnosis.matching.funnel import funnel_by_name, whole_funnel
 from condor_dedicated.diagnosis.merge import gravity
 from condor_dedicated.diagnosis.model.capacity import Capacity
-from condor_dedicated.diagnosis.model.jobs import (
-    COMPLETED,
-    HELD,
-    IDLE,
-    REMOVED,
-    RUNNING,
-    Job,
-    is_forgotten,
-    time_limit,
-)
+from condor_dedicated.diagnosis.model.jobs import Job, is_forgotten, time_limit
 from condor_dedicated.diagnosis.model.pool import CannotTell, Pool
 from condor_dedicated.diagnosis.planning.expected import planners_forecast, schedulers_forecast, with_start
 from condor_dedicated.diagnosis.planning.forecast import Forecast

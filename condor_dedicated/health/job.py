@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from condor_dedicated.classads.ad import quote
+from condor_dedicated.condor.codes import REMOVED
 from condor_dedicated.condor.event_log import EventLog, EventType, JobEvent
-from condor_dedicated.condor.queue import REMOVED
 from condor_dedicated.diagnosis.results import Report
 from condor_dedicated.jobs import doctor
 from condor_dedicated.jobs.control.job import Job

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from condor_dedicated.classads.ad import unquote
 from condor_dedicated.classads.syntax import references
+from condor_dedicated.condor.codes import PARALLEL_UNIVERSE
 from condor_dedicated.condor.config.config_val import NoConnection
 from condor_dedicated.condor.names import host_of
-from condor_dedicated.condor.queue import PARALLEL_UNIVERSE
 from condor_dedicated.condor.tools import ToolError, Tools, ToolTimeout
 from condor_dedicated.diagnosis.matching.autocluster import AutoClusters, matches_ever, matches_now
 from condor_dedicated.diagnosis.model.capacity import Capacity, Offer, emptied

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from condor_dedicated.util.text import printable, shortened
+from condor_dedicated.util.text import one_line, shortened
 
 _FIELDS = (
     "id cluster task kind owner name command state exit_code reason files nodes cores_per_node submitted "
@@ -84,11 +84,11 @@ def history_lines(history: JobHistory, owners: bool, reasons: bool, width: int |
     yield line({title: title for title in widths}, "COMMAND")
     for row, cells in zip(history.rows, table):
         task = f"[{row.name}] " if row.kind == "sweep" and row.task is not None else ""
-        yield line(cells, _one_line(task + row.command))
+        yield line(cells, one_line(task + row.command))
         if row.reason and (reasons or row.tasks):
-            yield " " * (widths["JOB"] + 2) + _one_line(row.reason)
+            yield " " * (widths["JOB"] + 2) + one_line(row.reason)
         if row.files:
-            yield " " * (widths["JOB"] + 2) + _one_line(row.files)
+            yield " " * (widths["JOB"] + 2) + one_line(row.files)
 
 
 def _cells(row: HistoryRow, owners: bool) -> dict[str, str]:
@@ -96,7 +96,7 @@ def _cells(row: HistoryRow, owners: bool) -> dict[str, str]:
     sampled = ">" if row.usage_from == "htcondor" else least
     cells = {
         "JOB": row.id,
-        **({"OWNER": _one_line(row.owner)} if owners else {}),
+        **({"OWNER": one_line(row.owner)} if owners else {}),
         "SUBMITTED": row.submitted and time.strftime("%m-%d %H:%M", time.localtime(row.submitted)),
         "STATE": row.state,
         "EXIT": row.exit_code,
@@ -117,7 +117,3 @@ def _clock(seconds: float | None, prefix: str = "") -> str | None:
     hours, minute = divmod(minutes, 60)
     days, hour = divmod(hours, 24)
     return prefix + (f"{days}-{hour:02}" if days else str(hour)) + f":{minute:02}:{second:02}"
-
-
-def _one_line(text: str) -> str:
-    return printable(text).replace("\n", "\\n").replace("\t", "\\t")

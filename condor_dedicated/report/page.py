@@ -7,7 +7,7 @@ import textwrap
 from rich.console import Console
 from rich.text import Text
 
-from condor_dedicated.util.text import printable
+from condor_dedicated.util.text import one_line
 
 WIDEST = 100
 
@@ -26,13 +26,13 @@ class Page:
     def line(self, *parts: str | tuple[str, str]) -> None:
         """One line, never wrapped, of plain parts and (text, style) pairs."""
         styled = [(part, "") if isinstance(part, str) else part for part in parts]
-        line = Text.assemble(*((_one_line(text), style) for text, style in styled))
+        line = Text.assemble(*((one_line(text), style) for text, style in styled))
         line.rstrip()
         self._lines.append(line)
 
     def prose(self, text: str, indent: int = 0, style: str = "", hang: int = 0) -> None:
         wrapped = textwrap.wrap(
-            _one_line(text),
+            one_line(text),
             self.width,
             initial_indent=" " * indent,
             subsequent_indent=" " * (indent + hang),
@@ -51,7 +51,3 @@ class Page:
         text = Text("\n").join(self._lines)
         text.rstrip()
         return text
-
-
-def _one_line(text: str) -> str:
-    return printable(text).replace("\n", "\\n")

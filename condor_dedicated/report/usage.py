@@ -8,7 +8,7 @@ from functools import reduce
 from typing import NamedTuple
 
 from condor_dedicated.util.dates import date_text
-from condor_dedicated.util.text import printable
+from condor_dedicated.util.text import one_line
 
 
 class UsageRow(NamedTuple):
@@ -95,9 +95,14 @@ def usage_lines(usage: Usage) -> Iterator[str]:
 
 
 def _cells(row: UsageRow, total: UsageRow) -> list[str]:
-    name = printable(row.name).replace("\n", "\\n").replace("\t", "\\t")
     share = f"{row.core_hours / total.core_hours:.0%}"
-    return [name, str(row.jobs), _hours(row.core_hours), share, _hours(row.estimated_core_hours)]
+    return [
+        one_line(row.name),
+        str(row.jobs),
+        _hours(row.core_hours),
+        share,
+        _hours(row.estimated_core_hours),
+    ]
 
 
 def _hours(hours: float) -> str:

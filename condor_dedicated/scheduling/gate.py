@@ -6,10 +6,11 @@ import time
 from collections.abc import Sequence
 
 from condor_dedicated.condor import admin
+from condor_dedicated.condor.codes import HELD, IDLE
 from condor_dedicated.condor.config.fragment import GATE, HOLD_UNTIL, SET_ASIDE
 from condor_dedicated.condor.queries import PARALLEL_JOB
 from condor_dedicated.condor.tools import Tools
-from condor_dedicated.diagnosis.model.jobs import HELD, IDLE, Job, nodes_of
+from condor_dedicated.diagnosis.model.jobs import Job, nodes_of
 
 LEASE = 80  # seconds for which a gate stays closed unless it is renewed
 _RENEW_WITHIN = 50

@@ -8,10 +8,11 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from condor_dedicated.condor import admin
+from condor_dedicated.condor.codes import IDLE, RUNNING
 from condor_dedicated.condor.names import startd_of
 from condor_dedicated.condor.tools import ToolError, Tools
 from condor_dedicated.diagnosis.matching.autocluster import matches_now
-from condor_dedicated.diagnosis.model.jobs import IDLE, RUNNING, Job, is_forgotten
+from condor_dedicated.diagnosis.model.jobs import Job, is_forgotten
 from condor_dedicated.diagnosis.model.pool import NO_AD, CannotTell
 from condor_dedicated.diagnosis.model.timers import seconds
 from condor_dedicated.diagnosis.planning.expected import SET_ASIDE_SECONDS, planners_line

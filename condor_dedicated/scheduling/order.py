@@ -7,10 +7,11 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from condor_dedicated.classads.ad import quote
 from condor_dedicated.condor import admin
+from condor_dedicated.condor.codes import IDLE, RUNNING
 from condor_dedicated.condor.config.fragment import NO_TURN
 from condor_dedicated.condor.queries import PARALLEL_JOB
 from condor_dedicated.condor.tools import ToolError, Tools
-from condor_dedicated.diagnosis.model.jobs import IDLE, RUNNING, Job
+from condor_dedicated.diagnosis.model.jobs import Job
 from condor_dedicated.scheduling.queue import brief_queue
 from condor_dedicated.scheduling.usage import core_hours
 

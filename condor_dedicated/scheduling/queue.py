@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from condor_dedicated.classads.ad import Ad
+from condor_dedicated.condor.codes import HELD, REMOVED, RUNNING
 from condor_dedicated.condor.config.fragment import ADMITS, HOLD_UNTIL, LETS_GO, SET_ASIDE
 from condor_dedicated.condor.engines import find_engine
 from condor_dedicated.condor.names import LIMIT_ATTRIBUTES, REMEMBERED, host_of
@@ -16,7 +17,7 @@ from condor_dedicated.condor.tools import Tools
 from condor_dedicated.diagnosis.matching.autocluster import AutoClusters
 from condor_dedicated.diagnosis.model.capacity import Capacity
 from condor_dedicated.diagnosis.model.coverage import sign_of_refilling
-from condor_dedicated.diagnosis.model.jobs import HELD, PRIORITIES, REMOVED, RUNNING, Job, queued_jobs
+from condor_dedicated.diagnosis.model.jobs import PRIORITIES, Job, queued_jobs
 from condor_dedicated.diagnosis.model.pool import Pool
 from condor_dedicated.diagnosis.planning.plan import DEPTH
 from condor_dedicated.scheduling.reservation import ATTRIBUTES

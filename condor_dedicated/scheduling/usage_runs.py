@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple, Optional
 
 from condor_dedicated.classads.ad import Ad
-from condor_dedicated.condor.queue import RUNNING
+from condor_dedicated.condor.codes import RUNNING
 from condor_dedicated.condor.records import JobRecord
 
 FIELDS = (

@@ -17,6 +17,11 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
+def one_line(text: str) -> str:
+    """The same with newlines and tabs escaped too, for a table's cell."""
+    return printable(text).replace("\n", "\\n").replace("\t", "\\t")
+
+
 def plural(noun: str, number: int) -> str:
     return noun if number == 1 else f"{noun}s"
 

@@ -6,9 +6,10 @@ import pytest
 
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.condor import admin
+from condor_dedicated.condor.codes import HELD, REMOVED
 from condor_dedicated.condor.queries import QueryResult
 from condor_dedicated.condor.tools import ToolError, Tools
-from condor_dedicated.diagnosis.model.jobs import HELD, REMOVED, queued_jobs
+from condor_dedicated.diagnosis.model.jobs import queued_jobs
 from condor_dedicated.scheduling import gate, gatekeeper, queue
 from condor_dedicated.snapshot.model import Origin
 from tests.diagnosis.grid.planner import gated

@@ -2,8 +2,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from condor_dedicated.classads.ad import Ad
+from condor_dedicated.condor.codes import IDLE, RUNNING
 from condor_dedicated.condor.config.fragment import NO_TURN
-from condor_dedicated.diagnosis.model.jobs import IDLE, RUNNING, Job
+from condor_dedicated.diagnosis.model.jobs import Job
 from condor_dedicated.scheduling.order import places, rounds
 
 

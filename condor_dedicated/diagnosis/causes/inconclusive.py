@@ -6,11 +6,12 @@ import math
 import re
 
 from condor_dedicated.classads.syntax import reach
+from condor_dedicated.condor.codes import IDLE
 from condor_dedicated.diagnosis.causes.daemons import negotiator_present
 from condor_dedicated.diagnosis.matching.autocluster import matches_now
 from condor_dedicated.diagnosis.matching.fit import Fit
 from condor_dedicated.diagnosis.matching.matchmaking import Match
-from condor_dedicated.diagnosis.model.jobs import IDLE, Job
+from condor_dedicated.diagnosis.model.jobs import Job
 from condor_dedicated.diagnosis.model.pool import CannotTell, Pool
 from condor_dedicated.diagnosis.model.slots import Slot
 from condor_dedicated.util.text import listing, shortened

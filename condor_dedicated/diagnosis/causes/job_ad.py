@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 
+from condor_dedicated.condor.codes import HELD, MPI_UNIVERSE, SPOOLING
 from condor_dedicated.condor.submit_file import ENCODING
 from condor_dedicated.diagnosis import fixes
-from condor_dedicated.diagnosis.model.jobs import HELD, MPI_UNIVERSE, SPOOLING, Job
+from condor_dedicated.diagnosis.model.jobs import Job
 from condor_dedicated.diagnosis.model.pool import Pool
 from condor_dedicated.diagnosis.registry import Results, Stage, rule
 from condor_dedicated.diagnosis.results import Fix, error, warning

@@ -7,13 +7,13 @@ from functools import partial
 
 from condor_dedicated.classads.engine import Question, is_true
 from condor_dedicated.classads.syntax import references
+from condor_dedicated.condor.codes import RUNNING
 from condor_dedicated.diagnosis import fixes
 from condor_dedicated.diagnosis.matching.autocluster import matches_ever, matches_now
 from condor_dedicated.diagnosis.matching.fit import Fit
 from condor_dedicated.diagnosis.model.capacity import Capacity, Offers, ad_named
 from condor_dedicated.diagnosis.model.coverage import latest
 from condor_dedicated.diagnosis.model.hosts import setting_of
-from condor_dedicated.diagnosis.model.jobs import RUNNING
 from condor_dedicated.diagnosis.model.pool import NO_AD, CannotTell, Pool
 from condor_dedicated.diagnosis.model.slots import Slot, hosts_of
 from condor_dedicated.diagnosis.model.timers import SLACK, last_cycle, seconds

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from condor_dedicated.condor.codes import RUNNING
 from condor_dedicated.condor.names import host_of
 from condor_dedicated.diagnosis import fixes
 from condor_dedicated.diagnosis.model.capacity import Capacity
-from condor_dedicated.diagnosis.model.jobs import RUNNING, Job
+from condor_dedicated.diagnosis.model.jobs import Job
 from condor_dedicated.diagnosis.model.pool import CannotTell, Pool
 from condor_dedicated.diagnosis.model.timers import SLACK
 from condor_dedicated.diagnosis.registry import Results, Stage, rule

@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
+from condor_dedicated.condor.codes import HELD, SPOOLING
 from condor_dedicated.diagnosis import fixes
 from condor_dedicated.diagnosis.matching.fit import Fit
 from condor_dedicated.diagnosis.model.hosts import setting_of
-from condor_dedicated.diagnosis.model.jobs import HELD, SPOOLING, is_forgotten
+from condor_dedicated.diagnosis.model.jobs import is_forgotten
 from condor_dedicated.diagnosis.model.timers import DEFAULTS, seconds
 from condor_dedicated.diagnosis.progress import Progress
 from condor_dedicated.diagnosis.registry import Results, Stage, rule

@@ -7,13 +7,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from condor_dedicated.classads.ad import Ad
+from condor_dedicated.condor.codes import IDLE, RUNNING
 from condor_dedicated.condor.names import host_of
 from condor_dedicated.diagnosis import fixes
 from condor_dedicated.diagnosis.causes.claiming import SILENCES, can_do_without, without_hosts
 from condor_dedicated.diagnosis.matching.autocluster import AutoClusters
 from condor_dedicated.diagnosis.matching.fit import Fit
 from condor_dedicated.diagnosis.model.capacity import Capacity
-from condor_dedicated.diagnosis.model.jobs import IDLE, RUNNING, Job
+from condor_dedicated.diagnosis.model.jobs import Job
 from condor_dedicated.diagnosis.model.outages import Why, outages
 from condor_dedicated.diagnosis.model.pool import CannotTell, Pool
 from condor_dedicated.diagnosis.model.timers import SLACK

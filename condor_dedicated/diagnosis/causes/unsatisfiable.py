@@ -5,6 +5,7 @@ from __future__ import annotations
 import enum
 from dataclasses import replace
 
+from condor_dedicated.condor.codes import IDLE
 from condor_dedicated.diagnosis import fixes
 from condor_dedicated.diagnosis.causes import clauses
 from condor_dedicated.diagnosis.causes.scheduler_name import KNOB, repair
@@ -17,7 +18,7 @@ from condor_dedicated.diagnosis.matching.autocluster import (
     matches_ever,
 )
 from condor_dedicated.diagnosis.matching.fit import Fit
-from condor_dedicated.diagnosis.model.jobs import IDLE, Job
+from condor_dedicated.diagnosis.model.jobs import Job
 from condor_dedicated.diagnosis.model.pool import Pool
 from condor_dedicated.diagnosis.registry import Results, Stage, rule
 from condor_dedicated.diagnosis.results import Detail, Finding, Fix, Severity, error

@@ -8,8 +8,9 @@ from condor_dedicated.classads.ad import Ad
 from condor_dedicated.classads.engine import Question, is_true
 from condor_dedicated.classads.logic import without
 from condor_dedicated.classads.syntax import disjuncts, references
+from condor_dedicated.condor.codes import IDLE, RUNNING
 from condor_dedicated.condor.config import Setting, split_list
-from condor_dedicated.diagnosis.model.jobs import IDLE, RUNNING, Job
+from condor_dedicated.diagnosis.model.jobs import Job
 from condor_dedicated.diagnosis.model.pool import NO_AD, Pool
 from condor_dedicated.diagnosis.registry import Results, Stage, rule
 from condor_dedicated.diagnosis.results import Fix, warning

@@ -8,9 +8,10 @@ from pathlib import PureWindowsPath
 
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.classads.syntax import conjuncts
+from condor_dedicated.condor.codes import RUNNING
 from condor_dedicated.diagnosis import fixes
 from condor_dedicated.diagnosis.matching.platforms import PlatformSlots
-from condor_dedicated.diagnosis.model.jobs import RUNNING, Job
+from condor_dedicated.diagnosis.model.jobs import Job
 from condor_dedicated.diagnosis.model.pool import Pool
 from condor_dedicated.diagnosis.model.slots import hosts_of
 from condor_dedicated.diagnosis.registry import Results, Stage, rule

@@ -6,12 +6,13 @@ import re
 from difflib import get_close_matches
 
 from condor_dedicated.condor import submit_file
+from condor_dedicated.condor.codes import PARALLEL_UNIVERSE
 from condor_dedicated.condor.names import same_host
 from condor_dedicated.condor.submit_rights import RefusalKind
 from condor_dedicated.diagnosis import fixes
 from condor_dedicated.diagnosis.matching.platforms import PlatformSlots
 from condor_dedicated.diagnosis.merge import MOST_EVIDENCE
-from condor_dedicated.diagnosis.model.jobs import PARALLEL_UNIVERSE, Job
+from condor_dedicated.diagnosis.model.jobs import Job
 from condor_dedicated.diagnosis.model.pool import Pool
 from condor_dedicated.diagnosis.registry import Results, Stage, rule
 from condor_dedicated.diagnosis.results import Fix, error, warning

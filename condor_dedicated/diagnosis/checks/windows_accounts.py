@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 
 from condor_dedicated.classads.engine import is_true
+from condor_dedicated.condor.codes import RUNNING
 from condor_dedicated.diagnosis.checks.platforms import from_windows
 from condor_dedicated.diagnosis.matching.platforms import PlatformSlots
-from condor_dedicated.diagnosis.model.jobs import RUNNING, Job
+from condor_dedicated.diagnosis.model.jobs import Job
 from condor_dedicated.diagnosis.model.pool import Pool
 from condor_dedicated.diagnosis.model.slots import Slot, hosts_of
 from condor_dedicated.diagnosis.registry import Results, Stage, rule

@@ -10,11 +10,12 @@ from operator import itemgetter
 from typing import NamedTuple, TypeVar, cast
 
 from condor_dedicated.classads.ad import Ad
+from condor_dedicated.condor.codes import PARALLEL_UNIVERSE
 from condor_dedicated.condor.config.fragment import LETS_GO
 from condor_dedicated.condor.names import scheduler_of
 from condor_dedicated.diagnosis.matching.packing import Amounts
 from condor_dedicated.diagnosis.model.hosts import value_of
-from condor_dedicated.diagnosis.model.jobs import PARALLEL_UNIVERSE, Job
+from condor_dedicated.diagnosis.model.jobs import Job
 from condor_dedicated.diagnosis.model.nodes import account
 from condor_dedicated.diagnosis.model.pool import NO_AD, Pool
 from condor_dedicated.diagnosis.model.slots import Slot, amounts

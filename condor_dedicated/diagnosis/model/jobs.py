@@ -6,15 +6,21 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from condor_dedicated.classads.ad import Ad
+from condor_dedicated.condor.codes import (
+    COMPLETED,
+    HELD,
+    IDLE,
+    MPI_UNIVERSE,
+    PARALLEL_UNIVERSE,
+    REMOVED,
+    RUNNING,
+)
 from condor_dedicated.condor.config.fragment import HOLD_UNTIL, SET_ASIDE
 from condor_dedicated.condor.names import LIMIT_ATTRIBUTES, PREFIX, REMEMBERED, TAG, schedd_of, scheduler_of
 from condor_dedicated.condor.releases import FORGETS_IDLE_JOBS, parse_release
 from condor_dedicated.condor.submit_file import UNUSED
 from condor_dedicated.diagnosis.model.schedlog import SchedLog
 
-MPI_UNIVERSE, PARALLEL_UNIVERSE = 8, 11
-IDLE, RUNNING, REMOVED, COMPLETED, HELD = 1, 2, 3, 4, 5
-SPOOLING = 16  # a HoldReasonCode
 _WITHOUT_SLOTS = (7, 9, 12)  # the scheduler, grid and local universes
 _STARTS, _SHORT_RUN, _SETTLED = 4, 60, 15
 PRIORITIES = ("PreJobPrio1", "PreJobPrio2", "JobPrio", "PostJobPrio1", "PostJobPrio2")

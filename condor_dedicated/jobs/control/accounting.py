@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from condor_dedicated.condor.queue import PARALLEL_UNIVERSE, RUNNING
+from condor_dedicated.condor.codes import PARALLEL_UNIVERSE, RUNNING
 from condor_dedicated.condor.records import TASK_NAME, JobId, JobRecord
 from condor_dedicated.jobs.control.job import Job
 from condor_dedicated.jobs.model.status import WORDS, JobResult, JobState, JobStatus, overall, status_of

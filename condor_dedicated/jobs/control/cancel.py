@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from condor_dedicated.condor.queue import COMPLETED, REMOVED, RUNNING, JobHandle
+from condor_dedicated.condor.codes import COMPLETED, REMOVED, RUNNING
+from condor_dedicated.condor.queue import JobHandle
 from condor_dedicated.condor.tools import ToolError
 from condor_dedicated.jobs.control.job import Job
 from condor_dedicated.jobs.model.status import JobResult, Removal

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from condor_dedicated.classads.ad import Ad, quote
-from condor_dedicated.condor.queue import COMPLETED, REMOVED
+from condor_dedicated.condor.codes import COMPLETED, REMOVED
 from condor_dedicated.condor.records import JobId, JobRecord, Records, user_name
 from condor_dedicated.jobs.control.job import Job
 from condor_dedicated.jobs.model.spec import After, Condition

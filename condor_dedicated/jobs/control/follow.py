@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
 
+from condor_dedicated.condor.codes import IDLE
 from condor_dedicated.condor.names import WAITS
-from condor_dedicated.condor.queue import IDLE
 from condor_dedicated.condor.tools import ToolError
 from condor_dedicated.condor.wake import wake_schedd
 from condor_dedicated.jobs import doctor

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable, Sequence
 
 from condor_dedicated.classads.ad import quote
-from condor_dedicated.condor.queue import PARALLEL_UNIVERSE
+from condor_dedicated.condor.codes import PARALLEL_UNIVERSE
 from condor_dedicated.condor.records import LISTED, JobId, JobRecord, Records, by_owner, noting_failure
 from condor_dedicated.jobs.control.accounting import job_rows
 from condor_dedicated.jobs.control.job import Job, jobs_in

@@ -10,16 +10,10 @@ from functools import cached_property, partial
 from itertools import chain
 
 from condor_dedicated.classads.ad import Ad, quote
+from condor_dedicated.condor.codes import HELD, IDLE, PARALLEL_UNIVERSE, REMOVED, SCHEDULER_UNIVERSE
 from condor_dedicated.condor.event_log import EventLog
 from condor_dedicated.condor.names import BATCH, TAG, WAITS
-from condor_dedicated.condor.queue import (
-    HELD,
-    IDLE,
-    PARALLEL_UNIVERSE,
-    REMOVED,
-    SCHEDULER_UNIVERSE,
-    JobHandle,
-)
+from condor_dedicated.condor.queue import JobHandle
 from condor_dedicated.condor.records import (
     SWEEP,
     JobId,

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from itertools import count, takewhile
 from typing import BinaryIO
 
+from condor_dedicated.condor.codes import REMOVED
 from condor_dedicated.condor.event_log import EventType
-from condor_dedicated.condor.queue import REMOVED
 from condor_dedicated.diagnosis.results import Report
 from condor_dedicated.jobs.control.job import Job
 from condor_dedicated.jobs.control.relay import BatchRelay, GrowingFiles, OutputRelay

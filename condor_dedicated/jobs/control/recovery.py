@@ -10,8 +10,9 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from condor_dedicated.classads.ad import quote
+from condor_dedicated.condor.codes import IDLE, PARALLEL_UNIVERSE, RUNNING
 from condor_dedicated.condor.names import REMEMBERED
-from condor_dedicated.condor.queue import IDLE, PARALLEL_UNIVERSE, RUNNING, Schedd
+from condor_dedicated.condor.queue import Schedd
 from condor_dedicated.condor.records import JobRecord
 from condor_dedicated.condor.releases import FORGETS_IDLE_JOBS
 from condor_dedicated.condor.tools import ToolError

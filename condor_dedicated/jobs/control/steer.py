@@ -7,7 +7,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from condor_dedicated.condor.queue import HELD, IDLE, RUNNING, SCHEDULER_UNIVERSE
+from condor_dedicated.condor.codes import HELD, IDLE, RUNNING, SCHEDULER_UNIVERSE
 from condor_dedicated.jobs.control.job import Job
 from condor_dedicated.jobs.submit.folder import JobFolder
 from condor_dedicated.util.errors import Problem

@@ -9,9 +9,9 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
+from condor_dedicated.condor.codes import RUNNING
 from condor_dedicated.condor.config.readers import scratch_file
 from condor_dedicated.condor.names import NEVER, WAITS
-from condor_dedicated.condor.queue import RUNNING
 from condor_dedicated.condor.records import SERVED, TASKS_WAIT, JobRecord, Records
 from condor_dedicated.condor.tools import ToolError
 from condor_dedicated.condor.wake import hold_and_release

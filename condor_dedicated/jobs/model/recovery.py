@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from condor_dedicated.classads.ad import quote
-from condor_dedicated.condor.queue import HELD, IDLE, RUNNING
+from condor_dedicated.condor.codes import HELD, IDLE, RUNNING
 from condor_dedicated.condor.releases import HAS_PERIODIC_VACATE
 from condor_dedicated.jobs.model.spec import JobSpec, Limits
 from condor_dedicated.jobs.model.status import NEVER_STARTED, JobResult, JobStatus, Removal

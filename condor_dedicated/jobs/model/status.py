@@ -6,8 +6,8 @@ import enum
 from collections.abc import Collection
 from typing import NamedTuple
 
+from condor_dedicated.condor.codes import COMPLETED, HELD, IDLE, REMOVED
 from condor_dedicated.condor.names import WAITS
-from condor_dedicated.condor.queue import COMPLETED, HELD, IDLE, REMOVED
 from condor_dedicated.condor.records import JobRecord
 from condor_dedicated.launcher.shared.interface import CANCELLED, NODE_LOST, RULE_OF_LOST_RUN, TIME_LIMIT
 

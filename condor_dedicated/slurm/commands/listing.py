@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 
 from condor_dedicated.classads.ad import quote
-from condor_dedicated.condor.queue import REMOVED
+from condor_dedicated.condor.codes import REMOVED
 from condor_dedicated.condor.records import LISTED, JobId, JobRecord, Records
 from condor_dedicated.condor.tools import Tools
 from condor_dedicated.jobs.control.job import Job, jobs_in

@@ -11,9 +11,9 @@ from dataclasses import replace
 from itertools import chain
 
 from condor_dedicated.classads.ad import Ad
+from condor_dedicated.condor.codes import IDLE
 from condor_dedicated.condor.names import PREFIX, same_host, scheduler_of
 from condor_dedicated.condor.queries import QueryResult, advertised, ceilings
-from condor_dedicated.condor.queue import IDLE
 from condor_dedicated.condor.tools import ToolError, Tools
 from condor_dedicated.programs.notes import noted, notes_on
 from condor_dedicated.snapshot import schedlog

@@ -10,11 +10,11 @@ from contextlib import suppress
 from datetime import datetime
 
 from condor_dedicated.classads.ad import Ad
+from condor_dedicated.condor.codes import RUNNING
 from condor_dedicated.condor.config.config_val import in_daemon
 from condor_dedicated.condor.event_log import EventType, JobEvent
 from condor_dedicated.condor.names import host_of
 from condor_dedicated.condor.queries import slots_of
-from condor_dedicated.condor.queue import RUNNING
 from condor_dedicated.condor.tools import ToolError, Tools
 from condor_dedicated.snapshot import schedlog
 from condor_dedicated.snapshot.live import past

@@ -9,9 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from condor_dedicated.classads.ad import Ad
+from condor_dedicated.condor.codes import IDLE, PARALLEL_UNIVERSE, RUNNING
 from condor_dedicated.condor.event_log import EventLog, EventType, JobEvent
 from condor_dedicated.condor.queries import history, jobs_in_transfer, jobs_of
-from condor_dedicated.condor.queue import IDLE, PARALLEL_UNIVERSE, RUNNING
 from condor_dedicated.condor.tools import Tools
 from condor_dedicated.snapshot import schedlog
 from condor_dedicated.snapshot.model import LogLine
