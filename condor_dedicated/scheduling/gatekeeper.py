@@ -105,9 +105,8 @@ class Gatekeeper:
             return
         job = first if first and _gathers(forecast, hosts, forecast.of[first]) else _due(forecast, line)
         self._ready_since = min(self._ready_since, forecast.now) if job else math.inf
-        if job and (
-            forecast.now > self._ready_since + _CLAIMS_END or not self._claims.are_in_the_way(forecast, job)
-        ):
+        is_overdue = forecast.now > max(self._ready_since, self._claims.last_asked) + _CLAIMS_END
+        if job and (is_overdue or not self._claims.are_in_the_way(forecast, job)):
             self._let_through(job, forecast)
             return
         if all(it.is_gated(forecast.now) for it in queue if it.status == IDLE):

@@ -5,6 +5,8 @@ That timeout cannot be short: a job with several nodes on a host gathers them ov
 
 from __future__ import annotations
 
+import time
+
 from condor_dedicated.condor.config.fragment import LETS_GO
 from condor_dedicated.condor.names import startd_of
 from condor_dedicated.diagnosis.matching.fit import Fit
@@ -31,6 +33,7 @@ class IdleClaims:
 
     def __init__(self) -> None:
         self._asked: dict[str, int] = {}
+        self.last_asked = 0.0  # when it first asked for the end of the latest one
 
     def end(self, capacity: Capacity, hosts: Hosts) -> None:
         """No job may be on its way to the scheduler meanwhile."""
@@ -39,7 +42,8 @@ class IdleClaims:
             if capacity.can_end(claim) and not _shown_as_ending(claim):
                 name = startd_of(claim.slot.name)
                 latest[name] = max(_made(claim), latest.get(name, 0))
-        self._asked |= latest
+        if not latest.items() <= self._asked.items():
+            self._asked, self.last_asked = self._asked | latest, time.time()
         hosts.on_each(
             (host for name, host in hosts.all.items() if name in latest),
             lambda host: host.update(hosts.tools, {_MADE_BY: str(latest[host.name]), LETS_GO: _LETS_GO}),

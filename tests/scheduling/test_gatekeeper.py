@@ -100,6 +100,16 @@ def test_idle_claims_go_to_a_job_of_their_size_and_are_ended_for_any_other(site)
     assert "open 3" in site.step(gated(3, RequestCpus=2), after=20)  # a startd may never end them
 
 
+def test_claims_that_come_free_late_also_get_their_time_to_end(site):
+    site.slots = [*host("a", "Idle"), *host("b")]
+    waiting = gated(1, RequestCpus=4, DedicatedHoldUntil=NOW + 999)
+    assert "end claims on a" in site.step(waiting)
+    site.slots = [*host("a"), *host("b", "Idle")]
+    assert "end claims on b" in site.step(waiting, after=11)
+    assert "open 1" not in site.step(waiting, after=2)  # it could be started on a claim that then ends
+    assert "open 1" in site.step(waiting, after=20)
+
+
 def test_no_claim_is_ended_where_a_parallel_job_could_end_at_that_moment(site):
     site.slots = [*host("a", "Busy", "Idle"), *host("b", "Idle")]
     running = job(9, nodes=1, JobStatus=2, RemoteHosts='"slot1_1@a.lab.test"')
