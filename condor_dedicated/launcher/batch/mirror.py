@@ -59,19 +59,24 @@ class Mirror(Copy):
         contents = chirp.contents(f"/{path}" for path in paths if path in small)
         for path in paths:
             content = next(contents) if path in small else None
-            self._fetch(chirp, path, f"/{path}", entries[path], content=content)
+            above = self.given.get(posixpath.dirname(path))
+            is_in_new_folder = above and above.digest == FOLDER
+            if not self._skip(path) and (is_in_new_folder or self._clear(path, entries[path])):
+                self._fetch(chirp, path, f"/{path}", entries[path], content=content)
             busy()
         os.makedirs(self.top + batch.folder, exist_ok=True)
         self.take_as_given(busy)
 
     def pull(self, chirp: Chirp, names: Mapping[str, str], midway: bool) -> None:
-        """Take what others have pushed."""
+        """Take what others have pushed, unless it has changed here. A push settles that."""
         self._in_environment.clear()
         self.names.update(names)
         found = {path: chirp.status(self.place(path)) for path in names}
         gone = sorted((path for path in found if not found[path]), reverse=True)
         for path in [*gone, *sorted(filter(found.get, found), key=_fetch_order)]:
-            self._fetch(chirp, path, self.place(path), found[path], FETCHED if midway else "")
+            status = found[path]
+            if not self._skip(path) and self._clear(path, status) and status:
+                self._fetch(chirp, path, self.place(path), status, FETCHED if midway else "")
 
     def differences(self) -> Differences:
         self._in_environment.clear()  # the job may have made one
@@ -98,15 +103,12 @@ class Mirror(Copy):
         chirp: Chirp,
         path: str,
         place: str,
-        status: Optional[FileStatus],
+        status: FileStatus,
         midway: str = "",
         content: Optional[bytes] = None,
     ) -> None:
-        """Make ours what theirs is, unless it has changed here. A push settles that."""
-        local = f"{self.top}/{path}"
-        if self._skip(path) or not self._clear(path, status) or not status:
-            return
-        size, digest = 0, FOLDER
+        """Make ours what theirs is. Nothing of the job's may be in its place."""
+        local, size, digest = f"{self.top}/{path}", 0, FOLDER
         if stat.S_ISDIR(status.mode):
             os.makedirs(local, exist_ok=True)
             os.chmod(local, stat.S_IMODE(status.mode) | 0o700)
