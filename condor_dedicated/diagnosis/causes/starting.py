@@ -86,20 +86,22 @@ def starts_fail(capacity: Capacity, job: Job) -> Results:
         return
     said, hosts = _errors(pool, job)
     fit = Fit(job, capacity, AutoClusters(pool)) if hosts and failures > 1 else None
-    if failures < _OFTEN and (fit is None or can_do_without(fit, hosts)):
+    is_denied = bool(said) and "LIMIT_DIRECTORY_ACCESS" in said[0]  # on whichever hosts it is tried next
+    is_hopeless = (is_denied and not job.has_executed) or (fit and not can_do_without(fit, hosts))
+    if failures < _OFTEN and not is_hopeless:
         if failures > 1 or not job.has_executed:
             words = f": {shortened(said[0])}" if said else "; its log and ShadowLog may say why"
             raise CannotTell(f"it is being tried again, after {count(failures, 'start')} that failed{words}")
         return
     seconds = duration(job.ad.number("RemoteWallClockTime") or 0)
     evidence = [
-        f"It has been started {failures} times, for {seconds} in all.",
+        f"It has been started {count(failures, 'time')}, for {seconds} in all.",
         *(shortened(it, 300) for it in said[:3]),
     ]
     if fit:
         advice = f"Mend that on {host_ranges(hosts)}, where StartLog and the slot's StarterLog have more."
         fix = without_hosts(fit, hosts, advice)
-    elif said and "LIMIT_DIRECTORY_ACCESS" in said[0]:
+    elif is_denied:
         fix = Fix("Keep the job's files in a folder that the submit host's LIMIT_DIRECTORY_ACCESS lists.")
     else:
         fix = Fix(
