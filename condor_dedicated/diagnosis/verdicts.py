@@ -145,6 +145,9 @@ class Judge:
         fit = Fit(job, queue.capacity, self._shapes)
         require_untransformed(fit)
         funnel, ever = whole_funnel(fit), fit.fits(fit.capacity.empty, matches_ever)
+        if ever and is_forgotten(job, fit.capacity.schedd_ad):  # it has no place in the line
+            causes = sorted(self._findings(Stage.PLANNED, fit, follow(fit)), key=gravity)
+            return self._because(job, causes, funnel, Stage.PLANNED)
         cause = self._alone(fit) if ever else self._misfit(fit)
         if job.is_gated(self._pool.snapshot.taken):
             if ever and not (cause and cause.severity is Severity.ERROR):
@@ -168,8 +171,6 @@ class Judge:
 
     def _behind_the_gate(self, fit: Fit, alone: Finding | None) -> list[Finding]:
         """The scheduler does not see the job, so it leaves no traces to follow."""
-        if is_forgotten(fit.job, fit.capacity.schedd_ad):
-            return self._findings(Stage.PLANNED, fit, follow(fit))
         causes = self._findings(Stage.GATE, fit, self._plan(fit.capacity), alone)
         return sorted(causes, key=gravity)[:1] or [*filter(None, [alone])]
 
@@ -242,8 +243,6 @@ class Judge:
             return f"it fits now, but so does {self._stalled[job.schedd].title}, which has stalled"
         if job.serial and self.no_negotiator:
             return f"it fits now, but {self.no_negotiator[0].summary}"
-        if not job.serial and is_forgotten(job, fit.capacity.schedd_ad):
-            return "it fits now, but this release's schedd forgets the parallel jobs from before its restart"
         return None if job.ad.integer("CurrentHosts") else doubt_about_start(fit)
 
     def _because(

@@ -64,10 +64,9 @@ class Gatekeeper:
 
     def _forgotten(self, queue: Sequence[Job]) -> set[int]:
         """Their gates are left to open. A release that has mended the fault then starts them."""
-        waiting = [job for job in queue if job.waits]
-        ads = daemon_ads(self._tools, "schedds") if waiting else ()
+        ads = daemon_ads(self._tools, "schedds") if any(job.waits for job in queue) else ()
         schedd = next((ad for ad in ads if ad.string("Name") == self._schedd), NO_AD)
-        return {job.cluster or 0 for job in waiting if is_forgotten(job, schedd)}
+        return {job.cluster or 0 for job in queue if is_forgotten(job, schedd)}
 
     def _is_watching(self, queue: Sequence[Job]) -> bool:
         now, running = time.time(), {job.cluster for job in queue if job.status == RUNNING}

@@ -126,11 +126,14 @@ def _choose(batch: Batch, submission: Submission, terminal: Terminal, force: boo
     for group in batch.choices():
         for choice in group:
             report = submission.prepare(spec_of(choice))
-            verdict = doctor.verdict_of(report).verdict
-            if verdict is Verdict.BLOCKED:
+            judged = doctor.verdict_of(report)
+            if judged.verdict is Verdict.BLOCKED:
                 blocked.append((choice, report))
-            elif verdict is Verdict.WAITING:
+            elif judged.verdict is Verdict.WAITING:
                 waiting.append((choice, report))
+            elif judged.verdict is Verdict.UNKNOWN and not judged.funnel:
+                waiting.append((group[-1], report))  # in a pool that cannot be seen, small slots fit best
+                break
             else:
                 waiting = [(choice, report)]
                 break

@@ -75,8 +75,7 @@ def test_a_detached_job_that_waits_outlasts_a_restart_of_a_schedd_that_forgets_p
         pool.submit.run("condor_release -all", "alice")
         wait_for(lambda: pool.ask_schedd(f"condor_history {job} -af ExitCode").strip() == "0", "its end")
         assert workdir.sh("cat out") == "ran\n"
-        assert pool.doctor(plain)["jobs"][0]["verdict"] in ("unknown", "blocked")
-        wait_for(lambda: pool.doctor(plain)["jobs"][0]["cause"] == "job-forgotten", "doctor's evidence", 180)
+        assert pool.doctor(plain)["jobs"][0]["cause"] == "job-forgotten"
 
 
 @pytest.mark.xdist_group("recovery-late-slot")

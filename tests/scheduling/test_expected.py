@@ -9,7 +9,7 @@ from condor_dedicated.scheduling.reservation import Hold, admits
 from condor_dedicated.snapshot.model import Origin
 from tests.diagnosis.grid.planner import gated
 from tests.support.snapshots import NOW, config, job, judge, partitionable, slot
-from tests.support.traces import traced
+from tests.support.traces import schedd_ad, traced
 
 pytestmark = pytest.mark.unix
 
@@ -99,3 +99,13 @@ def test_doctor_knows_what_a_reservation_leaves_to_other_jobs(free, verdict):
     busy = slot("exec1", "1_1", **{**BUSY, "Cpus": 4 - free}, JobUniverse=5)
     host = partitionable(Cpus=free, TotalSlotCpus=4, **state)
     assert verdicts([job(nodes=1)], [host, busy])[1].verdict.value == verdict
+
+
+def test_a_job_that_the_schedd_has_forgotten_is_blocked_and_holds_up_no_other():
+    schedd = schedd_ad(DaemonStartTime=NOW - 60, CondorVersion='"$CondorVersion: 25.14.1 $"')
+    line = [job(1, QDate=NOW - 90), job(2, QDate=NOW - 90, CondorDedicatedRemembered="true")]
+    found = verdicts(line, schedds=(schedd,))
+    assert [(it.verdict.value, it.cause) for it in found.values()] == [
+        ("blocked", "job-forgotten"),
+        ("waiting", "resources-busy"),
+    ]

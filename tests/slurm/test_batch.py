@@ -282,6 +282,15 @@ def test_tasks_get_the_fewest_nodes_that_can_start(batch, schedd):
     assert batch("-n 8")[2].batch["tasks"] == [2] * 4
 
 
+def test_tasks_get_a_slot_each_where_the_pool_cannot_be_seen(batch, schedd):
+    """As after a collector's restart. One slot of twelve cores might never exist."""
+    looks = []
+    schedd.preview = lambda text: looks.append(text) or report(Verdict.UNKNOWN, "the collector has restarted")
+    _, err, job = batch("-n 3 -c 4")
+    assert (job.settings["machine_count"], job.settings["request_cpus"], len(looks)) == ("3", "4", 1)
+    assert "could not tell whether this job can start" in err
+
+
 def test_nodes_share_hosts_only_where_they_must_and_that_is_said(batch, schedd):
     schedd.preview = lambda text: report(Verdict.BLOCKED if "SlotID" in text else Verdict.STARTING)
     _, err, job = batch("-N 3")

@@ -6,6 +6,7 @@ import re
 from dataclasses import replace
 
 from condor_dedicated.condor.codes import HELD, SPOOLING
+from condor_dedicated.condor.releases import FORGETS_IDLE_JOBS
 from condor_dedicated.diagnosis import fixes
 from condor_dedicated.diagnosis.matching.fit import Fit
 from condor_dedicated.diagnosis.model.hosts import setting_of
@@ -47,18 +48,11 @@ def waits_for_spooler(fit: Fit, progress: Progress) -> Results:
 
 @rule("job-forgotten", Stage.PLANNED)
 def job_forgotten(fit: Fit, progress: Progress) -> Results:
-    schedd, job, timers = fit.capacity.schedd_ad, fit.job, fit.capacity.timers
-    started = fit.capacity.schedd_started
-    if job.cluster is None or not is_forgotten(job, schedd):
-        return
-    never_since = (job.ad.integer("JobCurrentStartDate") or 0) < started
-    # The scheduler's passes for other jobs look like progress, until this one is overdue.
-    unplanned = progress.overdue and (never_since or progress.stage is Stage.PLANNED)
-    passed_over = never_since and timers.last_pass < started and timers.last_count > progress.since
-    if unplanned or passed_over or job.is_gated(fit.pool.snapshot.taken):
-        ago = duration(fit.pool.snapshot.taken - started)
+    if is_forgotten(fit.job, fit.capacity.schedd_ad):
+        ago = duration(fit.pool.snapshot.taken - fit.capacity.schedd_started)
         evidence = [
-            f"The schedd restarted {ago} ago, after the job was queued, and has not planned for it since."
+            f"The schedd restarted {ago} ago, after the job was queued.",
+            f"From {FORGETS_IDLE_JOBS.first} on, HTCondor never plans for such a job.",
         ]
         fix = Fix("Submit it again, and remove this one. A job that was submitted after the restart runs.")
         yield error("the schedd restarted, and no longer takes it for a parallel job", evidence, fix)

@@ -172,9 +172,11 @@ class Job:
 
 def is_forgotten(job: Job, schedd: Ad) -> bool:
     """Some schedds read their queue back without noticing which jobs are parallel."""
-    started, queued = schedd.integer("DaemonStartTime") or 0, job.ad.integer("QDate") or 0
+    if job.serial or not job.waits or REMEMBERED in job.ad:
+        return False
+    last_seen = max(job.ad.integer("QDate") or 0, job.ad.integer("JobCurrentStartDate") or 0)
     forgets = parse_release(schedd.string("CondorVersion")) in FORGETS_IDLE_JOBS
-    return forgets and 0 < queued < started and REMEMBERED not in job.ad
+    return forgets and 0 < last_seen < (schedd.integer("DaemonStartTime") or 0)
 
 
 def group_of(job: Ad) -> str | None:

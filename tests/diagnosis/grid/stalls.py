@@ -13,7 +13,7 @@ RUNNING = dict(
     JobCurrentStartExecutingDate=LONG_AGO,
 )
 DENIED = "PERMISSION DENIED to condor@cm from host {} for command 416 (NEGOTIATE), access level NEGOTIATOR"
-DENIED = '"Access DENIED to file /x due to LIMIT_DIRECTORY_ACCESS"'
+OUT_OF_REACH = '"Access DENIED to file /x due to LIMIT_DIRECTORY_ACCESS"'
 REFUSED = "Request was NOT accepted for claim slot1@exec1.lab.test <192.0.2.12:9618> for {} -1.-1"
 FLOOR = dict(JOB_TRANSFORM_NAMES="Floor")
 
@@ -137,8 +137,8 @@ CASES = [
     ),
     Case(
         "job-keeps-restarting",
-        pool(job(NumShadowStarts=1, VacateReason=DENIED)),
-        pool(job(NumShadowStarts=2, VacateReason=DENIED, **RUNNING)),
+        pool(job(NumShadowStarts=1, VacateReason=OUT_OF_REACH)),
+        pool(job(NumShadowStarts=2, VacateReason=OUT_OF_REACH, **RUNNING)),
     ),
     Case("node-lost", silent(job(**RUNNING)), silent(job(**RUNNING), host="exec3")),
     Case(
