@@ -182,7 +182,8 @@ class Judge:
         forecasts: dict[str | None, Forecast] = {}
         for (schedd, serial), queue in self._queues.items():
             line = {job: it for job, it in verdicts.items() if job.schedd == schedd and not job.serial}
-            if not serial and any(it.verdict is Verdict.WAITING for it in line.values()):
+            # A job that has reached a stage has its room, and waits for something that no plan knows.
+            if not serial and any(it.verdict is Verdict.WAITING and not it.stage for it in line.values()):
                 capacity = queue.capacity
                 try:
                     forecasts[schedd] = self._plan(capacity) or schedulers_forecast(

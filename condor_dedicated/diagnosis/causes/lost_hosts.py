@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from condor_dedicated.classads.ad import Ad, quote
 from condor_dedicated.diagnosis import fixes
@@ -33,14 +34,20 @@ class LostHosts:
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
         self._outages = [it for it in outages(pool) if it.why is not Why.SILENT]  # those still have their ads
-        hosts = {it.host.lower() for it in self._outages}
+        self._capacities: dict[str, Capacity] = {}
+
+    @cached_property
+    def _restored(self) -> Pool:
+        pool, hosts = self._pool, {it.host.lower() for it in self._outages}
         sound = [slot for slot in pool.slots if slot.host.lower() not in hosts]
         typical = _largest_host(sound)
         ads = [slot.empty for slot in sound]
         ads += [ad for outage in self._outages for ad in _stand_ins(outage, typical)]
-        self._restored = Pool(replace(pool.snapshot, slots=tuple(ads)), pool.engine)
-        self._shapes = AutoClusters(self._restored)
-        self._capacities: dict[str, Capacity] = {}
+        return Pool(replace(pool.snapshot, slots=tuple(ads)), pool.engine)
+
+    @cached_property
+    def _shapes(self) -> AutoClusters:
+        return AutoClusters(self._restored)
 
     def blamed(self, job: Job, cause: Finding) -> Finding:
         """`cause`, which says that the job does not fit, in the light of the outages."""

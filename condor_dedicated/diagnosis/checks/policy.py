@@ -69,7 +69,8 @@ def policy_interrupts(pool: Pool, jobs: Sequence[Job]) -> Results:
     questions, unseen = [], []
     for schedd, slots in pool.slots_by_schedd.items():
         for host in map(pool.host, hosts_of(slots)):
-            policy = {knob: value for knob in _KNOBS if (value := host.loaded_value(knob, "false"))}
+            knobs = _KNOBS if host.configs else ()  # most hosts of a large pool are not asked
+            policy = {knob: value for knob in knobs if (value := host.loaded_value(knob, "false"))}
             if len(policy) < len(_KNOBS):  # each may refer to the others
                 unseen.append(host.name)
                 continue
