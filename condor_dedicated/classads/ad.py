@@ -97,7 +97,7 @@ class Ad(Mapping[str, str]):
         return _number(self._sources.get(name.lower()))
 
     def integer(self, name: str) -> int | None:
-        number = self.number(name)
+        number = _number(self._sources.get(name.lower()))
         return None if number is None else int(number)
 
     def boolean(self, name: str) -> bool | None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from operator import itemgetter
 
 from condor_dedicated.classads.ad import Ad
 from condor_dedicated.condor.config.config_val import NoConnection
@@ -84,19 +85,20 @@ def needed_startds(first_slots: Sequence[Ad], jobs: Sequence[Ad], log: Sequence[
     failed = {host.lower() for line in log[-200:] for host in _CLAIM_FAILED.findall(line.message)}
     names = (name for job in jobs for name in (job.string("RemoteHosts") or "").split(",") if name)
     used = {host_of(name).lower() for name in names}
-    late = max(map(_heard, first_slots), default=0) - USUAL_UPDATE_INTERVAL
+    times = [slot.integer("LastHeardFrom") or 0 for slot in first_slots]
+    late = max(times, default=0) - USUAL_UPDATE_INTERVAL
     unclaimable, overdue, running = [], [], []
-    for slot in sorted((slot for slot in first_slots if not slot.boolean("Offline")), key=_heard):
+    for heard, slot in sorted(zip(times, first_slots), key=itemgetter(0)):
+        if heard >= late and not failed and not used:
+            break
         host = (slot.string("Machine") or "").lower()
+        if slot.boolean("Offline"):
+            continue
         if host in failed:
             unclaimable.append(slot)
         elif host in used:
             running.append(slot)
-        elif _heard(slot) < late and "DedicatedScheduler" in slot:
+        elif heard < late and "DedicatedScheduler" in slot:
             overdue.append(slot)
     # Where many ads are overdue, the site has a longer UPDATE_INTERVAL.
     return daemons_of([*unclaimable, *overdue[:_MOST_OVERDUE], *running][:MOST_PROBES], Origin.STARTD, ())
-
-
-def _heard(slot: Ad) -> int:
-    return slot.integer("LastHeardFrom") or 0
