@@ -12,12 +12,7 @@ from typing import NamedTuple
 
 from condor_dedicated.classads.ad import Ad, quote
 from condor_dedicated.classads.long_form import parse_long
-from condor_dedicated.condor.codes import (
-    COMPLETED,
-    PARALLEL_UNIVERSE,
-    REMOVED,
-    RUNNING,
-)
+from condor_dedicated.condor.codes import COMPLETED, PARALLEL_UNIVERSE, REMOVED, RUNNING
 from condor_dedicated.condor.names import REMEMBERED, host_of
 from condor_dedicated.condor.queries import advertised
 from condor_dedicated.condor.releases import CRASHES_ON_MISSING_JOB, FORGETS_IDLE_JOBS, Release, parse_release
