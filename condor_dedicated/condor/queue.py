@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 import time
 from collections.abc import Callable, Iterable
@@ -44,6 +45,12 @@ class Schedd(NamedTuple):
         """Whether this running job began before the schedd's restart, and has had no shadow since."""
         began = max(job.integer("JobCurrentStartDate") or self.started, job.integer("ShadowBday") or 0)
         return began < self.started
+
+
+def restart_forgets(job: Ad, release: Release | None, started: int) -> bool:
+    """Whether a schedd of that release, which started then, has forgotten this idle parallel job."""
+    last_seen = max(job.integer("QDate") or math.inf, job.integer("JobCurrentStartDate") or 0)
+    return release in FORGETS_IDLE_JOBS and last_seen < started and REMEMBERED not in job
 
 
 def installed_release(tools: Tools) -> Release | None:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from condor_dedicated.util.text import one_line, shortened
+from condor_dedicated.util.text import cell_text, shortened
 
 _FIELDS = (
     "id cluster task kind owner name command state exit_code reason files nodes cores_per_node submitted "
@@ -84,11 +84,11 @@ def history_lines(history: JobHistory, owners: bool, reasons: bool, width: int |
     yield line({title: title for title in widths}, "COMMAND")
     for row, cells in zip(history.rows, table):
         task = f"[{row.name}] " if row.kind == "sweep" and row.task is not None else ""
-        yield line(cells, one_line(task + row.command))
+        yield line(cells, cell_text(task + row.command))
         if row.reason and (reasons or row.tasks):
-            yield " " * (widths["JOB"] + 2) + one_line(row.reason)
+            yield " " * (widths["JOB"] + 2) + cell_text(row.reason)
         if row.files:
-            yield " " * (widths["JOB"] + 2) + one_line(row.files)
+            yield " " * (widths["JOB"] + 2) + cell_text(row.files)
 
 
 def _cells(row: HistoryRow, owners: bool) -> dict[str, str]:
@@ -96,7 +96,7 @@ def _cells(row: HistoryRow, owners: bool) -> dict[str, str]:
     sampled = ">" if row.usage_from == "htcondor" else least
     cells = {
         "JOB": row.id,
-        **({"OWNER": one_line(row.owner)} if owners else {}),
+        **({"OWNER": cell_text(row.owner)} if owners else {}),
         "SUBMITTED": row.submitted and time.strftime("%m-%d %H:%M", time.localtime(row.submitted)),
         "STATE": row.state,
         "EXIT": row.exit_code,

@@ -7,7 +7,7 @@ from itertools import groupby
 
 from condor_dedicated.diagnosis.model.cores import Cores, CoreUse, HostCores, total
 from condor_dedicated.report.page import Page
-from condor_dedicated.util.text import count, host_ranges, one_line
+from condor_dedicated.util.text import cell_text, count, host_ranges
 
 MOST_ROWS = 24
 _LABEL, _BAR = 25, 30
@@ -30,7 +30,7 @@ Row = Sequence[HostCores]
 
 def cell(text: str, width: int) -> str:
     """Exactly `width` ASCII characters. The middle goes first, since names differ at either end."""
-    text = one_line(text).encode("ascii", "backslashreplace").decode()
+    text = cell_text(text).encode("ascii", "backslashreplace").decode()
     if len(text) > width:
         text = f"{text[: (width - 1) // 2]}~{text[-(width // 2) :]}"
     return text.ljust(width)

@@ -8,7 +8,7 @@ from functools import reduce
 from typing import NamedTuple
 
 from condor_dedicated.util.dates import date_text
-from condor_dedicated.util.text import one_line
+from condor_dedicated.util.text import cell_text
 
 
 class UsageRow(NamedTuple):
@@ -97,7 +97,7 @@ def usage_lines(usage: Usage) -> Iterator[str]:
 def _cells(row: UsageRow, total: UsageRow) -> list[str]:
     share = f"{row.core_hours / total.core_hours:.0%}"
     return [
-        one_line(row.name),
+        cell_text(row.name),
         str(row.jobs),
         _hours(row.core_hours),
         share,

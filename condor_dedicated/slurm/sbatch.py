@@ -73,7 +73,7 @@ def submit_batch(batch: Batch, source: SnapshotSource, terminal: Terminal, force
     try:
         with Submission(source, parent, terminal.tell) as submission:
             _choose(batch, submission, terminal, force)
-            if batch.tasks.numbers or batch.after.waits:
+            if submission.spec.is_dag:
                 _write_tasks(submission.spec, submission.folder)
                 write_dag(submission.spec, submission.folder, source.tools, Path())
             job = submission.submit(held="hold" in batch.options)

@@ -18,8 +18,13 @@ def printable(text: str) -> str:
 
 
 def one_line(text: str) -> str:
-    """The same with newlines and tabs escaped too, for a table's cell."""
-    return printable(text).replace("\n", "\\n").replace("\t", "\\t")
+    """The same with newlines escaped too."""
+    return printable(text).replace("\n", "\\n")
+
+
+def cell_text(text: str) -> str:
+    """The same with tabs escaped too, which would shift a table's columns."""
+    return one_line(text).replace("\t", "\\t")
 
 
 def plural(noun: str, number: int) -> str:

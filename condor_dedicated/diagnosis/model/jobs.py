@@ -16,8 +16,9 @@ from condor_dedicated.condor.codes import (
     RUNNING,
 )
 from condor_dedicated.condor.config.fragment import HOLD_UNTIL, SET_ASIDE
-from condor_dedicated.condor.names import LIMIT_ATTRIBUTES, PREFIX, REMEMBERED, TAG, schedd_of, scheduler_of
-from condor_dedicated.condor.releases import FORGETS_IDLE_JOBS, parse_release
+from condor_dedicated.condor.names import LIMIT_ATTRIBUTES, PREFIX, TAG, schedd_of, scheduler_of
+from condor_dedicated.condor.queue import restart_forgets
+from condor_dedicated.condor.releases import parse_release
 from condor_dedicated.condor.submit_file import UNUSED
 from condor_dedicated.diagnosis.model.schedlog import SchedLog
 
@@ -172,11 +173,8 @@ class Job:
 
 def is_forgotten(job: Job, schedd: Ad) -> bool:
     """Some schedds read their queue back without noticing which jobs are parallel."""
-    if job.serial or not job.waits or REMEMBERED in job.ad:
-        return False
-    last_seen = max(job.ad.integer("QDate") or 0, job.ad.integer("JobCurrentStartDate") or 0)
-    forgets = parse_release(schedd.string("CondorVersion")) in FORGETS_IDLE_JOBS
-    return forgets and 0 < last_seen < (schedd.integer("DaemonStartTime") or 0)
+    release, started = parse_release(schedd.string("CondorVersion")), schedd.integer("DaemonStartTime") or 0
+    return restart_forgets(job.ad, release, started) and job.waits and not job.serial
 
 
 def group_of(job: Ad) -> str | None:

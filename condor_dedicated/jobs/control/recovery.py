@@ -11,10 +11,8 @@ from contextlib import suppress
 
 from condor_dedicated.classads.ad import quote
 from condor_dedicated.condor.codes import IDLE, PARALLEL_UNIVERSE, RUNNING
-from condor_dedicated.condor.names import REMEMBERED
-from condor_dedicated.condor.queue import Schedd
+from condor_dedicated.condor.queue import Schedd, restart_forgets
 from condor_dedicated.condor.records import JobRecord
-from condor_dedicated.condor.releases import FORGETS_IDLE_JOBS
 from condor_dedicated.condor.tools import ToolError
 from condor_dedicated.condor.wake import announce_submission
 from condor_dedicated.diagnosis.results import Verdict
@@ -89,11 +87,9 @@ class Recovery:
     def _why_stranded(self, record: JobRecord, schedd: Schedd) -> str | None:
         """Neither the log nor the job's ad shows that the schedd has restarted."""
         ad, run = record.ad, self._job.states.runs.get(record.id.task)
-        if record.status == IDLE and schedd.release in FORGETS_IDLE_JOBS and REMEMBERED not in ad:
-            last_seen = max(ad.integer("QDate") or math.inf, ad.integer("JobCurrentStartDate") or 0)
-            if last_seen < schedd.started:
-                when = Removal.DROPPED if "JobStartDate" in ad else NEVER_STARTED
-                return f"{when}: the schedd has restarted, and would never schedule it"
+        if record.status == IDLE and restart_forgets(ad, schedd.release, schedd.started):
+            when = Removal.DROPPED if "JobStartDate" in ad else NEVER_STARTED
+            return f"{when}: the schedd has restarted, and would never schedule it"
         if record.status != RUNNING or (ad.integer("JobCurrentStartDate") or math.inf) >= schedd.started:
             return None
         self.disconnected.append(record.cluster)

@@ -12,7 +12,7 @@ from condor_dedicated.launcher.shared.scontrol import duration
 from condor_dedicated.launcher.shared.slurm_options import read_options
 from condor_dedicated.slurm.options import PARTITION
 from condor_dedicated.util.dates import date_text
-from condor_dedicated.util.text import printable
+from condor_dedicated.util.text import one_line
 
 _Row = TypeVar("_Row")
 DURATION = re.compile("[0-9-]+(:[0-9]{2})+")
@@ -117,7 +117,7 @@ def show_date(flags: Flags) -> None:
 def cell(value: object) -> str:
     """A job's name must not start a line of its own."""
     text = str(value)
-    return text if text.isprintable() else printable(text).replace("\n", "\\n")
+    return text if text.isprintable() else one_line(text)
 
 
 def show(lines: Iterable[str]) -> None:
