@@ -149,6 +149,7 @@ def test_users_whom_the_schedd_refuses(pool):
     refused(pool, "bob", "does not let you")
 
 
+# Late reads Name: most of the schedd's own ad is missing for some seconds after a reconfig.
 REQUIREMENTS = """
 SUBMIT_REQUIREMENT_NAMES = Small, Tidy, Broken, Late
 SUBMIT_REQUIREMENT_Small = JobUniverse != 11 || JOB.MaxHosts <= 4
@@ -156,7 +157,7 @@ SUBMIT_REQUIREMENT_Small_REASON = strcat("at most 4 nodes for ", Owner)
 SUBMIT_REQUIREMENT_Tidy = Project != "x"
 SUBMIT_REQUIREMENT_Tidy_IS_WARNING = true
 SUBMIT_REQUIREMENT_Broken = 1 +
-SUBMIT_REQUIREMENT_Late = Project != "late" || SCHEDD.MaxJobsRunning > 0
+SUBMIT_REQUIREMENT_Late = Project != "late" || size(SCHEDD.Name) > 0
 """
 
 
