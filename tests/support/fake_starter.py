@@ -74,6 +74,9 @@ class FakeStarters:
             process.terminate()
             process.wait()
         self.chirp.close()
+        # Threads of the launcher outlive the test, and would call whoever has chirp's port next.
+        for config in self.folder.glob("node*/.chirp.config"):
+            config.unlink()
 
     def sandbox(self, node):
         return self.folder / f"node{node}"
