@@ -104,13 +104,8 @@ def steps(rounds=15):
         slurm.start(pool)
         for times in step_times(pool, rounds):
             work = f"A step in `{times.command}`" + (f", {times.files:,} files" if times.files else "")
-            yield Row(
-                work,
-                times.ours,
-                "Slurm's `srun`",
-                times.slurm,
-                f"{times.ours - times.local:.2f} s over local",
-            )
+            beside = "Slurm's `srun`" if times.slurm else ""
+            yield Row(work, times.ours, beside, times.slurm, f"{times.ours - times.local:.2f} s over local")
 
 
 def cold(runs=5):

@@ -8,6 +8,7 @@ import statistics
 from typing import NamedTuple
 
 from tests.benchmarks.turnaround import PROGRAM
+from tests.lab.slurm import has_pmix
 
 FILES = (0, 10_000)
 SCRIPT = """\
@@ -30,7 +31,7 @@ class StepTimes(NamedTuple):
     files: int  # further ones in the folder
     ours: float
     local: float
-    slurm: float
+    slurm: float  # 0 where it cannot start an MPI program
 
 
 def medians(text, rounds):
@@ -41,10 +42,7 @@ def medians(text, rounds):
 
 
 def step_times(pool, rounds=9):
-    """Yields StepTimes. The pool has init on all roles and `slurm.layer()`, and `slurm.start` has run.
-
-    Only the Slurm of trixie has PMIx, and so starts the same program.
-    """
+    """Yields StepTimes. The pool has init on all roles and `slurm.layer()`, and `slurm.start` has run."""
     hosts, shape = [pool.submit, *pool.execs], "-N2 -n2 -w exec1,exec2"
     for files in FILES:
         folder = f"/home/alice/steps{files}"
@@ -58,10 +56,13 @@ def step_times(pool, rounds=9):
         def run(line, host=pool.submit, folder=folder):
             return host.run(f"cd {folder}; {line}", "alice", timeout=900)
 
-        ours = run(f"condor-dedicated alloc {shape} ./job.sh {rounds} 2>&1")
-        theirs = run(f"salloc {shape} ./job.sh {rounds} 2>&1")
-        yield StepTimes("alloc", files, *medians(ours, rounds), medians(theirs, rounds)[0])
-        run(f"condor-dedicated batch --wait {shape} -o out job.sh {rounds}")
-        run(f"sbatch --wait {shape} -o out job.sh {rounds}")
-        ours, theirs = run("cat out"), run("cat out", pool.execs[0])
-        yield StepTimes("batch", files, *medians(ours, rounds), medians(theirs, rounds)[0])
+        job = f"{shape} ./job.sh {rounds}"
+        ours = run(f"condor-dedicated alloc {job} 2>&1")
+        theirs = medians(run(f"salloc {job} 2>&1"), rounds)[0] if has_pmix(pool) else 0
+        yield StepTimes("alloc", files, *medians(ours, rounds), theirs)
+        run(f"condor-dedicated batch --wait -o out {job}")
+        ours = run("cat out")
+        if has_pmix(pool):
+            run(f"sbatch --wait -o out {job}")
+            theirs = medians(run("cat out", pool.execs[0]), rounds)[0]
+        yield StepTimes("batch", files, *medians(ours, rounds), theirs)

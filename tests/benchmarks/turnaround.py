@@ -85,8 +85,7 @@ def main():
                 program = pool.submit.path("/home/alice/barrier").read_bytes()
                 for host in pool.execs:
                     host.write("/home/alice/barrier", program, 0o755)
-                # Debian's Slurm for forky has no PMIx, so there each rank is a world of its own.
-                mpi = "pmix" if "pmix" in pool.submit.run("srun --mpi=list 2>&1") else "none"
+                mpi = "pmix" if slurm.has_pmix(pool) else "none"
                 theirs = f"srun --mpi={mpi} -m cyclic -n {{}} -c {{}} ./barrier".format
                 table(pool, f"srun, {mpi}", theirs, options.rounds)
                 behind_serial_jobs(pool)

@@ -70,3 +70,8 @@ def _start_slurmdbd(host):
         "mariadb-admin create slurm_acct_db; slurmdbd >/dev/null 2>&1"
     )  # it crashes if it must create it
     wait_for(lambda: not host.attempt("sacctmgr -n show cluster").returncode, "slurmdbd")
+
+
+def has_pmix(pool):
+    """Debian's Slurm for forky has none, so there each rank is a world of its own."""
+    return "pmix" in pool.submit.run("srun --mpi=list 2>&1")
