@@ -243,7 +243,7 @@ class Capacity:
         return {
             slot.host: cluster
             for slot in self.slots
-            if (cluster := slot.ad.integer("DedicatedReservedFor"))
+            if (cluster := slot.kind.reserved_for)
             and ((slot.ad.integer("DedicatedReservedUntil") or now + 1) > now or slot.ad.boolean("Draining"))
         }
 

@@ -27,7 +27,7 @@ _OF_KIND = (
     ),
     *("state", "draining", "offline", "requirements", "consumptioncpus"),
     *("opsys", "dedicatedpolicy", "start", "rank", "withinresourcelimits"),
-    *(DRAIN.lower(), SAVED_DRAIN.lower(), "hasfiletransfer"),
+    *(DRAIN.lower(), SAVED_DRAIN.lower(), "hasfiletransfer", "dedicatedreservedfor"),
 )
 
 
@@ -78,7 +78,7 @@ class Slot:
         """The ads of whatever is claimed here."""
         if self.partitionable:
             return self.parts
-        return (self.ad,) if self.ad.string("State") in ("Claimed", "Matched", "Preempting") else ()
+        return (self.ad,) if self.kind.claimed else ()
 
 
 @cache
@@ -118,6 +118,8 @@ class SlotKind:
         self.windows = (self.opsys or "").upper().startswith("WIN")
         self.start, self.rank = ad.get("Start", "true"), ad.get("Rank", "0")
         self.drained, self.has_starter = drain_reason(ad), "HasFileTransfer" in ad
+        self.claimed = ad.string("State") in ("Claimed", "Matched", "Preempting")
+        self.reserved_for = ad.integer("DedicatedReservedFor")
         self.unavailable = _unavailability(ad)
         self.own_clauses = _beyond_start(ad.get("Requirements", "true"))
         self.checks_size = self.partitionable or "WithinResourceLimits" in ad
